@@ -1,0 +1,1 @@
+//! Record batch bytes to borrowed records and back.

@@ -1,0 +1,15 @@
+//! Commands that watch the cleaner over time.
+
+use clap::Subcommand;
+
+use super::Status;
+use crate::Result;
+
+#[derive(Debug, Subcommand)]
+pub(super) enum Command {}
+
+impl Command {
+    pub fn run(self) -> Result<Status> {
+        match self {}
+    }
+}

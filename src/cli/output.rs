@@ -1,0 +1,157 @@
+//! Where results go, and which findings fail a command.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+
+use super::Status;
+use crate::finding::{Finding, Severity};
+use crate::{Error, ErrorKind, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum Format {
+    Table,
+    Json,
+    Junit,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Output")]
+pub(super) struct OutputArgs {
+    /// How to write the result
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    pub format: Format,
+    /// Write the result to FILE, whole or not at all
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+impl OutputArgs {
+    /// Writes a rendered result. Colours are dropped for files, pipes and `NO_COLOR`.
+    pub fn print(&self, rendered: &str) -> Result<()> {
+        print(self.output.as_deref(), rendered)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum FailOn {
+    Warning,
+    Error,
+}
+
+impl FailOn {
+    pub fn severity(self) -> Severity {
+        match self {
+            Self::Warning => Severity::Warning,
+            Self::Error => Severity::Error,
+        }
+    }
+
+    pub fn status(self, findings: &[Finding], complete: bool) -> Status {
+        match findings.iter().any(|finding| finding.severity >= self.severity()) {
+            _ if !complete => Status::Incomplete,
+            true => Status::Failed,
+            false => Status::Passed,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write {place}: {cause}\nCheck that the directory exists, is writable and has room.")]
+struct OutputError {
+    place: String,
+    cause: io::Error,
+}
+
+pub(super) fn print(path: Option<&Path>, rendered: &str) -> Result<()> {
+    let mut sink = Sink::open(path)?;
+    let written = match (&sink.target, anstream::AutoStream::choice(&io::stdout())) {
+        (Target::Stdout, choice) if choice != anstream::ColorChoice::Never => {
+            sink.write_all(rendered.as_bytes())
+        }
+        _ if !rendered.contains('\x1b') => sink.write_all(rendered.as_bytes()),
+        _ => write!(sink, "{}", anstream::adapter::strip_str(rendered)),
+    };
+    sink.finish(written)
+}
+
+/// A line for standard error. A closed standard error is no reason to fail.
+pub(super) fn notice(line: &str) {
+    let _ = writeln!(anstream::stderr(), "{line}");
+}
+
+/// Standard output, or a file that appears only when [`Sink::finish`] succeeds.
+pub(super) struct Sink {
+    writer: BufWriter<Box<dyn Write + Send>>,
+    target: Target,
+}
+
+enum Target {
+    Stdout,
+    /// A device or a pipe, which a rename would replace.
+    Stream(PathBuf),
+    File {
+        staged: tempfile::TempPath,
+        path: PathBuf,
+    },
+}
+
+impl Sink {
+    pub fn open(path: Option<&Path>) -> Result<Self> {
+        let (writer, target) = match path.filter(|path| *path != Path::new("-")) {
+            None => (Box::new(io::stdout()) as Box<dyn Write + Send>, Target::Stdout),
+            Some(path) => open_file(path).map_err(|cause| output_error(Some(path), cause))?,
+        };
+        Ok(Self { writer: BufWriter::with_capacity(1 << 16, writer), target })
+    }
+
+    /// Takes the result of the writes. A reader that closed the pipe has all that it wanted.
+    pub fn finish(mut self, written: io::Result<()>) -> Result<()> {
+        match (written.and_then(|()| self.writer.flush()), self.target) {
+            (Ok(()), Target::File { staged, path }) => {
+                staged.persist(&path).map_err(|failure| output_error(Some(&path), failure.error))
+            }
+            (Err(cause), _) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            (Err(cause), Target::Stdout) => Err(output_error(None, cause)),
+            (Err(cause), Target::Stream(path) | Target::File { path, .. }) => {
+                Err(output_error(Some(&path), cause))
+            }
+            (Ok(()), _) => Ok(()),
+        }
+    }
+}
+
+impl Write for Sink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush()
+    }
+}
+
+fn open_file(path: &Path) -> io::Result<(Box<dyn Write + Send>, Target)> {
+    let existing = path.metadata().ok();
+    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+        return Ok((Box::new(std::fs::File::create(path)?), Target::Stream(path.to_owned())));
+    }
+    // Writing through a symbolic link keeps the link.
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // A plain create honours the umask, which the default temporary file does not.
+    let (file, staged) = tempfile::Builder::new()
+        .prefix(".cleanpoint-")
+        .make_in(directory, |staged| std::fs::File::create_new(staged))?
+        .into_parts();
+    if let Some(metadata) = existing {
+        file.set_permissions(metadata.permissions())?;
+    }
+    Ok((Box::new(file), Target::File { staged, path }))
+}
+
+fn output_error(path: Option<&Path>, cause: io::Error) -> Error {
+    let place = path.map_or_else(|| "to standard output".to_owned(), |path| path.display().to_string());
+    Error::new(ErrorKind::Output, OutputError { place, cause })
+}

@@ -1,0 +1,1 @@
+//! Connections, logins, requests and retries. It knows nothing of compaction.

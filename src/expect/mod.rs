@@ -1,0 +1,1 @@
+//! Expected-state files, key lists and the diff. It knows nothing of brokers.

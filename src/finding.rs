@@ -1,0 +1,164 @@
+//! What every command reports: findings, the rules behind them, and what was left unchecked.
+
+use crate::{Millis, Offset};
+
+/// The fixed text of a finding code. It feeds `cleanpoint rules` and docs/findings.md.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Rule {
+    pub code: &'static str,
+    /// One line, without a full stop.
+    pub summary: &'static str,
+    /// Which severity applies when.
+    pub severity: &'static str,
+    /// What is seen, and what that rests on.
+    pub what: &'static str,
+    /// Why it matters.
+    pub why: &'static str,
+    pub fix: &'static str,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Info => "info",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
+    }
+}
+
+/// What it takes for a finding to go.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Clears {
+    ByItself,
+    Unknown,
+    NeedsWrite,
+    NeedsAction,
+}
+
+impl Clears {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ByItself => "by-itself",
+            Self::Unknown => "unknown",
+            Self::NeedsWrite => "needs-write",
+            Self::NeedsAction => "needs-action",
+        }
+    }
+}
+
+/// One thing that was seen. Its text is raw: each renderer escapes it for its own medium.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Finding {
+    pub rule: &'static Rule,
+    pub severity: Severity,
+    pub topic: Option<String>,
+    pub partition: Option<i32>,
+    /// Set when the finding holds for one replica or broker rather than for the leader.
+    pub broker: Option<i32>,
+    /// Exact: records for a cause, keys for a finding about keys.
+    pub count: u64,
+    pub clears: Clears,
+    /// With today's settings, it does not clear before this time.
+    pub not_before: Option<Millis>,
+    pub message: String,
+    /// A sample.
+    pub keys: Vec<KeySample>,
+    /// Steps, in order.
+    pub fix: Vec<Fix>,
+}
+
+impl Finding {
+    /// A finding that has no place yet, and that takes an action to clear.
+    pub fn new(rule: &'static Rule, severity: Severity, count: u64, message: String) -> Self {
+        Self {
+            rule,
+            severity,
+            topic: None,
+            partition: None,
+            broker: None,
+            count,
+            clears: Clears::NeedsAction,
+            not_before: None,
+            message,
+            keys: Vec::new(),
+            fix: Vec::new(),
+        }
+    }
+
+    pub fn at(self, topic: &str, partition: Option<i32>) -> Self {
+        Self { topic: Some(topic.to_owned()), partition, ..self }
+    }
+
+    pub fn clearing(self, clears: Clears, not_before: Option<Millis>) -> Self {
+        Self { clears, not_before, ..self }
+    }
+
+    pub fn with_keys(self, keys: Vec<KeySample>) -> Self {
+        Self { keys, ..self }
+    }
+
+    pub fn with_fix(mut self, steps: impl IntoIterator<Item = Fix>) -> Self {
+        self.fix.extend(steps);
+        self
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct KeySample {
+    pub key: Vec<u8>,
+    pub partition: Option<i32>,
+    pub offset: Option<Offset>,
+    /// What is special about this key, such as the value that was expected.
+    pub note: Option<String>,
+}
+
+impl KeySample {
+    pub fn new(key: &[u8]) -> Self {
+        Self { key: key.to_vec(), ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Fix {
+    pub why: String,
+    /// Quoted for a POSIX shell.
+    pub command: Option<String>,
+    /// What the step removes for good.
+    pub destroys: Option<String>,
+}
+
+impl Fix {
+    pub fn advice(why: impl Into<String>) -> Self {
+        Self { why: why.into(), command: None, destroys: None }
+    }
+
+    pub fn command(why: impl Into<String>, command: String) -> Self {
+        Self { command: Some(command), ..Self::advice(why) }
+    }
+
+    pub fn destroying(self, what: impl Into<String>) -> Self {
+        Self { destroys: Some(what.into()), ..self }
+    }
+}
+
+/// Something that a result does not speak for. It never changes the exit status.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct NotChecked {
+    pub what: String,
+    pub reason: String,
+    pub topic: Option<String>,
+}
+
+impl NotChecked {
+    pub fn new(what: impl Into<String>, reason: impl Into<String>, topic: Option<&str>) -> Self {
+        Self { what: what.into(), reason: reason.into(), topic: topic.map(str::to_owned) }
+    }
+}

@@ -1,0 +1,32 @@
+//! Observe and verify compacted Kafka topics: did it compact, why not, and what makes it?
+#![allow(dead_code)]
+
+mod agent;
+mod batch;
+mod cleaner_log;
+#[doc(hidden)]
+pub mod cli;
+mod client;
+mod diagnose;
+mod dialect;
+mod error;
+mod expect;
+mod finding;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
+mod keys;
+pub mod reference;
+mod report;
+mod run;
+mod scan;
+mod source;
+pub mod testing;
+mod text;
+
+pub use error::{Error, ErrorKind, Result};
+
+/// A position in a partition.
+type Offset = i64;
+/// A time, in milliseconds since the Unix epoch, or a span of milliseconds.
+type Millis = i64;

@@ -1,0 +1,5 @@
+//! The `cleanpoint` command.
+
+fn main() -> std::process::ExitCode {
+    cleanpoint::cli::main()
+}

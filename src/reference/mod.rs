@@ -1,0 +1,1 @@
+//! A compacting log in memory, on a virtual clock.

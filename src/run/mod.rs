@@ -1,0 +1,8 @@
+//! What takes time or several steps. It knows nothing of flags or formats.
+
+pub(crate) mod demo;
+pub(crate) mod export;
+pub(crate) mod nudge;
+pub(crate) mod probe;
+pub(crate) mod simulate;
+pub(crate) mod verify;

@@ -1,0 +1,1 @@
+//! Reads a cluster through librdkafka, for logins that the wire reader lacks.

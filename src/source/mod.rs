@@ -1,0 +1,89 @@
+//! Where batches, bounds and settings come from. A source knows nothing of diagnosis.
+//!
+//! The trait sits at the level of Kafka's Fetch request, so that the one scan, with its defences against
+//! races, runs unchanged on a cluster, a data directory and the reference log.
+
+pub(crate) mod directory;
+mod error;
+pub(crate) mod librdkafka;
+mod model;
+pub(crate) mod reference;
+pub(crate) mod wire;
+
+use std::time::Duration;
+
+pub(crate) use error::{SourceError, SourceResult};
+pub(crate) use model::*;
+
+use crate::{Millis, Offset};
+
+/// An answer that is on its way. Calling it waits; dropping it abandons the request.
+pub(crate) type Pending<T> = Box<dyn FnOnce() -> T + Send>;
+
+/// Calls block, so they must not be made on an async worker. Lists are answered in the order asked, one
+/// entry each, and may name any mix of brokers unless a method says otherwise.
+pub(crate) trait Source: Send + Sync {
+    fn cluster(&self) -> &Cluster;
+
+    fn now(&self) -> Millis;
+
+    /// Lets time pass on the source's clock.
+    fn sleep(&self, span: Duration) {
+        std::thread::sleep(span);
+    }
+
+    /// The topics that this login may see, internal ones too.
+    fn topic_names(&self) -> SourceResult<Vec<String>>;
+
+    /// Current ids and leaders, never from a cache. It never creates a topic.
+    fn describe(&self, topics: &[String]) -> Vec<SourceResult<Topic>>;
+
+    fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<Settings>>;
+
+    fn broker_settings(&self, broker: BrokerId) -> SourceResult<Settings>;
+
+    fn bounds(&self, replicas: &[Replica]) -> Vec<SourceResult<Bounds>>;
+
+    /// Starts a read of replicas that are all on one broker, each named once. It never waits for new data.
+    /// Lost connections and quotas are waited out here; a changed leader is the caller's to handle.
+    fn fetch(&self, request: Fetch) -> Pending<Vec<SourceResult<Chunk>>>;
+
+    /// Whether each offset lies in a closed segment, or `None` where that cannot be told. The answer is
+    /// about the first batch at or after the offset.
+    fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentProbe>>>;
+
+    /// The producers that a replica remembers, with their open transactions.
+    fn producers(&self, _replica: &Replica) -> SourceResult<Vec<Producer>> {
+        Err(SourceError::unsupported("producer state"))
+    }
+
+    /// The cleaner's checkpoint, where the source can see it.
+    fn cleaner_point(&self, _replica: &Replica) -> Option<Offset> {
+        None
+    }
+
+    /// Batches that are still on disk but no longer part of the log.
+    fn leftovers(&self, _replica: &Replica) -> SourceResult<Vec<Leftover>> {
+        Err(SourceError::unsupported("files on disk"))
+    }
+
+    fn log_dirs(&self, _broker: BrokerId) -> SourceResult<Vec<LogDir>> {
+        Err(SourceError::unsupported("log directory sizes"))
+    }
+
+    /// Where the groups that this login may see stand in these topics.
+    fn commits(&self, _topics: &[Topic]) -> SourceResult<Vec<Commit>> {
+        Err(SourceError::unsupported("consumer groups"))
+    }
+
+    /// Appends one transaction marker to each partition, and no record. This is the only write. It may
+    /// return before the markers can be read.
+    fn write_markers(
+        &self,
+        _topic: &Topic,
+        _partitions: &[i32],
+        _transactional_id: &str,
+    ) -> SourceResult<()> {
+        Err(SourceError::unsupported("writing"))
+    }
+}

@@ -1,0 +1,1 @@
+//! Reads reference logs the way a client reads a broker.

@@ -1,0 +1,1 @@
+//! Reads a cluster with raw Fetch requests.

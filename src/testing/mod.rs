@@ -1,0 +1,1 @@
+//! The assertions of `cleanpoint verify`, for Rust tests.

@@ -1,0 +1,12 @@
+//! Tests against real brokers. scripts/test runs them.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod agent;
+mod check;
+mod connecting;
+mod logs;
+mod oncall;
+mod reference;
+mod verify;

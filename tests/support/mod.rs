@@ -1,0 +1,1 @@
+//! Brokers, writers and the binary, for the tests that need them.
