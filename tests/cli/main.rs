@@ -1,5 +1,8 @@
 //! Tests that drive the binary without a broker.
 
+#[path = "../support/mod.rs"]
+mod support;
+
 mod agent;
 mod check;
 mod connecting;

@@ -1,1 +1,30 @@
-//! Brokers, writers and the binary, for the tests that need them.
+//! Brokers, writers and the binary, for the tests that need them. docs/testing.md has the overview.
+//!
+//! ```ignore
+//! let topic = shared().topic("users").fast().create();
+//! topic.write([put("alice", "free"), put("alice", "paid"), delete("bob")]);
+//! eventually(PATIENCE, "the old value goes", || {
+//!     topic.tick(0);
+//!     topic.counts().superseded == 0
+//! });
+//! let report = topic.cleanpoint("check").json().run().exits(0).json();
+//! ```
+// Each test binary uses its own part of this module.
+#![allow(dead_code, unused_imports)]
+
+mod admin;
+mod binary;
+mod broker;
+mod process;
+mod reader;
+mod topic;
+mod wait;
+mod writer;
+
+pub use binary::{Invocation, Outcome, bash, cleanpoint};
+pub use broker::{Broker, BrokerBuilder, kafka_version, shared};
+pub use process::{Daemon, free_port, scratch_dir};
+pub use reader::{Counts, Stored};
+pub use topic::{Topic, TopicBuilder, unique_name};
+pub use wait::{PATIENCE, eventually, eventually_some, now_ms};
+pub use writer::{Record, Writer, delete, keyless, put};
