@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# What scripts/test and scripts/bench share. Source it from the repository's root.
+
+export CLEANPOINT_CACHE=${CLEANPOINT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/cleanpoint}
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$CLEANPOINT_CACHE/target}
+PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+
+fail() {
+  echo "$0: $*" >&2
+  exit 2
+}
+
+step() {
+  printf '\n== %s (at %d s)\n' "$*" "$SECONDS" >&2
+}
+
+# Installs what is missing. Each argument is COMMAND, or COMMAND:PACKAGE where Debian's name differs.
+need() {
+  local wanted missing=() root=()
+  for wanted; do
+    command -v "${wanted%%:*}" >/dev/null || missing+=("${wanted#*:}")
+  done
+  ((${#missing[@]})) || return 0
+  command -v apt-get >/dev/null || fail "install these first: ${missing[*]}"
+  ((EUID == 0)) || root=(sudo)
+  step "Installing ${missing[*]}"
+  "${root[@]}" apt-get update --quiet=2
+  "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install --quiet=2 --no-install-recommends "${missing[@]}"
+}
+
+# The crate builds OpenSSL and librdkafka from source, and Kafka runs from its jars.
+need_build_and_broker() {
+  command -v cargo >/dev/null || fail "install Rust first: https://rustup.rs"
+  need cc:gcc g++ make perl java:default-jre-headless mvn:maven kcat
+}
