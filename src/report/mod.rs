@@ -1,9 +1,12 @@
 //! One renderer a format. It knows nothing of how findings arise.
 
 pub(crate) mod demo;
+pub(crate) mod findings;
+pub(crate) mod json;
 pub(crate) mod junit;
 pub(crate) mod logs;
 pub(crate) mod nudge;
 pub(crate) mod probe;
 pub(crate) mod simulate;
+pub(crate) mod style;
 pub(crate) mod verify;

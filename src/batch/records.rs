@@ -1,0 +1,101 @@
+//! Reads v2 records in place.
+
+use super::header::LOG_APPEND_TIME;
+use super::{Batch, BatchError};
+use crate::{Millis, Offset};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Record<'a> {
+    pub offset: Offset,
+    /// Negative where the producer gave none.
+    pub timestamp: Millis,
+    pub key: Option<&'a [u8]>,
+    pub value: Option<&'a [u8]>,
+    /// As [`super::encode_headers`] writes them. Empty means none.
+    pub headers: &'a [u8],
+}
+
+/// Yields at most one error, and nothing after it.
+#[derive(Debug, Clone)]
+pub(crate) struct Records<'a> {
+    rest: &'a [u8],
+    left: u32,
+    base_offset: Offset,
+    /// Offsets only rise.
+    next_offset: Offset,
+    last_offset: Offset,
+    base_timestamp: Millis,
+    broker_time: Option<Millis>,
+}
+
+impl<'a> Records<'a> {
+    pub(super) fn new(batch: &Batch<'_>, body: &'a [u8]) -> Self {
+        Self {
+            rest: body,
+            left: batch.count,
+            base_offset: batch.base_offset,
+            next_offset: batch.base_offset,
+            last_offset: batch.last_offset,
+            base_timestamp: batch.base_timestamp,
+            broker_time: (batch.attributes & LOG_APPEND_TIME != 0).then_some(batch.max_timestamp),
+        }
+    }
+
+    #[inline(always)]
+    fn read(&mut self) -> Option<Record<'a>> {
+        self.left = self.left.checked_sub(1)?;
+        let (_attributes, mut body) = sized(&mut self.rest)??.split_first()?;
+        let timestamp = self.base_timestamp.wrapping_add(varint(&mut body)?);
+        let offset = self.base_offset.checked_add(varint(&mut body)?)?;
+        if offset < self.next_offset || offset > self.last_offset {
+            return None;
+        }
+        self.next_offset = offset + 1;
+        let key = sized(&mut body)?;
+        let value = sized(&mut body)?;
+        let headers = if *body.first()? == 0 { &[] } else { body };
+        Some(Record { offset, timestamp: self.broker_time.unwrap_or(timestamp), key, value, headers })
+    }
+}
+
+impl<'a> Iterator for Records<'a> {
+    type Item = Result<Record<'a>, BatchError>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.left == 0 && self.rest.is_empty() {
+            return None;
+        }
+        let record = self.read();
+        if record.is_none() {
+            (self.left, self.rest) = (0, &[]);
+        }
+        Some(record.ok_or(BatchError::Records))
+    }
+}
+
+/// A field with its length in front. The outer `None` is damage, the inner one a null.
+#[inline(always)]
+fn sized<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
+    let length = varint(bytes)?;
+    if length < 0 {
+        return Some(None);
+    }
+    let (field, rest) = bytes.split_at_checked(usize::try_from(length).ok()?)?;
+    *bytes = rest;
+    Some(Some(field))
+}
+
+#[inline(always)]
+fn varint(bytes: &mut &[u8]) -> Option<i64> {
+    let (zigzag, used) = match **bytes {
+        [a, ..] if a < 0x80 => (u64::from(a), 1),
+        [a, b, ..] if b < 0x80 => (u64::from(a & 0x7f) | u64::from(b) << 7, 2),
+        _ => {
+            let last = bytes.iter().take(10).position(|byte| *byte < 0x80)?;
+            (bytes[..=last].iter().rev().fold(0, |sum, byte| sum << 7 | u64::from(byte & 0x7f)), last + 1)
+        }
+    };
+    *bytes = &bytes[used..];
+    Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+}

@@ -1,0 +1,122 @@
+//! Findings and what was not checked, for a terminal.
+
+use super::style::{self, BOLD, DIM, paint};
+use crate::finding::{Clears, Finding, KeySample, NotChecked};
+use crate::{keys, text};
+
+const LABEL: usize = 9;
+const KEYS_SHOWN: usize = 5;
+
+/// Worst first. Findings that differ only in their partition fold into the largest of them. Set `name_topics`
+/// where no heading has named the topic.
+pub(crate) fn render<'a>(findings: impl IntoIterator<Item = &'a Finding>, name_topics: bool) -> String {
+    let mut sorted: Vec<_> = findings.into_iter().collect();
+    let kind = |f: &'a Finding| (std::cmp::Reverse((f.severity, f.clears)), &f.topic, f.rule.code, f.broker);
+    sorted.sort_by_key(|finding| (kind(finding), std::cmp::Reverse(finding.count), finding.partition));
+    sorted
+        .chunk_by(|a, b| kind(a) == kind(b) && a.partition.is_some() && b.partition.is_some())
+        .map(|alike| format!("\n{}", one(alike, name_topics)))
+        .collect()
+}
+
+fn one(alike: &[&Finding], name_topics: bool) -> String {
+    let finding = alike[0];
+    let severity =
+        paint(style::of_severity(finding.severity).bold(), &format!("{:7}", finding.severity.name()));
+    let heading = format!("{}  {}", paint(BOLD, finding.rule.code), place(alike, name_topics));
+    let mut out = format!("  {severity}  {}\n", heading.trim_end());
+    let message = match finding.partition {
+        Some(partition) if alike.len() > 1 => {
+            let total = text::number(alike.iter().map(|finding| finding.count).sum());
+            format!("{total} in all, most in partition {partition}: {}", finding.message)
+        }
+        _ => finding.message.clone(),
+    };
+    out += &style::paragraph(2 + LABEL, &message);
+    out += &samples(finding);
+    out += &style::labelled(2, "clears", LABEL, &clears(finding));
+    for (i, step) in finding.fix.iter().enumerate() {
+        out += &style::labelled(2, if i == 0 { "fix" } else { "" }, LABEL, &step.why);
+        if let Some(command) = &step.command {
+            out += &style::command(4 + LABEL, command);
+        }
+        if let Some(destroys) = &step.destroys {
+            out += &style::paragraph(2 + LABEL, &format!("This destroys {destroys}."));
+        }
+    }
+    out
+}
+
+fn place(alike: &[&Finding], name_topics: bool) -> String {
+    let mut partitions: Vec<_> = alike.iter().filter_map(|finding| finding.partition).collect();
+    partitions.sort_unstable();
+    partitions.dedup();
+    let parts = [
+        alike[0].topic.as_deref().filter(|_| name_topics).map(|topic| text::printable(topic).into_owned()),
+        match partitions[..] {
+            [] => None,
+            [partition] => Some(format!("partition {partition}")),
+            _ => Some(format!("partitions {}", style::ranges(&partitions))),
+        },
+        alike[0].broker.map(|broker| format!("on broker {broker}")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+fn samples(finding: &Finding) -> String {
+    let topic = finding.topic.as_deref().unwrap_or_default();
+    let shown = &finding.keys[..finding.keys.len().min(KEYS_SHOWN)];
+    if shown.iter().any(|sample| sample.note.is_some()) {
+        let line =
+            |(i, sample)| style::labelled(2, if i == 0 { "keys" } else { "" }, LABEL, &noted(topic, sample));
+        return shown.iter().enumerate().map(line).collect();
+    }
+    match shown.iter().map(|sample| keys::display(topic, &sample.key)).collect::<Vec<_>>() {
+        none if none.is_empty() => String::new(),
+        keys => style::labelled(2, "keys", LABEL, &keys.join(", ")),
+    }
+}
+
+fn noted(topic: &str, sample: &KeySample) -> String {
+    let place = match (sample.partition, sample.offset) {
+        (Some(partition), Some(offset)) => format!(" (partition {partition}, offset {offset})"),
+        (Some(partition), None) => format!(" (partition {partition})"),
+        (None, _) => String::new(),
+    };
+    let note = sample.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+    format!("{}{place}{note}", keys::display(topic, &sample.key))
+}
+
+pub(crate) fn clears(finding: &Finding) -> String {
+    let when = finding.not_before.map(|time| format!(", no sooner than {}", text::instant(time)));
+    let when = when.unwrap_or_default();
+    match finding.clears {
+        Clears::ByItself => format!("by itself{when}"),
+        Clears::NeedsWrite => format!("not by waiting: it takes another write{when}"),
+        Clears::NeedsAction => "not by waiting: it takes a change".to_owned(),
+        Clears::Unknown => format!("cannot be told from here{when}"),
+    }
+}
+
+/// One entry for each thing and reason, however many topics share it.
+pub(crate) fn not_checked(entries: &[NotChecked]) -> String {
+    let mut sorted: Vec<_> = entries.iter().collect();
+    sorted.sort_by_key(|entry| (&entry.what, &entry.reason));
+    let lines = sorted.chunk_by(|a, b| (&a.what, &a.reason) == (&b.what, &b.reason)).map(|alike| {
+        let topics = match (&alike[0].topic, alike.len()) {
+            (None, _) => String::new(),
+            (Some(topic), 1) => format!(" of {topic}"),
+            (Some(_), topics) => format!(" of {}", text::count(topics as u64, "topic")),
+        };
+        style::labelled(
+            2,
+            "-",
+            2,
+            &format!("{}{topics}: {}", alike[0].what, alike[0].reason.replace('\n', " ")),
+        )
+    });
+    match lines.collect::<String>() {
+        none if none.is_empty() => none,
+        lines => format!("\n{}\n{lines}", paint(DIM, "Not checked")),
+    }
+}
