@@ -20,6 +20,8 @@ pub(crate) const MAX_INFLATED_BYTES: usize = 256 << 20;
 pub(crate) enum BatchError {
     #[error("its length field says {0} bytes, which no batch can be")]
     Length(i32),
+    #[error("it ends before its length field says")]
+    Truncated,
     #[error("its offsets are impossible")]
     Offsets,
     #[error("its magic byte is {0}, where Kafka writes 0, 1 or 2")]

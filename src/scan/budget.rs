@@ -1,0 +1,119 @@
+//! What the threads of a scan share: memory for keys, the byte rate, and the progress made.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use super::{ScanOptions, Setback};
+use crate::source::Source;
+
+/// For another thread to watch. Offsets are all that is known beforehand, so they measure the way.
+#[derive(Debug, Default)]
+pub(crate) struct Progress {
+    pub total_offsets: AtomicU64,
+    pub read_offsets: AtomicU64,
+    pub fetched_bytes: AtomicU64,
+    /// Set it to end the scan early, with every unfinished replica unread.
+    pub cancelled: AtomicBool,
+    /// What is going on, when it is not reading.
+    activity: Mutex<String>,
+}
+
+impl Progress {
+    pub fn activity(&self) -> String {
+        self.activity.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn set_activity(&self, activity: String) {
+        *self.activity.lock().unwrap_or_else(PoisonError::into_inner) = activity;
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Relaxed)
+    }
+}
+
+pub(super) struct Budget {
+    key_memory: usize,
+    held: AtomicUsize,
+    bytes_per_second: Option<u64>,
+    /// When the bytes fetched so far will have been paid for, in milliseconds on the source's clock.
+    paid_at: Mutex<f64>,
+    progress: Arc<Progress>,
+}
+
+impl Budget {
+    pub fn new(options: &ScanOptions) -> Self {
+        Self {
+            key_memory: options.key_memory,
+            held: AtomicUsize::new(0),
+            bytes_per_second: options.bytes_per_second,
+            paid_at: Mutex::new(f64::MIN),
+            progress: Arc::clone(&options.progress),
+        }
+    }
+
+    pub fn lease(&self) -> Lease<'_> {
+        Lease { budget: self, memory: 0, offsets: 0 }
+    }
+
+    pub fn expect(&self, offsets: u64) {
+        self.progress.total_offsets.fetch_add(offsets, Relaxed);
+    }
+
+    /// Waits for as long as these bytes take at the rate limit.
+    pub fn fetched(&self, source: &dyn Source, bytes: u64) {
+        self.progress.fetched_bytes.fetch_add(bytes, Relaxed);
+        let Some(rate) = self.bytes_per_second else { return };
+        let paid_at = {
+            let mut paid_at = self.paid_at.lock().unwrap_or_else(PoisonError::into_inner);
+            *paid_at = paid_at.max(source.now() as f64) + bytes as f64 * 1e3 / rate.max(1) as f64;
+            *paid_at as i64
+        };
+        while let wait @ 1.. = paid_at - source.now() {
+            if self.progress.is_cancelled() {
+                return;
+            }
+            source.sleep(Duration::from_millis(wait.min(250) as u64));
+        }
+    }
+}
+
+/// One reading's part of the budget. Dropping it gives the memory back, and takes back the progress.
+pub(super) struct Lease<'a> {
+    budget: &'a Budget,
+    memory: usize,
+    offsets: u64,
+}
+
+impl Lease<'_> {
+    pub fn advanced(&mut self, offsets: i64) {
+        self.offsets += offsets as u64;
+        self.budget.progress.read_offsets.fetch_add(offsets as u64, Relaxed);
+    }
+
+    /// Fails when the reading cannot go on with this much memory.
+    pub fn hold(&mut self, memory: usize) -> Result<(), Setback> {
+        let more = memory.saturating_sub(self.memory);
+        self.memory += more;
+        match self.budget.held.fetch_add(more, Relaxed) + more {
+            _ if self.budget.progress.is_cancelled() => Err(Setback::Cancelled),
+            held if more > 0 && held > self.budget.key_memory => {
+                Err(Setback::OverMemory { memory, offsets: self.offsets })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn keep_progress(mut self) {
+        self.offsets = 0;
+    }
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        self.budget.held.fetch_sub(self.memory, Relaxed);
+        self.budget.progress.read_offsets.fetch_sub(self.offsets, Relaxed);
+    }
+}

@@ -1,0 +1,236 @@
+//! Turns batches into a replica's facts. This is the loop that every record passes through.
+
+use super::cursor::Event;
+use super::facts::{Counts, Damage, KeyAt, PartitionFacts, Replacements, TombstoneGroup};
+use super::index::{KeyHash, KeyIndex, KeyShare, Latest, ValueKind};
+use super::layout::Layout;
+use super::summaries::{Ages, RecentKeys, TombstoneGroups};
+use super::{Job, Observer, Seen, Standing};
+use crate::batch::{Batch, BatchError, Inflater, Record, Records};
+use crate::source::Bounds;
+use crate::{Millis, Offset};
+
+/// How many keys are looked up side by side.
+const WINDOW: usize = 32;
+const SAMPLE_KEYS: usize = 5;
+/// A segment's later replacements are rarely of new keys, and comparing every one would cost.
+const SAMPLED_REPLACEMENTS: u64 = 1_000;
+
+pub(super) struct Tally {
+    log_start: Offset,
+    started_at: Millis,
+    layout: Layout,
+    index: KeyIndex,
+    counts: Counts,
+    /// Latest records, by [`ValueKind`].
+    latest: [u64; 4],
+    ages: Ages,
+    tombstones: TombstoneGroups,
+    null_texts: RecentKeys,
+    empty_values: RecentKeys,
+}
+
+impl Tally {
+    pub fn new(job: &Job, log_start: Offset, share: KeyShare, now: Millis) -> Self {
+        Self {
+            log_start,
+            started_at: now,
+            layout: Layout::new(log_start),
+            index: KeyIndex::new(share),
+            counts: Counts::default(),
+            latest: [0; 4],
+            ages: Ages::new(now.saturating_sub(job.stale_after.unwrap_or(0))),
+            tombstones: TombstoneGroups::default(),
+            null_texts: RecentKeys::default(),
+            empty_values: RecentKeys::default(),
+        }
+    }
+
+    pub fn index(&self) -> &KeyIndex {
+        &self.index
+    }
+
+    pub fn take(&mut self, events: Vec<Event<'_>>, inflater: &mut Inflater, observer: &mut impl Observer) {
+        for event in events {
+            match event {
+                Event::Boundary => self.layout.boundary(),
+                Event::Damage(damage) => self.layout.damaged(damage),
+                Event::Batch(batch, standing) => {
+                    if let Err(error) = self.batch(&batch, standing, inflater, observer) {
+                        let (offset, resumed_at) = (batch.base_offset, batch.last_offset + 1);
+                        self.layout.damaged(Damage { offset, resumed_at, error: Some(error) });
+                    }
+                }
+            }
+        }
+    }
+
+    fn batch(
+        &mut self,
+        batch: &Batch<'_>,
+        standing: Standing,
+        inflater: &mut Inflater,
+        observer: &mut impl Observer,
+    ) -> Result<(), BatchError> {
+        if batch.is_control() {
+            self.place(batch, batch.base_offset, batch.count.into(), standing);
+            let counted = self.index.share().index == 0 && batch.last_offset >= self.log_start;
+            self.counts.markers += u64::from(counted && batch.count > 0);
+            return Ok(());
+        }
+        let records = batch.records(inflater)?;
+        let (first, count) = match batch.is_legacy() {
+            true => {
+                (records.clone().next().transpose()?.map_or(0, |r| r.offset), records.clone().count() as u64)
+            }
+            false => (batch.base_offset, batch.count.into()),
+        };
+        self.place(batch, first, count, standing);
+        // Filling a window costs more than it saves on a tiny batch.
+        match count {
+            ..=2 => self.records::<1>(batch, records, standing, observer),
+            _ => self.records::<WINDOW>(batch, records, standing, observer),
+        }
+    }
+
+    fn place(&mut self, batch: &Batch<'_>, first: Offset, count: u64, standing: Standing) {
+        if self.layout.add(batch, first, count, standing) {
+            self.tombstones.boundary();
+        }
+    }
+
+    fn records<const N: usize>(
+        &mut self,
+        batch: &Batch<'_>,
+        mut records: Records<'_>,
+        standing: Standing,
+        observer: &mut impl Observer,
+    ) -> Result<(), BatchError> {
+        let (share, horizon) = (self.index.share(), batch.delete_horizon());
+        let mut window = [(Record::default(), KeyHash::default()); N];
+        loop {
+            let mut filled = 0;
+            for record in records.by_ref() {
+                let record = record?;
+                // A null key has the zero hash, which is in the first share.
+                let hash = record.key.map_or(KeyHash::default(), KeyHash::of);
+                if record.offset >= self.log_start && share.holds(hash) {
+                    window[filled] = (record, hash);
+                    filled += 1;
+                    if filled == N {
+                        break;
+                    }
+                }
+            }
+            std::hint::black_box(
+                window[..filled].iter().fold(0, |sum, (_, hash)| sum ^ self.index.touch(*hash)),
+            );
+            for (record, hash) in &window[..filled] {
+                let replaces = self.count(batch, record, *hash, standing);
+                observer.record(&Seen { record, hash: *hash, standing, horizon, replaces });
+            }
+            if filled < N {
+                return Ok(());
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn count(
+        &mut self,
+        batch: &Batch<'_>,
+        record: &Record<'_>,
+        hash: KeyHash,
+        standing: Standing,
+    ) -> Option<Latest> {
+        match (standing, record.key) {
+            (Standing::Committed, Some(key)) => return self.keyed(batch, record, key, hash),
+            (Standing::Committed, None) => self.counts.null_keys += 1,
+            (Standing::Aborted, _) => self.counts.aborted += 1,
+            (Standing::Undecided, _) => self.counts.undecided += 1,
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn keyed(&mut self, batch: &Batch<'_>, record: &Record<'_>, key: &[u8], hash: KeyHash) -> Option<Latest> {
+        let kind = ValueKind::of(record.value);
+        let replaced = self.index.insert(hash, Latest { offset: record.offset, kind });
+        self.latest[kind as usize] += 1;
+        if let Some(replaced) = replaced {
+            self.replace(replaced, record, key);
+        }
+        match kind {
+            ValueKind::Ordinary => {}
+            ValueKind::Tombstone => self.tombstone(batch, record),
+            ValueKind::Empty => self.empty_values.add(key, record.offset),
+            ValueKind::NullText => self.null_texts.add(key, record.offset),
+        }
+        replaced
+    }
+
+    /// The replacing record's segment is charged, since it is that record which the cleaner has to see.
+    #[inline(always)]
+    fn replace(&mut self, replaced: Latest, by: &Record<'_>, key: &[u8]) {
+        self.counts.superseded += 1;
+        self.latest[replaced.kind as usize] -= 1;
+        if replaced.kind == ValueKind::Tombstone {
+            self.tombstones.superseded(replaced.offset);
+        }
+        let time = self.layout.appended_at(by.timestamp);
+        let Some(segment) = self.layout.segments.last_mut() else { return };
+        let charged = segment.replacements.get_or_insert_with(|| Replacements {
+            count: 0,
+            first_offset: by.offset,
+            witness: replaced.offset,
+            earliest: None,
+            keys: Vec::new(),
+        });
+        charged.count += 1;
+        if let Some(time) = time {
+            charged.earliest = Some(charged.earliest.map_or(time, |earliest| earliest.min(time)));
+            self.ages.add(time);
+        }
+        let wants_more = charged.keys.len() < SAMPLE_KEYS && charged.count < SAMPLED_REPLACEMENTS;
+        if wants_more && charged.keys.iter().all(|sample| sample.key != key) {
+            charged.keys.push(KeyAt { key: key.to_vec(), offset: replaced.offset });
+        }
+    }
+
+    fn tombstone(&mut self, batch: &Batch<'_>, record: &Record<'_>) {
+        let (horizon, stampable) = (batch.delete_horizon(), !batch.is_legacy());
+        let oldest = Some(record.timestamp).filter(|time| *time >= 0);
+        let one = TombstoneGroup { count: 1, first_offset: record.offset, horizon, stampable, oldest };
+        self.tombstones.add(one, self.started_at);
+        if let Some(segment) = self.layout.segments.last_mut() {
+            segment.has_unstamped_tombstone |= stampable && horizon.is_none();
+        }
+    }
+
+    pub fn finish(self, job: &Job, bounds: Bounds, fetched_bytes: u64) -> PartitionFacts {
+        let [ordinary, tombstones, empty_values, null_texts] = self.latest;
+        let live_keys = ordinary + empty_values + null_texts;
+        let records = live_keys + tombstones + self.counts.superseded + self.counts.null_keys;
+        let first_open = self.layout.open_transactions.first().map(|open| open.first_offset);
+        PartitionFacts {
+            replica: job.replica.clone(),
+            bounds: Bounds {
+                last_stable: bounds.last_stable.min(first_open.unwrap_or(Offset::MAX)),
+                ..bounds
+            },
+            read_at: self.started_at,
+            counts: Counts { records, live_keys, tombstones, empty_values, null_texts, ..self.counts },
+            segments: self.layout.segments,
+            last_is_closed: None,
+            cleaner_point: None,
+            tombstones: self.tombstones.finish(),
+            replaced: self.ages.finish(),
+            open_transactions: self.layout.open_transactions,
+            null_text_keys: self.null_texts.finish(&self.index),
+            empty_value_keys: self.empty_values.finish(&self.index),
+            damage: self.layout.damage,
+            cleaned_meanwhile: false,
+            fetched_bytes,
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Whether a transactional batch was committed, from the broker's list or from the markers themselves.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use crate::Offset;
+use crate::batch::{Batch, Inflater, Marker};
+use crate::source::AbortedTransaction;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Standing {
+    Committed,
+    Aborted,
+    /// Its transaction is still open.
+    Undecided,
+}
+
+/// Below the last stable offset, each response lists the aborted transactions that reach into it.
+pub(super) struct AbortedList {
+    /// Latest first.
+    ahead: Vec<AbortedTransaction>,
+    current: HashSet<i64>,
+}
+
+impl AbortedList {
+    pub fn new(listed: &[AbortedTransaction]) -> Self {
+        let mut ahead = listed.to_vec();
+        ahead.sort_by_key(|transaction| std::cmp::Reverse(transaction.first_offset));
+        Self { ahead, current: HashSet::new() }
+    }
+
+    /// Takes every batch of the response, in order.
+    pub fn standing(&mut self, batch: &Batch<'_>) -> Standing {
+        if !batch.is_transactional() {
+            return Standing::Committed;
+        }
+        while let Some(begun) = self.ahead.pop_if(|next| next.first_offset <= batch.last_offset) {
+            self.current.insert(begun.producer_id);
+        }
+        if batch.marker(&mut Inflater::default()) == Some(Marker::Abort) {
+            self.current.remove(&batch.producer_id);
+        }
+        if self.current.contains(&batch.producer_id) { Standing::Aborted } else { Standing::Committed }
+    }
+}
+
+/// Beyond it there is no list, so the markers are read first.
+#[derive(Debug, Default)]
+pub(super) struct Markers(HashMap<i64, VecDeque<(Offset, Marker)>>);
+
+impl Markers {
+    pub fn note(&mut self, batch: &Batch<'_>) {
+        if let Some(marker) = batch.marker(&mut Inflater::default()) {
+            self.0.entry(batch.producer_id).or_default().push_back((batch.base_offset, marker));
+        }
+    }
+
+    pub fn standing(&self, batch: &Batch<'_>) -> Standing {
+        if !batch.is_transactional() {
+            return Standing::Committed;
+        }
+        let next = self.0.get(&batch.producer_id).and_then(|markers| {
+            markers.get(markers.partition_point(|(offset, _)| *offset < batch.base_offset))
+        });
+        match next {
+            Some((_, Marker::Commit)) => Standing::Committed,
+            Some((_, Marker::Abort)) => Standing::Aborted,
+            None => Standing::Undecided,
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Follows fetch responses through a log: where to ask next, which batches are new, where segments end.
+//!
+//! A response never spans segments, so one that stops short of every cap and limit has reached an end. One
+//! that stops at a cap or limit proves nothing, and the next fetch asks for its last batch again.
+
+use crate::Offset;
+use crate::batch::{self, Batch, BatchError, Frame};
+use crate::source::Chunk;
+
+#[derive(Debug)]
+pub(super) enum Step<'a> {
+    /// The next batch opens a segment.
+    Boundary,
+    New(Batch<'a>),
+    /// A batch that an earlier response has brought already.
+    Repeat(Batch<'a>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    InsideSegment,
+    SegmentEnd,
+    Unsure,
+}
+
+/// An empty response may mean that the cleaner removed the rest of the log, or just that the broker had
+/// nothing ready. The rest counts as gone only once a fetch of its last offset is empty too.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Tail {
+    Unquestioned,
+    Probing { limit: Offset },
+    EmptyUpTo(Offset),
+}
+
+enum Stop {
+    AfterBatch,
+    InsideBatch,
+    AtLimit,
+}
+
+#[derive(Debug)]
+pub(super) struct Walk {
+    /// The first offset that has not been read.
+    pub position: Offset,
+    /// Responses in a row that had every chance to bring something, and did not.
+    pub stalls: u32,
+    pub largest_batch: usize,
+    ending: Ending,
+    tail: Tail,
+    segment_base: Option<Offset>,
+}
+
+impl Walk {
+    pub fn new(position: Offset) -> Self {
+        Self {
+            position,
+            stalls: 0,
+            largest_batch: 0,
+            ending: Ending::SegmentEnd,
+            tail: Tail::Unquestioned,
+            segment_base: None,
+        }
+    }
+
+    pub fn next_offset(&self) -> Offset {
+        match (self.tail, self.ending) {
+            (Tail::Probing { limit }, _) => limit - 1,
+            (_, Ending::Unsure) => self.position - 1,
+            _ => self.position,
+        }
+    }
+
+    /// Goes on after damage. What lay between is unknown, a segment end included.
+    pub fn skip_to(&mut self, position: Offset) {
+        *self = Self { largest_batch: self.largest_batch, ..Self::new(position) };
+    }
+
+    /// Takes the response to [`Self::next_offset`], up to `limit`. Gives whether offsets were missing. After
+    /// an error the steps before it still hold.
+    pub fn advance<'a>(
+        &mut self,
+        chunk: &'a Chunk,
+        limit: Offset,
+        steps: &mut Vec<Step<'a>>,
+    ) -> Result<bool, BatchError> {
+        if let Tail::Probing { limit } = self.tail {
+            if chunk.first {
+                self.tail = if chunk.bytes.is_empty() { Tail::EmptyUpTo(limit) } else { Tail::Unquestioned };
+            }
+            return Ok(false);
+        }
+        if chunk.bytes.is_empty() {
+            return Ok(chunk.first && self.found_nothing(limit));
+        }
+        let (start, steps_before) = (self.position, steps.len());
+        let (stop, gap) = self.take_batches(chunk, limit, steps)?;
+        let (moved, any_whole) = (self.position > start, steps.len() > steps_before);
+        self.ending = match stop {
+            // A broker sends a response's first batch whole, whatever the caps.
+            Stop::InsideBatch if !any_whole && chunk.first => return Err(BatchError::Truncated),
+            Stop::InsideBatch if !any_whole => return Ok(false),
+            Stop::InsideBatch => Ending::InsideSegment,
+            _ if chunk.segment_base.is_some() => Ending::InsideSegment,
+            Stop::AfterBatch if chunk.bytes.len() < chunk.room && self.position < limit => Ending::SegmentEnd,
+            Stop::AfterBatch | Stop::AtLimit if moved || self.position >= limit => Ending::Unsure,
+            Stop::AfterBatch | Stop::AtLimit => Ending::InsideSegment,
+        };
+        (self.stalls, self.tail) = (if moved { 0 } else { self.stalls + 1 }, Tail::Unquestioned);
+        Ok(gap)
+    }
+
+    fn take_batches<'a>(
+        &mut self,
+        chunk: &'a Chunk,
+        limit: Offset,
+        steps: &mut Vec<Step<'a>>,
+    ) -> Result<(Stop, bool), BatchError> {
+        let (mut rest, mut previous, mut gap) = (&chunk.bytes[..], -1, false);
+        loop {
+            let batch = match batch::frame(rest) {
+                Frame::Whole(batch) => batch,
+                Frame::Partial if rest.is_empty() => return Ok((Stop::AfterBatch, gap)),
+                Frame::Partial => return Ok((Stop::InsideBatch, gap)),
+                Frame::Broken(error) => return Err(error),
+            };
+            // The broker notes its bounds before it reads, so a response can hold more than they say.
+            if batch.base_offset >= limit {
+                return Ok((Stop::AtLimit, gap));
+            }
+            batch.verify()?;
+            // The checksum does not cover the base offset.
+            if batch.base_offset <= previous {
+                return Err(BatchError::Offsets);
+            }
+            (rest, previous) = (&rest[batch.bytes.len()..], batch.last_offset);
+            if batch.last_offset < self.position {
+                steps.push(Step::Repeat(batch));
+                continue;
+            }
+            if self.ending == Ending::SegmentEnd || self.segment_base != chunk.segment_base {
+                steps.push(Step::Boundary);
+                (self.ending, self.segment_base) = (Ending::InsideSegment, chunk.segment_base);
+            }
+            gap |= i64::from(batch.count) < batch.last_offset + 1 - self.position.min(batch.base_offset);
+            self.largest_batch = self.largest_batch.max(batch.bytes.len());
+            self.position = batch.last_offset + 1;
+            steps.push(Step::New(batch));
+        }
+    }
+
+    /// Gives whether that settles it that the rest is gone.
+    fn found_nothing(&mut self, limit: Offset) -> bool {
+        self.stalls += 1;
+        match self.tail {
+            Tail::EmptyUpTo(end) => {
+                self.skip_to(end);
+                return true;
+            }
+            _ if self.position < limit => self.tail = Tail::Probing { limit },
+            _ => {}
+        }
+        false
+    }
+}
