@@ -1,0 +1,193 @@
+//! Topics, replicas and brokers around the reference log.
+//!
+//! Methods that take a topic by name are for the author of a story or a test, and panic on one that is not there.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use crate::reference::{Config, Log};
+use crate::source::{BrokerId, Partition, Replica, SourceError, SourceResult, Topic};
+use crate::{Millis, Result};
+
+#[derive(Debug, Clone)]
+pub(crate) struct World {
+    /// An empty log with the brokers' settings and the clock, from which new partitions are copied.
+    blank: Log,
+    topics: BTreeMap<String, HostedTopic>,
+    topics_created: u128,
+    stopped: BTreeSet<BrokerId>,
+    /// The broker's own cap on a response.
+    pub fetch_max_bytes: usize,
+}
+
+#[derive(Debug, Clone)]
+struct HostedTopic {
+    id: Uuid,
+    partitions: Vec<HostedPartition>,
+}
+
+#[derive(Debug, Clone)]
+struct HostedPartition {
+    leader: BrokerId,
+    leader_epoch: i32,
+    replicas: BTreeMap<BrokerId, Log>,
+}
+
+impl World {
+    pub(super) fn new(blank: Log) -> Self {
+        Self {
+            blank,
+            topics: BTreeMap::new(),
+            topics_created: 0,
+            stopped: BTreeSet::new(),
+            fetch_max_bytes: 55 << 20,
+        }
+    }
+
+    pub fn now(&self) -> Millis {
+        self.blank.now()
+    }
+
+    /// Replicas lie on brokers 1 and up, and broker 1 leads. A topic of that name is replaced, under a new id.
+    pub fn create_topic(
+        &mut self,
+        name: &str,
+        partitions: usize,
+        replicas: BrokerId,
+        settings: &[(&str, &str)],
+    ) -> Result<()> {
+        let config = settings
+            .iter()
+            .try_fold(self.config().clone(), |config, (name, value)| config.with(name, value))?;
+        self.add_topic(name, vec![Log::starting_at(config, self.now()); partitions], replicas);
+        Ok(())
+    }
+
+    /// Changes a topic's setting on every replica.
+    pub fn set(&mut self, topic: &str, name: &str, value: &str) -> Result<()> {
+        let partitions = &mut self.topics.get_mut(topic).expect("the topic exists").partitions;
+        partitions
+            .iter_mut()
+            .flat_map(|hosted| hosted.replicas.values_mut())
+            .try_for_each(|log| log.set(name, value))
+    }
+
+    /// The leader's log.
+    pub fn log(&self, topic: &str, partition: i32) -> &Log {
+        let hosted = &self.topics[topic].partitions[partition as usize];
+        &hosted.replicas[&hosted.leader]
+    }
+
+    /// Acts on the leader's log. Followers that are up then copy what it appended.
+    pub fn write<T>(&mut self, topic: &str, partition: i32, act: impl FnOnce(&mut Log) -> T) -> T {
+        let hosted =
+            &mut self.topics.get_mut(topic).expect("the topic exists").partitions[partition as usize];
+        let result = act(hosted.replicas.get_mut(&hosted.leader).expect("the leader is a replica"));
+        hosted.replicate(&self.stopped);
+        result
+    }
+
+    /// Lets time pass, with the cleaner running on every broker that is up.
+    pub fn run_for(&mut self, span: Duration) {
+        self.blank.advance(span);
+        for hosted in self.topics.values_mut().flat_map(|topic| &mut topic.partitions) {
+            for (broker, log) in &mut hosted.replicas {
+                if self.stopped.contains(broker) { log.advance(span) } else { drop(log.run_for(span)) }
+            }
+        }
+    }
+
+    pub(super) fn add_topic(&mut self, name: &str, logs: Vec<Log>, replicas: BrokerId) {
+        let host = |log: Log| HostedPartition {
+            leader: 1,
+            leader_epoch: 0,
+            replicas: (1..=replicas).map(|broker| (broker, log.clone())).collect(),
+        };
+        self.topics_created += 1;
+        let id = Uuid::from_u128(self.topics_created << 64 | 0xc1ea);
+        self.topics
+            .insert(name.to_owned(), HostedTopic { id, partitions: logs.into_iter().map(host).collect() });
+    }
+
+    pub(super) fn config(&self) -> &Config {
+        self.blank.config()
+    }
+
+    pub(super) fn topic_names(&self) -> Vec<String> {
+        self.topics.keys().cloned().collect()
+    }
+
+    pub(super) fn describe(&self, name: &str) -> SourceResult<Topic> {
+        let topic = self.topics.get(name).ok_or_else(|| SourceError::UnknownTopic(name.to_owned()))?;
+        let is_up = |broker: &BrokerId| !self.stopped.contains(broker);
+        let partitions = topic.partitions.iter().zip(0..).map(|(hosted, index)| Partition {
+            index,
+            leader: Some(hosted.leader).filter(is_up),
+            leader_epoch: Some(hosted.leader_epoch),
+            replicas: hosted.replicas.keys().copied().collect(),
+            in_sync: hosted.replicas.keys().copied().filter(is_up).collect(),
+        });
+        Ok(Topic { name: name.to_owned(), id: Some(topic.id), partitions: partitions.collect() })
+    }
+
+    /// The log of a replica, unless its topic, its leader or its broker has changed.
+    pub(super) fn pinned(&self, replica: &Replica) -> SourceResult<&Log> {
+        let topic = self
+            .topics
+            .get(&*replica.topic)
+            .ok_or_else(|| SourceError::UnknownTopic(replica.topic.to_string()))?;
+        let hosted = (topic.partitions.get(replica.partition as usize))
+            .filter(|_| replica.topic_id.is_none_or(|id| id == topic.id))
+            .filter(|hosted| replica.leader_epoch.is_none_or(|epoch| epoch == hosted.leader_epoch))
+            .filter(|_| !self.stopped.contains(&replica.broker));
+        hosted.and_then(|hosted| hosted.replicas.get(&replica.broker)).ok_or(SourceError::Moved)
+    }
+}
+
+/// Faults and races.
+#[cfg(test)]
+impl World {
+    /// Lets time pass with no cleaner running.
+    pub fn advance(&mut self, span: Duration) {
+        self.blank.advance(span);
+        let partitions = self.topics.values_mut().flat_map(|topic| &mut topic.partitions);
+        partitions.flat_map(|hosted| hosted.replicas.values_mut()).for_each(|log| log.advance(span));
+    }
+
+    /// One replica's log, to clean or to stall apart from the others.
+    pub fn replica(&mut self, topic: &str, partition: i32, broker: BrokerId) -> &mut Log {
+        self.topics.get_mut(topic).unwrap().partitions[partition as usize].replicas.get_mut(&broker).unwrap()
+    }
+
+    pub fn delete_topic(&mut self, topic: &str) {
+        self.topics.remove(topic);
+    }
+
+    pub fn move_leader(&mut self, topic: &str, partition: i32, broker: BrokerId) {
+        let hosted = &mut self.topics.get_mut(topic).unwrap().partitions[partition as usize];
+        (hosted.leader, hosted.leader_epoch) = (broker, hosted.leader_epoch + 1);
+    }
+
+    /// Until it starts again, the broker copies nothing, cleans nothing and answers nobody.
+    pub fn stop_broker(&mut self, broker: BrokerId) {
+        self.stopped.insert(broker);
+    }
+
+    pub fn start_broker(&mut self, broker: BrokerId) {
+        self.stopped.remove(&broker);
+        let partitions = self.topics.values_mut().flat_map(|topic| &mut topic.partitions);
+        partitions.for_each(|hosted| hosted.replicate(&self.stopped));
+    }
+}
+
+impl HostedPartition {
+    fn replicate(&mut self, stopped: &BTreeSet<BrokerId>) {
+        let (leader, followers): (Vec<_>, Vec<_>) =
+            self.replicas.iter_mut().partition(|(broker, _)| **broker == self.leader);
+        for (_, follower) in followers.into_iter().filter(|(broker, _)| !stopped.contains(broker)) {
+            follower.follow(leader[0].1);
+        }
+    }
+}
