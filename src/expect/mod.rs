@@ -1,1 +1,11 @@
 //! Expected-state files, key lists and the diff. It knows nothing of brokers.
+
+pub(crate) mod diff;
+mod encoding;
+mod error;
+pub(crate) mod file;
+pub(crate) mod list;
+pub(crate) mod state;
+pub(crate) mod table;
+
+pub(crate) use encoding::KeyEncoding;
