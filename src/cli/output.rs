@@ -81,6 +81,17 @@ pub(super) fn notice(line: &str) {
     let _ = writeln!(anstream::stderr(), "{line}");
 }
 
+/// Under GitHub Actions, shows warnings and errors on the run's page. The runner reads standard error too,
+/// which keeps the result itself clean.
+pub(super) fn annotate<'a>(
+    findings: impl IntoIterator<Item = &'a Finding>,
+    fails: impl Fn(&Finding) -> bool,
+) {
+    if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
+        crate::report::github::annotations(findings, fails).iter().for_each(|line| notice(line));
+    }
+}
+
 /// Standard output, or a file that appears only when [`Sink::finish`] succeeds.
 pub(super) struct Sink {
     writer: BufWriter<Box<dyn Write + Send>>,

@@ -2,6 +2,7 @@
 
 pub(crate) mod demo;
 pub(crate) mod findings;
+pub(crate) mod github;
 pub(crate) mod json;
 pub(crate) mod junit;
 pub(crate) mod logs;

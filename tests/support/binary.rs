@@ -57,7 +57,9 @@ impl Invocation {
         for (name, _) in env::vars_os() {
             let text = name.to_string_lossy();
             let ours = text.starts_with("CLEANPOINT_") && text != "CLEANPOINT_CACHE";
-            if ours || ["NO_COLOR", "CLICOLOR", "CLICOLOR_FORCE", "COLUMNS"].contains(&&*text) {
+            if ours
+                || ["GITHUB_ACTIONS", "NO_COLOR", "CLICOLOR", "CLICOLOR_FORCE", "COLUMNS"].contains(&&*text)
+            {
                 command.env_remove(&name);
             }
         }
