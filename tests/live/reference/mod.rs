@@ -1,1 +1,6 @@
-//! Live tests: reference.
+//! The reference log against real Kafka, and the commands that rest on it.
+
+mod conformance;
+mod disk;
+mod history;
+mod raw;
