@@ -32,6 +32,18 @@ impl SourceError {
         Self::Unsupported(what.to_owned())
     }
 
+    pub fn denied_on_topic(operation: &str, topic: &str) -> Self {
+        let what = match operation {
+            "DescribeConfigs" => format!("to show the settings of {topic}"),
+            _ => format!("access to {topic}"),
+        };
+        Self::Denied { what, acl: format!("{operation} on topic {topic}") }
+    }
+
+    pub fn denied_on_cluster(operation: &str, what: &str) -> Self {
+        Self::Denied { what: format!("to show {what}"), acl: format!("{operation} on the cluster") }
+    }
+
     pub fn failed(kind: ErrorKind, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self::Failed { kind, cause: Arc::new(cause) }
     }

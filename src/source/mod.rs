@@ -7,6 +7,7 @@ pub(crate) mod directory;
 mod error;
 pub(crate) mod librdkafka;
 mod model;
+mod open;
 pub(crate) mod reference;
 pub(crate) mod wire;
 
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 pub(crate) use error::{SourceError, SourceResult};
 pub(crate) use model::*;
+pub(crate) use open::{Connection, Reader};
 
 use crate::{Millis, Offset};
 

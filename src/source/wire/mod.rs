@@ -1,1 +1,153 @@
-//! Reads a cluster with raw Fetch requests.
+//! The main reader: it speaks Kafka's protocol itself, and so sees the log's own batches.
+
+mod admin;
+mod bounds;
+mod errors;
+mod fetch;
+mod metadata;
+mod room;
+mod runtime;
+mod software;
+mod timing;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+
+use self::runtime::Runtime;
+pub(super) use self::software::identify;
+use super::*;
+use crate::client::{self, Client, Config};
+use crate::{Millis, Offset};
+
+pub(crate) struct Wire {
+    runtime: Runtime,
+    session: Arc<Session>,
+}
+
+/// The asynchronous half of the source. Its methods are spread over this module's files.
+struct Session {
+    client: Client,
+    cluster: Cluster,
+    caps: room::Caps,
+}
+
+impl Wire {
+    pub fn open(config: Config) -> crate::Result<Self> {
+        let runtime = Runtime::start()?;
+        let origin = Origin::of(&config);
+        let session = runtime.spawn(async move {
+            let client = Client::new(config);
+            let (id, versions) = client.greet().await?;
+            let software = identify(id.as_deref(), Some(&versions));
+            let cluster = Cluster { id, software, origin, visibility: Visibility::Batches };
+            client::ClientResult::Ok(Session { client, cluster, caps: room::Caps::default() })
+        })()?;
+        Ok(Self { runtime, session: Arc::new(session) })
+    }
+
+    fn start<T, F>(&self, work: impl FnOnce(Arc<Session>) -> F) -> Pending<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = T> + Send + 'static,
+    {
+        self.runtime.spawn(work(self.session.clone()))
+    }
+}
+
+impl Source for Wire {
+    fn cluster(&self) -> &Cluster {
+        &self.session.cluster
+    }
+
+    fn now(&self) -> Millis {
+        jiff::Timestamp::now().as_millisecond()
+    }
+
+    fn topic_names(&self) -> SourceResult<Vec<String>> {
+        self.start(|session| async move { session.topic_names().await })()
+    }
+
+    fn describe(&self, topics: &[String]) -> Vec<SourceResult<Topic>> {
+        let topics = topics.to_vec();
+        self.start(|session| async move { session.describe(&topics).await })()
+    }
+
+    fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<Settings>> {
+        let topics = topics.to_vec();
+        self.start(|session| async move { session.topic_settings(&topics).await })()
+    }
+
+    fn broker_settings(&self, broker: BrokerId) -> SourceResult<Settings> {
+        self.start(|session| async move { session.broker_settings(broker, None).await })()
+    }
+
+    fn bounds(&self, replicas: &[Replica]) -> Vec<SourceResult<Bounds>> {
+        let replicas = replicas.to_vec();
+        self.start(|session| async move {
+            per_broker(replicas, |replica| replica.broker, |replicas| session.bounds(replicas)).await
+        })()
+    }
+
+    fn fetch(&self, request: Fetch) -> Pending<Vec<SourceResult<Chunk>>> {
+        self.start(|session| async move { session.fetch(&request).await })
+    }
+
+    fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentProbe>>> {
+        self.start(|session| async move {
+            per_broker(offsets, |(replica, _)| replica.broker, |offsets| session.closed_segments(offsets))
+                .await
+        })
+    }
+
+    fn producers(&self, replica: &Replica) -> SourceResult<Vec<Producer>> {
+        let replica = replica.clone();
+        self.start(|session| async move { session.producers(&replica).await })()
+    }
+
+    fn log_dirs(&self, broker: BrokerId) -> SourceResult<Vec<LogDir>> {
+        self.start(|session| async move { session.log_dirs(broker).await })()
+    }
+
+    fn commits(&self, topics: &[Topic]) -> SourceResult<Vec<Commit>> {
+        let names = topics.iter().map(|topic| topic.name.clone()).collect();
+        self.start(|session| async move { session.commits(&names).await })()
+    }
+
+    fn write_markers(&self, topic: &Topic, partitions: &[i32], transactional_id: &str) -> SourceResult<()> {
+        if partitions.is_empty() {
+            return Ok(());
+        }
+        let (name, count) = (topic.name.clone(), topic.partitions.len());
+        let (partitions, id) = (partitions.to_vec(), transactional_id.to_owned());
+        Ok(self.start(|session| async move {
+            client::write_markers(&session.client, &id, &name, count, &partitions).await
+        })()?)
+    }
+}
+
+/// Asks all brokers at once, each about its own items, and puts the answers back in the order of `items`.
+async fn per_broker<I, T, F: Future<Output = Vec<T>>>(
+    items: Vec<I>,
+    broker: impl Fn(&I) -> BrokerId,
+    ask: impl Fn(Vec<I>) -> F,
+) -> Vec<T> {
+    let mut groups = BTreeMap::<_, (Vec<usize>, Vec<I>)>::new();
+    for (place, item) in items.into_iter().enumerate() {
+        let (places, items) = groups.entry(broker(&item)).or_default();
+        places.push(place);
+        items.push(item);
+    }
+    let (places, asked): (Vec<_>, Vec<_>) =
+        groups.into_values().map(|(places, items)| (places, ask(items))).unzip();
+    let answers = join_all(asked).await;
+    let mut placed: Vec<_> = places.into_iter().flatten().zip(answers.into_iter().flatten()).collect();
+    placed.sort_by_key(|(place, _)| *place);
+    placed.into_iter().map(|(_, answer)| answer).collect()
+}
+
+/// Spreads the failure of a whole request over its `count` entries.
+fn each<T>(result: SourceResult<Vec<SourceResult<T>>>, count: usize) -> Vec<SourceResult<T>> {
+    result.unwrap_or_else(|error| (0..count).map(|_| Err(error.clone())).collect())
+}

@@ -1,0 +1,137 @@
+//! A client's settings, in Java's or librdkafka's words, read once and checked for both readers.
+
+mod address;
+mod error;
+mod jaas;
+mod librdkafka;
+mod login;
+mod properties;
+mod stores;
+#[cfg(test)]
+mod tests;
+mod tls;
+mod token;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub(crate) use self::address::Address;
+pub(crate) use self::error::ConfigError;
+pub(crate) use self::login::Login;
+pub(crate) use self::properties::Overrides;
+use self::properties::Properties;
+pub(crate) use self::tls::Tls;
+pub(crate) use self::token::TokenSource;
+
+type ConfigResult<T> = Result<T, ConfigError>;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
+/// A wrong address is far more common than a broker that is just starting, so it is reported sooner.
+const DEFAULT_FIRST_CONTACT: Duration = Duration::from_secs(2);
+const PROTOCOLS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
+
+#[derive(Clone)]
+pub(crate) struct Config {
+    pub bootstrap: Vec<Address>,
+    /// The properties file, for printed commands.
+    pub file: Option<PathBuf>,
+    pub client_id: String,
+    pub tls: Option<Tls>,
+    pub login: Option<Login>,
+    timeout: Option<Duration>,
+}
+
+impl Config {
+    pub fn load(
+        bootstrap: Option<&str>,
+        file: Option<&Path>,
+        overrides: &Overrides,
+        timeout: Option<Duration>,
+    ) -> ConfigResult<Self> {
+        let mut properties = file.map(Properties::read).transpose()?.unwrap_or_default();
+        properties.apply(overrides);
+        let file = file.filter(|file| *file != Path::new("-")).map(Path::to_owned);
+        Ok(Self { file, ..Self::from_properties(bootstrap, properties, timeout)? })
+    }
+
+    fn from_properties(
+        bootstrap: Option<&str>,
+        mut properties: Properties,
+        timeout: Option<Duration>,
+    ) -> ConfigResult<Self> {
+        if timeout.is_some_and(|timeout| timeout.is_zero()) {
+            return Err(ConfigError::NoTime);
+        }
+        properties.refuse_unknown_security_settings()?;
+        let protocol = protocol(&mut properties)?;
+        let bootstrap = match bootstrap {
+            Some(list) => list.to_owned(),
+            None => properties.take("bootstrap.servers")?.ok_or(ConfigError::NoBootstrap)?,
+        };
+        let default_id = || concat!("cleanpoint-", env!("CARGO_PKG_VERSION")).to_owned();
+        Ok(Self {
+            bootstrap: address::parse_list(&bootstrap, protocol)?,
+            file: None,
+            client_id: properties.take("client.id")?.unwrap_or_else(default_id),
+            tls: protocol.ends_with("SSL").then(|| Tls::from_properties(&mut properties)).transpose()?,
+            login: protocol
+                .starts_with("SASL")
+                .then(|| Login::from_properties(&mut properties))
+                .transpose()?,
+            timeout,
+        })
+    }
+
+    /// How long a request may go unanswered, retries included.
+    pub fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    /// How long to keep knocking at a cluster that has never answered.
+    pub fn first_contact(&self) -> Duration {
+        self.timeout.unwrap_or(DEFAULT_FIRST_CONTACT)
+    }
+
+    pub fn bootstrap_list(&self) -> String {
+        self.bootstrap.iter().map(Address::to_string).collect::<Vec<_>>().join(",")
+    }
+}
+
+fn protocol(properties: &mut Properties) -> ConfigResult<&'static str> {
+    const CREDENTIALS: [&str; 5] = ["location", "password", "jaas", "pem", "token"];
+    if let Some(protocol) = properties.take_one_of("security.protocol", &PROTOCOLS)? {
+        return Ok(protocol);
+    }
+    // Other clients would ignore these and connect in the clear.
+    match properties.security_keys().find(|key| CREDENTIALS.iter().any(|word| key.contains(word))) {
+        Some(key) => Err(ConfigError::NoProtocol(key.to_owned())),
+        None => Ok("PLAINTEXT"),
+    }
+}
+
+/// Text that must not reach any output. It has no `Display`, and its `Debug` hides it.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Secret(String);
+
+impl Secret {
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("[hidden]")
+    }
+}
+
+/// Reads a properties file's bytes and its JAAS line, and follows none of the paths or commands in it.
+#[cfg(fuzzing)]
+pub(crate) fn parse_only(bytes: &[u8]) {
+    if let Ok(mut properties) = Properties::parse(bytes) {
+        let _ = properties.refuse_unknown_security_settings();
+        let _ = properties.take_raw("bootstrap.servers").map(|list| address::parse_list(&list, "SSL"));
+        let _ = properties.take_raw("sasl.jaas.config").map(|line| jaas::parse(&line));
+    }
+}

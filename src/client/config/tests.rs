@@ -1,0 +1,137 @@
+use super::login::Delegated;
+use super::*;
+
+fn load(file: impl AsRef<[u8]>) -> Result<Config, String> {
+    let properties = Properties::parse(file.as_ref()).map_err(|line| format!("line {line}"))?;
+    Config::from_properties(Some("127.0.0.1:1"), properties, None).map_err(|error| error.to_string())
+}
+
+fn refusal(file: &str) -> String {
+    load(file).err().unwrap_or_else(|| panic!("accepted: {file}"))
+}
+
+fn password(file: impl AsRef<[u8]>) -> String {
+    match load(file).unwrap().login {
+        Some(Login::Password { password, .. }) => password.0,
+        other => panic!("{other:?}"),
+    }
+}
+
+const SCRAM: &str = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=SCRAM-SHA-512\n";
+const MODULE: &str = "sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required";
+
+#[test]
+fn a_java_file_reads_as_java_reads_it() {
+    let file = format!(
+        "! a comment\ngroup.id : billing\nkey.deserializer=a.B\nschema.registry.ssl.truststore.location=/none\n\
+         {SCRAM}{MODULE} \\\n    username='ann' /* note */ \\\n    password=\"a;b=\\\\\"c\\u00e9\";  \n"
+    );
+    assert_eq!(password(&file), "a;b=\"cé");
+    assert_eq!(password(file.replace('\n', "\r\n")), "a;b=\"cé");
+    let utf16: Vec<_> = format!("\u{feff}{file}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(password(utf16), "a;b=\"cé");
+    assert_eq!(password(format!("{SCRAM}{MODULE} username=a password=\"é\";")), "Ã©");
+}
+
+#[test]
+fn a_kcat_file_keeps_its_backslashes() {
+    let file = "\u{feff}security.protocol=sasl_plaintext\nsasl.mechanisms=PLAIN\nsasl.username=a\nsasl.password=é\\u\\\n";
+    assert_eq!(password(file), "é\\u\\");
+}
+
+#[test]
+fn secrets_come_from_files_and_the_environment() {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join("whole"), "qu\"ote\n").unwrap();
+    std::fs::write(dir.path().join("keyed"), "pw=inner\n").unwrap();
+    let dir = dir.path().display();
+    let with = |reference: &str| format!("{SCRAM}{MODULE} username=a password=\"${{{reference}}}\";\n");
+    assert_eq!(password(with(&format!("file:{dir}/whole"))), "qu\"ote");
+    assert_eq!(password(with(&format!("file:{dir}/keyed:pw"))), "inner");
+    assert_eq!(
+        password(with(&format!("s:{dir}:whole")) + "config.providers.s.class=o.DirectoryConfigProvider"),
+        "qu\"ote"
+    );
+    assert_eq!(password(with("env:CARGO_PKG_NAME")), "cleanpoint");
+    assert_eq!(password(with("just:text")), "${just:text}");
+    assert!(refusal(&with("env:CLEANPOINT_UNSET")).contains("variable CLEANPOINT_UNSET, which is not set"));
+}
+
+#[test]
+fn a_security_setting_is_never_dropped_in_silence() {
+    for (file, expected) in [
+        ("secruity.protocol=SSL", "Did you mean security.protocol?"),
+        ("SECURITY_PROTOCOL=SSL", "Did you mean security.protocol?"),
+        ("security.protocol=SSL\nssl.engine.factory.class=a.B", "ssl.engine.factory.class is not understood"),
+        ("security.protocol=TLS", "Use one of PLAINTEXT, SSL"),
+        ("ssl.ca.location=/ca.pem", "but security.protocol is not"),
+        ("security.protocol=SSL\nssl.enabled.protocols=TLSv1.1", "a usable TLS version is missing"),
+        ("security.protocol=SSL\nssl.keystore.type=PKCS11", "cannot be PKCS11"),
+        ("security.protocol=SASL_PLAINTEXT\nsasl.mechanism=AWS_MSK_IAM", "token.command"),
+        (&format!("{SCRAM}{MODULE} username=a password=b tokenauth=true;"), "tokenauth in sasl.jaas.config"),
+    ] {
+        assert!(refusal(file).contains(expected), "{file}: {}", refusal(file));
+    }
+}
+
+#[test]
+fn no_refusal_repeats_a_password() {
+    for tail in
+        ["password=\"hunter2", "password hunter2;", "password=\"a\"hunter2=\"b\";", "password=a; hunter2"]
+    {
+        assert!(!refusal(&format!("{SCRAM}{MODULE} username=a {tail}")).contains("hunter2"));
+    }
+    assert!(!refusal("sasl.pasword=hunter2").contains("hunter2"));
+    assert!(!Overrides::parse(&["hunter2".to_owned()]).unwrap_err().to_string().contains("hunter2"));
+    assert!(!format!("{:?}", Overrides::parse(&["sasl.password=hunter2".to_owned()])).contains("hunter2"));
+    assert!(!address::parse_list("ann:hunter2@host:1", "SSL").unwrap_err().to_string().contains("hunter2"));
+}
+
+#[test]
+fn kerberos_and_oidc_are_translated_for_librdkafka() {
+    let settings =
+        |file: &str, expected| match load(format!("security.protocol=SASL_PLAINTEXT\n{file}")).unwrap().login
+        {
+            Some(Login::Librdkafka { kind, settings }) if kind == expected => {
+                settings.iter().map(|(key, value)| format!("{key}={}", value.0)).collect::<Vec<_>>().join(" ")
+            }
+            other => panic!("{other:?}"),
+        };
+    let kerberos = "sasl.kerberos.service.name=kafka\n\
+        sasl.jaas.config=a.Krb5LoginModule required useKeyTab=true keyTab=\"/k\" principal=\"p@R\";";
+    assert_eq!(
+        settings(kerberos, Delegated::Kerberos),
+        "sasl.kerberos.service.name=kafka sasl.kerberos.principal=p@R sasl.kerberos.keytab=/k"
+    );
+    let oidc = "sasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url=http://127.0.0.1:1/t\n\
+        sasl.jaas.config=a.OAuthBearerLoginModule required clientId=i clientSecret=s extension_pool=p;";
+    assert_eq!(
+        settings(oidc, Delegated::Oidc).replace("sasl.oauthbearer.", ""),
+        "method=oidc token.endpoint.url=http://127.0.0.1:1/t extensions=pool=p client.id=i client.secret=s"
+    );
+}
+
+#[test]
+fn addresses_read_as_other_tools_write_them() {
+    let parse = |list| {
+        address::parse_list(list, "PLAINTEXT")
+            .map(|list| list.iter().map(Address::to_string).collect::<Vec<_>>())
+    };
+    assert_eq!(
+        parse("a, PLAINTEXT://b:1,[::1]:2,[::1],").unwrap(),
+        ["a:9092", "b:1", "[::1]:2", "[::1]:9092"]
+    );
+    for bad in ["", "a:", ":1", "a:65536", "a:0", "::1", "a/b:1", "SASL_SSL://a:1"] {
+        assert!(parse(bad).is_err(), "{bad}");
+    }
+}
+
+#[test]
+fn a_token_is_bare_or_in_json_and_may_say_when_it_ends() {
+    let run = |line: &str| TokenSource::Command(Secret(line.to_owned())).read();
+    let token = run(r#"echo '{"access_token": "e30.eyJleHAiOjEyfQ."}'"#).unwrap();
+    assert_eq!((token.value.expose(), token.expires), ("e30.eyJleHAiOjEyfQ.", Some(12_000)));
+    assert_eq!(run("echo opaque").unwrap().expires, None);
+    assert!(run("echo two words").is_err());
+    assert!(run("echo opaque; exit 3").err().unwrap().to_string().contains("exit status: 3"));
+}

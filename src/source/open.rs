@@ -1,0 +1,60 @@
+//! Picks and opens the source that a user's options name.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::wire::Wire;
+use super::{Origin, Source};
+use crate::Result;
+use crate::client::{Config, Overrides};
+
+/// How to reach the data, as a command line, a configuration file or a library user gives it.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Connection {
+    /// `host:port`, or several with commas between. It beats `bootstrap.servers` in the settings.
+    pub bootstrap: Option<String>,
+    /// A Java, kcat or librdkafka properties file.
+    pub command_config: Option<PathBuf>,
+    /// Settings that beat those in the file.
+    pub properties: Overrides,
+    /// A broker's files, in place of a cluster.
+    pub data_dir: Option<PathBuf>,
+    pub reader: Reader,
+    /// How long a request may go unanswered, retries included.
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Reader {
+    /// wire, unless the login needs librdkafka
+    #[default]
+    Auto,
+    /// Read the log's own batches: fast, and sees segments, markers and followers
+    Wire,
+    /// Read as a consumer does: for Kerberos and OIDC
+    Librdkafka,
+}
+
+impl Connection {
+    pub fn open(&self) -> Result<Arc<dyn Source>> {
+        Ok(Arc::new(Wire::open(self.config()?)?))
+    }
+
+    /// The settings for a cluster, read and checked. [`Config::librdkafka`] makes an rdkafka client of them.
+    pub fn config(&self) -> Result<Config> {
+        Ok(Config::load(
+            self.bootstrap.as_deref(),
+            self.command_config.as_deref(),
+            &self.properties,
+            self.timeout,
+        )?)
+    }
+}
+
+impl Origin {
+    pub(super) fn of(config: &Config) -> Self {
+        Self::Brokers { bootstrap: config.bootstrap_list(), command_config: config.file.clone() }
+    }
+}

@@ -1,0 +1,181 @@
+//! Settings, producers, disks and consumer groups.
+
+use std::collections::{BTreeSet, HashMap};
+
+use futures_util::future::{join_all, try_join_all};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use kafka_protocol::ResponseError::{self, *};
+use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
+use kafka_protocol::messages::describe_configs_response::DescribeConfigsResult;
+use kafka_protocol::messages::describe_producers_request::TopicRequest;
+use kafka_protocol::messages::list_groups_response::ListedGroup;
+use kafka_protocol::messages::{
+    ApiKey, DescribeConfigsRequest, DescribeLogDirsRequest, DescribeProducersRequest, ListGroupsRequest,
+    OffsetFetchRequest,
+};
+
+use super::errors::{check_partition, omitted, rejected, unanswered};
+use super::{Session, each};
+use crate::client::{Target, field};
+use crate::source::*;
+
+const TOPIC_RESOURCE: i8 = 2;
+const BROKER_RESOURCE: i8 = 4;
+/// A topic's settings take about 1.5 KB, so this keeps a response to a few megabytes.
+const TOPICS_PER_REQUEST: usize = 2_000;
+const GROUPS_AT_ONCE: usize = 8;
+
+impl Session {
+    pub(super) async fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<Settings>> {
+        let ask = |topics| async move { each(self.some_topic_settings(topics).await, topics.len()) };
+        join_all(topics.chunks(TOPICS_PER_REQUEST).map(ask)).await.into_iter().flatten().collect()
+    }
+
+    async fn some_topic_settings(&self, topics: &[String]) -> SourceResult<Vec<SourceResult<Settings>>> {
+        let distinct: BTreeSet<_> = topics.iter().collect();
+        let resources = distinct.into_iter().map(|topic| resource(TOPIC_RESOURCE, topic, None)).collect();
+        let request = DescribeConfigsRequest::default().with_resources(resources);
+        let answer = self.client.call(Target::Any, &request).await?;
+        let by_name: HashMap<_, _> =
+            answer.results.iter().map(|result| (result.resource_name.as_str(), result)).collect();
+        let find = |topic: &String| {
+            let result = by_name.get(topic.as_str()).ok_or_else(|| omitted(ApiKey::DescribeConfigs))?;
+            match ResponseError::try_from_code(result.error_code) {
+                None => Ok(settings(result)),
+                Some(TopicAuthorizationFailed) => Err(SourceError::denied_on_topic("DescribeConfigs", topic)),
+                Some(UnknownTopicOrPartition | InvalidTopicException) => {
+                    Err(SourceError::UnknownTopic(topic.clone()))
+                }
+                Some(_) => Err(rejected(ApiKey::DescribeConfigs, result.error_code)),
+            }
+        };
+        Ok(topics.iter().map(find).collect())
+    }
+
+    pub(super) async fn broker_settings(
+        &self,
+        broker: BrokerId,
+        only: Option<&str>,
+    ) -> SourceResult<Settings> {
+        let resources = vec![resource(BROKER_RESOURCE, &broker.to_string(), only)];
+        let request = DescribeConfigsRequest::default().with_resources(resources);
+        let answer = self.client.call(Target::Broker(broker), &request).await?;
+        let result = answer.results.first().ok_or_else(|| omitted(ApiKey::DescribeConfigs))?;
+        match ResponseError::try_from_code(result.error_code) {
+            None => Ok(settings(result)),
+            Some(ClusterAuthorizationFailed) => {
+                Err(SourceError::denied_on_cluster("DescribeConfigs", "broker settings"))
+            }
+            Some(_) => Err(rejected(ApiKey::DescribeConfigs, result.error_code)),
+        }
+    }
+
+    pub(super) async fn producers(&self, replica: &Replica) -> SourceResult<Vec<Producer>> {
+        let topic = TopicRequest::default()
+            .with_name(field(&replica.topic))
+            .with_partition_indexes(vec![replica.partition]);
+        let request = DescribeProducersRequest::default().with_topics(vec![topic]);
+        let answer = self.client.call(Target::Broker(replica.broker), &request).await;
+        let answer = answer.map_err(|error| unanswered(error, replica))?;
+        let partition = answer.topics.first().and_then(|topic| topic.partitions.first());
+        let partition = partition.ok_or_else(|| omitted(ApiKey::DescribeProducers))?;
+        check_partition(ApiKey::DescribeProducers, partition.error_code, replica)?;
+        let producers = partition.active_producers.iter().map(|state| Producer {
+            id: state.producer_id.0,
+            epoch: state.producer_epoch,
+            last_timestamp: Some(state.last_timestamp).filter(|time| *time >= 0),
+            open_since: Some(state.current_txn_start_offset).filter(|offset| *offset >= 0),
+        });
+        Ok(producers.collect())
+    }
+
+    pub(super) async fn log_dirs(&self, broker: BrokerId) -> SourceResult<Vec<LogDir>> {
+        let request = DescribeLogDirsRequest::default().with_topics(None);
+        let answer = self.client.call(Target::Broker(broker), &request).await?;
+        match ResponseError::try_from_code(answer.error_code) {
+            None if !answer.results.is_empty() => {}
+            // Before version 3, a refusal is an empty list. Every broker has a directory.
+            None | Some(ClusterAuthorizationFailed) => {
+                return Err(SourceError::denied_on_cluster("Describe", "log directories"));
+            }
+            Some(_) => return Err(rejected(ApiKey::DescribeLogDirs, answer.error_code)),
+        }
+        // Redpanda lists tiered partitions a second time, under their bucket.
+        let local = answer.results.iter().filter(|dir| !dir.log_dir.starts_with("remote://"));
+        let dirs = local.map(|dir| {
+            let sizes = dir.topics.iter().flat_map(|topic| {
+                topic.partitions.iter().filter(|partition| !partition.is_future_key).filter_map(|partition| {
+                    let bytes = u64::try_from(partition.partition_size).ok()?;
+                    Some(((topic.name.to_string(), partition.partition_index), bytes))
+                })
+            });
+            LogDir {
+                path: dir.log_dir.to_string(),
+                offline: dir.error_code == KafkaStorageError.code(),
+                usable_bytes: dir.usable_bytes.try_into().ok(),
+                sizes: sizes.collect(),
+            }
+        });
+        Ok(dirs.collect())
+    }
+
+    pub(super) async fn commits(&self, topics: &BTreeSet<String>) -> SourceResult<Vec<Commit>> {
+        let asked = self.client.broker_ids().into_iter().map(|broker| self.commits_at(broker, topics));
+        let mut commits: Vec<_> = try_join_all(asked).await?.into_iter().flatten().collect();
+        commits.sort_by(|a, b| (&a.group, &a.topic, a.partition).cmp(&(&b.group, &b.topic, b.partition)));
+        Ok(commits)
+    }
+
+    /// A broker lists the groups that it coordinates.
+    async fn commits_at(&self, broker: BrokerId, topics: &BTreeSet<String>) -> SourceResult<Vec<Commit>> {
+        let answer = self.client.call(Target::Broker(broker), &ListGroupsRequest::default()).await?;
+        if answer.error_code != 0 {
+            return Err(rejected(ApiKey::ListGroups, answer.error_code));
+        }
+        let asked = stream::iter(answer.groups).map(|group| self.commits_of(broker, group, topics));
+        asked.buffer_unordered(GROUPS_AT_ONCE).try_concat().await
+    }
+
+    async fn commits_of(
+        &self,
+        broker: BrokerId,
+        group: ListedGroup,
+        topics: &BTreeSet<String>,
+    ) -> SourceResult<Vec<Commit>> {
+        let request = OffsetFetchRequest::default().with_group_id(group.group_id.clone()).with_topics(None);
+        let answer = self.client.call(Target::Broker(broker), &request).await?;
+        match ResponseError::try_from_code(answer.error_code) {
+            None => {}
+            // The group is not this login's to see, was just deleted, or is of a kind that commits nothing.
+            Some(GroupAuthorizationFailed | GroupIdNotFound) => return Ok(Vec::new()),
+            Some(_) => return Err(rejected(ApiKey::OffsetFetch, answer.error_code)),
+        }
+        let state = group.group_state.as_str();
+        let active = (!state.is_empty()).then_some(!matches!(state, "Empty" | "Dead"));
+        let mut commits = Vec::new();
+        for topic in answer.topics.iter().filter(|topic| topics.contains(topic.name.as_str())) {
+            let committed =
+                topic.partitions.iter().filter(|data| data.error_code == 0 && data.committed_offset >= 0);
+            commits.extend(committed.map(|data| Commit {
+                group: group.group_id.to_string(),
+                topic: topic.name.to_string(),
+                partition: data.partition_index,
+                offset: data.committed_offset,
+                active,
+            }));
+        }
+        Ok(commits)
+    }
+}
+
+fn resource(kind: i8, name: &str, only: Option<&str>) -> DescribeConfigsResource {
+    DescribeConfigsResource::default()
+        .with_resource_type(kind)
+        .with_resource_name(field(name))
+        .with_configuration_keys(only.map(|key| vec![field(key)]))
+}
+
+fn settings(result: &DescribeConfigsResult) -> Settings {
+    let public = result.configs.iter().filter(|entry| !entry.is_sensitive);
+    public.filter_map(|entry| Some((entry.name.to_string(), entry.value.as_ref()?.to_string()))).collect()
+}
