@@ -1,6 +1,7 @@
 //! One renderer a format. It knows nothing of how findings arise.
 
 pub(crate) mod demo;
+pub(crate) mod export;
 pub(crate) mod findings;
 pub(crate) mod github;
 pub(crate) mod json;

@@ -91,6 +91,9 @@ pub(crate) struct Seen<'a> {
 /// Over the memory limit, a replica is read once for each share of its keys. Every record still comes once,
 /// and those of one key in order.
 pub(crate) trait Observer: Send {
+    /// False for a read that only wants the records. It takes no memory for keys, and counts nothing.
+    const INDEXES_KEYS: bool = true;
+
     fn record(&mut self, _seen: &Seen<'_>) {}
 
     /// Follows the last record of each share.

@@ -88,8 +88,8 @@ impl Tally {
         self.place(batch, first, count, standing);
         // Filling a window costs more than it saves on a tiny batch.
         match count {
-            ..=2 => self.records::<1>(batch, records, standing, observer),
-            _ => self.records::<WINDOW>(batch, records, standing, observer),
+            ..=2 => self.records::<1, _>(batch, records, standing, observer),
+            _ => self.records::<WINDOW, _>(batch, records, standing, observer),
         }
     }
 
@@ -99,12 +99,12 @@ impl Tally {
         }
     }
 
-    fn records<const N: usize>(
+    fn records<const N: usize, O: Observer>(
         &mut self,
         batch: &Batch<'_>,
         mut records: Records<'_>,
         standing: Standing,
-        observer: &mut impl Observer,
+        observer: &mut O,
     ) -> Result<(), BatchError> {
         let (share, horizon) = (self.index.share(), batch.delete_horizon());
         let mut window = [(Record::default(), KeyHash::default()); N];
@@ -126,7 +126,8 @@ impl Tally {
                 window[..filled].iter().fold(0, |sum, (_, hash)| sum ^ self.index.touch(*hash)),
             );
             for (record, hash) in &window[..filled] {
-                let replaces = self.count(batch, record, *hash, standing);
+                let replaces =
+                    if O::INDEXES_KEYS { self.count(batch, record, *hash, standing) } else { None };
                 observer.record(&Seen { record, hash: *hash, standing, horizon, replaces });
             }
             if filled < N {
