@@ -80,6 +80,24 @@ impl Log {
         self.append_control(NUDGING_PRODUCER, epoch, Content::Commit)
     }
 
+    /// Appends a record that stands for many, and so takes `bytes` whatever it holds.
+    pub(crate) fn append_scaled(&mut self, key: u64, deletes: bool, bytes: u64) -> Offset {
+        let (offset, timestamp) = (self.end, self.now);
+        let (key, value) = (Some(Bytes::copy_from_slice(&key.to_be_bytes())), (!deletes).then(Bytes::new));
+        let records = vec![Record { offset, timestamp, key, value, headers: Vec::new() }];
+        let mut batch = Batch { weight: Some(bytes), ..Batch::new(offset, Content::Data, records) };
+        batch.seal();
+        self.store(batch);
+        offset
+    }
+
+    /// Takes all that the log holds for cleaned long ago.
+    pub(crate) fn assume_clean(&mut self) {
+        self.segments.iter_mut().for_each(|segment| segment.clean_since = Some(self.now));
+        self.checkpoint = self.end;
+        self.roll();
+    }
+
     /// Copies what the leader has beyond this log's end, gaps and stamps included.
     pub(crate) fn follow(&mut self, leader: &Log) {
         if self.end < leader.log_start_offset() {
@@ -147,19 +165,10 @@ impl Log {
                 Record { offset, timestamp, key, value, headers }
             })
             .collect();
-        let last = records.last().ok_or(Refusal::EmptyBatch)?.offset;
-        let mut batch = Batch {
-            base,
-            last,
-            content,
-            producer,
-            epoch: 0,
-            broker_time,
-            max_timestamp: -1,
-            horizon: None,
-            records,
-            size: 0,
-        };
+        if records.is_empty() {
+            return Err(Refusal::EmptyBatch);
+        }
+        let mut batch = Batch { producer, broker_time, ..Batch::new(base, content, records) };
         batch.seal();
         if batch.size > self.limits.segment_bytes && !self.is_redpanda() {
             return Err(Refusal::BatchTooLarge { size: batch.size, limit: self.limits.segment_bytes });

@@ -113,7 +113,21 @@ impl Config {
     }
 
     /// Changes one setting. A value that the broker would refuse, or a name that is not modelled, is an error.
-    pub fn with(mut self, name: &str, value: impl Display) -> Result<Self> {
+    pub fn with(self, name: &str, value: impl Display) -> Result<Self> {
+        self.with_all(&[(name, value)])
+    }
+
+    /// Changes several at once, so that only the outcome has to be consistent.
+    pub(crate) fn with_all(mut self, changes: &[(impl AsRef<str>, impl Display)]) -> Result<Self> {
+        changes.iter().try_for_each(|(name, value)| self.insert(name.as_ref(), value))?;
+        let (min, max) = (self.number("min.compaction.lag.ms"), self.number("max.compaction.lag.ms"));
+        if min > max {
+            return Err(Refusal::LagsConflict { min, max }.into());
+        }
+        Ok(self)
+    }
+
+    fn insert(&mut self, name: &str, value: impl Display) -> Result<()> {
         let Some(&(name, _, kind, _)) = settings(self.broker).find(|(known, ..)| *known == name) else {
             let mut known: Vec<_> = self.names().collect();
             known.sort_unstable();
@@ -124,11 +138,7 @@ impl Config {
             return Err(Refusal::InvalidValue { name, value, reason }.into());
         }
         self.values.insert(name, value);
-        let (min, max) = (self.number("min.compaction.lag.ms"), self.number("max.compaction.lag.ms"));
-        if min > max {
-            return Err(Refusal::LagsConflict { min, max }.into());
-        }
-        Ok(self)
+        Ok(())
     }
 
     /// The value of a setting, or `None` where this broker has none.
@@ -213,7 +223,7 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    pub(super) fn of(config: &Config) -> Self {
+    pub fn of(config: &Config) -> Self {
         let long = |name| config.number::<i64>(name);
         let unless_negative = |name| Some(long(name)).filter(|number| *number >= 0);
         let policy = config.get("cleanup.policy").unwrap_or_default();

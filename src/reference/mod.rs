@@ -67,8 +67,8 @@ mod segment;
 mod tests;
 
 pub use cleaner::Pass;
-pub(crate) use config::Scope;
 pub use config::{Broker, Config};
+pub(crate) use config::{Limits, Scope};
 pub use log::Log;
 pub use record::{NewRecord, Record};
 pub use segment::Segment;

@@ -52,7 +52,7 @@ impl NewRecord {
         self
     }
 
-    pub(crate) fn shared(key: Option<Bytes>, value: Option<Bytes>) -> Self {
+    pub(super) fn shared(key: Option<Bytes>, value: Option<Bytes>) -> Self {
         Self { timestamp: None, key, value, headers: Vec::new() }
     }
 }

@@ -109,9 +109,28 @@ pub(crate) struct Batch {
     pub horizon: Option<Millis>,
     pub records: Vec<Record>,
     pub size: u64,
+    /// In a simulation: its size while it has a record.
+    pub weight: Option<u64>,
 }
 
 impl Batch {
+    /// Of no producer, and yet to be sealed.
+    pub(super) fn new(base: Offset, content: Content, records: Vec<Record>) -> Self {
+        Self {
+            base,
+            last: base + records.len() as i64 - 1,
+            content,
+            producer: None,
+            epoch: 0,
+            broker_time: false,
+            max_timestamp: -1,
+            horizon: None,
+            records,
+            size: 0,
+            weight: None,
+        }
+    }
+
     /// Brings the header in line with the records that are left.
     pub(super) fn seal(&mut self) {
         match self.records.iter().map(Record::timestamp).max() {
@@ -120,7 +139,7 @@ impl Batch {
         }
         let base_timestamp = self.horizon.or(self.records.first().map(Record::timestamp)).unwrap_or(-1);
         let records: u64 = self.records.iter().map(|record| record.size(self.base, base_timestamp)).sum();
-        self.size = batch::HEADER_BYTES as u64 + records;
+        self.size = self.weight.filter(|_| records > 0).unwrap_or(batch::HEADER_BYTES as u64 + records);
     }
 
     /// Drops the records that `keep` refuses, and notes the offsets of those that were data.

@@ -58,9 +58,7 @@ impl World {
         replicas: BrokerId,
         settings: &[(&str, &str)],
     ) -> Result<()> {
-        let config = settings
-            .iter()
-            .try_fold(self.config().clone(), |config, (name, value)| config.with(name, value))?;
+        let config = self.config().clone().with_all(settings)?;
         self.add_topic(name, vec![Log::starting_at(config, self.now()); partitions], replicas);
         Ok(())
     }

@@ -1,0 +1,53 @@
+//! How many real records one simulated record stands for. docs/simulate.md explains the method.
+
+use super::{DAY, Scenario};
+use crate::Millis;
+
+/// Where a run stops, in batches that the cleaner has visited. It is about a second's work.
+pub(super) const WORK_LIMIT: u64 = 20_000_000;
+/// What a write costs in the same unit.
+pub(super) const WRITE_WORK: u64 = 15;
+/// Simulated records between two passes. Results are exact to about one part in this many.
+const RECORDS_PER_CYCLE: f64 = 200.0;
+/// A run that stops early must span the life of a record this many times.
+const LIVES: f64 = 4.0;
+
+pub(super) fn first(scenario: &Scenario) -> f64 {
+    let span = cycle(scenario).min(scenario.duration as f64);
+    let busy = (DAY - scenario.traffic.idle) as f64 / DAY as f64;
+    (span * busy / RECORDS_PER_CYCLE / scenario.gap()).max(1.0)
+}
+
+/// The scale to try next, if a run stopped before its pattern could repeat.
+pub(super) fn coarser(scenario: &Scenario, scale: f64, simulated: Millis) -> Option<f64> {
+    let needed = (LIVES * life(scenario)).min(scenario.duration as f64);
+    let short_by = needed / simulated.max(1) as f64;
+    (short_by > 1.0).then(|| scale * (1.2 * short_by).max(1.5))
+}
+
+/// About how long one pass comes after another. It only sizes the run, and is no part of the result.
+fn cycle(scenario: &Scenario) -> f64 {
+    let limits = scenario.limits();
+    let gap = scenario.gap() * DAY as f64 / (DAY - scenario.traffic.idle) as f64;
+    let roll =
+        (limits.segment_bytes as f64 / scenario.traffic.record_bytes as f64 * gap).min(limits.roll_ms as f64);
+    let ratio = limits.dirty_ratio.clamp(0.0, 1.0);
+    let until_eligible =
+        (ratio / (1.0 - ratio) * scenario.keys_per_partition() * gap).min(limits.max_lag as f64);
+    let compaction = if limits.compact && limits.cleaner_enabled { until_eligible } else { f64::INFINITY };
+    let removal = compaction.min(scenario.retained_for().unwrap_or(f64::INFINITY));
+    removal.max(roll).max(limits.cleaner_interval as f64).max(gap)
+}
+
+/// About how long the log takes to forget a record.
+fn life(scenario: &Scenario) -> f64 {
+    let (limits, traffic) = (scenario.limits(), &scenario.traffic);
+    if scenario.keeps_tombstones() && scenario.retained_for().is_none() {
+        return f64::INFINITY;
+    }
+    let tombstone = limits.delete_retention.filter(|_| traffic.deletes > 0.0 && !scenario.keeps_tombstones());
+    let waits = [limits.min_lag, tombstone.unwrap_or(0), if traffic.idle > 0 { DAY } else { 0 }];
+    2.0 * cycle(scenario)
+        + scenario.retained_for().unwrap_or(0.0)
+        + waits.map(|wait| wait as f64).iter().sum::<f64>()
+}
