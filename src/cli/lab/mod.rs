@@ -10,7 +10,7 @@ use crate::Result;
 #[derive(Debug, Subcommand)]
 pub(super) enum Command {
     /// With these settings and this traffic, how long does deleted data stay?
-    Simulate(simulate::SimulateArgs),
+    Simulate(Box<simulate::SimulateArgs>),
 }
 
 impl Command {

@@ -10,6 +10,7 @@ mod tests;
 pub(crate) use live::read_topic;
 pub(crate) use propose::{Verdict, judge};
 
+use self::scale::Effort;
 use crate::reference::{Broker, Config, Limits};
 use crate::{Error, ErrorKind, Millis, Result};
 
@@ -96,7 +97,7 @@ pub(crate) fn simulate(scenario: &Scenario) -> Result<Outcome> {
     scenario.validate().map_err(|error| Error::new(ErrorKind::Input, error))?;
     let mut scale = scale::first(scenario);
     loop {
-        let outcome = play::play(scenario, scale, scale::WORK_LIMIT)?;
+        let outcome = play::play(scenario, Effort::at(scenario, scale))?;
         match scale::coarser(scenario, scale, outcome.simulated) {
             Some(next) => scale = next,
             None => return Ok(outcome),

@@ -3,15 +3,11 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::scale::WRITE_WORK;
+use super::scale::{Effort, SMALLEST_MAP, WRITE_WORK};
 use super::{DAY, Outcome, Scenario, Stay, Worst};
 use crate::reference::{Log, Pass};
 use crate::{Millis, Offset, Result};
 
-/// Keys beyond these are one lump of clean bytes, which is all that they are to the dirty ratio.
-const MOST_KEYS: u64 = 1_000;
-/// A smaller map would fill with the few keys of a scaled run, where the real one does not.
-const SMALLEST_MAP: f64 = 64.0 * 40.0;
 const SIZE_SPANS: usize = 80;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,16 +17,16 @@ enum Kind {
     Tombstone,
 }
 
-/// Stops early once `work_limit` is spent.
-pub(super) fn play(scenario: &Scenario, scale: f64, work_limit: u64) -> Result<Outcome> {
-    let mut run = Run::new(scenario, scale)?;
+/// Stops early once the work is spent.
+pub(super) fn play(scenario: &Scenario, effort: Effort) -> Result<Outcome> {
+    let (mut run, scale) = (Run::new(scenario, effort)?, effort.scale);
     let (step, busy) = (scenario.gap() * scale, DAY - scenario.traffic.idle);
     let mut sizes = vec![(0, run.log.size())];
     for record in 1_u64.. {
         let writing_for = (record as f64 * step) as Millis;
         let time = (writing_for / busy).saturating_mul(DAY).saturating_add(writing_for % busy);
         run.wait_until(time.min(scenario.duration));
-        if time >= scenario.duration || run.work > work_limit {
+        if time >= scenario.duration || run.work > effort.work {
             break;
         }
         run.write();
@@ -71,11 +67,12 @@ struct Run {
 }
 
 impl Run {
-    fn new(scenario: &Scenario, scale: f64) -> Result<Self> {
+    fn new(scenario: &Scenario, Effort { scale, most_keys, .. }: Effort) -> Result<Self> {
         let mut config = scenario.config.clone();
+        let map_scale = scale.min(scenario.limits().map_capacity as f64 / SMALLEST_MAP).max(1.0);
         for name in ["log.cleaner.dedupe.buffer.size", "storage_compaction_key_map_memory"] {
             if let Some(bytes) = config.get(name).and_then(|bytes| bytes.parse::<f64>().ok()) {
-                config = config.with(name, (bytes / scale).max(SMALLEST_MAP.min(bytes)) as u64)?;
+                config = config.with(name, (bytes / map_scale).ceil() as u64)?;
             }
         }
         let (log, traffic, keys) = (Log::new(config), &scenario.traffic, scenario.keys_per_partition());
@@ -98,14 +95,14 @@ impl Run {
         };
         // Under retention it is the traffic, not the number of keys, that decides what the log holds.
         if scenario.retained_for().is_none() {
+            run.places = run.places.min(most_keys);
             run.fill((keys * traffic.record_bytes as f64) as u64);
         }
         Ok(run)
     }
 
-    /// Starts the log as a topic long in use: each key once, and clean.
+    /// Starts the log as a topic long in use: each key once, and clean. Keys without a place are one lump.
     fn fill(&mut self, live_bytes: u64) {
-        self.places = self.places.min(MOST_KEYS);
         (0..self.places).for_each(|place| self.put(place));
         if let Some(rest @ 1..) = live_bytes.checked_sub(self.log.size()) {
             self.log.append_scaled(u64::MAX, false, rest);

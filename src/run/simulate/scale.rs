@@ -4,18 +4,51 @@ use super::{DAY, Scenario};
 use crate::Millis;
 
 /// Where a run stops, in batches that the cleaner has visited. It is about a second's work.
-pub(super) const WORK_LIMIT: u64 = 20_000_000;
+const WORK_LIMIT: u64 = 20_000_000;
 /// What a write costs in the same unit.
 pub(super) const WRITE_WORK: u64 = 15;
 /// Simulated records between two passes. Results are exact to about one part in this many.
 const RECORDS_PER_CYCLE: f64 = 200.0;
 /// A run that stops early must span the life of a record this many times.
 const LIVES: f64 = 4.0;
+/// The simulated records that a run has at least, so that rare deletes are among them.
+const FEWEST_RECORDS: f64 = 100_000.0;
+/// A key map is not scaled below this, or it would fill where the real one does not.
+pub(super) const SMALLEST_MAP: f64 = 256.0;
 
 pub(super) fn first(scenario: &Scenario) -> f64 {
-    let span = cycle(scenario).min(scenario.duration as f64);
-    let busy = (DAY - scenario.traffic.idle) as f64 / DAY as f64;
-    (span * busy / RECORDS_PER_CYCLE / scenario.gap()).max(1.0)
+    coarsest(scenario).min(scenario.duration as f64 / mean_gap(scenario) / FEWEST_RECORDS).max(1.0)
+}
+
+/// The greatest scale at which results keep their accuracy.
+pub(super) fn coarsest(scenario: &Scenario) -> f64 {
+    let (scale, map) =
+        (records_per_cycle(scenario) / RECORDS_PER_CYCLE, scenario.limits().map_capacity as f64);
+    if scenario.keys_per_partition() > map { scale.min(map / SMALLEST_MAP) } else { scale }
+}
+
+/// How finely and how far a run goes.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Effort {
+    pub scale: f64,
+    pub most_keys: u64,
+    pub work: u64,
+}
+
+impl Effort {
+    pub fn at(scenario: &Scenario, scale: f64) -> Self {
+        // Few of so many keys are written twice between two passes, so more would only add clean bytes.
+        let most_keys = (10.0 * records_per_cycle(scenario) / scale).ceil() as u64;
+        Self { scale, most_keys, work: WORK_LIMIT }
+    }
+}
+
+fn records_per_cycle(scenario: &Scenario) -> f64 {
+    cycle(scenario).min(scenario.duration as f64) / mean_gap(scenario)
+}
+
+fn mean_gap(scenario: &Scenario) -> f64 {
+    scenario.gap() * DAY as f64 / (DAY - scenario.traffic.idle) as f64
 }
 
 /// The scale to try next, if a run stopped before its pattern could repeat.
@@ -28,7 +61,7 @@ pub(super) fn coarser(scenario: &Scenario, scale: f64, simulated: Millis) -> Opt
 /// About how long one pass comes after another. It only sizes the run, and is no part of the result.
 fn cycle(scenario: &Scenario) -> f64 {
     let limits = scenario.limits();
-    let gap = scenario.gap() * DAY as f64 / (DAY - scenario.traffic.idle) as f64;
+    let gap = mean_gap(scenario);
     let roll =
         (limits.segment_bytes as f64 / scenario.traffic.record_bytes as f64 * gap).min(limits.roll_ms as f64);
     let ratio = limits.dirty_ratio.clamp(0.0, 1.0);

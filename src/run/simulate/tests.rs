@@ -26,24 +26,14 @@ fn worst(stay: Option<Stay>) -> Millis {
 }
 
 #[test]
-fn a_scaled_run_agrees_with_one_of_every_record() {
+fn the_coarsest_scale_agrees_with_a_run_of_every_record_and_key() {
+    let keys = |keys| Traffic { keys, ..TRAFFIC };
     let cases = [
         (Broker::Kafka4_3, "segment.bytes=3000000", TRAFFIC),
-        (
-            Broker::Kafka4_3,
-            "segment.ms=3600000 min.cleanable.dirty.ratio=0.7",
-            Traffic { keys: 900, ..TRAFFIC },
-        ),
-        (
-            Broker::Kafka4_3,
-            "max.compaction.lag.ms=21600000",
-            Traffic { keys: 1_000_000, idle: 8 * HOUR, ..TRAFFIC },
-        ),
-        (
-            Broker::Kafka3_9,
-            "segment.ms=21600000 min.compaction.lag.ms=43200000",
-            Traffic { keys: 3, ..TRAFFIC },
-        ),
+        (Broker::Kafka4_3, "segment.ms=3600000 min.cleanable.dirty.ratio=0.7", keys(900)),
+        (Broker::Kafka4_3, "max.compaction.lag.ms=21600000", Traffic { idle: 8 * HOUR, ..keys(40_000) }),
+        (Broker::Kafka4_3, "segment.ms=3600000 log.cleaner.dedupe.buffer.size=50000", keys(8_000)),
+        (Broker::Kafka3_9, "segment.ms=21600000 min.compaction.lag.ms=43200000", keys(3)),
         (
             Broker::Kafka4_3,
             "cleanup.policy=compact,delete segment.ms=14400000 retention.ms=172800000",
@@ -53,20 +43,22 @@ fn a_scaled_run_agrees_with_one_of_every_record() {
     ];
     for (broker, settings, traffic) in cases {
         let scenario = scenario(broker, settings, traffic, 8);
-        let (scaled, whole) = (simulate(&scenario).unwrap(), play::play(&scenario, 1.0, u64::MAX).unwrap());
-        assert!(scaled.scale > 3.0 && whole.simulated == scenario.duration, "{settings}: {}", scaled.scale);
-        let figures = |outcome: &Outcome| {
-            let largest = outcome.sizes.iter().map(|(_, most)| *most as i64).max().unwrap();
+        let scale = scale::coarsest(&scenario);
+        assert!(scale > 3.0, "{settings}: {scale}");
+        let figures = |scale, most_keys| {
+            let outcome = play::play(&scenario, Effort { scale, most_keys, work: u64::MAX }).unwrap();
             let (replaced, tombstones) = (outcome.replaced.unwrap(), outcome.tombstones.unwrap());
+            let largest = outcome.sizes.iter().map(|(_, most)| *most as i64).max().unwrap();
             [
                 replaced.median.unwrap(),
-                worst(outcome.replaced),
+                worst(Some(replaced)),
                 tombstones.median.unwrap(),
-                worst(outcome.tombstones),
+                worst(Some(tombstones)),
                 largest,
             ]
         };
-        let (scaled, whole) = (figures(&scaled), figures(&whole));
+        let (scaled, whole) =
+            (figures(scale, Effort::at(&scenario, scale).most_keys), figures(1.0, u64::MAX));
         let close = scaled.iter().zip(whole).all(|(scaled, whole)| (scaled - whole).abs() * 20 <= whole);
         assert!(close, "{settings}: {scaled:?} against {whole:?}");
     }
@@ -119,7 +111,14 @@ fn a_proposal_meets_the_limit_in_a_run_of_every_record() {
         for (name, value) in proposed {
             scenario.config = scenario.config.with(name, value).unwrap();
         }
-        assert!(worst(play::play(&scenario, 1.0, u64::MAX).unwrap().replaced) <= DAY, "{settings}");
+        assert!(
+            worst(
+                play::play(&scenario, Effort { scale: 1.0, most_keys: u64::MAX, work: u64::MAX })
+                    .unwrap()
+                    .replaced
+            ) <= DAY,
+            "{settings}"
+        );
     }
 }
 

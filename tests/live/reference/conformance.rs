@@ -111,6 +111,8 @@ struct Pair {
     nudges: i16,
     /// The last state in which the two agreed.
     agreed: Image,
+    /// The last write and the log before it, where a pass could have begun during that write.
+    race: Option<(Log, Write)>,
 }
 
 impl Pair {
@@ -127,7 +129,7 @@ impl Pair {
         let settings = settings.iter().map(|(name, value)| (*name, value.as_str()));
         settings.chain(KEY_MAP).for_each(|(name, value)| log.set(name, value).unwrap());
         let (agreed, sequences) = (Image::of(&log), HashMap::new());
-        Self { history, topic, data_dir: broker.data_dir(1), log, sequences, nudges: 0, agreed }
+        Self { history, topic, data_dir: broker.data_dir(1), log, sequences, nudges: 0, agreed, race: None }
     }
 
     fn by_file_times(&self) -> bool {
@@ -154,7 +156,12 @@ impl Pair {
             };
         }
         set_clock(&mut self.log, time);
+        let before = self.log.clone();
         apply(&mut self.log, write).unwrap();
+        let has_max_lag = self.history.settings.iter().any(|(name, _)| *name == "max.compaction.lag.ms");
+        let rolled = self.log.segments().len() > before.segments().len();
+        self.race =
+            (has_max_lag && rolled && self.log.clone().clean().is_some()).then(|| (before, write.clone()));
         Ok(())
     }
 
@@ -202,11 +209,18 @@ impl Pair {
             |image: Image| if self.by_file_times() { image.without_marker_times() } else { image };
         let (log, passes, image) = loop {
             let disk = eventually_some(PATIENCE, "the files hold still", || self.read());
-            let mut log = self.log.clone();
-            let passes: Vec<_> = std::iter::from_fn(|| pass_at_kafkas_time(&mut log, &disk)).collect();
-            let (expected, disk) = (comparable(Image::of(&log)), comparable(disk));
-            if expected == disk {
-                break (log, passes, disk);
+            let until_idle = |mut log: Log| {
+                let passes: Vec<_> = std::iter::from_fn(|| pass_at_kafkas_time(&mut log, &disk)).collect();
+                let image = comparable(Image::of(&log));
+                (log, passes, image)
+            };
+            let (usual, found) = (until_idle(self.log.clone()), comparable(disk.clone()));
+            if usual.2 == found {
+                break usual;
+            }
+            if let Some(raced) = self.raced(&disk).map(until_idle).filter(|raced| raced.2 == found) {
+                println!("{}: a pass began during a roll", self.topic);
+                break raced;
             }
             assert!(
                 Instant::now() < deadline,
@@ -215,8 +229,8 @@ impl Pair {
                 self.history.settings,
                 self.history.retention,
                 Image::of(&self.log).listing(),
-                expected.listing(),
-                disk.listing()
+                usual.2.listing(),
+                found.listing()
             );
             std::thread::sleep(Duration::from_millis(10));
         };
@@ -244,7 +258,19 @@ impl Pair {
         ] {
             *tally.entry(what).or_default() += times;
         }
-        (self.log, self.agreed) = (log, image);
+        (self.log, self.agreed, self.race) = (log, image, None);
+    }
+
+    /// Kafka finds a log's cleanable range first, and then asks whether it is overdue. A roll between the two
+    /// makes a pass over the old range that the newly closed segment has forced.
+    fn raced(&self, disk: &Image) -> Option<Log> {
+        const RATIO: &str = "min.cleanable.dirty.ratio";
+        let (mut log, write) = self.race.clone()?;
+        log.set(RATIO, 0).unwrap();
+        pass_at_kafkas_time(&mut log, disk)?;
+        log.set(RATIO, self.log.config().get(RATIO).unwrap()).unwrap();
+        apply(&mut log, &write).unwrap();
+        Some(log)
     }
 }
 
