@@ -120,6 +120,7 @@ impl Log {
         if let Some(index) = self.segments[..reach].windows(2).position(fit) {
             let next = self.segments.remove(index + 1);
             let merged = &mut self.segments[index];
+            // The later stamp wins, which puts off the tombstones of the earlier segment.
             merged.clean_since = merged.clean_since.max(next.clean_since);
             merged.absorb(next);
         }

@@ -10,7 +10,7 @@ use crate::cli::output::{Format, OutputArgs};
 use crate::reference::{Broker, Config};
 use crate::report::simulate::{self as report, Simulation};
 use crate::run::simulate::{self, Scenario, Traffic};
-use crate::{Millis, Result, text};
+use crate::{Error, ErrorKind, Millis, Result, text};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -82,6 +82,10 @@ enum BrokerName {
     Redpanda,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("--bootstrap-server is for reading a topic's settings; name one with --topic")]
+struct NoTopic;
+
 impl SimulateArgs {
     pub fn run(self) -> Result<Status> {
         let broker = self.broker.map(BrokerName::broker);
@@ -89,6 +93,10 @@ impl SimulateArgs {
             Some(topic) => {
                 let live = simulate::read_topic(&*self.connection.open()?, topic, broker)?;
                 (live.config, live.partitions, live.not_checked)
+            }
+            // The address may come from the environment, where it is meant for other commands.
+            None if self.connection.bootstrap_server != std::env::var("CLEANPOINT_BOOTSTRAP_SERVER").ok() => {
+                return Err(Error::new(ErrorKind::Input, NoTopic));
             }
             None => (Config::new(broker.unwrap_or(Broker::Kafka4_3)), 1, Vec::new()),
         };

@@ -2,6 +2,7 @@
 
 use super::{DAY, Scenario};
 use crate::Millis;
+use crate::reference::Broker;
 
 /// Where a run stops, in batches that the cleaner has visited. It is about a second's work.
 const WORK_LIMIT: u64 = 20_000_000;
@@ -75,7 +76,10 @@ fn cycle(scenario: &Scenario) -> f64 {
 /// About how long the log takes to forget a record.
 fn life(scenario: &Scenario) -> f64 {
     let (limits, traffic) = (scenario.limits(), &scenario.traffic);
-    if scenario.keeps_tombstones() && scenario.retained_for().is_none() {
+    // On these brokers each merge of segments puts their tombstones off again.
+    let put_off =
+        traffic.deletes > 0.0 && matches!(scenario.config.broker(), Broker::Kafka2_8 | Broker::Redpanda);
+    if (put_off || scenario.keeps_tombstones()) && scenario.retained_for().is_none() {
         return f64::INFINITY;
     }
     let tombstone = limits.delete_retention.filter(|_| traffic.deletes > 0.0 && !scenario.keeps_tombstones());

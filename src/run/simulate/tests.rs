@@ -39,7 +39,7 @@ fn the_coarsest_scale_agrees_with_a_run_of_every_record_and_key() {
             "cleanup.policy=compact,delete segment.ms=14400000 retention.ms=172800000",
             TRAFFIC,
         ),
-        (Broker::Redpanda, "segment.ms=28800000 delete.retention.ms=86400000", TRAFFIC),
+        (Broker::Redpanda, "segment.ms=28800000 delete.retention.ms=3600000", TRAFFIC),
     ];
     for (broker, settings, traffic) in cases {
         let scenario = scenario(broker, settings, traffic, 8);

@@ -1,1 +1,3 @@
-//! Tests with no broker: reference.
+//! The commands that need no broker because they run on the reference log.
+
+mod simulate;
