@@ -13,8 +13,8 @@ use crate::{Result, text};
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Connection")]
 pub(super) struct ConnectionArgs {
-    /// Brokers to start from, with commas between
-    #[arg(short, long, value_name = "HOST:PORT", env = "CLEANPOINT_BOOTSTRAP_SERVER")]
+    /// Brokers to start from, with commas between [env: CLEANPOINT_BOOTSTRAP_SERVER]
+    #[arg(short, long, value_name = "HOST:PORT")]
     pub bootstrap_server: Option<String>,
     /// Client settings: a Java client.properties, or a kcat or librdkafka file
     #[arg(short = 'F', long, value_name = "FILE", env = "CLEANPOINT_COMMAND_CONFIG")]
@@ -39,8 +39,14 @@ impl ConnectionArgs {
     }
 
     pub fn connection(&self) -> Result<Connection> {
+        // Read here rather than by clap, so that it does not stand in the way of --data-dir.
+        let inherited = || {
+            std::env::var("CLEANPOINT_BOOTSTRAP_SERVER")
+                .ok()
+                .filter(|list| !list.is_empty() && self.data_dir.is_none())
+        };
         Ok(Connection {
-            bootstrap: self.bootstrap_server.clone(),
+            bootstrap: self.bootstrap_server.clone().or_else(inherited),
             command_config: self.command_config.clone(),
             // Parsed here, because clap would repeat a malformed password in its error.
             properties: Overrides::parse(&self.properties)?,

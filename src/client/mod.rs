@@ -13,7 +13,7 @@ mod tls;
 mod transaction;
 
 pub(crate) use api::{Api, Versions};
-pub(crate) use config::{Config, Overrides};
+pub(crate) use config::{Config, ConfigError, Context, Overrides, block_on};
 pub(crate) use error::{ClientError, ClientResult};
 pub(crate) use pool::{Client, Target};
 pub(crate) use transaction::write_markers;

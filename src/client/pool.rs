@@ -70,16 +70,27 @@ impl Client {
 
     /// First contact: learns the brokers, and returns the cluster's id and the versions that it offers.
     pub async fn greet(&self) -> ClientResult<(Option<String>, Versions)> {
+        self.knock(|patience| self.try_greeting(patience)).await
+    }
+
+    /// First contact that asks for nothing but versions, which a broker lists before any login.
+    pub async fn versions(&self) -> ClientResult<Versions> {
+        Ok(self.knock(|patience| self.lease(Target::Any, patience)).await?.1.versions)
+    }
+
+    async fn knock<T, F: Future<Output = ClientResult<T>>>(
+        &self,
+        ask: impl Fn(Duration) -> F,
+    ) -> ClientResult<T> {
         let deadline = Instant::now() + self.dialer.config.first_contact();
         let mut backoff = FIRST_BACKOFF;
         loop {
             let patience = deadline.saturating_duration_since(Instant::now()).max(self.timeout() / 2);
-            match self.try_greeting(patience.min(self.timeout())).await {
-                Err(error) if error.is_transient() && Instant::now() + backoff < deadline => {
-                    sleep(backoff).await
-                }
+            match ask(patience).await {
+                Err(error) if error.is_transient() && Instant::now() + backoff < deadline => {}
                 result => return result,
             }
+            sleep(backoff).await;
             backoff = LONGEST_BACKOFF.min(backoff * 2);
         }
     }

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::directory::Directory;
+use super::librdkafka::Librdkafka;
 use super::wire::Wire;
 use super::{Origin, Source};
 use crate::Result;
-use crate::client::{Config, Overrides};
+use crate::client::{Config, ConfigError, Overrides};
 
 /// How to reach the data, as a command line, a configuration file or a library user gives it.
 #[derive(Debug, Clone, Default)]
@@ -39,7 +41,19 @@ pub(crate) enum Reader {
 
 impl Connection {
     pub fn open(&self) -> Result<Arc<dyn Source>> {
-        Ok(Arc::new(Wire::open(self.config()?)?))
+        if let Some(dir) = &self.data_dir {
+            return match (&self.bootstrap, self.reader) {
+                (None, Reader::Auto) => Ok(Arc::new(Directory::open(dir)?)),
+                (Some(_), _) => Err(ConfigError::Conflict("--data-dir", "--bootstrap-server").into()),
+                _ => Err(ConfigError::Conflict("--data-dir", "--reader").into()),
+            };
+        }
+        let config = self.config()?;
+        match (self.reader, config.needs_librdkafka()) {
+            (Reader::Wire, Some(login)) => Err(ConfigError::NeedsLibrdkafka { login }.into()),
+            (Reader::Librdkafka, _) | (Reader::Auto, Some(_)) => Ok(Arc::new(Librdkafka::open(config)?)),
+            (Reader::Wire | Reader::Auto, None) => Ok(Arc::new(Wire::open(config)?)),
+        }
     }
 
     /// The settings for a cluster, read and checked. [`Config::librdkafka`] makes an rdkafka client of them.

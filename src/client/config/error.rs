@@ -60,6 +60,10 @@ pub(crate) enum ConfigError {
         "librdkafka cannot keep to {0}\nRemove the setting, or use a command and reader that do not need librdkafka."
     )]
     BeyondLibrdkafka(&'static str),
+    #[error("librdkafka refuses the settings: {0}\nCorrect the sasl.* or ssl.* setting that it names.")]
+    Librdkafka(String),
+    #[error("there is no token: {0}\nCheck sasl.oauthbearer.token.file or sasl.oauthbearer.token.command.")]
+    Token(#[from] super::token::TokenError),
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -1,17 +1,24 @@
 //! The same connection in librdkafka's terms. Java's stores are handed over as PEM, in memory.
 
 use std::error::Error;
+use std::ffi::CString;
+use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use futures_util::FutureExt;
 use openssl::x509::X509;
+use rdkafka::admin::AdminClient;
+use rdkafka::bindings::rd_kafka_oauthbearer_set_token;
 use rdkafka::client::OAuthToken;
-use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{ClientConfig, ClientContext};
 
 use super::login::Delegated;
 use super::tls::Trust;
+use super::token::TokenError;
 use super::{Config, ConfigError, ConfigResult, Login, PROTOCOLS, Tls, TokenSource};
 use crate::client::pool::locked;
 
@@ -19,7 +26,7 @@ use crate::client::pool::locked;
 const ASSUMED_TOKEN_LIFE_MS: i64 = 300_000;
 
 impl Config {
-    /// Connection settings only. Create the client with [`Config::context`], which supplies tokens.
+    /// Connection settings only. Make the client with [`Config::create`], which supplies tokens.
     pub fn librdkafka(&self) -> ConfigResult<ClientConfig> {
         let mut config = ClientConfig::new();
         let protocol = PROTOCOLS[usize::from(self.tls.is_some()) + 2 * usize::from(self.login.is_some())];
@@ -36,6 +43,46 @@ impl Config {
             set_login(&mut config, login)?;
         }
         Ok(config)
+    }
+
+    /// An rdkafka client of `settings`, which started as [`Config::librdkafka`].
+    pub fn create<T: FromClientConfigAndContext<Context>>(
+        &self,
+        settings: &ClientConfig,
+    ) -> crate::Result<T> {
+        settings.create_with_context(self.context()).map_err(|error| match error {
+            // The error's own text ends with the value, which may be a password.
+            KafkaError::ClientConfig(_, reason, ..) => ConfigError::Librdkafka(reason).into(),
+            error => ConfigError::Librdkafka(error.to_string()).into(),
+        })
+    }
+
+    /// An admin client for a short task. Its token is never renewed.
+    #[allow(unsafe_code)]
+    pub fn admin(&self) -> crate::Result<AdminClient<Context>> {
+        let admin: AdminClient<Context> = self.create(&self.librdkafka()?)?;
+        let Some(Login::Token { source, .. }) = &self.login else { return Ok(admin) };
+        // rdkafka's admin client never polls the queue on which librdkafka asks for a token.
+        let token = oauth_token(source).map_err(ConfigError::from)?;
+        let value = CString::new(token.token).map_err(|_| ConfigError::from(TokenError::Malformed))?;
+        // SAFETY: the client and both strings outlive the call, which copies them. Empty buffers are allowed.
+        let code = unsafe {
+            let (client, name) = (admin.inner().native_ptr(), c"cleanpoint".as_ptr());
+            rd_kafka_oauthbearer_set_token(
+                client,
+                value.as_ptr(),
+                token.lifetime_ms,
+                name,
+                null_mut(),
+                0,
+                null_mut(),
+                0,
+            )
+        };
+        match RDKafkaErrorCode::from(code) {
+            RDKafkaErrorCode::NoError => Ok(admin),
+            _ => Err(ConfigError::Librdkafka("the token has expired or is malformed".to_owned()).into()),
+        }
     }
 
     pub fn context(&self) -> Context {
@@ -150,14 +197,29 @@ impl ClientContext for Context {
     }
 
     fn generate_oauth_token(&self, _: Option<&str>) -> Result<OAuthToken, Box<dyn Error>> {
-        let token = self.token.as_ref().ok_or("no token file or command is set")?.read()?;
-        let assumed = || jiff::Timestamp::now().as_millisecond() + ASSUMED_TOKEN_LIFE_MS;
-        Ok(OAuthToken {
-            token: token.value.expose().to_owned(),
-            principal_name: "cleanpoint".to_owned(),
-            lifetime_ms: token.expires.unwrap_or_else(assumed),
-        })
+        Ok(oauth_token(self.token.as_ref().ok_or("no token file or command is set")?)?)
     }
 }
 
 impl ConsumerContext for Context {}
+
+fn oauth_token(source: &TokenSource) -> Result<OAuthToken, TokenError> {
+    let token = source.read()?;
+    let assumed = || jiff::Timestamp::now().as_millisecond() + ASSUMED_TOKEN_LIFE_MS;
+    Ok(OAuthToken {
+        token: token.value.expose().to_owned(),
+        principal_name: "cleanpoint".to_owned(),
+        lifetime_ms: token.expires.unwrap_or_else(assumed),
+    })
+}
+
+/// Waits for one of rdkafka's futures, which its own threads complete and so need no runtime.
+pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
+    let mut future = std::pin::pin!(future);
+    loop {
+        match future.as_mut().now_or_never() {
+            Some(result) => return result,
+            None => std::thread::sleep(Duration::from_millis(2)),
+        }
+    }
+}

@@ -40,7 +40,7 @@ impl Wire {
         let session = runtime.spawn(async move {
             let client = Client::new(config);
             let (id, versions) = client.greet().await?;
-            let software = identify(id.as_deref(), Some(&versions));
+            let software = identify(id.as_deref(), &versions);
             let cluster = Cluster { id, software, origin, visibility: Visibility::Batches };
             client::ClientResult::Ok(Session { client, cluster, caps: room::Caps::default() })
         })()?;
@@ -54,6 +54,13 @@ impl Wire {
     {
         self.runtime.spawn(work(self.session.clone()))
     }
+}
+
+/// The versions that a cluster offers, asked without logging in.
+pub(super) fn offered_versions(config: &Config) -> crate::Result<client::Versions> {
+    let mut config = config.clone();
+    config.login = None;
+    Ok(Runtime::start()?.spawn(async move { Client::new(config).versions().await })()?)
 }
 
 impl Source for Wire {

@@ -11,13 +11,12 @@ const KAFKA_ONLY: [ApiKey; 4] =
 /// Fetch by topic id arrived in Kafka 3.1, as did delete horizons.
 const FETCH_OF_3_1: i16 = 13;
 
-/// Without `versions`, Kafka cannot be told from its imitations.
-pub(crate) fn identify(cluster_id: Option<&str>, versions: Option<&Versions>) -> Software {
-    match (cluster_id, versions) {
-        (Some(id), _) if id.starts_with("redpanda.") => Software::Redpanda,
+pub(crate) fn identify(cluster_id: Option<&str>, versions: &Versions) -> Software {
+    match cluster_id {
+        Some(id) if id.starts_with("redpanda.") => Software::Redpanda,
         // Confluent Cloud runs its own engine, with floors and ratios that it does not report.
-        (Some(id), _) if id.starts_with("lkc-") => Software::Unknown,
-        (_, Some(versions)) if KAFKA_ONLY.iter().all(|api| versions.newest(*api).is_some()) => {
+        Some(id) if id.starts_with("lkc-") => Software::Unknown,
+        _ if KAFKA_ONLY.iter().all(|api| versions.newest(*api).is_some()) => {
             let stamps_horizons = versions.newest(ApiKey::Fetch).map(|newest| newest >= FETCH_OF_3_1);
             Software::Kafka { stamps_horizons }
         }
@@ -35,10 +34,10 @@ mod tests {
             apis.iter().map(|api| (*api as i16, 0..=1)).chain([(ApiKey::Fetch as i16, 4..=fetch)]).collect()
         };
         let kafka = |stamps| Software::Kafka { stamps_horizons: Some(stamps) };
-        assert_eq!(identify(Some("abc"), Some(&offering(&KAFKA_ONLY, 17))), kafka(true));
-        assert_eq!(identify(Some("abc"), Some(&offering(&KAFKA_ONLY, 12))), kafka(false));
-        assert_eq!(identify(Some("abc"), Some(&offering(&KAFKA_ONLY[2..], 13))), Software::Unknown);
-        assert_eq!(identify(Some("lkc-1"), Some(&offering(&KAFKA_ONLY, 17))), Software::Unknown);
-        assert_eq!(identify(Some("redpanda.1"), None), Software::Redpanda);
+        assert_eq!(identify(Some("abc"), &offering(&KAFKA_ONLY, 17)), kafka(true));
+        assert_eq!(identify(Some("abc"), &offering(&KAFKA_ONLY, 12)), kafka(false));
+        assert_eq!(identify(Some("abc"), &offering(&KAFKA_ONLY[2..], 13)), Software::Unknown);
+        assert_eq!(identify(Some("lkc-1"), &offering(&KAFKA_ONLY, 17)), Software::Unknown);
+        assert_eq!(identify(Some("redpanda.1"), &Versions::default()), Software::Redpanda);
     }
 }

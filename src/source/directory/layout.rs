@@ -1,0 +1,125 @@
+//! Finds the partitions in a directory, and what it says of its broker.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use uuid::Uuid;
+
+use super::error::DirectoryError;
+use super::{log, metadata};
+use crate::source::BrokerId;
+
+/// How Kafka marks a partition's directory that is being deleted, moved between disks, or is not its own.
+const RETIRED: [&str; 3] = ["-delete", "-future", "-stray"];
+
+pub(super) struct Layout {
+    /// Where the checkpoints are, if anywhere.
+    pub root: PathBuf,
+    /// The topic, where one partition's directory was named.
+    only: Option<(String, PartitionDir)>,
+    pub broker: BrokerId,
+    pub cluster_id: Option<String>,
+    /// Whether the broker is known to be Kafka 3.1 or later.
+    pub is_recent: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct PartitionDir {
+    pub partition: i32,
+    pub path: PathBuf,
+}
+
+impl Layout {
+    pub fn discover(given: &Path) -> Result<Self, DirectoryError> {
+        let path = given.canonicalize().map_err(DirectoryError::reading(given))?;
+        let only = (!log::list(&path)?.is_empty()).then(|| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            // A copy may have any name, and then stands for partition 0 of a topic of that name.
+            let (topic, partition) = partition_of(live_name(&name).unwrap_or(&name)).unwrap_or((&name, 0));
+            (topic.to_owned(), PartitionDir { partition, path: path.clone() })
+        });
+        let root = path.parent().filter(|_| only.is_some()).unwrap_or(&path).to_owned();
+        let meta = fs::read_to_string(root.join("meta.properties")).unwrap_or_default();
+        let property = |key: &str| meta.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
+        let layout = Self {
+            broker: property("node.id").or(property("broker.id")).and_then(|id| id.parse().ok()).unwrap_or(0),
+            cluster_id: property("cluster.id").map(str::to_owned),
+            // Directories have had ids since 3.7, and formatting has left a bootstrap file since 3.3.
+            is_recent: property("directory.id").is_some() || root.join("bootstrap.checkpoint").exists(),
+            root,
+            only,
+        };
+        if layout.topics()?.is_empty() {
+            Err(DirectoryError::NoPartitions(given.to_owned()))
+        } else {
+            Ok(layout)
+        }
+    }
+
+    pub fn topics(&self) -> Result<BTreeMap<String, Vec<PartitionDir>>, DirectoryError> {
+        if let Some((topic, dir)) = &self.only {
+            return Ok(BTreeMap::from([(topic.clone(), vec![dir.clone()])]));
+        }
+        let mut topics = BTreeMap::<_, Vec<_>>::new();
+        for (name, path) in self.subdirectories()? {
+            if let Some((topic, partition)) = partition_of(&name).filter(|_| name != metadata::DIRECTORY) {
+                topics.entry(topic.to_owned()).or_default().push(PartitionDir { partition, path });
+            }
+        }
+        topics.values_mut().for_each(|dirs| dirs.sort_by_key(|dir| dir.partition));
+        Ok(topics)
+    }
+
+    pub fn partition(&self, topic: &str, partition: i32) -> PathBuf {
+        self.only
+            .as_ref()
+            .map_or_else(|| self.root.join(format!("{topic}-{partition}")), |(_, dir)| dir.path.clone())
+    }
+
+    /// Other directories that hold records of this partition, such as that of a deleted topic of its name.
+    pub fn retired(&self, topic: &str, partition: i32) -> Result<Vec<PathBuf>, DirectoryError> {
+        if self.only.is_some() {
+            return Ok(Vec::new());
+        }
+        let is_ours = |name: &str| live_name(name).and_then(partition_of) == Some((topic, partition));
+        Ok(self
+            .subdirectories()?
+            .into_iter()
+            .filter(|(name, _)| is_ours(name))
+            .map(|(_, path)| path)
+            .collect())
+    }
+
+    fn subdirectories(&self) -> Result<Vec<(String, PathBuf)>, DirectoryError> {
+        let entries = fs::read_dir(&self.root).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let entries = entries.map_err(DirectoryError::reading(&self.root))?;
+        let named = entries
+            .into_iter()
+            .filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())));
+        Ok(named.filter(|(_, path)| !path.is_file()).collect())
+    }
+}
+
+/// `orders-3` is partition 3 of `orders`.
+fn partition_of(name: &str) -> Option<(&str, i32)> {
+    let (topic, number) = name.rsplit_once('-').filter(|(topic, _)| !topic.is_empty())?;
+    number
+        .parse()
+        .ok()
+        .filter(|partition: &i32| partition.to_string() == number)
+        .map(|partition| (topic, partition))
+}
+
+/// `orders-3.ID-delete` was `orders-3`.
+fn live_name(name: &str) -> Option<&str> {
+    Some(RETIRED.iter().find_map(|suffix| name.strip_suffix(suffix))?.rsplit_once('.')?.0)
+}
+
+pub(super) fn topic_id(dir: &Path) -> Option<Uuid> {
+    let text = fs::read_to_string(dir.join("partition.metadata")).ok()?;
+    let id = text.lines().find_map(|line| line.strip_prefix("topic_id:"))?;
+    Uuid::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(id.trim()).ok()?).ok()
+}
