@@ -1,1 +1,18 @@
-//! Broker log text to typed events to a summary for each partition. It knows nothing of brokers.
+//! Broker log text to typed events to what the cleaner did to each partition. It knows nothing of brokers.
+//!
+//! [`read`] takes files to their end. A [`Reader`] made by [`Reader::follow`] goes on as they grow.
+
+mod event;
+mod findings;
+mod input;
+mod parse;
+mod rules;
+mod summary;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use event::Partition;
+pub(crate) use input::{Reader, read};
+pub(crate) use parse::Zone;
+pub(crate) use rules::RULES;
+pub(crate) use summary::{BrokerLog, History, Pass, Summary};

@@ -43,7 +43,6 @@ enum Status {
 }
 
 /// Runs the command that the process's arguments name.
-#[allow(unreachable_code, unused_variables)] // Until the first command exists.
 pub fn main() -> ExitCode {
     let status = run(Cli::parse()).unwrap_or_else(|error| {
         // Messages quote names from outside, and put the next step on a line of its own.

@@ -2,6 +2,7 @@
 
 pub(crate) mod demo;
 pub(crate) mod export;
+pub(crate) mod follow;
 pub(crate) mod nudge;
 pub(crate) mod probe;
 pub(crate) mod simulate;

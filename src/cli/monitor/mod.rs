@@ -1,15 +1,22 @@
 //! Commands that watch the cleaner over time.
 
+mod logs;
+
 use clap::Subcommand;
 
 use super::Status;
 use crate::Result;
 
 #[derive(Debug, Subcommand)]
-pub(super) enum Command {}
+pub(super) enum Command {
+    /// What the cleaner did to each partition, from the broker's log
+    Logs(logs::LogsArgs),
+}
 
 impl Command {
     pub fn run(self) -> Result<Status> {
-        match self {}
+        match self {
+            Self::Logs(args) => args.run(),
+        }
     }
 }

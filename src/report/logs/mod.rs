@@ -1,1 +1,4 @@
-//! The logs report.
+//! What the cleaner did, from its log.
+
+pub(crate) mod json;
+pub(crate) mod table;
