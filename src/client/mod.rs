@@ -17,6 +17,8 @@ pub(crate) use config::{Config, ConfigError, Context, Overrides, block_on};
 pub(crate) use error::{ClientError, ClientResult};
 pub(crate) use pool::{Client, Target};
 pub(crate) use transaction::write_markers;
+#[cfg(fuzzing)]
+pub(crate) use {api::decode, config::parse_properties};
 
 use kafka_protocol::protocol::StrBytes;
 

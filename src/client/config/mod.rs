@@ -129,7 +129,7 @@ impl fmt::Debug for Secret {
 
 /// Reads a properties file's bytes and its JAAS line, and follows none of the paths or commands in it.
 #[cfg(fuzzing)]
-pub(crate) fn parse_only(bytes: &[u8]) {
+pub(crate) fn parse_properties(bytes: &[u8]) {
     if let Ok(mut properties) = Properties::parse(bytes) {
         let _ = properties.refuse_unknown_security_settings();
         let _ = properties.take_raw("bootstrap.servers").map(|list| address::parse_list(&list, "SSL"));
