@@ -1,0 +1,95 @@
+//! Writes the same records on every run.
+
+use std::io::Write;
+use std::time::Duration;
+
+use rdkafka::ClientConfig;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+
+use crate::Result;
+
+const PATIENCE: Duration = Duration::from_secs(300);
+/// A prime. Stepping by it visits every key once a round, in a scattered order.
+const STRIDE: u64 = 1_000_003;
+const WORDS: [&str; 8] = ["free", "paid", "trial", "closed", "berlin", "lagos", "osaka", "quito"];
+
+#[derive(clap::Args)]
+pub struct Load {
+    bootstrap: String,
+    topic: String,
+    #[arg(long, default_value_t = 10_000_000)]
+    records: u64,
+    /// [default: a fifth of the records]
+    #[arg(long)]
+    keys: Option<u64>,
+    #[arg(long, default_value_t = 8)]
+    partitions: i32,
+    #[arg(long, default_value_t = 100)]
+    value_bytes: usize,
+    #[arg(long, default_value = "none")]
+    codec: String,
+    /// The most records in a batch
+    #[arg(long, default_value = "10000")]
+    batch: String,
+    #[arg(long, default_value = "67108864")]
+    segment_bytes: String,
+}
+
+impl Load {
+    pub fn run(self) -> Result {
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", &self.bootstrap);
+        self.create_topic(&config)?;
+        config.set("compression.codec", &self.codec).set("batch.num.messages", &self.batch);
+        config.set("partitioner", "murmur2").set("enable.idempotence", "true").set("linger.ms", "200");
+        config.set("delivery.report.only.error", "true").set("queue.buffering.max.messages", "400000");
+        let producer: BaseProducer = config.create()?;
+
+        let keys = self.keys.unwrap_or(self.records / 5);
+        let (mut random, mut key, mut value) = (fastrand::Rng::with_seed(1), Vec::new(), Vec::new());
+        for i in 0..self.records {
+            key.clear();
+            write!(key, "user-{:09}", i * STRIDE % keys)?;
+            fill(&mut value, self.value_bytes, &mut random)?;
+            while let Err((error, _)) = producer.send(BaseRecord::to(&self.topic).key(&key).payload(&value)) {
+                match error {
+                    KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull) => {
+                        producer.poll(Duration::from_millis(5))
+                    }
+                    error => return Err(error.into()),
+                }
+            }
+        }
+        // scripts/bench compares the counts, which shows any record that was not delivered.
+        Ok(producer.flush(PATIENCE)?)
+    }
+
+    fn create_topic(&self, config: &ClientConfig) -> Result {
+        let topic = NewTopic::new(&self.topic, self.partitions, TopicReplication::Fixed(1))
+            .set("cleanup.policy", "compact")
+            .set("min.compaction.lag.ms", "31536000000")
+            .set("internal.segment.bytes", &self.segment_bytes);
+        let (admin, options): (AdminClient<_>, _) =
+            (config.create()?, AdminOptions::new().request_timeout(Some(PATIENCE)));
+        let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+        let created = runtime.block_on(admin.create_topics([&topic], &options))?.remove(0);
+        created.map(drop).map_err(|(name, code)| format!("cannot create {name}: {code}").into())
+    }
+}
+
+/// Text with field names, a few common words and random numbers, which compresses as JSON does.
+fn fill(value: &mut Vec<u8>, bytes: usize, random: &mut fastrand::Rng) -> Result {
+    value.clear();
+    while value.len() < bytes {
+        let (plan, city) = (WORDS[random.usize(..4)], WORDS[random.usize(4..8)]);
+        let (balance, visits) = (random.u32(..1_000_000), random.u8(..));
+        write!(
+            value,
+            r#"{{"plan":"{plan}","city":"{city}","balance":{balance},"visits":{visits},"newsletter":true,"language":"en-GB"}}"#
+        )?;
+    }
+    value.truncate(bytes);
+    Ok(())
+}

@@ -1,0 +1,31 @@
+//! What scripts/bench needs besides the product and its peers. It shares no code with the product.
+
+mod floor;
+mod load;
+mod proxy;
+mod server_log;
+
+use clap::Parser;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+#[derive(Parser)]
+enum Tool {
+    /// Create a topic that the cleaner leaves alone, and fill it
+    Load(load::Load),
+    /// Fetch a topic and discard the bytes: the least that any reader has to do
+    Floor(floor::Floor),
+    /// Forward a loopback port to another, with a delay
+    Proxy(proxy::Proxy),
+    /// Print a server log in which one line in a hundred is the cleaner's
+    ServerLog(server_log::ServerLog),
+}
+
+fn main() -> Result {
+    match Tool::parse() {
+        Tool::Load(load) => load.run(),
+        Tool::Floor(floor) => floor.run(),
+        Tool::Proxy(proxy) => proxy.run(),
+        Tool::ServerLog(log) => log.run(),
+    }
+}
