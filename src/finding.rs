@@ -150,7 +150,7 @@ impl Fix {
 }
 
 /// Something that a result does not speak for. It never changes the exit status.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct NotChecked {
     pub what: String,
     pub reason: String,

@@ -3,6 +3,7 @@
 
 mod agent;
 mod batch;
+mod catalogue;
 mod cleaner_log;
 #[doc(hidden)]
 pub mod cli;

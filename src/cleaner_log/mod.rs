@@ -14,5 +14,5 @@ mod tests;
 pub(crate) use event::Partition;
 pub(crate) use input::{Reader, read};
 pub(crate) use parse::Zone;
-pub(crate) use rules::RULES;
+pub(crate) use rules::{DEDUPE_BUFFER_FULL, RULES};
 pub(crate) use summary::{BrokerLog, History, Pass, Summary};

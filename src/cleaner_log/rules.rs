@@ -79,13 +79,15 @@ pub(super) static KEYLESS_RECORDS_DROPPED: Rule = Rule {
           replicas, and copy them out.",
 };
 
-pub(super) static DEDUPE_BUFFER_FULL: Rule = Rule {
+pub(crate) static DEDUPE_BUFFER_FULL: Rule = Rule {
     code: "dedupe-buffer-full",
-    summary: "A pass ran out of room for keys",
+    summary: "There are more dirty keys than one pass can map",
     severity: "info",
-    what: "A pass ended short of the offset that it set out for, or shows 90% buffer use, the default limit.",
-    why: "The rest waits for later passes, each of which rewrites the clean part of the log again. Kafka gives no \
-          warning.",
+    what: "In a scan, the part of the log that is surely dirty holds more distinct keys than a cleaner thread's \
+           share of the dedupe buffer. In a cleaner log, a pass ended short of the offset that it set out for, \
+           or shows 90% buffer use, the default limit.",
+    why: "The rest waits for later passes, each of which rewrites the clean part of the log again. Nothing is \
+          lost, and Kafka gives no warning.",
     fix: "Raise log.cleaner.dedupe.buffer.size. It is split between the threads, takes 24 bytes a key and comes \
           out of the heap.",
 };

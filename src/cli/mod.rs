@@ -6,12 +6,14 @@ mod inspect;
 mod lab;
 mod monitor;
 mod output;
+mod progress;
+mod scan;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::{Result, text};
+use crate::Result;
 
 /// Observe and verify compacted Kafka topics: did it compact, why not, and what makes it?
 #[derive(Debug, Parser)]
@@ -45,10 +47,7 @@ enum Status {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let status = run(Cli::parse()).unwrap_or_else(|error| {
-        // Messages quote names from outside, and put the next step on a line of its own.
-        let message = error.to_string();
-        let lines: Vec<_> = message.split('\n').map(text::printable).collect();
-        output::notice(&format!("error: {}", lines.join("\n  ")));
+        output::error(&error.to_string());
         Status::Incomplete
     });
     ExitCode::from(status as u8)

@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 
 use super::Status;
 use crate::finding::{Finding, Severity};
+use crate::run::check::CheckReport;
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -55,6 +56,55 @@ impl FailOn {
             false => Status::Passed,
         }
     }
+}
+
+/// For the commands that diagnose topics.
+#[derive(Debug, Args)]
+pub(super) struct ReportArgs {
+    #[command(flatten)]
+    pub output: OutputArgs,
+    /// Exit 1 on a finding of this severity or worse
+    #[arg(long, value_enum, value_name = "SEVERITY", default_value_t = FailOn::Error)]
+    pub fail_on: FailOn,
+}
+
+impl ReportArgs {
+    /// Prints the report in the format asked for, and gives the exit status.
+    pub fn finish<J: serde::Serialize>(
+        &self,
+        command: &str,
+        report: &CheckReport,
+        table: impl FnOnce() -> String,
+        json: impl FnOnce() -> J,
+    ) -> Result<Status> {
+        let (findings, severity): (Vec<_>, _) =
+            (report.findings().cloned().collect(), self.fail_on.severity());
+        let topics = report.topics.iter().map(|topic| (topic.name.as_str(), topic.complete));
+        self.output.print(&match self.output.format {
+            Format::Table => table(),
+            Format::Json => crate::report::json::to_string(&json()),
+            Format::Junit => {
+                crate::report::junit::of_findings(command, topics, &findings, &report.not_checked, severity)
+            }
+        })?;
+        annotate(&findings, |finding| finding.severity >= severity);
+        complain_of_unread(report);
+        Ok(self.fail_on.status(&findings, report.is_complete()))
+    }
+}
+
+/// Says on standard error why the status is 2, since the report may have gone to a file.
+pub(super) fn complain_of_unread(report: &CheckReport) {
+    if let Some(topic) = report.topics.iter().find(|topic| !topic.complete) {
+        let reason = topic.unread.first().map_or("a damaged batch hides offsets", |unread| &unread.reason);
+        error(&format!("could not read all of topic {}: {reason}", topic.name));
+    }
+}
+
+/// Messages quote names from outside, and put the next step on a line of its own.
+pub(super) fn error(message: &str) {
+    let lines: Vec<_> = message.split('\n').map(crate::text::printable).collect();
+    notice(&format!("error: {}", lines.join("\n  ")));
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -1,1 +1,48 @@
-//! Pure rules.
+//! Pure functions from facts, settings and a given time to findings. No I/O, and no clock.
+//!
+//! `causes` says what keeps each superseded record readable; `checks` holds every other rule.
+
+mod case;
+mod causes;
+mod checks;
+mod commands;
+mod facts;
+mod names;
+mod summary;
+
+pub(crate) use case::{Context, ReplicaCase, TopicCase};
+pub(crate) use causes::Cause;
+pub(crate) use commands::Commands;
+pub(crate) use facts::*;
+pub(crate) use names::Role;
+pub(crate) use summary::*;
+
+use crate::Offset;
+use crate::finding::{Finding, Rule};
+use crate::scan::PartitionFacts;
+
+/// The rules of `check`, causes first.
+pub(crate) fn rules() -> impl Iterator<Item = &'static Rule> {
+    Cause::ALL.into_iter().map(Cause::rule).chain(checks::ALL.iter().map(|(rule, _)| *rule))
+}
+
+pub(crate) fn topic(context: &Context<'_>, facts: &TopicFacts) -> TopicReport {
+    let topic = TopicCase::new(context, facts);
+    let replicas: Vec<_> = facts.replicas.iter().map(|replica| topic.replica(replica)).collect();
+    let mut findings = causes::findings(&topic, &replicas);
+    findings.extend(checks::ALL.iter().flat_map(|(_, check)| check(&topic, &replicas)));
+    TopicReport::new(&topic, &replicas, findings)
+}
+
+/// What keeps the cleaner from seeing the record at one offset, and so keeps whatever that record replaces.
+/// The finding's count and keys are those of the record's segment.
+pub(crate) fn why_unseen(
+    context: &Context<'_>,
+    topic: &TopicFacts,
+    replica: &PartitionFacts,
+    offset: Offset,
+) -> Option<Finding> {
+    let topic = TopicCase::new(context, topic);
+    let segment = replica.segment_of(offset);
+    (segment < replica.segments.len()).then(|| causes::of_segment(&topic.replica(replica), segment))
+}

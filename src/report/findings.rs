@@ -48,16 +48,10 @@ fn one(alike: &[&Finding], name_topics: bool) -> String {
 }
 
 fn place(alike: &[&Finding], name_topics: bool) -> String {
-    let mut partitions: Vec<_> = alike.iter().filter_map(|finding| finding.partition).collect();
-    partitions.sort_unstable();
-    partitions.dedup();
+    let partitions = style::partitions(alike.iter().filter_map(|finding| finding.partition).collect());
     let parts = [
         alike[0].topic.as_deref().filter(|_| name_topics).map(|topic| text::printable(topic).into_owned()),
-        match partitions[..] {
-            [] => None,
-            [partition] => Some(format!("partition {partition}")),
-            _ => Some(format!("partitions {}", style::ranges(&partitions))),
-        },
+        Some(partitions).filter(|partitions| !partitions.is_empty()),
         alike[0].broker.map(|broker| format!("on broker {broker}")),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(" ")

@@ -28,6 +28,11 @@ pub(crate) fn time(millis: impl Into<Option<Millis>>) -> Option<String> {
     Some(format!("{:.3}", jiff::Timestamp::from_millisecond(millis.into()?).ok()?))
 }
 
+/// As Kafka's tools print it.
+pub(crate) fn topic_id(id: uuid::Uuid) -> String {
+    base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(id)
+}
+
 /// For `#[serde(flatten)]`: the field under its name, or as `NAME_base64` where the bytes are not UTF-8.
 pub(crate) struct BytesField<'a>(pub &'static str, pub Option<&'a [u8]>);
 

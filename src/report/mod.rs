@@ -1,5 +1,6 @@
 //! One renderer a format. It knows nothing of how findings arise.
 
+pub(crate) mod check;
 pub(crate) mod demo;
 pub(crate) mod export;
 pub(crate) mod findings;
@@ -9,6 +10,7 @@ pub(crate) mod junit;
 pub(crate) mod logs;
 pub(crate) mod nudge;
 pub(crate) mod probe;
+pub(crate) mod rules;
 pub(crate) mod simulate;
 pub(crate) mod style;
 pub(crate) mod verify;

@@ -105,6 +105,26 @@ pub(crate) fn table(indent: usize, headings: &[&str], rows: impl IntoIterator<It
     table.lines().enumerate().map(|line| format!("{:indent$}{}\n", "", painted(line))).collect()
 }
 
+/// `partition 3`, or `partitions 0-2, 7`. Empty for none.
+pub(crate) fn partitions(mut indexes: Vec<i32>) -> String {
+    indexes.sort_unstable();
+    indexes.dedup();
+    match indexes[..] {
+        [] => String::new(),
+        [index] => format!("partition {index}"),
+        _ => format!("partitions {}", ranges(&indexes)),
+    }
+}
+
+/// Cuts out the middle, since generated names differ at either end.
+pub(crate) fn shorten(raw: &str, most: usize) -> String {
+    let chars: Vec<_> = raw.chars().collect();
+    match chars.len().checked_sub(most) {
+        None | Some(0) => raw.to_owned(),
+        Some(over) => chars[..most / 2].iter().chain(&['…']).chain(&chars[most / 2 + over + 1..]).collect(),
+    }
+}
+
 /// `0-3, 7, 9-10`, of sorted numbers, with the rest summed up once the list grows long.
 pub(crate) fn ranges(sorted: &[i32]) -> String {
     const MOST: usize = 6;

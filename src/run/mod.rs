@@ -1,8 +1,10 @@
 //! What takes time or several steps. It knows nothing of flags or formats.
 
+pub(crate) mod check;
 pub(crate) mod demo;
 pub(crate) mod export;
 pub(crate) mod follow;
+pub(crate) mod memory;
 pub(crate) mod nudge;
 pub(crate) mod probe;
 pub(crate) mod simulate;

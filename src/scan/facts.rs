@@ -31,6 +31,8 @@ pub(crate) struct PartitionFacts {
     /// The cleaner kept swapping segments during every attempt, so the segments are of no one moment.
     pub cleaned_meanwhile: bool,
     pub fetched_bytes: u64,
+    /// How long the witness and the last stable offset have since been seen to stay. Set by whoever watches.
+    pub watched_for: Option<Millis>,
 }
 
 /// `records = live_keys + tombstones + superseded + null_keys`
@@ -75,6 +77,8 @@ pub(crate) struct Segment {
     pub has_aborted: bool,
     /// Only v2 batches count, since no other can be stamped.
     pub has_unstamped_tombstone: bool,
+    /// The keys whose latest record is in it. Counted only in a log with more than [`super::Job::many_keys`].
+    pub latest_keys: u64,
     /// The records in it that replace an earlier one.
     pub replacements: Option<Replacements>,
 }
@@ -174,13 +178,17 @@ impl PartitionFacts {
     /// Adds what a pass over another share of the keys has found.
     pub(super) fn absorb(&mut self, other: Self) {
         self.counts += other.counts;
-        for theirs in other.segments.into_iter().filter_map(|segment| segment.replacements) {
-            let index = self.segment_of(theirs.first_offset).min(self.segments.len().saturating_sub(1));
-            if self.segments.is_empty() {
-                self.segments.push(Segment::default());
-            }
-            let ours = &mut self.segments[index].replacements;
-            *ours = Some(ours.take().into_iter().fold(theirs, Replacements::merge));
+        if self.segments.is_empty() && !other.segments.is_empty() {
+            self.segments.push(Segment::default());
+        }
+        for theirs in other.segments {
+            let offset = theirs.replacements.as_ref().map_or(theirs.first_offset, |r| r.first_offset);
+            let index = self.segment_of(offset).min(self.segments.len() - 1);
+            let ours = &mut self.segments[index];
+            ours.latest_keys += theirs.latest_keys;
+            ours.has_unstamped_tombstone |= theirs.has_unstamped_tombstone;
+            ours.replacements =
+                ours.replacements.take().into_iter().chain(theirs.replacements).reduce(Replacements::merge);
         }
         self.tombstones.extend(other.tombstones);
         self.tombstones.sort_by_key(|group| group.first_offset);

@@ -30,6 +30,12 @@ impl KeyHash {
     pub fn short(self) -> u64 {
         self.high
     }
+
+    /// Which part of an index a short hash belongs to.
+    #[inline]
+    pub fn shard(short: u64) -> usize {
+        (short >> (64 - SHARD_BITS)) as usize
+    }
 }
 
 impl std::hash::Hash for KeyHash {
@@ -135,11 +141,11 @@ impl KeyIndex {
     }
 
     pub fn get(&self, hash: KeyHash) -> Option<Latest> {
-        let shard = &self.shards[shard_of(hash)];
+        let shard = &self.shards[KeyHash::shard(hash.high)];
         Latest::unpack(shard.slots.get(shard.find(hash))?.packed)
     }
 
-    /// Nearly in order of [`KeyHash::short`].
+    /// In the order of [`KeyHash::shard`].
     pub fn iter(&self) -> impl Iterator<Item = (KeyHash, Latest)> {
         let slots = self.shards.iter().flat_map(|shard| &shard.slots);
         slots.filter_map(|slot| Some((slot.hash, Latest::unpack(slot.packed)?)))
@@ -148,14 +154,14 @@ impl KeyIndex {
     /// Loads a key's slot. Touching several keys before inserting them lets their cache misses overlap.
     #[inline]
     pub fn touch(&self, hash: KeyHash) -> u64 {
-        let shard = &self.shards[shard_of(hash)];
+        let shard = &self.shards[KeyHash::shard(hash.high)];
         shard.slots.get(shard.home(hash)).map_or(0, |slot| slot.packed)
     }
 
     /// Gives the record that this one replaces.
     #[inline]
     pub fn insert(&mut self, hash: KeyHash, latest: Latest) -> Option<Latest> {
-        let shard = &mut self.shards[shard_of(hash)];
+        let shard = &mut self.shards[KeyHash::shard(hash.high)];
         if (shard.used + 1) * 20 > shard.slots.len() * 17 {
             shard.grow();
         }
@@ -192,11 +198,6 @@ impl Shard {
             self.slots[self.find(slot.hash)] = *slot;
         }
     }
-}
-
-#[inline]
-fn shard_of(hash: KeyHash) -> usize {
-    (hash.high >> (64 - SHARD_BITS)) as usize
 }
 
 /// Maps a hash onto `0..size`, keeping its order.

@@ -24,7 +24,7 @@ use std::time::Duration;
 pub(crate) use budget::Progress;
 pub(crate) use facts::*;
 pub(crate) use index::{KeyHash, KeyIndex, KeyShare, Latest, ValueKind};
-pub(crate) use probes::still_there;
+pub(crate) use probes::{key_at, still_there};
 pub(crate) use transactions::Standing;
 
 use crate::batch::Record;
@@ -49,6 +49,8 @@ pub(crate) struct Job {
     pub delete_retention: Option<Millis>,
     /// The age at which [`PartitionFacts::replaced`] is exact.
     pub stale_after: Option<Millis>,
+    /// With more keys than this, they are also counted by segment.
+    pub many_keys: Option<u64>,
 }
 
 #[derive(Debug, Clone)]

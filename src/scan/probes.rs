@@ -57,6 +57,14 @@ fn holds(chunk: &Chunk, offset: Offset) -> Option<SourceResult<bool>> {
     }
 }
 
+/// The key of the record at an offset, for a sample. `None` once the record has gone, or on any failure.
+pub(crate) fn key_at(source: &dyn Source, replica: &Replica, offset: Offset) -> Option<Vec<u8>> {
+    let chunk = fetch_one(source, replica, offset, 1).ok()?;
+    let mut inflater = Inflater::default();
+    let mut records = batch::batches(&chunk.bytes).next()?.records(&mut inflater).ok()?;
+    records.find_map(|record| record.ok().filter(|record| record.offset == offset))?.key.map(<[u8]>::to_vec)
+}
+
 /// The first offset after `damaged` from which batches can be read again, or `end`.
 pub(super) fn first_readable(
     source: &dyn Source,

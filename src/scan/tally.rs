@@ -208,7 +208,14 @@ impl Tally {
         }
     }
 
-    pub fn finish(self, job: &Job, bounds: Bounds, fetched_bytes: u64) -> PartitionFacts {
+    pub fn finish(mut self, job: &Job, bounds: Bounds, fetched_bytes: u64) -> PartitionFacts {
+        if job.many_keys.is_some_and(|many| (self.index.len() * self.index.share().of) as u64 > many) {
+            let segments = &mut self.layout.segments;
+            for (_, latest) in self.index.iter() {
+                let at = segments.partition_point(|segment| segment.last_offset < latest.offset);
+                segments[at].latest_keys += 1;
+            }
+        }
         let [ordinary, tombstones, empty_values, null_texts] = self.latest;
         let live_keys = ordinary + empty_values + null_texts;
         let records = live_keys + tombstones + self.counts.superseded + self.counts.null_keys;
@@ -232,6 +239,7 @@ impl Tally {
             damage: self.layout.damage,
             cleaned_meanwhile: false,
             fetched_bytes,
+            watched_for: None,
         }
     }
 }

@@ -1,15 +1,25 @@
 //! Commands that look at topics and say what they find.
 
+mod check;
+mod rules;
+
 use clap::Subcommand;
 
 use super::Status;
 use crate::Result;
 
 #[derive(Debug, Subcommand)]
-pub(super) enum Command {}
+pub(super) enum Command {
+    Check(Box<check::Check>),
+    #[command(display_order = 90)]
+    Rules(rules::Rules),
+}
 
 impl Command {
     pub fn run(self) -> Result<Status> {
-        match self {}
+        match self {
+            Self::Check(command) => command.run(),
+            Self::Rules(command) => command.run(),
+        }
     }
 }

@@ -24,6 +24,7 @@ fn export_to(
         follows_leader: true,
         delete_retention: Some(86_400_000),
         stale_after: None,
+        many_keys: None,
     };
     let jobs: Vec<_> = topic.partitions.iter().map(job).collect();
     let line = |record: &LiveRecord<'_>, out: &mut Vec<u8>| {

@@ -33,6 +33,7 @@ fn read(dir: &Path, topic: &str) -> (Lines, PartitionFacts) {
         follows_leader: true,
         delete_retention: None,
         stale_after: None,
+        many_keys: None,
     };
     let scanned =
         scan::scan(&source, &[job], &ScanOptions::default(), |_| Lines::default()).remove(0).unwrap();

@@ -1,0 +1,126 @@
+//! What a rule is handed: the facts, their settings parsed, and the cleaner's view of each replica.
+
+use super::{Commands, Role, TopicFacts};
+use crate::Millis;
+use crate::dialect::{BrokerConfig, Dialect, Log, LogView, TopicConfig};
+use crate::finding::{Finding, KeySample, Rule, Severity};
+use crate::scan::{KeyAt, PartitionFacts};
+use crate::source::{Cluster, Origin};
+
+/// Three of Kafka's default pauses between rounds of the cleaner.
+const LONGEST_WATCH: Millis = 45_000;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub cluster: &'a Cluster,
+    pub now: Millis,
+    /// How long an eligible partition may wait for the cleaner.
+    pub grace: Millis,
+    /// How long a replaced or deleted value may stay.
+    pub max_stale: Option<Millis>,
+}
+
+pub(crate) struct TopicCase<'a> {
+    pub context: &'a Context<'a>,
+    pub facts: &'a TopicFacts,
+    pub dialect: Dialect,
+    pub config: TopicConfig,
+    pub role: Option<Role>,
+    pub commands: Commands<'a>,
+}
+
+pub(crate) struct ReplicaCase<'a> {
+    pub topic: &'a TopicCase<'a>,
+    pub facts: &'a PartitionFacts,
+    pub broker: BrokerConfig,
+    pub view: LogView,
+    /// Whether it speaks for its partition.
+    pub is_primary: bool,
+}
+
+impl Context<'_> {
+    /// How long a suspicion must be watched before timestamps may confirm it.
+    pub fn watch(&self) -> Millis {
+        self.grace.min(LONGEST_WATCH)
+    }
+
+    /// A directory may be a copy, in which nothing ever moves.
+    pub fn is_live(&self) -> bool {
+        !matches!(self.cluster.origin, Origin::Directory(_))
+    }
+}
+
+impl<'a> TopicCase<'a> {
+    pub fn new(context: &'a Context<'a>, facts: &'a TopicFacts) -> Self {
+        let dialect = Dialect::of(context.cluster, Some(&facts.subject.settings));
+        Self {
+            context,
+            facts,
+            dialect,
+            config: TopicConfig::new(dialect, &facts.subject.settings),
+            role: Role::of(facts.name()),
+            commands: Commands { origin: &context.cluster.origin, dialect, topic: facts.name() },
+        }
+    }
+
+    pub fn replica(&'a self, facts: &'a PartitionFacts) -> ReplicaCase<'a> {
+        let broker = self.facts.brokers.get(&facts.replica.broker);
+        let broker = broker.map(|broker| BrokerConfig::new(&broker.settings)).unwrap_or_default();
+        let view = self.log(facts, &broker).view();
+        ReplicaCase { topic: self, facts, broker, view, is_primary: self.facts.is_primary(facts) }
+    }
+
+    fn log(&'a self, facts: &'a PartitionFacts, broker: &'a BrokerConfig) -> Log<'a> {
+        Log {
+            dialect: self.dialect,
+            visibility: self.context.cluster.visibility,
+            facts,
+            topic: &self.config,
+            broker,
+            cleaned_to: None,
+            now: self.context.now,
+            grace: self.context.grace,
+        }
+    }
+
+    pub fn finding(&self, rule: &'static Rule, severity: Severity, count: u64, message: String) -> Finding {
+        Finding::new(rule, severity, count, message).at(self.facts.name(), None)
+    }
+
+    /// A topic that was found only by its name, and is not compacted, may well be meant that way.
+    pub fn is_meant_to_compact(&self) -> bool {
+        let must = matches!(self.role, Some(Role::KafkaInternal | Role::Schemas));
+        must || !self.facts.subject.discovered || self.config.compacts() != Some(false)
+    }
+}
+
+impl ReplicaCase<'_> {
+    pub fn log(&self) -> Log<'_> {
+        self.topic.log(self.facts, &self.broker)
+    }
+
+    pub fn now(&self) -> Millis {
+        self.topic.context.now
+    }
+
+    /// Whether its witness and its last stable offset were seen to stay for this long.
+    pub fn stayed_for(&self, span: Millis) -> bool {
+        self.facts.watched_for.is_some_and(|watched| watched >= span)
+    }
+
+    pub fn finding(&self, rule: &'static Rule, severity: Severity, count: u64, message: String) -> Finding {
+        Finding {
+            partition: Some(self.facts.replica.partition),
+            broker: (!self.is_primary).then_some(self.facts.replica.broker),
+            ..self.topic.finding(rule, severity, count, message)
+        }
+    }
+
+    pub fn sample(&self, at: &KeyAt) -> KeySample {
+        KeySample {
+            partition: Some(self.facts.replica.partition),
+            offset: Some(at.offset),
+            ..KeySample::new(&at.key)
+        }
+    }
+}

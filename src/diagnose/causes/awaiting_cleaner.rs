@@ -1,0 +1,23 @@
+use super::held::Held;
+use crate::finding::{Clears, Finding, Fix, Rule, Severity};
+
+pub(super) static RULE: Rule = Rule {
+    code: "awaiting-cleaner",
+    summary: "A pass is due, and has not yet come",
+    severity: "info",
+    what: "Nothing holds the cleaner back, and there is no evidence that the partition has waited for longer \
+           than --grace.",
+    why: "The cleaner sleeps for log.cleaner.backoff.ms (15s by default) between idle rounds, and takes the \
+          dirtiest log first.",
+    fix: "Wait. `cleanpoint verify --wait` returns as soon as the pass is done.",
+};
+
+pub(super) fn finding(held: &Held<'_>) -> Finding {
+    let topic = held.case.topic;
+    let because = match topic.context.is_live() {
+        true => "nothing holds the cleaner back, so its next pass removes them.",
+        false => "a pass is due. Files alone do not show whether a cleaner is running.",
+    };
+    let fix = Fix::command("Wait for the pass.", topic.commands.cleanpoint("verify", &["--wait", "5m"]));
+    held.finding(&RULE, Severity::Info, because).clearing(Clears::ByItself, None).with_fix([fix])
+}

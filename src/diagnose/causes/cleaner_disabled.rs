@@ -1,0 +1,21 @@
+use super::held::{HISTORY, Held};
+use crate::finding::{Finding, Fix, Rule, Severity};
+
+pub(super) static RULE: Rule = Rule {
+    code: "cleaner-disabled",
+    summary: "The broker runs no cleaner",
+    severity: "error",
+    what: "The broker that holds the replica reports log.cleaner.enable=false.",
+    why: "No topic on that broker is compacted, __consumer_offsets included, and retention stops on topics \
+          with compact,delete.",
+    fix: "Remove log.cleaner.enable=false from the broker's properties and restart it. The setting cannot be \
+          changed while the broker runs.",
+};
+
+pub(super) fn finding(held: &Held<'_>) -> Finding {
+    let broker = held.case.facts.replica.broker;
+    let because = format!("broker {broker} has log.cleaner.enable=false, and so compacts nothing.");
+    let fix =
+        format!("Remove log.cleaner.enable=false from the properties of broker {broker}, and restart it.");
+    held.finding(&RULE, Severity::Error, &because).with_fix([Fix::advice(fix).destroying(HISTORY)])
+}

@@ -1,0 +1,76 @@
+use super::held::{HISTORY, Held};
+use crate::diagnose::ReplicaCase;
+use crate::dialect::{Hold, Waited};
+use crate::finding::{Finding, Fix, Rule, Severity};
+use crate::text;
+
+pub(super) static RULE: Rule = Rule {
+    code: "cleaner-stalled",
+    summary: "A pass is overdue, and nothing in the topic explains it",
+    severity: "error when watched for the whole grace, or backed by the broker's time or log; warning on \
+               producers' timestamps alone",
+    what: "The partition has been eligible for longer than --grace, and a record that the next pass must remove \
+           stayed while it was watched. A one-off command watches for the grace or 45s, whichever is less.",
+    why: "The cleaner has given up on the partition, its thread has died, or it is far behind. The broker's \
+          gauges may show none of these, and the partition grows until someone acts.",
+    fix: "Read the broker's logs with `cleanpoint logs`. A restart clears an uncleanable mark and revives dead \
+          threads. A cleaner that is merely behind needs more log.cleaner.threads or a higher \
+          log.cleaner.io.max.bytes.per.second.",
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Evidence {
+    Watched,
+    BrokerTime,
+    ProducerTime,
+}
+
+pub(super) fn evidence(case: &ReplicaCase<'_>, waited: Waited) -> Option<Evidence> {
+    let context = case.topic.context;
+    match waited {
+        Waited { if_unchanged: true, .. } if case.stayed_for(context.grace) => Some(Evidence::Watched),
+        _ if !case.stayed_for(context.watch()) => None,
+        Waited { by_broker: true, .. } => Some(Evidence::BrokerTime),
+        Waited { by_producers: true, .. } => Some(Evidence::ProducerTime),
+        _ => None,
+    }
+}
+
+pub(super) fn is_worth_watching(case: &ReplicaCase<'_>, waited: Waited) -> bool {
+    waited.by_broker || waited.by_producers || case.topic.context.watch() == case.topic.context.grace
+}
+
+pub(super) fn finding(held: &Held<'_>) -> Finding {
+    let case = held.case;
+    let (severity, basis) = match held.hold().and_then(|hold| match hold {
+        Hold::Nothing(waited) => evidence(case, waited),
+        _ => None,
+    }) {
+        Some(Evidence::Watched) => (Severity::Error, ""),
+        Some(Evidence::BrokerTime) => (Severity::Error, " by the broker's clock"),
+        _ => (Severity::Warning, " by producers' timestamps, which may be event time"),
+    };
+    let broker = case.facts.replica.broker;
+    let because = format!(
+        "a pass has been due for more than {}{basis}. Offset {}, which it must remove, stayed on broker {broker} for \
+         the {} that it was watched.",
+        text::span(case.topic.context.grace),
+        case.facts.witness().unwrap_or_default(),
+        text::span(case.facts.watched_for.unwrap_or(0)),
+    );
+    let fix = match case.broker.backoff.filter(|backoff| *backoff > case.topic.context.watch().max(15_000)) {
+        Some(backoff) => Fix::command(
+            format!(
+                "The cleaner of broker {broker} sleeps {} between rounds. Restore the default.",
+                text::span(backoff)
+            ),
+            case.topic.commands.set_on_broker(broker, "log.cleaner.backoff.ms=15000"),
+        )
+        .destroying(HISTORY),
+        None => Fix::advice(format!(
+            "Run `cleanpoint logs` on log-cleaner.log and server.log of broker {broker}, which say whether the \
+             cleaner gave up, died or is behind. Mend what they name; a restart then clears the first two."
+        )),
+    };
+    held.finding(&RULE, severity, &because).with_fix([fix])
+}

@@ -1,0 +1,44 @@
+use super::held::Held;
+use crate::dialect::Hold;
+use crate::finding::{Clears, Finding, Fix, Rule, Severity};
+use crate::text;
+
+pub(super) static RULE: Rule = Rule {
+    code: "dirty-ratio",
+    summary: "Too little of the log is dirty for the cleaner to choose it",
+    severity: "info",
+    what: "Wherever the cleaner point lies, the bytes that a pass could take are no more than \
+           min.cleanable.dirty.ratio of the log, and none of them is past max.compaction.lag.ms.",
+    why: "A pass rewrites the whole log, so the cleaner waits until that pays. On a large, quiet topic one \
+          delete can wait for ever.",
+    fix: "Set max.compaction.lag.ms, which forces a pass once a closed dirty segment is that old.",
+};
+
+pub(super) fn finding(held: &Held<'_>) -> Finding {
+    let threshold = held.case.topic.config.dirty_ratio.unwrap_or(1.0);
+    let (clears, not_before) = match held.hold() {
+        Some(Hold::Ratio { forced_at: Some(time), may_rise }) => {
+            (Clears::ByItself, (!may_rise).then_some(time))
+        }
+        _ if threshold >= 1.0 => (Clears::NeedsAction, None),
+        Some(Hold::Ratio { may_rise: false, .. }) => (Clears::NeedsWrite, None),
+        _ => (Clears::Unknown, None),
+    };
+    let forced = not_before.map(|time| {
+        format!(" Unless more is written, the maximum lag forces one at {}.", text::instant(time))
+    });
+    let because = format!(
+        "the dirty ratio is {}, and a pass needs more than min.cleanable.dirty.ratio, which is {threshold}.{}",
+        held.ratio(),
+        forced.unwrap_or_default(),
+    );
+    held.finding(&RULE, Severity::Info, &because).clearing(clears, not_before).with_fix(force_a_pass(held))
+}
+
+/// A segment that starts with no timestamp, or with one that lies ahead, never reaches a maximum lag.
+pub(super) fn force_a_pass(held: &Held<'_>) -> Option<Fix> {
+    match held.first_segment()?.first_timestamp {
+        first if (1..=held.case.now()).contains(&first) => held.lower_max_lag("which forces a pass"),
+        _ => Some(held.set("Clean whenever anything is dirty.", "min.cleanable.dirty.ratio=0")),
+    }
+}

@@ -1,0 +1,53 @@
+use super::held::Held;
+use crate::dialect::Hold;
+use crate::finding::{Clears, Finding, Fix, Rule, Severity};
+use crate::text;
+
+pub(super) static RULE: Rule = Rule {
+    code: "future-timestamp",
+    summary: "A timestamp in the future holds segments back",
+    severity: "warning",
+    what: "A record is dated more than a minute ahead of this machine's clock. Either it opens the active \
+           segment, or it lies in a dirty segment of a topic with a minimum lag.",
+    why: "Kafka takes a segment's age from record timestamps. One that starts in the future does not roll by \
+          time, and one that ends there keeps itself and all later segments within min.compaction.lag.ms.",
+    fix: "Correct the producer's clock or unit, and refuse such records with message.timestamp.after.max.ms. \
+          Setting min.compaction.lag.ms=0 frees closed segments. An active one rolls by size, or once the \
+          time has come.",
+};
+
+pub(super) fn finding(held: &Held<'_>) -> Finding {
+    let ahead = |timestamp: i64| {
+        let by = text::span(timestamp.saturating_sub(held.case.now()));
+        format!("{}, which is {by} ahead", text::instant(timestamp))
+    };
+    let mend =
+        Fix::advice("Correct the producer's clock, or the unit of its timestamps: Kafka takes milliseconds.");
+    match held.hold() {
+        Some(Hold::FutureLag { timestamp, until }) => {
+            let because = format!(
+                "a record is dated {}. Until min.compaction.lag.ms after that, the cleaner leaves its segment and \
+                 all later ones alone.",
+                ahead(timestamp)
+            );
+            let lift =
+                held.set("Lift the minimum lag, and put it back afterwards.", "min.compaction.lag.ms=0");
+            held.finding(&RULE, Severity::Warning, &because)
+                .clearing(Clears::Unknown, until)
+                .with_fix([lift, mend])
+        }
+        _ => {
+            let because = format!(
+                "the active segment starts with a record dated {}. Writes before that time roll it only by size.",
+                ahead(held.first_segment().map_or(0, |segment| segment.first_timestamp))
+            );
+            let by_size = held.set(
+                "Make it roll once it holds 1 MiB, the least that Kafka 4 allows, and put the size back afterwards.",
+                "segment.bytes=1048576",
+            );
+            held.finding(&RULE, Severity::Warning, &because)
+                .clearing(Clears::NeedsWrite, None)
+                .with_fix([by_size, mend])
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The superseded records of one replica that share a cause, and the words and fixes that causes share.
+
+use crate::Millis;
+use crate::diagnose::ReplicaCase;
+use crate::dialect::Hold;
+use crate::finding::{Clears, Finding, Fix, Rule, Severity};
+use crate::scan::{Replacements, Segment};
+use crate::text;
+
+pub(super) const HISTORY: &str =
+    "the topic's superseded records, also for consumers that have yet to read them";
+
+const SAMPLE_KEYS: usize = 5;
+/// A second, a minute, an hour, a day.
+const ROUND_LAGS: [Millis; 4] = [1_000, 60_000, 3_600_000, 86_400_000];
+
+pub(super) struct Held<'a> {
+    pub case: &'a ReplicaCase<'a>,
+    /// Those with the replacing records, in order.
+    pub segments: &'a [usize],
+}
+
+impl Held<'_> {
+    /// The first segment is the first to go.
+    pub fn hold(&self) -> Option<Hold> {
+        Some(self.case.view.segments[*self.segments.first()?].1)
+    }
+
+    pub fn holds(&self) -> impl Iterator<Item = Hold> {
+        self.segments.iter().map(|i| self.case.view.segments[*i].1)
+    }
+
+    pub fn first_segment(&self) -> Option<&Segment> {
+        Some(&self.case.facts.segments[*self.segments.first()?])
+    }
+
+    fn replacements(&self) -> impl Iterator<Item = &Replacements> {
+        self.segments.iter().filter_map(|i| self.case.facts.segments[*i].replacements.as_ref())
+    }
+
+    /// `because` completes "N superseded records stay readable:".
+    pub fn finding(&self, rule: &'static Rule, severity: Severity, because: &str) -> Finding {
+        let count = self.replacements().map(|replacements| replacements.count).sum();
+        let message = match count {
+            0 => because[..1].to_uppercase() + &because[1..],
+            1 => format!("1 superseded record stays readable: {because}"),
+            _ => format!("{} superseded records stay readable: {because}", text::number(count)),
+        };
+        let mut keys: Vec<crate::finding::KeySample> = Vec::new();
+        for at in self.replacements().flat_map(|replacements| &replacements.keys) {
+            if keys.len() < SAMPLE_KEYS && keys.iter().all(|sample| sample.key != at.key) {
+                keys.push(self.case.sample(at));
+            }
+        }
+        self.case.finding(rule, severity, count, message).with_keys(keys)
+    }
+
+    /// For what ends by itself, after which the ratio may hold the records next.
+    pub fn clears_once_free(&self) -> Clears {
+        let is_cleaned = |hold| {
+            matches!(hold, Hold::Transaction { then_cleaned: true } | Hold::MinLag { then_cleaned: true, .. })
+        };
+        if self.holds().all(is_cleaned) { Clears::ByItself } else { Clears::Unknown }
+    }
+
+    pub fn set(&self, why: impl Into<String>, setting: &str) -> Fix {
+        Fix::command(why, self.case.topic.commands.set_on_topic(setting)).destroying(HISTORY)
+    }
+
+    /// Sets the longest round maximum lag that the first segment has reached, if that lowers the present one.
+    pub fn lower_max_lag(&self, purpose: &str) -> Option<Fix> {
+        let config = &self.case.topic.config;
+        let age = self.case.now().saturating_sub(self.first_segment()?.first_timestamp);
+        let lag = ROUND_LAGS.into_iter().rfind(|lag| *lag < age).unwrap_or(ROUND_LAGS[0]);
+        let lag = lag.max(config.min_lag.unwrap_or(0));
+        let afterwards = match lag < ROUND_LAGS[2] {
+            true => " Raise it again afterwards: a busy topic rolls and cleans this often.",
+            false => "",
+        };
+        let why = format!("Set a maximum lag of {}, {purpose}.{afterwards}", text::span(lag));
+        let lowers = config.max_lag.limit().is_none_or(|present| lag < present);
+        lowers.then(|| self.set(why, &format!("max.compaction.lag.ms={lag}")))
+    }
+
+    /// `0.12`, or `0.12 to 0.4`
+    pub fn ratio(&self) -> String {
+        let short = |ratio: &f64| match (ratio * 100.0).round() / 100.0 {
+            0.0 if *ratio > 0.0 => format!("{ratio:.0e}").parse().unwrap_or(*ratio).to_string(),
+            rounded => rounded.to_string(),
+        };
+        match self.case.view.dirty_ratio.as_ref().map(|range| (short(range.start()), short(range.end()))) {
+            Some((least, most)) if least != most => format!("{least} to {most}"),
+            Some((ratio, _)) => ratio,
+            None => "unknown".to_owned(),
+        }
+    }
+}

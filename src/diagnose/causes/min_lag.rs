@@ -1,0 +1,31 @@
+use super::held::Held;
+use crate::dialect::Hold;
+use crate::finding::{Finding, Rule, Severity};
+use crate::text;
+
+pub(super) static RULE: Rule = Rule {
+    code: "min-lag",
+    summary: "The newer record is within the minimum lag",
+    severity: "info",
+    what: "The segment of the replacing record, or a dirty one before it, has a timestamp younger than \
+           min.compaction.lag.ms.",
+    why: "The setting promises consumers that much time to see every record. The cleaner stops at the first \
+          segment that is too young.",
+    fix: "Wait, or lower min.compaction.lag.ms if no consumer relies on it. Versioned stores of Kafka Streams \
+          do.",
+};
+
+pub(super) fn finding(held: &Held<'_>) -> Finding {
+    let until = held
+        .holds()
+        .filter_map(|hold| if let Hold::MinLag { until, .. } = hold { Some(until) } else { None });
+    let because = format!(
+        "min.compaction.lag.ms keeps the cleaner from records younger than {}, going by their timestamps.",
+        text::span(held.case.topic.config.min_lag.unwrap_or(0))
+    );
+    let fix =
+        held.set("Wait, or lift the minimum lag if no consumer relies on it.", "min.compaction.lag.ms=0");
+    held.finding(&RULE, Severity::Info, &because)
+        .clearing(held.clears_once_free(), until.min())
+        .with_fix([fix])
+}

@@ -1,0 +1,172 @@
+//! Every superseded record gets one cause: what keeps the cleaner from seeing the record that replaces it.
+
+mod active_segment;
+mod awaiting_cleaner;
+mod cleaner_disabled;
+mod cleaner_stalled;
+mod dirty_ratio;
+mod future_timestamp;
+mod held;
+mod hung_transaction;
+mod min_lag;
+mod open_transaction;
+mod policy_not_compact;
+mod undetermined;
+
+use std::collections::BTreeMap;
+
+use held::Held;
+
+use super::{ReplicaCase, TopicCase};
+use crate::dialect::Hold;
+use crate::finding::{Clears, Finding, Rule};
+
+/// In order: the first that holds for a segment wins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Cause {
+    PolicyNotCompact,
+    CleanerDisabled,
+    HungTransaction,
+    FutureTimestamp,
+    ActiveSegment,
+    OpenTransaction,
+    MinLag,
+    DirtyRatio,
+    Undetermined,
+    CleanerStalled,
+    AwaitingCleaner,
+}
+
+impl Cause {
+    pub const ALL: [Self; 11] = [
+        Self::PolicyNotCompact,
+        Self::CleanerDisabled,
+        Self::HungTransaction,
+        Self::FutureTimestamp,
+        Self::ActiveSegment,
+        Self::OpenTransaction,
+        Self::MinLag,
+        Self::DirtyRatio,
+        Self::Undetermined,
+        Self::CleanerStalled,
+        Self::AwaitingCleaner,
+    ];
+
+    pub fn code(self) -> &'static str {
+        self.rule().code
+    }
+
+    pub fn rule(self) -> &'static Rule {
+        self.entry().0
+    }
+
+    fn entry(self) -> (&'static Rule, fn(&Held<'_>) -> Finding) {
+        match self {
+            Self::PolicyNotCompact => (&policy_not_compact::RULE, policy_not_compact::finding),
+            Self::CleanerDisabled => (&cleaner_disabled::RULE, cleaner_disabled::finding),
+            Self::HungTransaction => (&hung_transaction::RULE, hung_transaction::finding),
+            Self::FutureTimestamp => (&future_timestamp::RULE, future_timestamp::finding),
+            Self::ActiveSegment => (&active_segment::RULE, active_segment::finding),
+            Self::OpenTransaction => (&open_transaction::RULE, open_transaction::finding),
+            Self::MinLag => (&min_lag::RULE, min_lag::finding),
+            Self::DirtyRatio => (&dirty_ratio::RULE, dirty_ratio::finding),
+            Self::Undetermined => (&undetermined::RULE, undetermined::finding),
+            Self::CleanerStalled => (&cleaner_stalled::RULE, cleaner_stalled::finding),
+            Self::AwaitingCleaner => (&awaiting_cleaner::RULE, awaiting_cleaner::finding),
+        }
+    }
+
+    pub fn of(case: &ReplicaCase<'_>, segment: usize) -> Self {
+        if let Some(cause) = Self::of_whole_log(case) {
+            return cause;
+        }
+        match case.view.segments[segment].1 {
+            _ if hung_transaction::holds(case, segment) => Self::HungTransaction,
+            Hold::FutureStart { .. } | Hold::FutureLag { .. } => Self::FutureTimestamp,
+            Hold::Active { .. } => Self::ActiveSegment,
+            Hold::Transaction { .. } => Self::OpenTransaction,
+            Hold::MinLag { .. } => Self::MinLag,
+            Hold::Ratio { .. } => Self::DirtyRatio,
+            Hold::Undetermined(_) => Self::Undetermined,
+            // The policy may be what keeps the cleaner away.
+            Hold::Nothing(_) if case.topic.config.policy.is_none() => Self::Undetermined,
+            Hold::Nothing(waited) if cleaner_stalled::evidence(case, waited).is_some() => {
+                Self::CleanerStalled
+            }
+            Hold::Nothing(_) => Self::AwaitingCleaner,
+        }
+    }
+
+    fn of_whole_log(case: &ReplicaCase<'_>) -> Option<Self> {
+        match (case.topic.config.compacts(), case.broker.cleaner_enabled) {
+            (Some(false), _) => Some(Self::PolicyNotCompact),
+            (_, Some(false)) => Some(Self::CleanerDisabled),
+            _ => None,
+        }
+    }
+}
+
+/// The segments that replace something, by their cause.
+pub(super) fn by_cause(case: &ReplicaCase<'_>) -> BTreeMap<Cause, Vec<usize>> {
+    let mut causes = BTreeMap::<_, Vec<_>>::new();
+    for (i, _) in case.facts.segments.iter().enumerate().filter(|(_, segment)| segment.replacements.is_some())
+    {
+        causes.entry(Cause::of(case, i)).or_default().push(i);
+    }
+    causes
+}
+
+pub(super) fn findings(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for case in replicas {
+        let mut causes = by_cause(case);
+        // It blocks readers and the cleaner even where nothing is superseded yet.
+        if hung_transaction::is_hung(case) && topic.is_meant_to_compact() {
+            causes.entry(Cause::HungTransaction).or_default();
+        }
+        findings.extend(causes.iter().map(|(cause, segments)| finding(case, *cause, segments)));
+    }
+    // These are faults before anything is superseded, and then one finding speaks for the topic.
+    for (case, cause) in replicas.iter().filter_map(|case| Some((case, Cause::of_whole_log(case)?))) {
+        if !findings.iter().any(|finding| finding.rule == cause.rule()) {
+            findings.push(Finding { partition: None, ..finding(case, cause, &[]) });
+        }
+    }
+    findings
+}
+
+pub(super) fn of_segment(case: &ReplicaCase<'_>, segment: usize) -> Finding {
+    finding(case, Cause::of(case, segment), &[segment])
+}
+
+pub(super) fn wants_watch(case: &ReplicaCase<'_>) -> bool {
+    let first = case.facts.segments.iter().position(|segment| segment.replacements.is_some());
+    let may_be_stalled = first.is_some_and(|first| match case.view.segments[first].1 {
+        Hold::Nothing(waited) => {
+            Cause::of(case, first) == Cause::AwaitingCleaner
+                && cleaner_stalled::is_worth_watching(case, waited)
+        }
+        _ => false,
+    });
+    let is_meant = case.topic.is_meant_to_compact();
+    case.topic.context.is_live() && is_meant && (may_be_stalled || hung_transaction::is_worth_watching(case))
+}
+
+fn finding(case: &ReplicaCase<'_>, cause: Cause, segments: &[usize]) -> Finding {
+    let finding = cause.entry().1(&Held { case, segments });
+    let config = &case.topic.config;
+    let is_by_design = matches!(finding.clears, Clears::ByItself | Clears::NeedsWrite | Clears::Unknown);
+    // Retention takes whole segments whatever holds the cleaner back, and so may come first.
+    match (config.retention.limit(), config.retention_bytes) {
+        (None, None) => finding,
+        _ if !is_by_design || config.deletes() != Some(true) => finding,
+        (Some(retention), _) if finding.clears == Clears::NeedsWrite => {
+            let span = crate::text::span(retention);
+            let message =
+                format!("{} Without a write, retention removes them after {span}.", finding.message);
+            Finding { message, ..finding.clearing(Clears::ByItself, None) }
+        }
+        _ if finding.clears == Clears::ByItself => finding.clearing(Clears::ByItself, None),
+        _ => finding.clearing(Clears::Unknown, None),
+    }
+}

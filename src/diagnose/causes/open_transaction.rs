@@ -1,0 +1,33 @@
+use super::held::Held;
+use crate::finding::{Finding, Fix, Rule, Severity};
+use crate::text;
+
+pub(super) static RULE: Rule = Rule {
+    code: "open-transaction",
+    summary: "The newer record lies behind a transaction that is still open",
+    severity: "info",
+    what: "The record that replaces the old one is in or after the segment that holds the last stable offset.",
+    why: "The cleaner stops before the segment in which the oldest open transaction began, so committed \
+          records of other producers wait too.",
+    fix: "Let the producer commit or abort. Its coordinator aborts it once the producer's \
+          transaction.timeout.ms is over.",
+};
+
+pub(super) fn finding(held: &Held<'_>) -> Finding {
+    let case = held.case;
+    let open = case.facts.open_transactions.first();
+    let producer = open.map(|open| format!(" of producer {}", open.producer_id)).unwrap_or_default();
+    let age = open
+        .and_then(|open| open.claimed_start)
+        .map(|start| format!(", open for {} by its timestamp", text::span(case.now().saturating_sub(start))));
+    let because = format!(
+        "the cleaner stops before the transaction{producer} at offset {}{}.",
+        case.facts.bounds.last_stable,
+        age.unwrap_or_default(),
+    );
+    let fix = Fix::command(
+        "Let the producer commit or abort; a timeout does so otherwise. This shows who it is.",
+        case.topic.commands.transactions("describe-producers", case.facts.replica.partition, &[]),
+    );
+    held.finding(&RULE, Severity::Info, &because).clearing(held.clears_once_free(), None).with_fix([fix])
+}

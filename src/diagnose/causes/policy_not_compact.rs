@@ -1,0 +1,33 @@
+use super::held::Held;
+use crate::finding::{Finding, Fix, Rule, Severity};
+use crate::text;
+
+pub(super) static RULE: Rule = Rule {
+    code: "policy-not-compact",
+    summary: "The topic is not compacted at all",
+    severity: "error; info where the topic was picked only by its name, unless it is _schemas or one of \
+               Kafka's own",
+    what: "The topic's cleanup.policy does not include compact.",
+    why: "The cleaner never looks at such a topic, so old values stay. With delete, retention also removes \
+          the latest value of a key that is not written again. Some changelogs of Kafka Streams, such as \
+          those of join windows, are meant to be so.",
+    fix: "Set cleanup.policy=compact, if consumers need only the latest value of each key. The first pass \
+          removes every older value, and every record without a key.",
+};
+
+pub(super) fn finding(held: &Held<'_>) -> Finding {
+    let topic = held.case.topic;
+    let severity = if topic.is_meant_to_compact() { Severity::Error } else { Severity::Info };
+    let policy = topic.config.policy.as_deref().filter(|policy| !policy.is_empty()).unwrap_or("empty");
+    let mut because = format!("cleanup.policy is {policy}, so the cleaner never looks at this topic.");
+    if let Some(retention) = topic.config.retention.limit().filter(|_| topic.config.deletes() == Some(true)) {
+        because +=
+            &format!(" Retention removes records after {}, the latest of a key too.", text::span(retention));
+    }
+    let fix = Fix::command(
+        "If consumers need only the latest value of each key, compact the topic.",
+        topic.commands.set_on_topic("cleanup.policy=compact"),
+    );
+    held.finding(&RULE, severity, &because)
+        .with_fix([fix.destroying("all but the latest record of each key, and every record without a key")])
+}

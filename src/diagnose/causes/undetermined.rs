@@ -1,0 +1,51 @@
+use super::dirty_ratio::force_a_pass;
+use super::held::Held;
+use crate::dialect::{Dialect, Doubt, Hold};
+use crate::finding::{Clears, Finding, Fix, Rule, Severity};
+
+pub(super) static RULE: Rule = Rule {
+    code: "undetermined",
+    summary: "The evidence does not single out one cause",
+    severity: "info",
+    what: "The counts are exact, but the cause is open. Most often the range of the dirty ratio straddles its \
+           threshold. Settings that cannot be read, a reader or broker that hides segments, and a broker of \
+           an unknown kind lead here too.",
+    why: "The cleaner point is not on the protocol, and a pass that removes nothing leaves no trace of itself.",
+    fix: "Give --cleaner-log or --data-dir, which show the cleaner point, or --assume-config for missing \
+          settings. Setting max.compaction.lag.ms makes the ratio irrelevant.",
+};
+
+pub(super) fn finding(held: &Held<'_>) -> Finding {
+    let topic = held.case.topic;
+    let doubt = if let Some(Hold::Undetermined(doubt)) = held.hold() { doubt } else { Doubt::Settings };
+    let (because, fix) = match doubt {
+        Doubt::CleanerPoint => (
+            format!(
+                "the dirty ratio is {} against a threshold of {}, so a pass may or may not be due.",
+                held.ratio(),
+                topic.config.dirty_ratio.unwrap_or(1.0)
+            ),
+            force_a_pass(held),
+        ),
+        Doubt::CleanedMeanwhile => (
+            "the cleaner was at work during every attempt to read, and some have gone since.".to_owned(),
+            Some(Fix::advice("Check again once the pass is over.")),
+        ),
+        Doubt::Settings => (
+            "the topic's settings are not known, and the cause depends on them.".to_owned(),
+            Some(Fix::advice("Grant DescribeConfigs on the topic, or give its settings with --assume-config.")),
+        ),
+        Doubt::Segments if topic.dialect == Dialect::Redpanda => (
+            "Redpanda does not show its segments, so the newer record may be in the active one, or wait for the \
+             dirty ratio."
+                .to_owned(),
+            Some(held.set("Close segments after ten minutes, the least that Redpanda allows.", "segment.ms=600000")),
+        ),
+        Doubt::Segments => (
+            "the librdkafka reader does not see segments, on which the cause depends.".to_owned(),
+            Some(Fix::advice("Use a login that --reader wire has, or --data-dir.")),
+        ),
+        Doubt::Software => ("this broker is neither Kafka nor Redpanda, and its rules are not known.".to_owned(), None),
+    };
+    held.finding(&RULE, Severity::Info, &because).clearing(Clears::Unknown, None).with_fix(fix)
+}

@@ -1,0 +1,49 @@
+use crate::diagnose::{ReplicaCase, TopicCase};
+use crate::finding::{Finding, Fix, Rule, Severity};
+use crate::text;
+
+pub(super) static RULE: Rule = Rule {
+    code: "corrupt-batch",
+    summary: "A batch is damaged",
+    severity: "error",
+    what: "A batch fails its checksum, cannot be framed or inflated, or has a wrong magic byte; or the broker \
+           cannot read its log at an offset. The count is of damaged places. The scan goes on after each, and \
+           is incomplete if it had to skip offsets.",
+    why: "Consumers stop there. The cleaner either gives up on the partition, or copies the damage into a batch \
+          with a valid checksum, after which nothing can detect it.",
+    fix: "Check the other replicas with --replicas all. If one is sound, make it the leader, and rebuild the \
+          damaged one from it. Otherwise restore the segment from a backup while the broker is stopped.",
+};
+
+pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
+    let finding = |case: &ReplicaCase<'_>| {
+        let (damage, broker) = (&case.facts.damage, case.facts.replica.broker);
+        let first = damage.first()?;
+        let mut message = match &first.error {
+            Some(error) => {
+                format!("The batch at offset {} on broker {broker} is damaged: {error}.", first.offset)
+            }
+            None => format!("Broker {broker} cannot read its log at offset {}.", first.offset),
+        };
+        if damage.len() > 1 {
+            message += &format!(" It is the first of {}.", text::count(damage.len() as u64, "damaged place"));
+        }
+        message += &match damage.iter().map(|damage| (damage.resumed_at - damage.offset) as u64).sum() {
+            0 => " Its records could still be read.".to_owned(),
+            skipped => format!(" The counts leave out {}.", text::count(skipped, "offset")),
+        };
+        let partition = case.facts.replica.partition.to_string();
+        Some(case.finding(&RULE, Severity::Error, damage.len() as u64, message).with_fix([
+            Fix::command(
+                "See whether another replica is sound.",
+                topic.commands.cleanpoint("check", &["-p", &partition, "--replicas", "all"]),
+            ),
+            Fix::advice(format!(
+                "If one is, make it the leader. Then stop broker {broker}, move the partition's directory aside, and \
+                 start it, so that it copies the log again."
+            ))
+            .destroying("whatever only the damaged replica holds"),
+        ]))
+    };
+    replicas.iter().filter_map(finding).collect()
+}

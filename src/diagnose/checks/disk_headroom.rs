@@ -1,0 +1,33 @@
+use crate::diagnose::{ReplicaCase, TopicCase};
+use crate::finding::{Finding, Fix, Rule, Severity};
+use crate::text;
+
+pub(super) static RULE: Rule = Rule {
+    code: "disk-headroom",
+    summary: "The disk may be too full for a pass",
+    severity: "warning",
+    what: "The replica's log directory has fewer bytes free than its latest records take. That takes Describe on the \
+           cluster and Kafka 3.3 or later, or --data-dir.",
+    why: "A pass writes a copy of every record that it keeps, and the old segments stay for \
+          file.delete.delay.ms. A full disk takes the whole directory offline.",
+    fix: "Free or add space, or move the replica to another directory or broker.",
+};
+
+pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
+    let finding = |case: &ReplicaCase<'_>| {
+        let (replica, counts) = (&case.facts.replica, case.facts.counts);
+        let place = (replica.topic.to_string(), replica.partition);
+        let (directory, free) = topic.facts.brokers.get(&replica.broker)?.free_space.get(&place)?;
+        let kept_share = (counts.live_keys + counts.tombstones) as f64 / counts.records.max(1) as f64;
+        let needed = (case.facts.bytes() as f64 * kept_share) as u64;
+        let message = format!(
+            "A pass may write about {}, and {directory} on broker {} has {} free.",
+            text::size(needed),
+            replica.broker,
+            text::size(*free),
+        );
+        (needed > *free)
+            .then(|| case.finding(&RULE, Severity::Warning, 1, message).with_fix([Fix::advice(RULE.fix)]))
+    };
+    replicas.iter().filter(|_| topic.config.compacts() != Some(false)).filter_map(finding).collect()
+}

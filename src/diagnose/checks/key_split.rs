@@ -1,0 +1,47 @@
+use super::clash;
+use crate::diagnose::{ReplicaCase, Sample, TopicCase};
+use crate::finding::{Finding, Fix, Rule};
+use crate::keys::partitioner::explain_splits;
+use crate::text;
+
+pub(crate) static RULE: Rule = Rule {
+    code: "key-split",
+    summary: "One key lies in several partitions",
+    severity: "error where a tombstone missed an older value, else warning; info on changelogs of Kafka Streams",
+    what: "The same key bytes are live in one partition, and present in another. Which came first rests on \
+           timestamps. The finding names the partitioners or the earlier partition count that fit.",
+    why: "Each partition is compacted alone, so a write or a delete in one never removes the value in another. \
+          Once the stray tombstone expires, nothing shows that the key was ever deleted. Stores of Kafka Streams \
+          may keep one key for each task on purpose.",
+    fix: "Give all producers one partitioner (murmur2_random in librdkafka matches Java), and write a tombstone \
+          to each partition that holds a stale value. Do not add partitions to a compacted topic.",
+};
+
+pub(super) fn check(topic: &TopicCase<'_>, _: &[ReplicaCase<'_>]) -> Vec<Finding> {
+    clash::findings(topic, &RULE, &topic.facts.keys.split, |sample, missed| {
+        let keys = text::count(sample.keys, "key");
+        let what = match missed {
+            true => format!(
+                "A delete went to another partition than the value, for {keys}. The value stays for ever."
+            ),
+            false => {
+                format!("Records lie in several partitions for {keys}, and compaction never merges them.")
+            }
+        };
+        let advice = "Give all producers the same partitioner, and keep the partition count as it is.";
+        (format!("{what} {}", fit(topic, sample)), Fix::advice(advice))
+    })
+}
+
+fn fit(topic: &TopicCase<'_>, sample: &Sample) -> String {
+    let places: Vec<Vec<_>> =
+        sample.examples.iter().map(|seen| seen.iter().map(|at| at.partition).collect()).collect();
+    let keys = sample.examples.iter().zip(&places).map(|(seen, places)| (&seen[0].key[..], &places[..]));
+    match explain_splits(keys, topic.facts.subject.topic.partitions.len()) {
+        Some(split) => format!("This fits {split}."),
+        None => {
+            "No common partitioner and no earlier partition count fits, so a producer may choose its own."
+                .to_owned()
+        }
+    }
+}

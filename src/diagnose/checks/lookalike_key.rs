@@ -1,0 +1,35 @@
+use super::clash;
+use crate::diagnose::{ReplicaCase, TopicCase};
+use crate::finding::{Finding, Fix, Rule};
+use crate::keys::lookalike;
+use crate::text;
+
+pub(crate) static RULE: Rule = Rule {
+    code: "lookalike-key",
+    summary: "Different key bytes look like one key",
+    severity: "error where a tombstone missed an older value, else warning; info on changelogs of Kafka Streams",
+    what: "Keys differ only in the order or spacing of JSON fields, in a schema id, in quotes or in surrounding \
+           white space, and one of them is live. `check` looks for this with --deep; `explain` and `verify \
+           --absent` always do.",
+    why: "Compaction compares bytes. A write or a delete under one form never removes the value under another.",
+    fix: "Make all producers serialize keys alike, and write a tombstone for the exact bytes of each stale form.",
+};
+
+pub(super) fn check(topic: &TopicCase<'_>, _: &[ReplicaCase<'_>]) -> Vec<Finding> {
+    clash::findings(topic, &RULE, &topic.facts.keys.lookalike, |sample, missed| {
+        let keys = text::count(sample.keys, "key");
+        let what = match missed {
+            true => {
+                format!("A delete used other key bytes than the value, for {keys}. The value stays for ever.")
+            }
+            false => format!("Several forms exist of {keys}, and compaction never merges them."),
+        };
+        let difference = sample
+            .examples
+            .first()
+            .and_then(|seen| seen.iter().find_map(|other| lookalike::difference(&seen[0].key, &other.key)));
+        let how =
+            difference.map(|difference| format!(" The first differ in {difference}.")).unwrap_or_default();
+        (what + &how, Fix::advice("Make all producers serialize keys alike."))
+    })
+}

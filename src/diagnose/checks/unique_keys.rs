@@ -1,0 +1,39 @@
+use super::primaries;
+use crate::diagnose::{ReplicaCase, TopicCase};
+use crate::finding::{Finding, Fix, Rule, Severity};
+use crate::text;
+
+pub(super) static RULE: Rule = Rule {
+    code: "unique-keys",
+    summary: "Keys never repeat, so compaction has nothing to remove",
+    severity: "info",
+    what: "The policy is compact alone, there are 1,000 live keys or more, and over 99% of all records ever \
+           written are still the latest of their key.",
+    why: "Such a topic grows without end: retention.ms and retention.bytes do nothing under compact alone. That \
+          is right for a table that is only loaded, and wrong for events keyed by an order or request id.",
+    fix: "Send tombstones for keys that are done with, or set cleanup.policy=compact,delete with a retention.",
+};
+
+const FEWEST_KEYS: u64 = 1_000;
+
+pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
+    let (mut live, mut written) = (0, 0_u64);
+    for facts in primaries(replicas).map(|case| case.facts) {
+        let offsets = (facts.bounds.high_watermark - facts.bounds.log_start) as u64;
+        let no_data = facts.counts.markers + facts.counts.aborted + facts.counts.undecided;
+        (live, written) =
+            (live + facts.counts.live_keys, written.saturating_add(offsets.saturating_sub(no_data)));
+    }
+    let compacts_only = (topic.config.compacts(), topic.config.deletes()) == (Some(true), Some(false));
+    if !compacts_only || live < FEWEST_KEYS || live <= written - written.div_ceil(100) {
+        return Vec::new();
+    }
+    let message = format!(
+        "{} of the {} written are the latest of their key. Compaction cannot shrink this topic, and retention does \
+         not apply to it.",
+        text::number(live),
+        text::count(written, "record"),
+    );
+    let fix = Fix::advice(format!("If it should not grow without end: {}", RULE.fix.replacen('S', "s", 1)));
+    vec![topic.finding(&RULE, Severity::Info, live, message).with_fix([fix])]
+}

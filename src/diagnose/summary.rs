@@ -1,0 +1,155 @@
+//! A diagnosed topic, as every renderer takes it.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use uuid::Uuid;
+
+use super::{Cause, ReplicaCase, TopicCase, Unread, causes};
+use crate::dialect::{Dialect, TombstoneState, TopicConfig, Zone};
+use crate::finding::{Finding, NotChecked, Severity};
+use crate::scan::Counts;
+use crate::source::{Bounds, Replica, Visibility};
+use crate::{Millis, Offset};
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct TopicReport {
+    pub name: String,
+    pub id: Option<Uuid>,
+    pub dialect: Dialect,
+    pub config: TopicConfig,
+    pub complete: bool,
+    /// Summed over the primary replicas.
+    pub counts: Counts,
+    /// By partition, with the primary replica first.
+    pub replicas: Vec<ReplicaReport>,
+    pub unread: Vec<Unread>,
+    pub findings: Vec<Finding>,
+    pub not_checked: Vec<NotChecked>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct ReplicaReport {
+    pub replica: Replica,
+    /// Whether it speaks for its partition.
+    pub is_primary: bool,
+    pub complete: bool,
+    pub read_at: Millis,
+    pub bounds: Bounds,
+    pub counts: Counts,
+    /// `None` where the reader sees only committed records, and not the log itself.
+    pub bytes: Option<u64>,
+    pub superseded_by_cause: BTreeMap<Cause, u64>,
+    pub oldest_superseded: Option<Millis>,
+    /// In the order of [`TombstoneState::ALL`].
+    pub tombstones: [Tombstones; 4],
+    /// How far the most overdue tombstone is past its horizon. `None` where there are no horizons.
+    pub tombstone_lag: Option<Millis>,
+    pub cleaner_point: Option<RangeInclusive<Offset>>,
+    pub dirty_ratio: Option<RangeInclusive<f64>>,
+    /// The log from its start, in bytes.
+    pub zones: Vec<(Zone, u64)>,
+    /// Watching it would tell a stalled cleaner or a hung transaction from a slow one.
+    pub wants_watch: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Tombstones {
+    pub count: u64,
+    /// By their own timestamps.
+    pub oldest: Option<Millis>,
+}
+
+/// Worst last.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Verdict {
+    Clean,
+    /// Something is superseded, by design.
+    Waiting,
+    /// It was not read in full.
+    Unknown,
+    Problem,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        ["clean", "waiting", "unknown", "problem"][self as usize]
+    }
+}
+
+impl TopicReport {
+    pub(super) fn new(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>], findings: Vec<Finding>) -> Self {
+        let facts = topic.facts;
+        let mut counts = Counts::default();
+        facts.primaries().for_each(|primary| counts += primary.counts);
+        Self {
+            name: facts.name().to_owned(),
+            id: facts.subject.topic.id,
+            dialect: topic.dialect,
+            config: topic.config.clone(),
+            complete: facts.is_complete(),
+            counts,
+            replicas: replicas.iter().map(ReplicaReport::new).collect(),
+            unread: facts.unread.clone(),
+            findings,
+            not_checked: facts.subject.not_checked.iter().chain(&facts.not_checked).cloned().collect(),
+        }
+    }
+
+    /// Worked out when asked, so that it follows findings which a caller adds.
+    pub fn verdict(&self) -> Verdict {
+        match self.findings.iter().any(|finding| finding.severity >= Severity::Warning) {
+            true => Verdict::Problem,
+            false if !self.complete => Verdict::Unknown,
+            false if self.replicas.iter().any(|replica| replica.counts.superseded > 0) => Verdict::Waiting,
+            false => Verdict::Clean,
+        }
+    }
+
+    pub fn primaries(&self) -> impl Iterator<Item = &ReplicaReport> {
+        self.replicas.iter().filter(|replica| replica.is_primary)
+    }
+}
+
+impl ReplicaReport {
+    fn new(case: &ReplicaCase<'_>) -> Self {
+        let (facts, log) = (case.facts, case.log());
+        let mut superseded_by_cause = BTreeMap::new();
+        for (cause, segments) in causes::by_cause(case) {
+            let replacements = segments.iter().filter_map(|i| facts.segments[*i].replacements.as_ref());
+            superseded_by_cause.insert(cause, replacements.map(|replacements| replacements.count).sum());
+        }
+        let mut tombstones = [Tombstones::default(); 4];
+        for group in &facts.tombstones {
+            let state = &mut tombstones[log.tombstone_state(group) as usize];
+            state.count += group.count;
+            state.oldest = state.oldest.into_iter().chain(group.oldest).min();
+        }
+        let lag =
+            facts.tombstones.iter().filter_map(|group| Some(log.now.saturating_sub(group.horizon?))).max();
+        let mut zones: Vec<(Zone, u64)> = Vec::new();
+        for (segment, (zone, _)) in facts.segments.iter().zip(&case.view.segments) {
+            match zones.last_mut().filter(|last| last.0 == *zone) {
+                Some(last) => last.1 += segment.bytes,
+                None => zones.push((*zone, segment.bytes)),
+            }
+        }
+        Self {
+            replica: facts.replica.clone(),
+            is_primary: case.is_primary,
+            complete: facts.is_complete(),
+            read_at: facts.read_at,
+            bounds: facts.bounds,
+            counts: facts.counts,
+            bytes: (log.visibility == Visibility::Batches).then(|| facts.bytes()),
+            superseded_by_cause,
+            oldest_superseded: facts.oldest_replacement(),
+            tombstones,
+            tombstone_lag: lag.map(|lag| lag.max(0)).or(log.shows_horizons().then_some(0)),
+            cleaner_point: case.view.cleaner_point.clone(),
+            dirty_ratio: case.view.dirty_ratio.clone(),
+            zones,
+            wants_watch: causes::wants_watch(case),
+        }
+    }
+}

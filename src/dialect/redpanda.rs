@@ -1,0 +1,85 @@
+//! What can be said of a Redpanda log. Its responses span segments, so a scanned "segment" is only a run of
+//! batches, and sizes and times have to stand in for the real ends.
+
+use super::{Doubt, Hold, Log, LogView, Retention, Waited, Zone};
+use crate::Millis;
+use crate::scan::Segment;
+
+/// Redpanda varies a segment's size by up to 5%.
+const JITTER: f64 = 0.05;
+
+pub(super) fn view(log: &Log<'_>) -> LogView {
+    let runs = &log.facts.segments;
+    let never_cleaned = !log.facts.ends_in_gap() && runs.iter().all(|run| !run.rewritten && !run.gap_before);
+    let active = only_segment(log).filter(|_| never_cleaned);
+    let mut bytes_after = log.facts.bytes();
+    let judge = |run: &Segment| {
+        bytes_after -= run.bytes;
+        match active {
+            Some(hold) => (Zone::Active, hold),
+            None => match hold(log, run, bytes_after, never_cleaned) {
+                hold @ (Hold::Transaction { .. } | Hold::MinLag { .. }) => (Zone::HeldBack, hold),
+                hold @ Hold::Nothing(_) => (Zone::Dirty, hold),
+                hold => (Zone::Unsure, hold),
+            },
+        }
+    };
+    LogView { cleaner_point: None, dirty_ratio: None, segments: runs.iter().map(judge).collect() }
+}
+
+/// A log that is too small and too young to have rolled. An election rolls it early, but it is then cleaned
+/// within seconds, which the caller has ruled out.
+fn only_segment(log: &Log<'_>) -> Option<Hold> {
+    let first = log.facts.segments.first().filter(|first| first.first_timestamp >= 0)?;
+    let is_small = (log.facts.bytes() as f64) < log.topic.segment_bytes? as f64 * (1.0 - JITTER);
+    let rolls_at = match log.topic.roll_after {
+        Retention::Unknown => return None,
+        roll_after => roll_after.limit().map(|age| first.first_timestamp.min(log.now).saturating_add(age)),
+    };
+    let is_young = rolls_at.is_none_or(|time| time > log.now);
+    (is_small && is_young).then_some(Hold::Active { rolls_at, by_clock: rolls_at.is_some() })
+}
+
+fn hold(log: &Log<'_>, run: &Segment, bytes_after: u64, never_cleaned: bool) -> Hold {
+    let (Some(ratio), Some(min_lag)) = (log.topic.dirty_ratio, log.topic.min_lag) else {
+        return Hold::Undetermined(Doubt::Settings);
+    };
+    let bounds = log.facts.bounds;
+    let replacements = run.replacements.as_ref();
+    let then_cleaned = ratio == 0.0 && log.topic.roll_after.limit().is_some();
+    if replacements.map_or(run.first_offset, |r| r.first_offset) >= bounds.last_stable {
+        return Hold::Transaction { then_cleaned };
+    }
+    let of_age =
+        replacements.and_then(|r| r.earliest).filter(|_| run.last_broker_time.is_none() || run.broker_timed);
+    if let Some(until) =
+        of_age.map(|time| time.saturating_add(min_lag)).filter(|time| min_lag > 0 && *time > log.now)
+    {
+        return Hold::MinLag { until, then_cleaned };
+    }
+
+    // Redpanda rolls by its own clock, so a producer's timestamp never shows that a segment has closed.
+    let closed_at = log
+        .topic
+        .roll_after
+        .limit()
+        .filter(|_| run.broker_timed)
+        .map(|age| run.max_timestamp.saturating_add(age));
+    let closed_by_size =
+        log.topic.segment_bytes.is_some_and(|size| bytes_after as f64 > size as f64 * (1.0 + JITTER));
+    let newest = || log.facts.segments.iter().map(|run| run.max_timestamp).max().unwrap_or(0);
+    let free_by = |time: Millis| min_lag == 0 || newest().saturating_add(min_lag) <= time;
+    let ungated = (ratio == 0.0 || (never_cleaned && ratio < 1.0)) && !log.topic.tiered;
+    let is_closed = closed_by_size || closed_at.is_some_and(|time| time <= log.now);
+    if !(ungated && is_closed && free_by(log.now) && bounds.last_stable == bounds.high_watermark) {
+        return Hold::Undetermined(Doubt::Segments);
+    }
+    let then = log.now.saturating_sub(log.grace);
+    let undisturbed = free_by(then) && log.facts.segments.iter().all(|run| run.held_until < Some(then));
+    let closed_then = closed_at.is_some_and(|time| time <= then);
+    Hold::Nothing(Waited {
+        if_unchanged: undisturbed && (closed_by_size || closed_then),
+        by_producers: undisturbed && closed_by_size && (1..=then).contains(&newest()),
+        by_broker: undisturbed && closed_then,
+    })
+}
