@@ -1,5 +1,6 @@
 //! Commands that rest on the reference log.
 
+mod probe;
 mod simulate;
 
 use clap::Subcommand;
@@ -9,6 +10,8 @@ use crate::Result;
 
 #[derive(Debug, Subcommand)]
 pub(super) enum Command {
+    /// Does this cluster compact correctly, and how fast? Uses a scratch topic
+    Probe(Box<probe::ProbeArgs>),
     /// With these settings and this traffic, how long does deleted data stay?
     Simulate(Box<simulate::SimulateArgs>),
 }
@@ -16,7 +19,13 @@ pub(super) enum Command {
 impl Command {
     pub fn run(self) -> Result<Status> {
         match self {
+            Self::Probe(args) => args.run(),
             Self::Simulate(args) => args.run(),
         }
     }
+}
+
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write KEY=VALUE, such as segment.ms=3600000")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
 }

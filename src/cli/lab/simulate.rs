@@ -32,7 +32,7 @@ pub(in crate::cli) struct SimulateArgs {
     duration: Duration,
 
     /// A topic or cleaner setting, by the broker's name for it; repeatable
-    #[arg(short, long, value_name = "KEY=VALUE", value_parser = setting, help_heading = "Settings")]
+    #[arg(short, long, value_name = "KEY=VALUE", value_parser = super::setting, help_heading = "Settings")]
     config: Vec<(String, String)>,
     /// Start from this live topic's settings, in place of the defaults
     #[arg(short, long, help_heading = "Settings")]
@@ -148,11 +148,6 @@ impl BrokerName {
             Self::Redpanda => Broker::Redpanda,
         }
     }
-}
-
-fn setting(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("write KEY=VALUE, such as segment.ms=3600000")?;
-    Ok((name.trim().to_owned(), value.to_owned()))
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {

@@ -50,7 +50,15 @@ impl Config {
         &self,
         settings: &ClientConfig,
     ) -> crate::Result<T> {
-        settings.create_with_context(self.context()).map_err(|error| match error {
+        Self::create_with(settings, self.context())
+    }
+
+    /// The same with a context that wraps [`Config::context`].
+    pub fn create_with<C: ClientContext, T: FromClientConfigAndContext<C>>(
+        settings: &ClientConfig,
+        context: C,
+    ) -> crate::Result<T> {
+        settings.create_with_context(context).map_err(|error| match error {
             // The error's own text ends with the value, which may be a password.
             KafkaError::ClientConfig(_, reason, ..) => ConfigError::Librdkafka(reason).into(),
             error => ConfigError::Librdkafka(error.to_string()).into(),

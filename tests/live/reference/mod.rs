@@ -3,4 +3,5 @@
 mod conformance;
 mod disk;
 mod history;
+mod probe;
 mod raw;

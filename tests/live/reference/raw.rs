@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use bytes::{Bytes, BytesMut};
+use kafka_protocol::messages::create_acls_request::AclCreation;
 use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
 use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
@@ -86,6 +87,29 @@ impl Raw {
         let request = WriteTxnMarkersRequest::default().with_markers(vec![marker]);
         let answer: WriteTxnMarkersResponse = self.call(ApiKey::WriteTxnMarkers, 1, &request);
         assert_eq!(answer.markers[0].topics[0].partitions[0].error_code, 0, "{answer:?}");
+    }
+
+    /// Lets everyone do all but one operation to the topics under a prefix, or else to the cluster.
+    pub fn deny(&mut self, prefix: Option<&str>, operation: i8) {
+        const PREFIXED_TOPIC: (i8, i8) = (4, 2);
+        const LITERAL_CLUSTER: (i8, i8) = (3, 4);
+        const ALLOW_ALL: (i8, i8) = (3, 2);
+        const DENY: i8 = 2;
+        let (pattern, resource) = if prefix.is_some() { PREFIXED_TOPIC } else { LITERAL_CLUSTER };
+        let acl = |(permission, operation)| {
+            AclCreation::default()
+                .with_resource_type(resource)
+                .with_resource_name(text(prefix.unwrap_or("kafka-cluster")))
+                .with_resource_pattern_type(pattern)
+                .with_principal(text("User:*"))
+                .with_host(text("*"))
+                .with_operation(operation)
+                .with_permission_type(permission)
+        };
+        let request =
+            CreateAclsRequest::default().with_creations([ALLOW_ALL, (DENY, operation)].map(acl).into());
+        let answer: CreateAclsResponse = self.call(ApiKey::CreateAcls, 1, &request);
+        assert!(answer.results.iter().all(|result| result.error_code == 0), "{answer:?}");
     }
 
     fn call<R, A>(&mut self, api: ApiKey, version: i16, request: &R) -> A
