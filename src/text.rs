@@ -79,6 +79,14 @@ pub(crate) fn span(millis: Millis) -> String {
     }
 }
 
+/// `in 2h`, or `5m 3s ago`
+pub(crate) fn relative(time: Millis, now: Millis) -> String {
+    match time.saturating_sub(now) {
+        ahead @ 1.. => format!("in {}", span(ahead)),
+        behind => format!("{} ago", span(behind.saturating_neg())),
+    }
+}
+
 /// RFC 3339 in UTC, to the second. Producers can claim any time, so one out of range is shown as it came.
 pub(crate) fn instant(millis: Millis) -> String {
     jiff::Timestamp::from_millisecond(millis)

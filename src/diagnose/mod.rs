@@ -6,7 +6,9 @@ mod case;
 mod causes;
 mod checks;
 mod commands;
+pub(crate) mod consumers;
 mod facts;
+pub(crate) mod groups;
 mod names;
 mod summary;
 
@@ -21,9 +23,10 @@ use crate::Offset;
 use crate::finding::{Finding, Rule};
 use crate::scan::PartitionFacts;
 
-/// The rules of `check`, causes first.
+/// Causes first.
 pub(crate) fn rules() -> impl Iterator<Item = &'static Rule> {
-    Cause::ALL.into_iter().map(Cause::rule).chain(checks::ALL.iter().map(|(rule, _)| *rule))
+    let of_groups = [&consumers::RULE, &groups::BELOW_LOG_START, &groups::EXPIRES_FIRST];
+    Cause::ALL.into_iter().map(Cause::rule).chain(checks::ALL.iter().map(|(rule, _)| *rule)).chain(of_groups)
 }
 
 pub(crate) fn topic(context: &Context<'_>, facts: &TopicFacts) -> TopicReport {

@@ -5,6 +5,7 @@ use crate::finding::{Clears, Finding, KeySample, NotChecked};
 use crate::{keys, text};
 
 const LABEL: usize = 9;
+const MOST_OF_A_KIND: usize = 5;
 const KEYS_SHOWN: usize = 5;
 
 /// Worst first. Findings that differ only in their partition fold into the largest of them. Set `name_topics`
@@ -13,10 +14,12 @@ pub(crate) fn render<'a>(findings: impl IntoIterator<Item = &'a Finding>, name_t
     let mut sorted: Vec<_> = findings.into_iter().collect();
     let kind = |f: &'a Finding| (std::cmp::Reverse((f.severity, f.clears)), &f.topic, f.rule.code, f.broker);
     sorted.sort_by_key(|finding| (kind(finding), std::cmp::Reverse(finding.count), finding.partition));
-    sorted
-        .chunk_by(|a, b| kind(a) == kind(b) && a.partition.is_some() && b.partition.is_some())
-        .map(|alike| format!("\n{}", one(alike, name_topics)))
-        .collect()
+    let of_kind = |same: &[&Finding]| {
+        let entries: Vec<_> = same.chunk_by(|a, b| a.partition.is_some() && b.partition.is_some()).collect();
+        let shown = entries.iter().take(MOST_OF_A_KIND).map(|alike| format!("\n{}", one(alike, name_topics)));
+        shown.collect::<String>() + &style::more(entries.len(), MOST_OF_A_KIND)
+    };
+    sorted.chunk_by(|a, b| kind(a) == kind(b)).map(of_kind).collect()
 }
 
 fn one(alike: &[&Finding], name_topics: bool) -> String {
@@ -36,12 +39,13 @@ fn one(alike: &[&Finding], name_topics: bool) -> String {
     out += &samples(finding);
     out += &style::labelled(2, "clears", LABEL, &clears(finding));
     for (i, step) in finding.fix.iter().enumerate() {
-        out += &style::labelled(2, if i == 0 { "fix" } else { "" }, LABEL, &step.why);
+        let label = if finding.fix.len() == 1 { "fix".to_owned() } else { format!("fix {}", i + 1) };
+        out += &style::labelled(2, &label, LABEL, &step.why);
         if let Some(command) = &step.command {
             out += &style::command(4 + LABEL, command);
         }
         if let Some(destroys) = &step.destroys {
-            out += &style::paragraph(2 + LABEL, &format!("This destroys {destroys}."));
+            out += &style::labelled(2, "destroys", LABEL, destroys);
         }
     }
     out

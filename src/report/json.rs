@@ -28,6 +28,11 @@ pub(crate) fn time(millis: impl Into<Option<Millis>>) -> Option<String> {
     Some(format!("{:.3}", jiff::Timestamp::from_millisecond(millis.into()?).ok()?))
 }
 
+/// A record's own timestamp, which is negative where it has none.
+pub(crate) fn timestamp(millis: Millis) -> Option<String> {
+    time(Some(millis).filter(|millis| *millis >= 0))
+}
+
 /// As Kafka's tools print it.
 pub(crate) fn topic_id(id: uuid::Uuid) -> String {
     base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(id)

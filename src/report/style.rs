@@ -105,6 +105,17 @@ pub(crate) fn table(indent: usize, headings: &[&str], rows: impl IntoIterator<It
     table.lines().enumerate().map(|line| format!("{:indent$}{}\n", "", painted(line))).collect()
 }
 
+/// The line under a list that was cut at `shown` entries, if it was.
+pub(crate) fn more(entries: usize, shown: usize) -> String {
+    match entries.saturating_sub(shown) {
+        0 => String::new(),
+        rest => format!(
+            "  {}\n",
+            paint(DIM, &format!("and {} more, which --format json lists", text::number(rest as u64)))
+        ),
+    }
+}
+
 /// `partition 3`, or `partitions 0-2, 7`. Empty for none.
 pub(crate) fn partitions(mut indexes: Vec<i32>) -> String {
     indexes.sort_unstable();

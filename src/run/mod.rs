@@ -6,6 +6,8 @@ pub(crate) mod export;
 pub(crate) mod follow;
 pub(crate) mod memory;
 pub(crate) mod nudge;
+pub(crate) mod offsets;
 pub(crate) mod probe;
 pub(crate) mod simulate;
+pub(crate) mod tombstones;
 pub(crate) mod verify;

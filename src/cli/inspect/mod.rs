@@ -1,7 +1,9 @@
 //! Commands that look at topics and say what they find.
 
 mod check;
+mod offsets;
 mod rules;
+mod tombstones;
 
 use clap::Subcommand;
 
@@ -11,6 +13,8 @@ use crate::Result;
 #[derive(Debug, Subcommand)]
 pub(super) enum Command {
     Check(Box<check::Check>),
+    Tombstones(Box<tombstones::Tombstones>),
+    Offsets(Box<offsets::Offsets>),
     #[command(display_order = 90)]
     Rules(rules::Rules),
 }
@@ -19,6 +23,8 @@ impl Command {
     pub fn run(self) -> Result<Status> {
         match self {
             Self::Check(command) => command.run(),
+            Self::Tombstones(command) => command.run(),
+            Self::Offsets(command) => command.run(),
             Self::Rules(command) => command.run(),
         }
     }

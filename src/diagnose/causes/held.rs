@@ -8,7 +8,7 @@ use crate::scan::{Replacements, Segment};
 use crate::text;
 
 pub(super) const HISTORY: &str =
-    "the topic's superseded records, also for consumers that have yet to read them";
+    "the topic's superseded records, even for consumers that have yet to read them";
 
 const SAMPLE_KEYS: usize = 5;
 /// A second, a minute, an hour, a day.
