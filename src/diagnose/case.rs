@@ -103,7 +103,7 @@ impl ReplicaCase<'_> {
         self.topic.context.now
     }
 
-    /// Whether its witness and its last stable offset were seen to stay for this long.
+    /// Whether its witness was seen to stay for this long.
     pub fn stayed_for(&self, span: Millis) -> bool {
         self.facts.watched_for.is_some_and(|watched| watched >= span)
     }

@@ -31,8 +31,10 @@ pub(crate) struct PartitionFacts {
     /// The cleaner kept swapping segments during every attempt, so the segments are of no one moment.
     pub cleaned_meanwhile: bool,
     pub fetched_bytes: u64,
-    /// How long the witness and the last stable offset have since been seen to stay. Set by whoever watches.
+    /// How long the witness has been seen to stay. Set by whoever watches.
     pub watched_for: Option<Millis>,
+    /// The same for the oldest open transaction.
+    pub seen_open_for: Option<Millis>,
 }
 
 /// `records = live_keys + tombstones + superseded + null_keys`

@@ -10,6 +10,15 @@ const RESPONSE_BYTES: usize = 8 << 20;
 
 /// Whether a record is still readable at each offset. Each replica may be named once.
 pub(crate) fn still_there(source: &dyn Source, records: &[(Replica, Offset)]) -> Vec<SourceResult<bool>> {
+    still_there_in(source, records, |_, _| true)
+}
+
+/// The same, where the batch that holds the nth record must also pass a test.
+pub(crate) fn still_there_in(
+    source: &dyn Source,
+    records: &[(Replica, Offset)],
+    is_as_before: impl Fn(usize, &Batch<'_>) -> bool,
+) -> Vec<SourceResult<bool>> {
     let mut answers = vec![Err(SourceError::Damaged); records.len()];
     let mut by_broker = BTreeMap::<_, Vec<_>>::new();
     for (i, (replica, _)) in records.iter().enumerate() {
@@ -28,7 +37,7 @@ pub(crate) fn still_there(source: &dyn Source, records: &[(Replica, Offset)]) ->
             };
             let asked = std::mem::take(&mut open);
             for (i, chunk) in asked.into_iter().zip(source.fetch(fetch)()) {
-                match chunk.map(|chunk| holds(&chunk, records[i].1)) {
+                match chunk.map(|chunk| holds(&chunk, records[i].1, |batch| is_as_before(i, batch))) {
                     Ok(Some(answer)) => answers[i] = answer,
                     Ok(None) => open.push(i),
                     // Retention has taken it.
@@ -43,13 +52,14 @@ pub(crate) fn still_there(source: &dyn Source, records: &[(Replica, Offset)]) ->
 }
 
 /// `None` where the response had no room to say.
-fn holds(chunk: &Chunk, offset: Offset) -> Option<SourceResult<bool>> {
+fn holds(chunk: &Chunk, offset: Offset, test: impl Fn(&Batch<'_>) -> bool) -> Option<SourceResult<bool>> {
     let found = |batch: Batch<'_>| {
         batch.verify()?;
         let mut inflater = Inflater::default();
         batch.records(&mut inflater)?.try_fold(false, |found, record| Ok(found || record?.offset == offset))
     };
     match batch::frame(&chunk.bytes) {
+        Frame::Whole(batch) if !test(&batch) => Some(Ok(false)),
         Frame::Whole(batch) => Some(found(batch).map_err(|_: BatchError| SourceError::Damaged)),
         Frame::Partial if !chunk.first => None,
         Frame::Partial if chunk.bytes.is_empty() => Some(Ok(false)),

@@ -240,6 +240,7 @@ impl Tally {
             cleaned_meanwhile: false,
             fetched_bytes,
             watched_for: None,
+            seen_open_for: None,
         }
     }
 }

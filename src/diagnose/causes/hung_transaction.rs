@@ -26,8 +26,8 @@ pub(super) fn holds(case: &ReplicaCase<'_>, segment: usize) -> bool {
 }
 
 pub(super) fn is_hung(case: &ReplicaCase<'_>) -> bool {
-    by_broker_time(case).is_some()
-        || (by_claim(case).is_some() && case.stayed_for(case.topic.context.watch()))
+    let stayed_open = case.facts.seen_open_for.is_some_and(|span| span >= case.topic.context.watch());
+    by_broker_time(case).is_some() || (by_claim(case).is_some() && stayed_open)
 }
 
 pub(super) fn is_worth_watching(case: &ReplicaCase<'_>) -> bool {
@@ -49,7 +49,7 @@ fn too_long(case: &ReplicaCase<'_>, from: Millis, to: Millis) -> Option<Millis> 
 fn by_broker_time(case: &ReplicaCase<'_>) -> Option<Millis> {
     // Facts may be old, and a copied directory may be: it counts only as long as it was seen to be open.
     let seen_until = match case.topic.context.is_live() {
-        true => case.facts.read_at.saturating_add(case.facts.watched_for.unwrap_or(0)),
+        true => case.facts.read_at.saturating_add(case.facts.seen_open_for.unwrap_or(0)),
         false => case.facts.segments.last()?.last_broker_time?,
     };
     too_long(case, oldest(case)?.open_at?, seen_until.min(case.now()))

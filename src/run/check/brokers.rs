@@ -10,7 +10,7 @@ use crate::source::{BrokerId, Source, SourceError};
 
 /// Each broker is asked once.
 #[derive(Default)]
-pub(super) struct Brokers(BTreeMap<BrokerId, (Arc<BrokerFacts>, Vec<NotChecked>)>);
+pub(crate) struct Brokers(BTreeMap<BrokerId, (Arc<BrokerFacts>, Vec<NotChecked>)>);
 
 impl Brokers {
     pub fn get(

@@ -9,8 +9,9 @@ mod select;
 mod tests;
 mod watch;
 
+pub(crate) use brokers::Brokers;
 pub(crate) use observe::{Observed, jobs, observe, reread};
-pub(crate) use select::{SelectError, Selected, Selection, select};
+pub(crate) use select::{SelectError, Selected, Selection, select, select_among};
 pub(crate) use watch::{Movement, movement, watch};
 
 use crate::diagnose::{self, Context, TopicFacts, TopicReport, Verdict};

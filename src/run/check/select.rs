@@ -81,6 +81,16 @@ impl Selected {
 }
 
 pub(crate) fn select(source: &dyn Source, selection: &Selection, assume: &Settings) -> Result<Selected> {
+    select_among(source, selection, assume, |_| true)
+}
+
+/// Asks nothing about the topics that are someone else's to read.
+pub(crate) fn select_among(
+    source: &dyn Source,
+    selection: &Selection,
+    assume: &Settings,
+    is_ours: impl Fn(&str) -> bool,
+) -> Result<Selected> {
     let mut selected = Selected::default();
     let mut names = selection.topics.clone();
     if names.is_empty() || !selection.include.is_empty() {
@@ -88,6 +98,7 @@ pub(crate) fn select(source: &dyn Source, selection: &Selection, assume: &Settin
         selected.listed = listed.len();
         names.extend(listed.into_iter().filter(|name| selection.finds(name)));
     }
+    names.retain(|name| is_ours(name));
     names.sort();
     names.dedup();
 

@@ -61,7 +61,7 @@ pub(crate) fn watch(source: &dyn Source, topics: &mut [TopicFacts], options: &Ch
             let facts = &mut topics[t].replicas[r];
             match movement {
                 Movement::Moved => moved.entry(t).or_default().push(facts.replica.partition),
-                Movement::None => facts.watched_for = Some(watched),
+                Movement::None => (facts.watched_for, facts.seen_open_for) = (Some(watched), Some(watched)),
                 Movement::Unknown => {}
             }
             suspects.extend((movement != Movement::Moved && watched < context.watch()).then_some((t, r)));
