@@ -39,16 +39,23 @@ impl Summary {
             let of_partitions = broker.partitions.iter().flat_map(|(partition, history)| {
                 of_partition(history).into_iter().map(|finding| placed(finding, Some(partition)))
             });
-            all.extend(of_broker(broker).into_iter().chain(of_partitions).map(|mut finding| {
-                finding.broker = broker.id;
-                if broker.id.is_none() && self.brokers.len() > 1 {
-                    finding.message = format!("In the log of {}: {}", broker.name, finding.message);
-                }
-                finding
-            }));
+            all.extend(
+                of_broker(broker)
+                    .into_iter()
+                    .chain(of_partitions)
+                    .map(|found| self.attributed(found, broker)),
+            );
         }
         all.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         all
+    }
+
+    pub(super) fn attributed(&self, mut finding: Finding, broker: &BrokerLog) -> Finding {
+        finding.broker = broker.id;
+        if broker.id.is_none() && self.brokers.len() > 1 {
+            finding.message = format!("In the log of {}: {}", broker.name, finding.message);
+        }
+        finding
     }
 
     /// What the logs, as they were given, cannot speak for.
@@ -71,12 +78,16 @@ impl Summary {
     }
 }
 
-fn of_broker(broker: &BrokerLog) -> Vec<Finding> {
+/// What stops the cleaner for more than one partition.
+pub(super) fn faults(broker: &BrokerLog) -> impl Iterator<Item = Finding> {
     let deaths = broker.dead_threads.iter().map(|(thread, death)| died(*thread, death));
-    let dirs = broker.offline_dirs.iter().map(|(dir, offline)| dir_offline(dir, offline));
+    deaths.chain(broker.offline_dirs.iter().map(|(dir, offline)| dir_offline(dir, offline)))
+}
+
+fn of_broker(broker: &BrokerLog) -> Vec<Finding> {
     let resets = broker.unplaced_resets.iter().map(|(last, count)| reset(last, *count));
     let failures = broker.unplaced_failures.iter().map(|(error, count)| failed(error, *count));
-    deaths.chain(dirs).chain(resets).chain(failures).chain(broker.worst_overdue.map(overdue)).collect()
+    faults(broker).chain(resets).chain(failures).chain(broker.worst_overdue.map(overdue)).collect()
 }
 
 fn of_partition(history: &History) -> Vec<Finding> {
@@ -110,7 +121,7 @@ fn because(exception: Option<&str>) -> String {
     exception.map_or_else(|| ". The log has no exception".to_owned(), |exception| format!(": {exception}"))
 }
 
-fn uncleanable(Mark { time, log, exception }: &Mark) -> Finding {
+pub(super) fn uncleanable(Mark { time, log, exception }: &Mark) -> Finding {
     let message =
         format!("The cleaner gave up on this partition{}{}", when(*time), because(exception.as_deref()));
     let mut found = Finding::new(&UNCLEANABLE_PARTITION, Severity::Error, 1, message);

@@ -3,6 +3,7 @@
 //! [`read`] takes files to their end. A [`Reader`] made by [`Reader::follow`] goes on as they grow.
 
 mod event;
+mod evidence;
 mod findings;
 mod input;
 mod parse;
@@ -12,6 +13,7 @@ mod summary;
 mod tests;
 
 pub(crate) use event::Partition;
+pub(crate) use evidence::{Evidence, Logged};
 pub(crate) use input::{Reader, read};
 pub(crate) use parse::Zone;
 pub(crate) use rules::{DEDUPE_BUFFER_FULL, RULES};

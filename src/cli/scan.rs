@@ -1,8 +1,12 @@
 //! The flags that commands which read topics share.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use clap::{Args, ValueEnum};
 use regex::Regex;
 
+use crate::cleaner_log::{self, Evidence, Zone};
 use crate::run::check::{CheckOptions, Selection};
 use crate::run::memory;
 use crate::scan::ScanOptions;
@@ -74,6 +78,12 @@ pub(super) struct CheckArgs {
     /// A topic or broker setting to assume where it cannot be read; repeatable
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_setting)]
     pub assume_config: Vec<(String, String)>,
+    /// A broker's log, or their directory, for what only it can tell; BROKER_ID=FILE says whose; repeatable
+    #[arg(long, value_name = "FILE")]
+    pub cleaner_log: Vec<PathBuf>,
+    /// The zone of that log's times [default: this machine's]
+    #[arg(long, value_name = "ZONE", value_parser = Zone::parse, allow_hyphen_values = true, requires = "cleaner_log")]
+    pub timezone: Option<Zone>,
     #[command(flatten)]
     pub limits: LimitArgs,
 }
@@ -86,9 +96,20 @@ impl CheckArgs {
             all_replicas: self.replicas == Some(Replicas::All),
             deep: self.deep,
             assume: self.assume_config.iter().cloned().collect(),
+            cleaner_log: self.logged()?,
             scan: self.limits.options()?,
             ..CheckOptions::default()
         })
+    }
+
+    fn logged(&self) -> Result<Option<Arc<Evidence>>> {
+        if self.cleaner_log.is_empty() {
+            return Ok(None);
+        }
+        let summary =
+            cleaner_log::read(&self.cleaner_log, &self.timezone.clone().unwrap_or_else(Zone::local))?;
+        summary.require_cleaner_lines()?;
+        Ok(Some(Arc::new(summary.evidence())))
     }
 }
 

@@ -1,7 +1,8 @@
 //! What a rule is handed: the facts, their settings parsed, and the cleaner's view of each replica.
 
-use super::{Commands, Role, TopicFacts};
+use super::{Commands, Role, TopicFacts, logged};
 use crate::Millis;
+use crate::cleaner_log::Evidence;
 use crate::dialect::{BrokerConfig, Dialect, Log, LogView, TopicConfig};
 use crate::finding::{Finding, KeySample, Rule, Severity};
 use crate::scan::{KeyAt, PartitionFacts};
@@ -18,6 +19,7 @@ pub(crate) struct Context<'a> {
     pub grace: Millis,
     /// How long a replaced or deleted value may stay.
     pub max_stale: Option<Millis>,
+    pub cleaner_log: Option<&'a Evidence>,
 }
 
 pub(crate) struct TopicCase<'a> {
@@ -77,7 +79,7 @@ impl<'a> TopicCase<'a> {
             facts,
             topic: &self.config,
             broker,
-            cleaned_to: None,
+            cleaned_to: logged::cleaned_to(self, facts),
             now: self.context.now,
             grace: self.context.grace,
         }

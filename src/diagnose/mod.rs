@@ -9,6 +9,7 @@ mod commands;
 pub(crate) mod consumers;
 mod facts;
 pub(crate) mod groups;
+mod logged;
 mod names;
 mod summary;
 
@@ -34,6 +35,7 @@ pub(crate) fn topic(context: &Context<'_>, facts: &TopicFacts) -> TopicReport {
     let replicas: Vec<_> = facts.replicas.iter().map(|replica| topic.replica(replica)).collect();
     let mut findings = causes::findings(&topic, &replicas);
     findings.extend(checks::ALL.iter().flat_map(|(_, check)| check(&topic, &replicas)));
+    logged::add_findings(&topic, &replicas, &mut findings);
     TopicReport::new(&topic, &replicas, findings)
 }
 

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use uuid::Uuid;
 
-use super::{Cause, ReplicaCase, TopicCase, Unread, causes};
+use super::{Cause, ReplicaCase, TopicCase, Unread, causes, logged};
 use crate::dialect::{Dialect, TombstoneState, TopicConfig, Zone};
 use crate::finding::{Finding, NotChecked, Severity};
 use crate::scan::Counts;
@@ -82,6 +82,7 @@ impl TopicReport {
         let facts = topic.facts;
         let mut counts = Counts::default();
         facts.primaries().for_each(|primary| counts += primary.counts);
+        let not_checked = facts.subject.not_checked.iter().chain(&facts.not_checked).cloned();
         Self {
             name: facts.name().to_owned(),
             id: facts.subject.topic.id,
@@ -92,7 +93,7 @@ impl TopicReport {
             replicas: replicas.iter().map(ReplicaReport::new).collect(),
             unread: facts.unread.clone(),
             findings,
-            not_checked: facts.subject.not_checked.iter().chain(&facts.not_checked).cloned().collect(),
+            not_checked: not_checked.chain(logged::not_checked(topic)).collect(),
         }
     }
 

@@ -59,9 +59,9 @@ pub(crate) struct OfflineDir {
 }
 
 impl BrokerLog {
-    pub(super) fn new(name: &str) -> Self {
+    pub(super) fn new(name: &str, is_path: bool) -> Self {
         // Amazon MSK's streams end in `-Broker-2`.
-        let id = name.rsplit("-Broker-").next().and_then(|id| id.parse().ok());
+        let id = name.rsplit("-Broker-").next().and_then(|id| id.parse().ok()).filter(|_| !is_path);
         Self { name: name.to_owned(), id, ..Self::default() }
     }
 
@@ -184,7 +184,7 @@ impl BrokerLog {
     fn of_broker(&mut self, event: BrokerEvent, time: Option<Millis>) {
         match event {
             BrokerEvent::Starting => self.restart(),
-            BrokerEvent::Identified(id) => self.id = Some(id),
+            BrokerEvent::Identified(id) => self.id = self.id.or(Some(id)),
             BrokerEvent::CleanerReconfigured => self.stop = Stop::ForNewSettings,
             BrokerEvent::CleanerStopping => self.note_stop(time),
             BrokerEvent::CleanerStarting => self.start_cleaner(time),

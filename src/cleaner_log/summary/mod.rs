@@ -86,9 +86,10 @@ impl Summary {
     pub(super) fn add(&mut self, owner: &Owner, entry: Entry) {
         let origin = entry.origin.as_deref().filter(|_| !owner.stated);
         let name = origin.unwrap_or(&owner.name);
+        let is_by_path = origin.is_none() && !owner.stated;
         // Two brokers can log the same words in the same second, but hardly in the same millisecond.
         let precise = entry.time.is_some_and(|time| time % 1000 != 0);
-        let scope = if precise && origin.is_none() && !owner.stated { &owner.directory } else { name };
+        let scope = if precise && is_by_path { &owner.directory } else { name };
         if self.is_twin(xxh3_64_with_seed(scope.as_bytes(), entry.fingerprint), entry.time.is_some()) {
             self.lines.twins += 1;
             return;
@@ -98,7 +99,7 @@ impl Summary {
             return;
         }
         if !self.brokers.contains_key(name) && self.brokers.len() < MOST_BROKERS {
-            self.brokers.insert(name.to_owned(), BrokerLog::new(name));
+            self.brokers.insert(name.to_owned(), BrokerLog::new(name, is_by_path));
         }
         let Some(broker) = self.brokers.get_mut(name).filter(|_| self.partitions < MOST_PARTITIONS) else {
             return self.note_unread(format!(

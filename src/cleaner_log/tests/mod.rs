@@ -1,4 +1,5 @@
 mod envelopes;
+mod joined;
 mod messages;
 mod mutations;
 mod state;

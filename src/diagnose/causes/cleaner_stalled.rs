@@ -1,5 +1,6 @@
 use super::held::{HISTORY, Held};
 use crate::diagnose::ReplicaCase;
+use crate::diagnose::logged::{self, Whose};
 use crate::dialect::{Hold, Waited};
 use crate::finding::{Finding, Fix, Rule, Severity};
 use crate::text;
@@ -20,6 +21,8 @@ pub(super) static RULE: Rule = Rule {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Evidence {
+    /// The broker's own log says that it gave up on the partition.
+    Marked,
     Watched,
     BrokerTime,
     ProducerTime,
@@ -28,6 +31,7 @@ pub(super) enum Evidence {
 pub(super) fn evidence(case: &ReplicaCase<'_>, waited: Waited) -> Option<Evidence> {
     let context = case.topic.context;
     match waited {
+        _ if matches!(logged::mark(case), Some((Whose::Its, _))) => Some(Evidence::Marked),
         Waited { if_unchanged: true, .. } if case.stayed_for(context.grace) => Some(Evidence::Watched),
         _ if !case.stayed_for(context.watch()) => None,
         Waited { by_broker: true, .. } => Some(Evidence::BrokerTime),
@@ -42,12 +46,16 @@ pub(super) fn is_worth_watching(case: &ReplicaCase<'_>, waited: Waited) -> bool 
 
 pub(super) fn finding(held: &Held<'_>) -> Finding {
     let case = held.case;
+    if let Some((_, mark)) = logged::mark(case) {
+        return uncleanable(held, mark);
+    }
     let (severity, basis) = match held.hold().and_then(|hold| match hold {
         Hold::Nothing(waited) => evidence(case, waited),
         _ => None,
     }) {
         Some(Evidence::Watched) => (Severity::Error, ""),
         Some(Evidence::BrokerTime) => (Severity::Error, " by the broker's clock"),
+        _ if logged::has_fault(case) => (Severity::Error, ", as the fault in the broker's log explains"),
         _ => (Severity::Warning, " by producers' timestamps, which may be event time"),
     };
     let broker = case.facts.replica.broker;
@@ -73,4 +81,10 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
         )),
     };
     held.finding(&RULE, severity, &because).with_fix([fix])
+}
+
+/// The records still count as stalled, and the finding names the reason.
+fn uncleanable(held: &Held<'_>, mark: &Finding) -> Finding {
+    let because = format!("the broker's log has the reason. {}", mark.message);
+    held.finding(mark.rule, mark.severity, &because).with_fix(mark.fix.clone())
 }

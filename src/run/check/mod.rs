@@ -9,11 +9,14 @@ mod select;
 mod tests;
 mod watch;
 
+use std::sync::Arc;
+
 pub(crate) use brokers::Brokers;
 pub(crate) use observe::{Observed, jobs, observe, reread};
 pub(crate) use select::{SelectError, Selected, Selection, select, select_among};
 pub(crate) use watch::{Movement, movement, watch};
 
+use crate::cleaner_log::Evidence;
 use crate::diagnose::{self, Context, TopicFacts, TopicReport, Verdict};
 use crate::dialect::Dialect;
 use crate::finding::{Finding, NotChecked};
@@ -37,6 +40,8 @@ pub(crate) struct CheckOptions {
     pub deep: bool,
     /// Topic and broker settings, for those that the source does not give.
     pub assume: Settings,
+    /// What the brokers logged before the read.
+    pub cleaner_log: Option<Arc<Evidence>>,
     pub scan: ScanOptions,
 }
 
@@ -49,6 +54,7 @@ impl Default for CheckOptions {
             compare_keys: true,
             deep: false,
             assume: Settings::new(),
+            cleaner_log: None,
             scan: ScanOptions::default(),
         }
     }
@@ -56,8 +62,14 @@ impl Default for CheckOptions {
 
 impl CheckOptions {
     /// For a diagnosis at this moment.
-    pub fn context<'a>(&self, source: &'a dyn Source) -> Context<'a> {
-        Context { cluster: source.cluster(), now: source.now(), grace: self.grace, max_stale: self.max_stale }
+    pub fn context<'a>(&'a self, source: &'a dyn Source) -> Context<'a> {
+        Context {
+            cluster: source.cluster(),
+            now: source.now(),
+            grace: self.grace,
+            max_stale: self.max_stale,
+            cleaner_log: self.cleaner_log.as_deref(),
+        }
     }
 }
 
