@@ -87,3 +87,39 @@ pub(crate) fn findings(topic: &TopicCase<'_>, readers: &[Reader]) -> Vec<Finding
     };
     late.chunk_by(|a, b| a.commit.group == b.commit.group).map(finding).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::reference::{Broker, Config, Log};
+    use crate::run::check::{CheckOptions, Selection, observe, select};
+    use crate::source::reference::ReferenceSource;
+
+    #[test]
+    fn a_tombstone_is_at_risk_when_its_horizon_comes_before_the_group_does() {
+        const HOUR: Millis = 3_600_000;
+        let (source, options) =
+            (ReferenceSource::of("t", Log::new(Config::new(Broker::Kafka4_3))), CheckOptions::default());
+        let subjects = select(&source, &Selection::of("t"), &options.assume).unwrap().subjects;
+        let (facts, context) =
+            (observe(&source, subjects, &options, |_| ()).remove(0).facts, options.context(&source));
+        let tombstones =
+            [(5, Some(-HOUR)), (10, Some(0)), (1_010, Some(HOUR)), (1_020, Some(13 * HOUR)), (1_030, None)]
+                .map(|(offset, left)| Tombstone {
+                    offset,
+                    timestamp: 0,
+                    horizon: left.map(|left| context.now + left),
+                });
+        let commit = Commit { group: "g".into(), topic: "t".into(), partition: 0, offset: 10, active: None };
+        let at_risk = |per_hour: f64| {
+            Reader::new(
+                &TopicCase::new(&context, &facts),
+                commit.clone(),
+                &tombstones,
+                per_hour / HOUR as f64,
+            )
+            .at_risk
+        };
+        assert_eq!([2_000.0, 500.0, 10.0, 0.0].map(at_risk), [1, 2, 3, 2]);
+    }
+}

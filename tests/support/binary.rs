@@ -30,6 +30,17 @@ pub fn bash(command_line: &str) -> Invocation {
     Invocation::of("bash").args(["-e", "-o", "pipefail", "-c", command_line]).env("PATH", path)
 }
 
+/// Pastes the commands of a finding's fix into a shell, in order.
+#[track_caller]
+pub fn apply_fix(finding: &serde_json::Value) {
+    let commands: Vec<_> =
+        finding["fix"].as_array().unwrap().iter().filter_map(|step| step["command"].as_str()).collect();
+    assert!(!commands.is_empty(), "no command in {finding}");
+    for command in commands {
+        bash(command).run().exits(0);
+    }
+}
+
 fn write_tools() -> PathBuf {
     let dir = scratch_dir();
     std::os::unix::fs::symlink(BINARY, dir.join("cleanpoint")).unwrap();
@@ -169,6 +180,14 @@ impl Outcome {
             Ok(value) => value,
             Err(error) => panic!("not JSON ({error}): {self}"),
         }
+    }
+
+    /// The one finding of a JSON report that has this code.
+    #[track_caller]
+    pub fn finding(&self, code: &str) -> serde_json::Value {
+        let mut found = self.findings(code);
+        assert_eq!(found.len(), 1, "expected one {code}: {self}");
+        found.remove(0)
     }
 
     /// The findings of a JSON report that have this code.

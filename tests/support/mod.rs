@@ -21,7 +21,7 @@ mod topic;
 mod wait;
 mod writer;
 
-pub use binary::{Invocation, Outcome, bash, cleanpoint};
+pub use binary::{Invocation, Outcome, apply_fix, bash, cleanpoint};
 pub use broker::{Broker, BrokerBuilder, kafka_version, shared};
 pub use process::{Daemon, free_port, scratch_dir};
 pub use reader::{Counts, Stored};

@@ -1,1 +1,5 @@
-//! Live tests: oncall.
+//! The on-call commands, on the kinds of incident that people report.
+
+mod groups;
+mod missed_deletes;
+mod replicas;
