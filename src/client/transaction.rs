@@ -23,6 +23,26 @@ pub(crate) async fn write_markers(
     partition_count: usize,
     partitions: &[i32],
 ) -> ClientResult<()> {
+    // Parallel jobs share the id, and each that begins fences the one before. A random pause sorts them out.
+    let (deadline, mut longest) = (Instant::now() + client.timeout(), BACKOFF);
+    loop {
+        match attempt(client, id, topic, partition_count, partitions).await {
+            Err(ClientError::Fenced(_)) if Instant::now() < deadline => {
+                longest = (longest * 2).min(BACKOFF * 40);
+                sleep(longest.mul_f64(fastrand::f64())).await;
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+async fn attempt(
+    client: &Client,
+    id: &str,
+    topic: &str,
+    partition_count: usize,
+    partitions: &[i32],
+) -> ClientResult<()> {
     let mut transaction = Transaction { client, id, topic, coordinator: None };
     let begin = InitProducerIdRequest::default()
         .with_transactional_id(Some(field(id)))

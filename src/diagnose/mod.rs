@@ -11,10 +11,12 @@ mod facts;
 pub(crate) mod groups;
 mod logged;
 mod names;
+pub(crate) mod nudge;
 mod summary;
 
 pub(crate) use case::{Context, ReplicaCase, TopicCase};
 pub(crate) use causes::Cause;
+pub(crate) use checks::{KEY_SPLIT, LOOKALIKE_KEY};
 pub(crate) use commands::Commands;
 pub(crate) use facts::*;
 pub(crate) use names::Role;

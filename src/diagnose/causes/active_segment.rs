@@ -1,4 +1,5 @@
 use super::held::{HISTORY, Held};
+use crate::diagnose::nudge::Guard;
 use crate::dialect::{self, Dialect, Hold};
 use crate::finding::{Clears, Finding, Fix, Rule, Severity};
 use crate::{Millis, text};
@@ -53,11 +54,14 @@ fn on_kafka(held: &Held<'_>, rolls_at: Option<Millis>) -> Finding {
     let lag =
         held.lower_max_lag("so that the segment is due and is cleaned once closed").filter(|_| !is_ready);
     let waits = of_age.map(|time| format!(", after {} when the minimum lag is over", text::instant(time)));
+    let risk = Guard::of(case).map(|guard| format!(" It takes --force. {}.", guard.risk()));
+    let flags = risk.as_ref().map(|_| "--force");
     let why = format!(
-        "Close the segment with an empty transaction, which writes no record{}.",
-        waits.unwrap_or_default()
+        "Close the segment with an empty transaction, which writes no record{}.{}",
+        waits.unwrap_or_default(),
+        risk.unwrap_or_default()
     );
-    let nudge = Fix::command(why, case.topic.commands.cleanpoint("nudge", &[]));
+    let nudge = Fix::command(why, case.topic.commands.cleanpoint("nudge", flags.as_slice()));
     let nudge = if lag.is_none() { nudge.destroying(HISTORY) } else { nudge };
     held.finding(&RULE, Severity::Info, &because)
         .clearing(Clears::NeedsWrite, of_age)

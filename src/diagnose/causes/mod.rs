@@ -19,7 +19,7 @@ use held::Held;
 
 use super::{ReplicaCase, TopicCase};
 use crate::dialect::Hold;
-use crate::finding::{Clears, Finding, Rule};
+use crate::finding::{Clears, Finding, Fix, Rule};
 
 /// In order: the first that holds for a segment wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -137,6 +137,10 @@ pub(super) fn findings(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> V
 
 pub(super) fn of_segment(case: &ReplicaCase<'_>, segment: usize) -> Finding {
     finding(case, Cause::of(case, segment), &[segment])
+}
+
+pub(super) fn lower_max_lag(case: &ReplicaCase<'_>, segment: usize, purpose: &str) -> Option<Fix> {
+    Held { case, segments: &[segment] }.lower_max_lag(purpose)
 }
 
 pub(super) fn wants_watch(case: &ReplicaCase<'_>) -> bool {

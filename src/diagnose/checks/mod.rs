@@ -14,6 +14,9 @@ mod stale_too_long;
 mod tombstones_never_expire;
 mod unique_keys;
 
+pub(crate) use key_split::RULE as KEY_SPLIT;
+pub(crate) use lookalike_key::RULE as LOOKALIKE_KEY;
+
 use super::{ReplicaCase, TopicCase};
 use crate::finding::{Finding, Rule};
 
