@@ -130,7 +130,7 @@ fn parse_rate(rate: &str) -> Result<u64, text::QuantityError> {
         .ok_or(text::QuantityError::Size)
 }
 
-fn parse_setting(setting: &str) -> Result<(String, String), crate::dialect::SettingError> {
+pub(super) fn parse_setting(setting: &str) -> Result<(String, String), crate::dialect::SettingError> {
     let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
     crate::dialect::check_setting(name.trim(), value.trim())?;
     Ok((name.trim().to_owned(), value.trim().to_owned()))

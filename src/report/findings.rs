@@ -1,7 +1,7 @@
 //! Findings and what was not checked, for a terminal.
 
 use super::style::{self, BOLD, DIM, paint};
-use crate::finding::{Clears, Finding, KeySample, NotChecked};
+use crate::finding::{Clears, Finding, Fix, KeySample, NotChecked};
 use crate::{keys, text};
 
 const LABEL: usize = 9;
@@ -38,8 +38,13 @@ fn one(alike: &[&Finding], name_topics: bool) -> String {
     out += &style::paragraph(2 + LABEL, &message);
     out += &samples(finding);
     out += &style::labelled(2, "clears", LABEL, &clears(finding));
-    for (i, step) in finding.fix.iter().enumerate() {
-        let label = if finding.fix.len() == 1 { "fix".to_owned() } else { format!("fix {}", i + 1) };
+    out + &fixes(&finding.fix)
+}
+
+pub(crate) fn fixes(steps: &[Fix]) -> String {
+    let mut out = String::new();
+    for (i, step) in steps.iter().enumerate() {
+        let label = if steps.len() == 1 { "fix".to_owned() } else { format!("fix {}", i + 1) };
         out += &style::labelled(2, &label, LABEL, &step.why);
         if let Some(command) = &step.command {
             out += &style::command(4 + LABEL, command);

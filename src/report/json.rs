@@ -83,7 +83,7 @@ struct KeyJson<'a> {
 }
 
 #[derive(Serialize)]
-struct FixJson<'a> {
+pub(crate) struct FixJson<'a> {
     why: &'a str,
     command: Option<&'a str>,
     destroys: Option<&'a str>,
@@ -123,7 +123,7 @@ fn key(sample: &KeySample) -> KeyJson<'_> {
     }
 }
 
-fn fix(step: &Fix) -> FixJson<'_> {
+pub(crate) fn fix(step: &Fix) -> FixJson<'_> {
     FixJson { why: &step.why, command: step.command.as_deref(), destroys: step.destroys.as_deref() }
 }
 

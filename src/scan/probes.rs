@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::Offset;
-use crate::batch::{self, Batch, BatchError, Frame, Inflater};
+use crate::batch::{self, Batch, BatchError, Frame, Inflater, Record};
 use crate::source::{Chunk, Fetch, Isolation, Replica, Source, SourceError, SourceResult};
 
 const RESPONSE_BYTES: usize = 8 << 20;
@@ -69,10 +69,20 @@ fn holds(chunk: &Chunk, offset: Offset, test: impl Fn(&Batch<'_>) -> bool) -> Op
 
 /// The key of the record at an offset, for a sample. `None` once the record has gone, or on any failure.
 pub(crate) fn key_at(source: &dyn Source, replica: &Replica, offset: Offset) -> Option<Vec<u8>> {
+    record_at(source, replica, offset, |record| record.key.map(<[u8]>::to_vec))
+}
+
+/// Any part of the record at an offset, on the same terms.
+pub(crate) fn record_at<T>(
+    source: &dyn Source,
+    replica: &Replica,
+    offset: Offset,
+    take: impl FnOnce(Record<'_>) -> Option<T>,
+) -> Option<T> {
     let chunk = fetch_one(source, replica, offset, 1).ok()?;
     let mut inflater = Inflater::default();
     let mut records = batch::batches(&chunk.bytes).next()?.records(&mut inflater).ok()?;
-    records.find_map(|record| record.ok().filter(|record| record.offset == offset))?.key.map(<[u8]>::to_vec)
+    take(records.find_map(|record| record.ok().filter(|record| record.offset == offset))?)
 }
 
 /// The first offset after `damaged` from which batches can be read again, or `end`.

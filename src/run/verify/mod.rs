@@ -1,1 +1,94 @@
-//! The steps of `cleanpoint verify`.
+//! `verify`: read topics, judge assertions, and wait for those that do not pass yet.
+
+pub(crate) mod absent;
+mod compacted;
+mod expected;
+mod reading;
+mod rules;
+#[cfg(test)]
+mod tests;
+mod verdict;
+mod wait;
+
+pub(crate) use rules::RULES;
+pub(crate) use verdict::{Assertion, Outcome, TopicVerdict, Verdict, VerifyReport};
+
+use crate::diagnose::{Subject, TopicFacts};
+use crate::expect::list::KeyList;
+use crate::expect::state::ExpectedState;
+use crate::run::check::{self, CheckOptions, Selection};
+use crate::run::nudge::{self, NudgeOptions};
+use crate::source::Source;
+use crate::{Millis, Result};
+use reading::{Judge, Reading};
+
+/// A nudge only closes a segment. The cleaner comes later, by default within 15 s.
+pub(crate) const WAIT_WITH_NUDGE: Millis = 60_000;
+
+/// What must hold for each topic.
+#[derive(Debug, Default)]
+pub(crate) struct Assertions {
+    pub compacted: Option<Compacted>,
+    pub expect: Option<Expect>,
+    pub absent: Option<Absent>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Compacted {
+    /// Pass without a sign that the cleaner ever removed anything.
+    pub allow_no_removal: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Expect {
+    pub state: ExpectedState,
+    /// Let live keys be that the state does not name.
+    pub subset: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Absent {
+    pub list: KeyList,
+    /// A tombstone, which still holds the key, does not pass.
+    pub require_absent: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct VerifyOptions {
+    pub check: CheckOptions,
+    /// How long the assertions may take to pass.
+    pub wait: Option<Millis>,
+    pub nudge: Option<NudgeOptions>,
+}
+
+pub(crate) fn verify(
+    source: &dyn Source,
+    selection: &Selection,
+    assertions: &Assertions,
+    options: &VerifyOptions,
+) -> Result<VerifyReport> {
+    if options.nudge.is_some() {
+        nudge::refuse_files(source)?;
+    }
+    let started = source.now();
+    let (subjects, not_checked) = check::select(source, selection, &options.check.assume)?.all_or_error()?;
+    let search = assertions.absent.as_ref().map(|absent| absent::Search::new(&absent.list));
+    let judge = Judge::new(source, assertions, search.as_ref(), &options.check, &subjects);
+    let readings = match options.wait {
+        Some(wait) => wait::until(&judge, subjects, started.saturating_add(wait), options.nudge.as_ref())?,
+        None => wait::once(&judge, subjects),
+    };
+    Ok(judge.report(readings, not_checked, started))
+}
+
+/// One read and its verdicts, with no waiting and no watching. The facts come too, for a caller that keeps them.
+pub(crate) fn observe(
+    source: &dyn Source,
+    subjects: Vec<Subject>,
+    assertions: &Assertions,
+    options: &CheckOptions,
+) -> Vec<(TopicFacts, TopicVerdict)> {
+    let search = assertions.absent.as_ref().map(|absent| absent::Search::new(&absent.list));
+    let judge = Judge::new(source, assertions, search.as_ref(), options, &subjects);
+    judge.read(subjects, None).into_iter().map(|Reading { facts, verdict, .. }| (facts, verdict)).collect()
+}

@@ -1,0 +1,159 @@
+//! One read of a topic, with every assertion watching it, and the verdicts that follow.
+
+use std::collections::BTreeMap;
+
+use super::absent::{self, Search, Tracer};
+use super::compacted::{self, Fenced, Fences};
+use super::expected::{self, Comparer};
+use super::verdict::{Awaited, TopicVerdict, VerifyReport};
+use super::{Assertions, Outcome};
+use crate::Millis;
+use crate::diagnose::{ReplicaCase, Subject, TopicCase, TopicFacts};
+use crate::finding::{NotChecked, Severity};
+use crate::run::check::{self, CheckOptions, CheckReport};
+use crate::source::{Replica, Source};
+
+type Observers<'a> = (Option<Fenced>, (Option<Comparer<'a>>, Option<Tracer<'a>>));
+
+pub(super) struct Judge<'a> {
+    pub source: &'a dyn Source,
+    pub options: CheckOptions,
+    assertions: &'a Assertions,
+    search: Option<&'a Search<'a>>,
+    fences: Fences,
+}
+
+pub(super) struct Reading<'a> {
+    pub facts: TopicFacts,
+    pub verdict: TopicVerdict,
+    pub awaited: Awaited,
+    /// What earlier reads showed, and this one may not.
+    pub history: History,
+    observers: Vec<Observers<'a>>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct History {
+    pub saw_superseded: bool,
+    pub saw_listed_key: bool,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(
+        source: &'a dyn Source,
+        assertions: &'a Assertions,
+        search: Option<&'a Search<'a>>,
+        options: &CheckOptions,
+        subjects: &[Subject],
+    ) -> Self {
+        let mut options = options.clone();
+        // Comparing values takes as much memory for each key again as the scan's own index.
+        options.scan.key_memory /= if assertions.expect.is_some() { 3 } else { 1 };
+        let fenced = if assertions.compacted.is_some() { subjects } else { &[] };
+        Self { source, options, assertions, search, fences: Fences::at_present(source, fenced) }
+    }
+
+    pub fn read(&self, subjects: Vec<Subject>, history: Option<History>) -> Vec<Reading<'a>> {
+        let Assertions { compacted, expect, .. } = self.assertions;
+        let (fences, search, all_replicas) = (&self.fences, self.search, self.options.all_replicas);
+        let observers = |replica: &Replica| {
+            let comparer = expect.as_ref().filter(|_| replica.is_leader || !all_replicas);
+            let comparer = comparer.map(|expect| Comparer::new(expect, replica.partition));
+            (compacted.as_ref().map(|_| fences.observer(replica)), (comparer, search.map(Tracer::new)))
+        };
+        let judged = |read: check::Observed<Observers<'a>>| {
+            let mut reading = Reading {
+                facts: read.facts,
+                verdict: TopicVerdict::default(),
+                awaited: Awaited::default(),
+                history: history.unwrap_or_default(),
+                observers: read.observers,
+            };
+            self.judge(&mut reading);
+            reading
+        };
+        check::observe(self.source, subjects, &self.options, observers).into_iter().map(judged).collect()
+    }
+
+    /// Causes depend on the time and on what was watched, so a reading can be judged again.
+    pub fn judge(&self, reading: &mut Reading<'a>) {
+        let Reading { facts, observers, history, .. } = reading;
+        let context = self.options.context(self.source);
+        let topic = TopicCase::new(&context, facts);
+        let replicas: Vec<ReplicaCase<'_>> =
+            facts.replicas.iter().map(|replica| topic.replica(replica)).collect();
+        let mut verdict = TopicVerdict { topic: facts.name().to_owned(), ..TopicVerdict::default() };
+        let mut awaited = Awaited { unseen: !facts.is_complete(), ..Awaited::default() };
+        let mut not_checked = Vec::new();
+
+        if let Some(assertion) = &self.assertions.compacted {
+            let fenced: Vec<_> = observers.iter().filter_map(|(fenced, _)| fenced.as_ref()).collect();
+            history.saw_superseded |= facts.replicas.iter().any(|replica| replica.counts.superseded > 0);
+            verdict.verdicts.push(compacted::judge(
+                assertion,
+                &topic,
+                &replicas,
+                &fenced,
+                *history,
+                &mut awaited,
+            ));
+        }
+        if let Some(assertion) = &self.assertions.expect {
+            let comparers: Vec<_> =
+                observers.iter().filter_map(|(_, (comparer, _))| comparer.as_ref()).collect();
+            let (judged, diff) = expected::judge(self.source, assertion, &topic, &comparers);
+            awaited.write |= judged.outcome != Outcome::Passed;
+            verdict.verdicts.push(judged);
+            verdict.diff = diff;
+        }
+        if let Some(assertion) = &self.assertions.absent {
+            let tracers: Vec<_> = observers.iter().filter_map(|(_, (_, tracer))| tracer.as_ref()).collect();
+            let mut erasure =
+                absent::Erasure::new(self.source, assertion, &topic, &replicas, &tracers, &mut awaited);
+            history.saw_listed_key |= erasure.saw_listed_key;
+            not_checked = std::mem::take(&mut erasure.not_checked);
+            verdict.verdicts.push(absent::judge(assertion, &erasure, &topic, &replicas));
+            verdict.erasure = Some(erasure);
+        }
+        facts.not_checked.extend(not_checked);
+        (reading.verdict, reading.awaited) = (verdict, awaited);
+    }
+
+    pub fn report(
+        &self,
+        mut readings: Vec<Reading<'a>>,
+        not_checked: Vec<NotChecked>,
+        started_at: Millis,
+    ) -> VerifyReport {
+        let is_unseen =
+            |reading: &Reading<'_>| !reading.history.saw_listed_key && reading.facts.is_complete();
+        if let Some(assertion) = self.assertions.absent.as_ref().filter(|_| readings.iter().all(is_unseen)) {
+            let topic = (readings.len() == 1).then(|| readings[0].facts.name().to_owned());
+            let warned = readings.first_mut().and_then(|reading| reading.verdict.verdicts.last_mut());
+            warned
+                .into_iter()
+                .for_each(|verdict| verdict.findings.push(absent::no_key_matched(assertion, topic.clone())));
+        }
+        let facts = readings.iter().map(|reading| &reading.facts);
+        let mut check = CheckReport::new(self.source, &self.options, facts, not_checked);
+        if self.assertions.absent.is_some() {
+            check.not_checked.retain(|entry| entry.what != "look-alike keys");
+        }
+        let topics: Vec<_> = readings.into_iter().map(|reading| reading.verdict).collect();
+        for (diagnosed, verdict) in check.topics.iter_mut().zip(&topics) {
+            // Where an assertion gives a code that `check` gives too, only something worse is worth repeating.
+            let ours: BTreeMap<&str, Severity> =
+                verdict.findings().map(|f| (f.rule.code, f.severity)).collect();
+            diagnosed.findings.retain(|f| ours.get(f.rule.code).is_none_or(|ours| f.severity > *ours));
+            diagnosed.findings.splice(..0, verdict.findings().cloned());
+        }
+        VerifyReport { check, topics, started_at }
+    }
+}
+
+impl Reading<'_> {
+    /// Frees what grows with the keys, before the next read takes as much again.
+    pub fn forget_keys(&mut self) {
+        self.observers.clear();
+    }
+}
