@@ -22,7 +22,8 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(20);
 const LONGEST_BACKOFF: Duration = Duration::from_millis(500);
 /// How long one address has to connect before the next is tried beside it.
 const HEAD_START: Duration = Duration::from_millis(300);
-const MOST_IDLE_CONNECTIONS: usize = 16;
+/// Enough to keep those of a scan that fetches ahead.
+const MOST_IDLE_CONNECTIONS: usize = 64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Target {

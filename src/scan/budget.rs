@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use super::{ScanOptions, Setback};
+use super::{ScanOptions, Setback, lookahead};
 use crate::source::Source;
 
 /// For another thread to watch. Offsets are all that is known beforehand, so they measure the way.
@@ -37,6 +37,7 @@ impl Progress {
 pub(super) struct Budget {
     key_memory: usize,
     held: AtomicUsize,
+    free_lanes: AtomicUsize,
     bytes_per_second: Option<u64>,
     /// When the bytes fetched so far will have been paid for, in milliseconds on the source's clock.
     paid_at: Mutex<f64>,
@@ -48,6 +49,7 @@ impl Budget {
         Self {
             key_memory: options.key_memory,
             held: AtomicUsize::new(0),
+            free_lanes: AtomicUsize::new(lookahead::LANES),
             bytes_per_second: options.bytes_per_second,
             paid_at: Mutex::new(f64::MIN),
             progress: Arc::clone(&options.progress),
@@ -56,6 +58,15 @@ impl Budget {
 
     pub fn lease(&self) -> Lease<'_> {
         Lease { budget: self, memory: 0, offsets: 0 }
+    }
+
+    /// Whatever lanes for reading ahead no other thread is using.
+    pub fn lanes(&self) -> Lanes<'_> {
+        Lanes { budget: self, count: self.free_lanes.swap(0, Relaxed) }
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.progress.is_cancelled()
     }
 
     pub fn expect(&self, offsets: u64) {
@@ -77,6 +88,17 @@ impl Budget {
             }
             source.sleep(Duration::from_millis(wait.min(250) as u64));
         }
+    }
+}
+
+pub(super) struct Lanes<'a> {
+    budget: &'a Budget,
+    pub count: usize,
+}
+
+impl Drop for Lanes<'_> {
+    fn drop(&mut self) {
+        self.budget.free_lanes.fetch_add(self.count, Relaxed);
     }
 }
 

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use super::budget::{Budget, Lease};
+use super::lookahead::{Lookahead, Want};
 use super::reading::{Finished, Reading};
 use super::{Observer, Setback, probes};
 use crate::batch::Inflater;
-use crate::source::{Chunk, Fetch, Pending, Source, SourceResult};
+use crate::source::{Chunk, Fetch, Isolation, Pending, Source, SourceResult, Visibility};
 
 /// Large enough to hide a round trip, and small enough for two a thread.
 const RESPONSE_BYTES: usize = 4 << 20;
@@ -34,24 +35,30 @@ pub(super) fn read<O: Observer>(
         readings.into_iter().map(|reading| Some(Slot { reading, lease: budget.lease() })).collect();
     let mut outcomes: Vec<_> = slots.iter().map(|_| None).collect();
     let mut inflater = Inflater::default();
+    let mut lookahead = Lookahead::default();
 
-    let mut in_flight = send(source, &slots);
-    while let Some((asked, pending)) = in_flight {
+    let mut in_flight = send(source, budget, &mut lookahead, &slots);
+    while let Some(InFlight { asked, pending, was_ready }) = in_flight {
         let responses = pending();
-        budget.fetched(source, responses.iter().flatten().map(|chunk| chunk.bytes.len() as u64).sum());
-        let mut parsed_later = Vec::new();
+        let (mut parsed_later, mut spans) = (Vec::new(), Vec::new());
         for (i, response) in asked.into_iter().zip(&responses) {
             let Some(slot) = &mut slots[i] else { continue };
             let before = slot.reading.cursor.position();
             match slot.reading.advance(source, response) {
                 Ok(events) => {
-                    slot.lease.advanced(slot.reading.cursor.position() - before);
+                    let offsets = slot.reading.cursor.position() - before;
+                    slot.lease.advanced(offsets);
+                    spans.extend(response.iter().map(|chunk| (i, offsets, chunk)));
                     parsed_later.push((i, events));
                 }
                 Err(setback) => (outcomes[i], slots[i]) = (Some(Err(setback)), None),
             }
         }
-        in_flight = send(source, &slots);
+        if !was_ready {
+            budget.fetched(source, responses.iter().flatten().map(|chunk| chunk.bytes.len() as u64).sum());
+            lookahead.missed(spans);
+        }
+        in_flight = send(source, budget, &mut lookahead, &slots);
         for (i, events) in parsed_later {
             let Some(slot) = &mut slots[i] else { continue };
             slot.reading.take(events, &mut inflater);
@@ -79,14 +86,39 @@ fn finish<O: Observer>(slot: Slot<'_, '_, O>) -> Outcome<O> {
     Ok(slot.reading.finish())
 }
 
-type InFlight = (Vec<usize>, Pending<Vec<SourceResult<Chunk>>>);
+struct InFlight {
+    /// The slot of each response.
+    asked: Vec<usize>,
+    pending: Pending<Vec<SourceResult<Chunk>>>,
+    /// It was fetched ahead, and has been paid for.
+    was_ready: bool,
+}
 
 /// A request has one isolation level, so readings at the other wait their turn.
-fn send<O>(source: &dyn Source, slots: &[Option<Slot<'_, '_, O>>]) -> Option<InFlight> {
+fn send<O>(
+    source: &dyn Source,
+    budget: &Budget,
+    lookahead: &mut Lookahead,
+    slots: &[Option<Slot<'_, '_, O>>],
+) -> Option<InFlight> {
     let readings = slots.iter().enumerate().filter_map(|(i, slot)| Some((i, &slot.as_ref()?.reading)));
     let mut unfinished: Vec<_> = readings.filter(|(_, reading)| !reading.cursor.is_done()).collect();
     let isolation = unfinished.first()?.1.cursor.isolation();
     unfinished.retain(|(_, reading)| reading.cursor.isolation() == isolation);
+
+    if isolation == Isolation::Committed && source.cluster().visibility == Visibility::Batches {
+        let wants = unfinished.iter().map(|&(slot, Reading { job, cursor, .. })| Want {
+            slot,
+            replica: &job.replica,
+            offset: cursor.lead().next_offset(),
+            end: cursor.bounds().last_stable,
+        });
+        let ready = lookahead.take(source, budget, &wants.collect::<Vec<_>>());
+        if !ready.is_empty() {
+            let (asked, chunks) = ready.into_iter().map(|(slot, chunk)| (slot, Ok(chunk))).unzip();
+            return Some(InFlight { asked, pending: Box::new(|| chunks), was_ready: true });
+        }
+    }
 
     let walks = || unfinished.iter().map(|(_, reading)| reading.cursor.lead());
     if walks().all(|walk| walk.stalls > PROMPT_STALLS) {
@@ -97,7 +129,7 @@ fn send<O>(source: &dyn Source, slots: &[Option<Slot<'_, '_, O>>]) -> Option<InF
     let positions =
         unfinished.iter().map(|(_, r)| (r.job.replica.clone(), r.cursor.lead().next_offset())).collect();
     let pending = source.fetch(Fetch { isolation, positions, partition_bytes: bytes, total_bytes: bytes });
-    Some((unfinished.iter().map(|(i, _)| *i).collect(), pending))
+    Some(InFlight { asked: unfinished.iter().map(|(i, _)| *i).collect(), pending, was_ready: false })
 }
 
 /// A read that outlasts `delete.retention.ms` can see a value, and come too late for its tombstone. The

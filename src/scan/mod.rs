@@ -9,6 +9,7 @@ mod driver;
 mod facts;
 mod index;
 mod layout;
+mod lookahead;
 mod probes;
 mod reading;
 mod round;
