@@ -56,7 +56,7 @@ impl<'a> GroupKey<'a> {
             Self::Classic { group } => format!("state of group {group}"),
             Self::Newer { kind, group, detail: None } => format!("record type {kind} of group {group}"),
             Self::Newer { kind, group, detail: Some(detail) } => {
-                format!("record type {kind} of group {group}, {detail}")
+                format!("record type {kind} of group {group} for {detail}")
             }
         }
     }

@@ -8,7 +8,7 @@ use anstyle::Style;
 use super::strips;
 use crate::diagnose::{Cause, TopicReport, Verdict};
 use crate::dialect::TombstoneState;
-use crate::finding::{Clears, Severity};
+use crate::finding::{Clears, Finding, Severity};
 use crate::report::findings;
 use crate::report::style::{self, BAD, BOLD, GOOD, NOTE, WARN, paint};
 use crate::run::check::CheckReport;
@@ -74,6 +74,10 @@ pub(crate) fn topic(report: &TopicReport, verbose: bool) -> String {
     out + &unread(report) + &findings::render(&report.findings, false) + &strips::render(report, verbose)
 }
 
+fn is_cause(finding: &Finding) -> bool {
+    Cause::ALL.iter().any(|cause| cause.rule() == finding.rule)
+}
+
 fn headline(report: &TopicReport) -> String {
     let superseded = report.counts.superseded;
     let readable = format!(
@@ -81,8 +85,7 @@ fn headline(report: &TopicReport) -> String {
         text::count(superseded, "superseded record"),
         if superseded == 1 { "is" } else { "are" }
     );
-    let causes =
-        report.findings.iter().filter(|finding| Cause::ALL.iter().any(|cause| cause.rule() == finding.rule));
+    let causes = report.findings.iter().filter(|finding| is_cause(finding));
     match (report.verdict(), causes.map(|finding| finding.clears).max()) {
         (Verdict::Problem, _) => {
             let mut codes = Vec::new();
@@ -148,7 +151,7 @@ fn in_brief(topics: &[&TopicReport]) -> Vec<String> {
     let (noted, clean): (Vec<&TopicReport>, Vec<_>) =
         topics.iter().partition(|topic| !topic.findings.is_empty());
     let row = |topic: &&TopicReport| {
-        let largest = topic.findings.iter().max_by_key(|finding| finding.count);
+        let largest = topic.findings.iter().max_by_key(|finding| (is_cause(finding), finding.count));
         vec![
             topic.verdict().name().to_owned(),
             style::shorten(&topic.name, 36),
