@@ -1,1 +1,95 @@
-//! Scans on a schedule, and serves the last result over HTTP. It knows nothing of how rules decide.
+//! `check` and `verify` over time. It keeps facts and never keys, reads again only what has changed, and
+//! answers HTTP from the last result.
+//!
+//! `watchlist` holds the state and knows no thread. `schedule` drives it, and `http` serves what it publishes.
+
+mod config;
+mod groups;
+mod http;
+mod journal;
+mod logs;
+mod meter;
+mod order;
+mod privacy;
+mod schedule;
+mod shard;
+mod slot;
+mod status;
+#[cfg(test)]
+mod tests;
+mod tracked;
+mod watchlist;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+use std::{io, thread};
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{oneshot, watch};
+
+pub(crate) use config::*;
+pub(crate) use shard::Shard;
+pub(crate) use status::*;
+
+use crate::source::Source;
+use crate::{Error, ErrorKind, Result};
+
+/// How long a stop waits for requests to the cluster. Abandoning one loses nothing.
+const STOP_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+enum AgentError {
+    #[error("cannot listen on {0}: {1}\nGive --listen a free port on an address of this machine.")]
+    Listen(SocketAddr, io::Error),
+    #[error("cannot start the agent: {0}")]
+    Start(#[from] io::Error),
+    #[error("the agent stopped on an internal error\nPlease report it, with the lines above.")]
+    Crashed,
+}
+
+impl From<AgentError> for Error {
+    fn from(error: AgentError) -> Self {
+        Self::new(ErrorKind::Refused, error)
+    }
+}
+
+/// Runs until SIGTERM or SIGINT. `open` is called again each interval until the cluster answers.
+pub(crate) fn run(
+    config: Config,
+    open: impl FnMut() -> Result<Arc<dyn Source>> + Send + 'static,
+) -> Result<()> {
+    let listener = std::net::TcpListener::bind(config.listen)
+        .map_err(|cause| AgentError::Listen(config.listen, cause))?;
+    let progress = Arc::clone(&config.check.scan.progress);
+    let watchlist = watchlist::Watchlist::new(config)?;
+    let (publish, published) = watch::channel(http::Published::new(watchlist.status()));
+    let (ended, mut has_ended) = oneshot::channel();
+
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(2).build();
+    let runtime = runtime.map_err(AgentError::Start)?;
+    let outcome = runtime.block_on(async {
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        listener.set_nonblocking(true)?;
+        tracing::info!("listening on http://{}", listener.local_addr()?);
+        tokio::spawn(http::serve(tokio::net::TcpListener::from_std(listener)?, published));
+        thread::Builder::new().name("schedule".to_owned()).spawn(move || {
+            let publish = |status| drop(publish.send_replace(http::Published::new(status)));
+            let _ = ended.send(schedule::run(watchlist, open, publish));
+        })?;
+        tokio::select! {
+            // Figures that nothing renews must not be served, so the process ends with its schedule.
+            outcome = &mut has_ended => return outcome.map_err(|_| AgentError::Crashed),
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        progress.cancelled.store(true, Relaxed);
+        let _ = tokio::time::timeout(STOP_PATIENCE, has_ended).await;
+        tracing::info!("stopped");
+        Ok(Ok(()))
+    });
+    runtime.shutdown_background();
+    outcome?
+}

@@ -6,20 +6,36 @@ use crate::{keys, text};
 
 const LABEL: usize = 9;
 const MOST_OF_A_KIND: usize = 5;
-const KEYS_SHOWN: usize = 5;
+pub(super) const KEYS_SHOWN: usize = 5;
 
-/// Worst first. Findings that differ only in their partition fold into the largest of them. Set `name_topics`
-/// where no heading has named the topic.
+/// Set `name_topics` where no heading has named the topic.
 pub(crate) fn render<'a>(findings: impl IntoIterator<Item = &'a Finding>, name_topics: bool) -> String {
-    let mut sorted: Vec<_> = findings.into_iter().collect();
-    let kind = |f: &'a Finding| (std::cmp::Reverse((f.severity, f.clears)), &f.topic, f.rule.code, f.broker);
-    sorted.sort_by_key(|finding| (kind(finding), std::cmp::Reverse(finding.count), finding.partition));
-    let of_kind = |same: &[&Finding]| {
-        let entries: Vec<_> = same.chunk_by(|a, b| a.partition.is_some() && b.partition.is_some()).collect();
+    let of_kind = |entries: Vec<Vec<&Finding>>| {
         let shown = entries.iter().take(MOST_OF_A_KIND).map(|alike| format!("\n{}", one(alike, name_topics)));
         shown.collect::<String>() + &style::more(entries.len(), MOST_OF_A_KIND)
     };
-    sorted.chunk_by(|a, b| kind(a) == kind(b)).map(of_kind).collect()
+    by_kind(findings).into_iter().map(of_kind).collect()
+}
+
+/// Worst first. Findings that differ only in their partition fold into one entry, behind the largest of them.
+pub(super) fn by_kind<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Vec<Vec<&'a Finding>>> {
+    let mut sorted: Vec<_> = findings.into_iter().collect();
+    let kind = |f: &'a Finding| (std::cmp::Reverse((f.severity, f.clears)), &f.topic, f.rule.code, f.broker);
+    sorted.sort_by_key(|finding| (kind(finding), std::cmp::Reverse(finding.count), finding.partition));
+    let entries = |same: &[&'a Finding]| {
+        same.chunk_by(|a, b| a.partition.is_some() && b.partition.is_some()).map(<[_]>::to_vec).collect()
+    };
+    sorted.chunk_by(|a, b| kind(a) == kind(b)).map(entries).collect()
+}
+
+pub(super) fn message(alike: &[&Finding]) -> String {
+    match alike[0].partition {
+        Some(partition) if alike.len() > 1 => {
+            let total = text::number(alike.iter().map(|finding| finding.count).sum());
+            format!("{total} in all, most in partition {partition}: {}", alike[0].message)
+        }
+        _ => alike[0].message.clone(),
+    }
 }
 
 fn one(alike: &[&Finding], name_topics: bool) -> String {
@@ -28,14 +44,7 @@ fn one(alike: &[&Finding], name_topics: bool) -> String {
         paint(style::of_severity(finding.severity).bold(), &format!("{:7}", finding.severity.name()));
     let heading = format!("{}  {}", paint(BOLD, finding.rule.code), place(alike, name_topics));
     let mut out = format!("  {severity}  {}\n", heading.trim_end());
-    let message = match finding.partition {
-        Some(partition) if alike.len() > 1 => {
-            let total = text::number(alike.iter().map(|finding| finding.count).sum());
-            format!("{total} in all, most in partition {partition}: {}", finding.message)
-        }
-        _ => finding.message.clone(),
-    };
-    out += &style::paragraph(2 + LABEL, &message);
+    out += &style::paragraph(2 + LABEL, &message(alike));
     out += &samples(finding);
     out += &style::labelled(2, "clears", LABEL, &clears(finding));
     out + &fixes(&finding.fix)
@@ -56,7 +65,7 @@ pub(crate) fn fixes(steps: &[Fix]) -> String {
     out
 }
 
-fn place(alike: &[&Finding], name_topics: bool) -> String {
+pub(super) fn place(alike: &[&Finding], name_topics: bool) -> String {
     let partitions = style::partitions(alike.iter().filter_map(|finding| finding.partition).collect());
     let parts = [
         alike[0].topic.as_deref().filter(|_| name_topics).map(|topic| text::printable(topic).into_owned()),
@@ -80,7 +89,7 @@ fn samples(finding: &Finding) -> String {
     }
 }
 
-fn noted(topic: &str, sample: &KeySample) -> String {
+pub(super) fn noted(topic: &str, sample: &KeySample) -> String {
     let place = match (sample.partition, sample.offset) {
         (Some(partition), Some(offset)) => format!(" (partition {partition}, offset {offset})"),
         (Some(partition), None) => format!(" (partition {partition})"),
@@ -101,9 +110,16 @@ pub(crate) fn clears(finding: &Finding) -> String {
     }
 }
 
-/// One entry for each thing and reason, however many topics share it.
 pub(crate) fn not_checked(entries: &[NotChecked]) -> String {
-    let mut sorted: Vec<_> = entries.iter().collect();
+    match not_checked_lines(entries).iter().map(|line| style::labelled(2, "-", 2, line)).collect::<String>() {
+        none if none.is_empty() => none,
+        lines => format!("\n{}\n{lines}", paint(DIM, "Not checked")),
+    }
+}
+
+/// One for each thing and reason, however many topics share it.
+pub(super) fn not_checked_lines<'a>(entries: impl IntoIterator<Item = &'a NotChecked>) -> Vec<String> {
+    let mut sorted: Vec<_> = entries.into_iter().collect();
     sorted.sort_by_key(|entry| (&entry.what, &entry.reason));
     let lines = sorted.chunk_by(|a, b| (&a.what, &a.reason) == (&b.what, &b.reason)).map(|alike| {
         let topics = match (&alike[0].topic, alike.len()) {
@@ -111,15 +127,7 @@ pub(crate) fn not_checked(entries: &[NotChecked]) -> String {
             (Some(topic), 1) => format!(" of {topic}"),
             (Some(_), topics) => format!(" of {}", text::count(topics as u64, "topic")),
         };
-        style::labelled(
-            2,
-            "-",
-            2,
-            &format!("{}{topics}: {}", alike[0].what, alike[0].reason.replace('\n', " ")),
-        )
+        format!("{}{topics}: {}", alike[0].what, alike[0].reason.replace('\n', " "))
     });
-    match lines.collect::<String>() {
-        none if none.is_empty() => none,
-        lines => format!("\n{}\n{lines}", paint(DIM, "Not checked")),
-    }
+    lines.collect()
 }

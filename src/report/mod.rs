@@ -1,5 +1,6 @@
 //! One renderer a format. It knows nothing of how findings arise.
 
+pub(crate) mod agent;
 pub(crate) mod check;
 pub(crate) mod demo;
 pub(crate) mod export;

@@ -1,5 +1,5 @@
 //! The report of `check`.
 
 pub(crate) mod json;
-mod strips;
+pub(super) mod strips;
 pub(crate) mod terminal;

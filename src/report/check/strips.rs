@@ -53,16 +53,15 @@ pub(super) fn legend<'a>(replicas: impl Iterator<Item = &'a ReplicaReport> + Clo
     if entries.is_empty() { String::new() } else { format!("\n  {}\n", colour(&entries.join("   "))) }
 }
 
-fn row(read: &ReplicaReport, by_broker: bool) -> Vec<String> {
-    let ratio = match read
-        .dirty_ratio
-        .as_ref()
-        .map(|range| [range.start(), range.end()].map(|r| format!("{r:.2}")))
-    {
+pub(crate) fn ratio(read: &ReplicaReport) -> String {
+    match read.dirty_ratio.as_ref().map(|range| [range.start(), range.end()].map(|r| format!("{r:.2}"))) {
         Some([least, most]) if least != most => format!("{least}-{most}"),
         Some([ratio, _]) => ratio,
         None => "?".to_owned(),
-    };
+    }
+}
+
+fn row(read: &ReplicaReport, by_broker: bool) -> Vec<String> {
     let broker = if by_broker { format!("@{}", read.replica.broker) } else { String::new() };
     vec![
         format!("{}{broker}", read.replica.partition),
@@ -70,7 +69,7 @@ fn row(read: &ReplicaReport, by_broker: bool) -> Vec<String> {
         read.bytes.map_or_else(|| "?".to_owned(), text::size),
         text::number(read.counts.records),
         text::number(read.counts.superseded),
-        ratio,
+        ratio(read),
     ]
 }
 

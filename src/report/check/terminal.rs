@@ -78,7 +78,7 @@ fn is_cause(finding: &Finding) -> bool {
     Cause::ALL.iter().any(|cause| cause.rule() == finding.rule)
 }
 
-fn headline(report: &TopicReport) -> String {
+pub(crate) fn headline(report: &TopicReport) -> String {
     let superseded = report.counts.superseded;
     let readable = format!(
         "{} {} readable",

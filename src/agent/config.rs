@@ -1,0 +1,66 @@
+//! What the agent is asked to do, however that was given.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::Shard;
+use crate::Millis;
+use crate::cleaner_log::Zone;
+use crate::run::check::{CheckOptions, Selection};
+
+pub(crate) const DEFAULT_LISTEN: SocketAddr =
+    SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 9746);
+/// Without a limit, a busy topic would be read as fast as its broker can serve it, for ever.
+pub(crate) const DEFAULT_RATE: u64 = 10 << 20;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Config {
+    pub listen: SocketAddr,
+    pub interval: Duration,
+    pub selection: Selection,
+    /// Its memory and its rate hold for the agent as a whole.
+    pub check: CheckOptions,
+    pub topics: BTreeMap<String, TopicOptions>,
+    pub shard: Shard,
+    pub series: Series,
+    pub show_keys: bool,
+    pub cleaner_logs: Vec<PathBuf>,
+    pub log_zone: Zone,
+}
+
+/// How finely metrics are labelled.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Series {
+    Partition,
+    Topic,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct TopicOptions {
+    pub max_stale: Option<Millis>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            listen: DEFAULT_LISTEN,
+            interval: Duration::from_secs(60),
+            selection: Selection::default(),
+            check: CheckOptions::default(),
+            topics: BTreeMap::new(),
+            shard: Shard::WHOLE,
+            series: Series::Partition,
+            show_keys: false,
+            cleaner_logs: Vec::new(),
+            log_zone: Zone::local(),
+        }
+    }
+}
+
+impl Config {
+    pub fn max_stale(&self, topic: &str) -> Option<Millis> {
+        self.topics.get(topic).and_then(|own| own.max_stale).or(self.check.max_stale)
+    }
+}

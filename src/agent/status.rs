@@ -1,0 +1,130 @@
+//! All that the agent knows at one moment, as the renderers take it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Config;
+use crate::Millis;
+use crate::diagnose::TopicReport;
+use crate::finding::{Finding, NotChecked};
+use crate::source::Cluster;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Status {
+    pub config: Arc<Config>,
+    /// `None` until the cluster has answered.
+    pub cluster: Option<Cluster>,
+    pub at: Millis,
+    /// Why the last round could not list the topics.
+    pub outage: Option<String>,
+    /// Each topic has had its first read, or the attempt at one.
+    pub is_ready: bool,
+    pub effort: Effort,
+    /// By name.
+    pub topics: Vec<Arc<TopicStatus>>,
+    /// From the cleaner's logs, about brokers and about topics that are not watched.
+    pub findings: Vec<Finding>,
+    pub not_checked: Vec<NotChecked>,
+    pub logs: Option<LogStatus>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Effort {
+    pub rounds: u64,
+    pub last_round_at: Option<Millis>,
+    pub last_round_took: Millis,
+    pub fetched_bytes: u64,
+    pub partition_reads: u64,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct TopicStatus {
+    pub report: TopicReport,
+    pub max_stale: Option<Millis>,
+    /// Why the topic itself could not be described.
+    pub failure: Option<String>,
+    pub partitions: BTreeMap<i32, Freshness>,
+    /// By partition: the room on its disk.
+    pub free_bytes: BTreeMap<i32, u64>,
+    /// By consumer group.
+    pub deletes_at_risk: BTreeMap<String, u64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Freshness {
+    pub state: ScanState,
+    /// When the figures were last known to be those of the log.
+    pub as_of: Option<Millis>,
+}
+
+/// Worst last.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum ScanState {
+    Current,
+    /// The log has changed, and waits its turn to be read.
+    Behind,
+    /// It waits for its first read.
+    Queued,
+    Failed,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct LogStatus {
+    pub is_complete: bool,
+    pub brokers: BTreeMap<String, CleanerHealth>,
+    /// By topic and partition, summed over the brokers.
+    pub cleaning: BTreeMap<String, BTreeMap<i32, Cleaning>>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct CleanerHealth {
+    pub dead_threads: usize,
+    pub uncleanable_partitions: usize,
+    pub offline_dirs: usize,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Cleaning {
+    pub passes: u64,
+    pub seconds: f64,
+    pub removed_bytes: i64,
+    pub removed_records: i64,
+    pub last_pass_at: Option<Millis>,
+}
+
+impl Status {
+    pub fn is_up(&self) -> bool {
+        self.cluster.is_some() && self.outage.is_none()
+    }
+}
+
+impl TopicStatus {
+    /// That of its worst partition.
+    pub fn freshness(&self) -> Freshness {
+        let whole = self.partitions.values().copied().reduce(Freshness::worst);
+        whole.unwrap_or(Freshness { state: ScanState::Failed, as_of: None })
+    }
+
+    /// A sum over only some partitions would pass for the topic's.
+    pub fn has_all_figures(&self) -> bool {
+        !self.partitions.is_empty() && self.report.primaries().count() == self.partitions.len()
+    }
+}
+
+impl Freshness {
+    pub fn worst(self, other: Self) -> Self {
+        Self { state: self.state.max(other.state), as_of: self.as_of.min(other.as_of) }
+    }
+}
+
+impl ScanState {
+    pub const ALL: [Self; 4] = [Self::Current, Self::Behind, Self::Queued, Self::Failed];
+
+    pub fn name(self) -> &'static str {
+        ["current", "behind", "queued", "failed"][self as usize]
+    }
+
+    pub fn is_complete(self) -> bool {
+        self <= Self::Behind
+    }
+}

@@ -1,0 +1,1 @@
+//! The watchlist on the reference log.

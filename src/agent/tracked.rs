@@ -1,0 +1,207 @@
+//! One topic over time: what to read of it next, and its diagnosis from facts of mixed age.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::groups::Risks;
+use super::order::Task;
+use super::slot::Slot;
+use super::{Config, Freshness, ScanState, TopicStatus, privacy};
+use crate::diagnose::{
+    self, BrokerFacts, Context, KeyFacts, ReplicaReport, Subject, TopicFacts, TopicReport,
+};
+use crate::finding::{Finding, NotChecked};
+use crate::source::{BrokerId, Replica};
+use crate::{Millis, text};
+
+/// Comparing keys reads the unchanged partitions too, so a change to a small part waits this many intervals.
+const INTERVALS_BETWEEN_COMPARISONS: Millis = 10;
+
+/// A partition, with a broker where all its replicas are read. Otherwise a slot follows the leader.
+pub(super) type Place = (i32, Option<BrokerId>);
+pub(super) type BrokersById = BTreeMap<BrokerId, Arc<BrokerFacts>>;
+
+pub(super) struct Tracked {
+    config: Arc<Config>,
+    pub subject: Subject,
+    pub slots: BTreeMap<Place, Slot>,
+    pub failure: Option<String>,
+    pub is_being_read: bool,
+    pub risks: Risks,
+    pub status: Option<Arc<TopicStatus>>,
+    /// Those of the last diagnosis, before any from elsewhere were added.
+    scan_findings: Vec<Finding>,
+    keys: KeyFacts,
+    compared_at: Option<Millis>,
+    changed_since_compared: bool,
+    not_checked: Vec<NotChecked>,
+}
+
+impl Tracked {
+    pub fn new(config: &Arc<Config>, subject: Subject) -> Self {
+        Self {
+            config: Arc::clone(config),
+            subject,
+            slots: BTreeMap::new(),
+            failure: None,
+            is_being_read: false,
+            risks: Risks::default(),
+            status: None,
+            scan_findings: Vec::new(),
+            keys: KeyFacts::default(),
+            compared_at: None,
+            changed_since_compared: false,
+            not_checked: Vec::new(),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.subject.topic.name
+    }
+
+    pub fn place(&self, replica: &Replica) -> Place {
+        (replica.partition, self.config.check.all_replicas.then_some(replica.broker))
+    }
+
+    pub fn slots_of(&mut self, partition: i32) -> impl Iterator<Item = (&Place, &mut Slot)> {
+        self.slots.range_mut((partition, None)..=(partition, Some(BrokerId::MAX)))
+    }
+
+    /// The figures stay, marked as old.
+    pub fn out_of_reach(&mut self, reason: &str) {
+        self.failure = Some(reason.to_owned());
+        for ((partition, broker), slot) in &mut self.slots {
+            let broker = broker.or(slot.facts.as_ref().map(|facts| facts.replica.broker));
+            slot.out_of_reach(*partition, broker, reason.to_owned());
+        }
+    }
+
+    /// What to read next, if anything.
+    pub fn task(&self, now: Millis) -> Option<Task> {
+        let wanted = || self.slots.iter().filter(|(_, slot)| slot.wants_read());
+        let cost =
+            |slots: &mut dyn Iterator<Item = &Slot>| slots.map(Slot::cost).fold(0, u64::saturating_add);
+        let (part, all) = (cost(&mut wanted().map(|(_, slot)| slot)), cost(&mut self.slots.values()));
+        let pause = text::millis(self.config.interval).saturating_mul(INTERVALS_BETWEEN_COMPARISONS);
+        let has_waited = self.compared_at.is_none_or(|at| now - at >= pause);
+        let is_worth_it = (part > 0 && part >= all / 2) || (has_waited && self.changed_since_compared);
+        let partitions: BTreeSet<_> =
+            match is_worth_it && self.slots.values().all(|slot| slot.trouble().is_none()) {
+                true => self.subject.partitions.iter().copied().collect(),
+                false => wanted().map(|((partition, _), _)| *partition).collect(),
+            };
+        let slots = || self.slots.iter().filter(|((partition, _), _)| partitions.contains(partition));
+        Some(Task {
+            waiting_since: slots().map(|(_, slot)| slot.tried_at).min().filter(|_| !self.is_being_read)?,
+            cost: cost(&mut slots().map(|(_, slot)| slot)),
+            is_whole: partitions.len() == self.subject.partitions.len(),
+            subject: Subject { partitions: partitions.into_iter().collect(), ..self.subject.clone() },
+        })
+    }
+
+    pub fn ordered(&mut self, task: &Task, now: Millis) {
+        self.is_being_read = true;
+        let is_in_task = |partition| task.subject.partitions.binary_search(partition).is_ok();
+        let slots = self.slots.iter_mut().filter(|((partition, _), _)| is_in_task(partition));
+        slots.for_each(|(_, slot)| slot.ordered(now));
+    }
+
+    pub fn absorb(&mut self, fresh: TopicFacts, is_whole: bool, now: Millis) {
+        let was_compared = is_whole && fresh.unread.is_empty();
+        if was_compared || is_whole && self.compared_at.is_none() {
+            (self.keys, self.compared_at, self.not_checked) = (fresh.keys, Some(now), fresh.not_checked);
+        }
+        self.changed_since_compared = !was_compared;
+        for facts in fresh.replicas {
+            if let Some(slot) = self.slots.get_mut(&self.place(&facts.replica)) {
+                slot.read(facts);
+            }
+        }
+        for unread in fresh.unread {
+            let slots = self.slots_of(unread.partition);
+            for (_, slot) in slots.filter(|((_, at), _)| at.zip(unread.broker).is_none_or(|(a, b)| a == b)) {
+                slot.read_failed(unread.clone());
+            }
+        }
+    }
+
+    pub fn facts(&self, brokers: &BrokersById) -> TopicFacts {
+        let mut replicas: Vec<_> = self.slots.values().filter_map(Slot::facts_now).collect();
+        replicas.sort_by_key(|facts| (facts.replica.partition, !facts.replica.is_leader));
+        let mut not_checked = self.not_checked.clone();
+        if self.changed_since_compared && self.slots.len() > 1 {
+            let reason =
+                "those written since the topic was last read as a whole are compared at its next such read";
+            not_checked.push(NotChecked::new("new keys across partitions", reason, Some(self.name())));
+        }
+        TopicFacts {
+            subject: self.subject.clone(),
+            brokers: brokers.clone(),
+            replicas,
+            unread: self.slots.values().filter_map(Slot::trouble).cloned().collect(),
+            keys: self.keys.clone(),
+            not_checked,
+        }
+    }
+
+    /// `logged` is what the cleaner's logs say of this topic.
+    pub fn diagnose(&mut self, context: &Context<'_>, brokers: &BrokersById, logged: &[Finding]) {
+        let context = Context { max_stale: self.config.max_stale(self.name()), ..*context };
+        let mut report = diagnose::topic(&context, &self.facts(brokers));
+        for replica in &report.replicas {
+            let slot = self.slots.get_mut(&self.place(&replica.replica));
+            if let Some(slot) = slot.filter(|slot| slot.is_vouched_for) {
+                slot.diagnosed(&report, replica, context.now);
+            }
+        }
+        if !self.config.show_keys {
+            privacy::hide_keys(&mut report, &context);
+        }
+        self.keep_last_where_old(&mut report);
+        self.scan_findings.clone_from(&report.findings);
+        report.findings.extend(logged.iter().chain(&self.risks.findings).cloned());
+
+        let mut partitions = BTreeMap::<_, Freshness>::new();
+        for ((partition, _), slot) in &self.slots {
+            let own = slot.freshness();
+            partitions.entry(*partition).and_modify(|all| *all = all.worst(own)).or_insert(own);
+        }
+        report.complete &= self.failure.is_none() && partitions.values().all(|p| p.state.is_complete());
+        let free_space = |read: &ReplicaReport| {
+            let Replica { partition, broker, .. } = read.replica;
+            Some((partition, brokers.get(&broker)?.free_space.get(&(report.name.clone(), partition))?.1))
+        };
+        let free_bytes = report.primaries().filter_map(free_space).collect();
+        let (max_stale, failure) = (context.max_stale, self.failure.clone());
+        self.status = Some(Arc::new(TopicStatus {
+            report,
+            max_stale,
+            failure,
+            partitions,
+            free_bytes,
+            deletes_at_risk: self.risks.at_risk.clone(),
+        }));
+    }
+
+    pub fn awaits_first_read(&self) -> bool {
+        self.slots.values().any(|slot| slot.freshness().state == ScanState::Queued)
+    }
+
+    fn keep_last_where_old(&self, report: &mut TopicReport) {
+        let Some(last) = self.status.as_ref().map(|status| &status.report) else { return };
+        let is_old =
+            |replica: &Replica| self.slots.get(&self.place(replica)).is_some_and(|s| !s.is_vouched_for);
+        let mut kept = BTreeSet::new();
+        for now in report.replicas.iter_mut().filter(|now| is_old(&now.replica)) {
+            let from = last.replicas.partition_point(|then| then.replica.partition < now.replica.partition);
+            if let Some(then) = last.replicas[from..].iter().find(|then| then.replica == now.replica) {
+                // A finding names its broker unless it is about the primary replica.
+                kept.insert((Some(now.replica.partition), (!now.is_primary).then_some(now.replica.broker)));
+                *now = ReplicaReport { is_primary: now.is_primary, ..then.clone() };
+            }
+        }
+        let is_kept = |finding: &&Finding| kept.contains(&(finding.partition, finding.broker));
+        report.findings.retain(|finding| !is_kept(&finding));
+        report.findings.extend(self.scan_findings.iter().filter(is_kept).cloned());
+    }
+}

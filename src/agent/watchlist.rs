@@ -1,0 +1,292 @@
+//! The topics that are watched. A round brings the list up to date and finds what has changed; reads follow.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::groups::Groups;
+use super::logs::Logs;
+use super::meter::Metered;
+use super::order::{Lane, Order, Read};
+use super::slot::Probe;
+use super::tracked::{BrokersById, Tracked};
+use super::{Config, Effort, Status, journal};
+use crate::diagnose::{Context, Subject};
+use crate::finding::NotChecked;
+use crate::run::check::{self, Brokers, Selected};
+use crate::source::{BrokerId, Settings, Source, Topic};
+use crate::{Error, ErrorKind, Millis, Result, scan, text};
+
+/// Reads bring news of their brokers too. An idle cluster is asked this seldom.
+const ROUNDS_BETWEEN_BROKER_QUERIES: u64 = 10;
+/// An order's results come together, so a first scan shows progress in steps of this size.
+const PARTITIONS_AN_ORDER: usize = 2_000;
+
+pub(super) struct Watchlist {
+    pub config: Arc<Config>,
+    source: Option<Metered>,
+    topics: BTreeMap<String, Tracked>,
+    brokers: BrokersById,
+    groups: Groups,
+    logs: Option<Logs>,
+    not_checked: Vec<NotChecked>,
+    outage: Option<String>,
+    is_ready: bool,
+    effort: Effort,
+}
+
+impl Watchlist {
+    pub fn new(config: Config) -> Result<Self> {
+        Ok(Self {
+            logs: Logs::follow(&config)?,
+            config: Arc::new(config),
+            source: None,
+            topics: BTreeMap::new(),
+            brokers: BTreeMap::new(),
+            groups: Groups::default(),
+            not_checked: Vec::new(),
+            outage: None,
+            is_ready: false,
+            effort: Effort::default(),
+        })
+    }
+
+    pub fn connect(&mut self, source: Arc<dyn Source>) {
+        self.source = Some(Metered::new(source, &self.config.check.scan));
+    }
+
+    /// For reads, which wait for the rate limit.
+    pub fn source(&self) -> Option<&Metered> {
+        self.source.as_ref()
+    }
+
+    /// `None` ends an outage.
+    pub fn note_outage(&mut self, error: Option<&Error>) {
+        let outage = error.map(Error::to_string);
+        journal::outage(self.outage.as_deref(), outage.as_deref());
+        self.outage = outage;
+    }
+
+    pub fn round(&mut self) {
+        let began = self.now();
+        for pass in self.logs.iter_mut().flat_map(Logs::poll) {
+            if let Some(topic) = self.topics.get_mut(&pass.partition.topic) {
+                topic.slots_of(pass.partition.number).for_each(|(_, slot)| slot.doubt());
+            }
+        }
+        if let Some(source) = self.source.as_ref().map(Metered::without_waiting) {
+            self.discover(&source);
+            let answering = self.survey(&source);
+            if self.effort.rounds > 0 && self.effort.rounds.is_multiple_of(ROUNDS_BETWEEN_BROKER_QUERIES) {
+                let (mut asked, options) = (Brokers::default(), &self.config.check);
+                self.brokers.extend(
+                    answering.into_iter().map(|id| (id, Arc::clone(&asked.get(&source, id, options).0))),
+                );
+            }
+            if self.outage.is_none() {
+                self.groups.ask(
+                    &source,
+                    &self.config.check.context(&source),
+                    &mut self.topics,
+                    self.effort.rounds,
+                );
+            }
+            self.diagnose(|_| true);
+        }
+        let (rounds, now) = (self.effort.rounds + 1, self.now());
+        self.effort =
+            Effort { rounds, last_round_at: Some(now), last_round_took: now - began, ..self.effort };
+    }
+
+    /// What a free lane should read: the topics that have waited longest.
+    pub fn order(&mut self, lane: Lane) -> Option<Order> {
+        let now = self.now();
+        let rate = self.config.check.scan.bytes_per_second.unwrap_or(super::DEFAULT_RATE);
+        let an_interval = (rate as f64 * self.config.interval.as_secs_f64()) as u64;
+        let tasks = self.topics.values().filter_map(|topic| topic.task(now));
+        let mut tasks: Vec<_> =
+            tasks.filter(|task| (task.cost > an_interval) == (lane == Lane::Long)).collect();
+        tasks.sort_by_key(|task| (task.waiting_since, task.cost));
+        let (mut bytes, mut partitions) = (0_u64, 0);
+        tasks.retain(|task| {
+            let has_room = bytes <= an_interval && partitions < PARTITIONS_AN_ORDER;
+            (bytes, partitions) =
+                (bytes.saturating_add(task.cost), partitions + task.subject.partitions.len());
+            has_room
+        });
+        for task in &tasks {
+            self.topics.get_mut(&task.subject.topic.name)?.ordered(task, now);
+        }
+        (!tasks.is_empty()).then(|| Order { config: Arc::clone(&self.config), tasks })
+    }
+
+    pub fn absorb(&mut self, reads: Vec<Read>) {
+        let (now, mut names) = (self.now(), BTreeSet::new());
+        for Read { mut facts, is_whole } in reads {
+            self.effort.partition_reads += facts.replicas.len() as u64;
+            self.brokers.append(&mut facts.brokers);
+            let Some(topic) = self.topics.get_mut(facts.name()) else { continue };
+            topic.is_being_read = false;
+            // Otherwise it was recreated meanwhile, and the next round starts again.
+            if topic.subject.topic.id == facts.subject.topic.id {
+                names.insert(facts.name().to_owned());
+                topic.absorb(facts, is_whole, now);
+            }
+        }
+        self.diagnose(|name| names.contains(name));
+    }
+
+    pub fn status(&self) -> Status {
+        let is_unplaced = |topic: &String| !self.topics.contains_key(topic) && self.config.shard.owns(topic);
+        let logged = self.logs.iter().flat_map(|logs| &logs.findings);
+        let unplaced = logged.filter(|(topic, _)| topic.as_ref().is_none_or(is_unplaced));
+        let topics: Vec<_> = self.topics.values().filter_map(|topic| topic.status.clone()).collect();
+        let of_topics = topics.iter().flat_map(|topic| &topic.report.not_checked);
+        let mut not_checked: BTreeSet<_> =
+            self.not_checked.iter().chain(&self.groups.not_checked).chain(of_topics).cloned().collect();
+        not_checked.extend(self.logs.as_ref().map_or_else(
+            || {
+                vec![NotChecked::new(
+                    "the cleaner's threads and passes",
+                    "--cleaner-log follows its logs",
+                    None,
+                )]
+            },
+            Logs::not_checked,
+        ));
+        Status {
+            config: Arc::clone(&self.config),
+            cluster: self.source.as_ref().map(|source| source.cluster().clone()),
+            at: self.now(),
+            outage: self.outage.clone(),
+            is_ready: self.is_ready,
+            effort: Effort {
+                fetched_bytes: self.source.as_ref().map_or(0, Metered::fetched_bytes),
+                ..self.effort
+            },
+            findings: unplaced.flat_map(|(_, findings)| findings).cloned().collect(),
+            not_checked: not_checked.into_iter().collect(),
+            logs: self.logs.as_ref().map(|logs| logs.status.clone()),
+            topics,
+        }
+    }
+
+    fn now(&self) -> Millis {
+        self.source.as_ref().map_or_else(|| jiff::Timestamp::now().as_millisecond(), Source::now)
+    }
+
+    fn discover(&mut self, source: &dyn Source) {
+        let config = Arc::clone(&self.config);
+        let selected = check::select_among(source, &config.selection, &config.check.assume, |name| {
+            config.shard.owns(name)
+        });
+        let Selected { subjects, failed, not_checked, .. } = match selected {
+            Ok(selected) => selected,
+            Err(error) => {
+                self.topics.values_mut().for_each(|topic| topic.out_of_reach(&error.to_string()));
+                return self.note_outage(Some(&error));
+            }
+        };
+        let is_down =
+            subjects.is_empty() && failed.iter().all(|(_, error)| error.kind() == ErrorKind::Connection);
+        self.note_outage(failed.first().map(|(_, error)| error).filter(|_| is_down));
+
+        let mut before = std::mem::take(&mut self.topics);
+        for subject in subjects {
+            let same =
+                before.remove(&subject.topic.name).filter(|old| old.subject.topic.id == subject.topic.id);
+            let mut topic = same.unwrap_or_else(|| Tracked::new(&config, subject.clone()));
+            (topic.subject, topic.failure) = (subject, None);
+            self.topics.insert(topic.name().to_owned(), topic);
+        }
+        for (name, error) in failed {
+            let kept = before
+                .remove(&name)
+                .filter(|old| error.kind() != ErrorKind::NotFound || old.slots.is_empty());
+            let mut topic = kept.unwrap_or_else(|| Tracked::new(&config, undescribed(&name)));
+            topic.out_of_reach(&error.to_string());
+            self.topics.insert(name, topic);
+        }
+        // A topic that has lost its DescribeConfigs is still there, and must not vanish as if it were deleted.
+        for entry in &not_checked {
+            if let Some((name, mut topic)) = entry.topic.as_ref().and_then(|name| before.remove_entry(name)) {
+                topic.out_of_reach(&entry.reason);
+                self.topics.insert(name, topic);
+            }
+        }
+        before.keys().for_each(|name| journal::dropped(name));
+        self.not_checked = not_checked;
+    }
+
+    /// Asks for every replica's bounds, and probes where they leave a doubt. Gives the brokers that answered.
+    fn survey(&mut self, source: &dyn Source) -> BTreeSet<BrokerId> {
+        let (mut replicas, mut slots) = (Vec::new(), Vec::new());
+        for topic in self.topics.values_mut().filter(|topic| topic.failure.is_none()) {
+            let jobs = check::jobs(source, &topic.subject, &self.config.check);
+            let wanted: BTreeMap<_, _> =
+                jobs.into_iter().map(|job| (topic.place(&job.replica), job.replica)).collect();
+            topic.slots.retain(|place, _| wanted.contains_key(place));
+            for place in wanted.keys() {
+                topic.slots.entry(*place).or_default();
+            }
+            for (replica, slot) in wanted.into_values().zip(topic.slots.values_mut()) {
+                if replica.broker < 0 {
+                    let reason = "the partition has no leader; start a broker that holds it";
+                    let last = slot.facts.as_ref().map(|facts| facts.replica.broker);
+                    slot.out_of_reach(replica.partition, last, reason.to_owned());
+                } else {
+                    replicas.push(replica);
+                    slots.push(slot);
+                }
+            }
+        }
+
+        let (mut answering, mut positions, mut probes) = (BTreeSet::new(), Vec::new(), Vec::new());
+        let (now, answers) = (source.now(), source.bounds(&replicas));
+        for ((replica, slot), bounds) in replicas.into_iter().zip(slots).zip(answers) {
+            match bounds {
+                Ok(bounds) => {
+                    answering.insert(replica.broker);
+                    if let Some(probe) = slot.surveyed(&replica, bounds, now) {
+                        positions.push((replica, probe.offset()));
+                        probes.push((probe, slot));
+                    }
+                }
+                Err(error) => slot.out_of_reach(replica.partition, Some(replica.broker), error.to_string()),
+            }
+        }
+        let answers = scan::still_there_in(source, &positions, |i, batch| match probes[i].0 {
+            Probe::Witness(_) => true,
+            Probe::Tombstone { horizon, .. } => batch.delete_horizon() == horizon,
+        });
+        probes.into_iter().zip(answers).for_each(|((probe, slot), answer)| slot.probed(probe, answer, now));
+        answering
+    }
+
+    fn diagnose(&mut self, is_due: impl Fn(&str) -> bool) {
+        let Some(source) = &self.source else { return };
+        let cleaner_log = self.logs.as_ref().map(|logs| &logs.evidence);
+        let context = Context { cleaner_log, ..self.config.check.context(source) };
+        for (name, topic) in self.topics.iter_mut().filter(|(name, _)| is_due(name)) {
+            let logged = self.logs.as_ref().map(|logs| logs.findings_of(name));
+            let before = topic.status.clone();
+            topic.diagnose(&context, &self.brokers, &logged.unwrap_or_default());
+            if let Some(now) = topic.status.as_ref().filter(|_| self.outage.is_none()) {
+                journal::changes(before.as_deref(), now);
+            }
+        }
+        if !self.is_ready && self.outage.is_none() && !self.topics.values().any(Tracked::awaits_first_read) {
+            self.is_ready = true;
+            tracing::info!("ready, watching {}", text::count(self.topics.len() as u64, "topic"));
+        }
+    }
+}
+
+fn undescribed(name: &str) -> Subject {
+    Subject {
+        topic: Topic { name: name.to_owned(), id: None, partitions: Vec::new() },
+        partitions: Vec::new(),
+        settings: Settings::new(),
+        discovered: false,
+        not_checked: Vec::new(),
+    }
+}
