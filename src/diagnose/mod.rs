@@ -9,6 +9,7 @@ mod commands;
 pub(crate) mod consumers;
 mod facts;
 pub(crate) mod groups;
+pub(crate) mod key;
 mod logged;
 mod names;
 pub(crate) mod nudge;

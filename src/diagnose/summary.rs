@@ -117,8 +117,7 @@ impl ReplicaReport {
         let (facts, log) = (case.facts, case.log());
         let mut superseded_by_cause = BTreeMap::new();
         for (cause, segments) in causes::by_cause(case) {
-            let replacements = segments.iter().filter_map(|i| facts.segments[*i].replacements.as_ref());
-            superseded_by_cause.insert(cause, replacements.map(|replacements| replacements.count).sum());
+            superseded_by_cause.insert(cause, causes::superseded_by(case, &segments));
         }
         let mut tombstones = [Tombstones::default(); 4];
         for group in &facts.tombstones {

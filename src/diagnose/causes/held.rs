@@ -18,6 +18,7 @@ pub(super) struct Held<'a> {
     pub case: &'a ReplicaCase<'a>,
     /// Those with the replacing records, in order.
     pub segments: &'a [usize],
+    pub count: u64,
 }
 
 impl Held<'_> {
@@ -40,7 +41,7 @@ impl Held<'_> {
 
     /// `because` completes "N superseded records stay readable:".
     pub fn finding(&self, rule: &'static Rule, severity: Severity, because: &str) -> Finding {
-        let count = self.replacements().map(|replacements| replacements.count).sum();
+        let count = self.count;
         let message = match count {
             0 => because[..1].to_uppercase() + &because[1..],
             1 => format!("1 superseded record stays readable: {because}"),

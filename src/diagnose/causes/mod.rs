@@ -97,6 +97,10 @@ impl Cause {
         }
     }
 
+    pub(super) fn of_open_transaction(case: &ReplicaCase<'_>) -> Self {
+        if hung_transaction::is_hung(case) { Self::HungTransaction } else { Self::OpenTransaction }
+    }
+
     fn of_whole_log(case: &ReplicaCase<'_>) -> Option<Self> {
         match (case.topic.config.compacts(), case.broker.cleaner_enabled) {
             (Some(false), _) => Some(Self::PolicyNotCompact),
@@ -140,7 +144,7 @@ pub(super) fn of_segment(case: &ReplicaCase<'_>, segment: usize) -> Finding {
 }
 
 pub(super) fn lower_max_lag(case: &ReplicaCase<'_>, segment: usize, purpose: &str) -> Option<Fix> {
-    Held { case, segments: &[segment] }.lower_max_lag(purpose)
+    Held { case, segments: &[segment], count: 0 }.lower_max_lag(purpose)
 }
 
 pub(super) fn wants_watch(case: &ReplicaCase<'_>) -> bool {
@@ -156,8 +160,25 @@ pub(super) fn wants_watch(case: &ReplicaCase<'_>) -> bool {
     case.topic.context.is_live() && is_meant && (may_be_stalled || hung_transaction::is_worth_watching(case))
 }
 
+/// For some of the records that these segments replace.
+pub(super) fn of_records(case: &ReplicaCase<'_>, cause: Cause, segments: &[usize], count: u64) -> Finding {
+    Finding { keys: Vec::new(), ..with_retention(case, cause.entry().1(&Held { case, segments, count })) }
+}
+
 fn finding(case: &ReplicaCase<'_>, cause: Cause, segments: &[usize]) -> Finding {
-    let finding = cause.entry().1(&Held { case, segments });
+    let count = superseded_by(case, segments);
+    with_retention(case, cause.entry().1(&Held { case, segments, count }))
+}
+
+pub(super) fn superseded_by(case: &ReplicaCase<'_>, segments: &[usize]) -> u64 {
+    segments
+        .iter()
+        .filter_map(|i| case.facts.segments[*i].replacements.as_ref())
+        .map(|replacements| replacements.count)
+        .sum()
+}
+
+fn with_retention(case: &ReplicaCase<'_>, finding: Finding) -> Finding {
     let config = &case.topic.config;
     let is_by_design = matches!(finding.clears, Clears::ByItself | Clears::NeedsWrite | Clears::Unknown);
     // Retention takes whole segments whatever holds the cleaner back, and so may come first.

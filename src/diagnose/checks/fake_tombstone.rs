@@ -1,7 +1,7 @@
 use super::primaries;
 use crate::diagnose::{ReplicaCase, TopicCase};
 use crate::finding::{Finding, Fix, Rule, Severity};
-use crate::scan::KeyAt;
+use crate::scan::{KeyAt, ValueKind};
 use crate::text;
 
 pub(super) static RULE: Rule = Rule {
@@ -19,20 +19,24 @@ pub(super) fn check(_: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Find
     let both = |case: &ReplicaCase<'_>| {
         let facts = case.facts;
         [
-            finding(case, Severity::Warning, "the text null", facts.counts.null_texts, &facts.null_text_keys),
-            finding(case, Severity::Info, "empty", facts.counts.empty_values, &facts.empty_value_keys),
+            finding(case, ValueKind::NullText, facts.counts.null_texts, &facts.null_text_keys),
+            finding(case, ValueKind::Empty, facts.counts.empty_values, &facts.empty_value_keys),
         ]
     };
     primaries(replicas).flat_map(both).flatten().collect()
 }
 
-fn finding(
+pub(in crate::diagnose) fn finding(
     case: &ReplicaCase<'_>,
-    severity: Severity,
-    value: &str,
+    kind: ValueKind,
     count: u64,
     keys: &[KeyAt],
 ) -> Option<Finding> {
+    let (severity, value) = match kind {
+        ValueKind::NullText => (Severity::Warning, "the text null"),
+        ValueKind::Empty => (Severity::Info, "empty"),
+        ValueKind::Ordinary | ValueKind::Tombstone => return None,
+    };
     let message = format!(
         "The latest value of {} is {value}. That is no tombstone, so compaction keeps it for ever.",
         text::count(Some(count).filter(|count| *count > 0)?, "key")

@@ -38,6 +38,9 @@ fn fit(topic: &TopicCase<'_>, sample: &Sample) -> String {
         sample.examples.iter().map(|seen| seen.iter().map(|at| at.partition).collect()).collect();
     let keys = sample.examples.iter().zip(&places).map(|(seen, places)| (&seen[0].key[..], &places[..]));
     match explain_splits(keys, topic.facts.subject.topic.partitions.len()) {
+        Some(split) if sample.examples.len() < 4 => {
+            format!("This fits {split}, though so few keys can by chance.")
+        }
         Some(split) => format!("This fits {split}."),
         None => {
             "No common partitioner and no earlier partition count fits, so a producer may choose its own."

@@ -17,6 +17,8 @@ mod unique_keys;
 pub(crate) use key_split::RULE as KEY_SPLIT;
 pub(crate) use lookalike_key::RULE as LOOKALIKE_KEY;
 
+pub(super) use fake_tombstone::finding as fake_tombstone;
+
 use super::{ReplicaCase, TopicCase};
 use crate::finding::{Finding, Rule};
 
@@ -36,6 +38,13 @@ pub(super) static ALL: &[(&Rule, Check)] = &[
     (&tombstones_never_expire::RULE, tombstones_never_expire::check),
     (&unique_keys::RULE, unique_keys::check),
 ];
+
+/// The findings that rest on [`super::KeyFacts`] alone.
+pub(super) fn of_keys(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
+    [replica_diverged::check, key_split::check, lookalike_key::check]
+        .map(|check| check(topic, replicas))
+        .concat()
+}
 
 /// For rules about what was written, which is the same on every replica.
 fn primaries<'a>(replicas: &'a [ReplicaCase<'a>]) -> impl Iterator<Item = &'a ReplicaCase<'a>> {

@@ -30,6 +30,9 @@ fn a_follower_that_missed_a_tombstone_has_diverged() {
     assert_eq!((&finding["count"], &finding["keys"][0]["key"]), (&json!(1), &json!("deleted")));
     assert_eq!(finding["keys"][0]["note"], "absent on broker 1, live at 2 on broker 2");
 
+    let explained = topic.cleanpoint("explain").args(["deleted", "--replicas", "all"]).json().run().exits(1);
+    assert_eq!([&explained.json()["status"], &explained.json()["cause"]], ["live", "replica-diverged"]);
+
     apply_fix(&finding);
     eventually(PATIENCE, "the replicas agree", || check().status == 0);
 }
