@@ -4,7 +4,7 @@
 //! younger than the minimum lag. It chooses the log when those are more than the ratio of its bytes, or when
 //! a closed dirty segment is older than the maximum lag. Every answer has to hold for each possible point.
 
-use super::point::{Point, PointRange};
+use super::point::{Point, PointRange, map_may_fill};
 use super::{Doubt, Hold, Log, LogView, Retention, Waited, Zone};
 use crate::Millis;
 use crate::scan::Segment;
@@ -33,13 +33,20 @@ struct Cleaner<'a> {
 
 pub(super) fn view(log: &Log<'_>) -> LogView {
     let cleaner = Cleaner::new(log);
-    let now = cleaner.moment(log.now, cleaner.closed, cleaner.stable());
-    let ratios = cleaner.points.candidates().flat_map(|point| cleaner.ratios(&now, point));
+    let moments = cleaner.moments(cleaner.closed, cleaner.stable());
+    let ratios = cleaner
+        .points
+        .candidates()
+        .flat_map(|point| moments.each_ref().map(|now| cleaner.ratios(now, point)))
+        .flatten();
     let (least, most) = ratios.fold((1.0, 0.0), |(least, most), ratio| (ratio.min(least), ratio.max(most)));
     LogView {
         cleaner_point: Some(cleaner.points.offsets.clone()),
         dirty_ratio: log.topic.min_lag.map(|_| least..=most),
-        segments: cleaner.judge(&now),
+        may_stop_short: cleaner.segments[..cleaner.closed]
+            .iter()
+            .any(|segment| cleaner.may_stop_before(segment)),
+        segments: cleaner.judge(&moments),
     }
 }
 
@@ -48,9 +55,9 @@ pub(crate) fn pass_follows_roll(log: &Log<'_>) -> Option<bool> {
     let cleaner = Cleaner::new(log);
     let all = cleaner.segments.len();
     let stable = if cleaner.has_open_transaction() { cleaner.stable() } else { all };
-    let rolled = cleaner.moment(log.now, all, stable);
+    let [young, old] = cleaner.moments(all, stable);
     log.topic.dirty_ratio.and(log.topic.min_lag)?;
-    match cleaner.reach(&rolled) {
+    match (cleaner.reach(&young).0, cleaner.reach(&old).1) {
         (least, _) if least == all => Some(true),
         (_, most) if most < all => Some(false),
         _ => None,
@@ -81,11 +88,22 @@ impl<'a> Cleaner<'a> {
         }
     }
 
+    /// Now, with the segments that have no timestamps as young as they can be, and as old.
+    fn moments(&self, closed: usize, stable: usize) -> [Moment; 2] {
+        [self.log.facts.read_at, Millis::MIN]
+            .map(|file_time| self.moment_with(self.log.now, closed, stable, file_time))
+    }
+
     fn moment(&self, time: Millis, closed: usize, stable: usize) -> Moment {
+        self.moment_with(time, closed, stable, self.log.facts.read_at)
+    }
+
+    /// Where a segment has no timestamps the broker goes by its file's time, which no client sees.
+    fn moment_with(&self, time: Millis, closed: usize, stable: usize, file_time: Millis) -> Moment {
         let count = self.segments.len();
         let (mut next_young, mut any_overdue) = (vec![count; count + 1], vec![false; count + 1]);
         for (i, segment) in self.segments[..closed].iter().enumerate().rev() {
-            let is_young = self.of_age_at(segment).is_some_and(|of_age| of_age > time);
+            let is_young = self.of_age_at(segment, file_time).is_some_and(|of_age| of_age > time);
             next_young[i] = if is_young { i } else { next_young[i + 1] };
             any_overdue[i] =
                 any_overdue[i + 1] || self.forced_at(segment).is_some_and(|forced| forced < time);
@@ -103,10 +121,9 @@ impl<'a> Cleaner<'a> {
         self.moment(then, closed, closed.min(self.stable()).min(held.unwrap_or(closed)))
     }
 
-    fn of_age_at(&self, segment: &Segment) -> Option<Millis> {
+    fn of_age_at(&self, segment: &Segment, file_time: Millis) -> Option<Millis> {
         let lag = self.log.topic.min_lag.filter(|lag| *lag > 0)?;
-        // Without timestamps the broker goes by the file's time, which may be as late as the read.
-        let newest = if segment.max_timestamp < 0 { self.log.facts.read_at } else { segment.max_timestamp };
+        let newest = if segment.max_timestamp < 0 { file_time } else { segment.max_timestamp };
         Some(newest.saturating_add(lag))
     }
 
@@ -145,9 +162,9 @@ impl<'a> Cleaner<'a> {
         reaches.fold((usize::MAX, 0), |(least, most), end| (least.min(end), most.max(end)))
     }
 
-    fn judge(&self, now: &Moment) -> Vec<(Zone, Hold)> {
+    fn judge(&self, [now, oldest]: &[Moment; 2]) -> Vec<(Zone, Hold)> {
         let (lowest, highest) = (self.points.lowest().segment, self.points.highest().segment);
-        let (surely_taken, maybe_taken) = self.reach(now);
+        let (surely_taken, maybe_taken) = (self.reach(now).0, self.reach(oldest).1);
         let waited = self.waited();
         let ratio_hold = Hold::Ratio {
             forced_at: self.segments[lowest..self.closed].iter().filter_map(|s| self.forced_at(s)).min(),
@@ -160,7 +177,7 @@ impl<'a> Cleaner<'a> {
         // Both run over the segments so far: those that may be dirty, and those that surely are.
         let (mut newest, mut of_age) = (Millis::MIN, None);
         let judge = |(i, segment): (usize, &Segment)| {
-            if let Some(time) = self.of_age_at(segment).filter(|_| i >= lowest) {
+            if let Some(time) = self.of_age_at(segment, Millis::MIN).filter(|_| i >= lowest) {
                 newest = newest.max(segment.max_timestamp);
                 of_age = of_age.max(Some(time).filter(|time| i >= highest && *time > self.log.now));
             }
@@ -229,7 +246,12 @@ impl<'a> Cleaner<'a> {
     /// Whether a pass comes for a segment even if all before it is clean by then, and nothing follows.
     fn cleaned_once_free(&self, i: usize) -> bool {
         let share = self.segments[i].bytes as f64 / self.bytes_before[i + 1] as f64;
-        self.forced_at(&self.segments[i]).is_some()
-            || self.log.topic.dirty_ratio.is_some_and(|ratio| share > ratio)
+        let by_ratio = self.log.topic.dirty_ratio.is_some_and(|ratio| share > ratio);
+        self.forced_at(&self.segments[i]).is_some() || (by_ratio && !self.may_stop_before(&self.segments[i]))
+    }
+
+    /// A pass that fills its map leaves a lower ratio, which may no longer call for the next.
+    fn may_stop_before(&self, segment: &Segment) -> bool {
+        map_may_fill(self.log) && self.log.topic.dirty_ratio != Some(0.0) && self.forced_at(segment).is_none()
     }
 }

@@ -46,6 +46,8 @@ pub(crate) struct Log<'a> {
 pub(crate) struct LogView {
     pub cleaner_point: Option<RangeInclusive<Offset>>,
     pub dirty_ratio: Option<RangeInclusive<f64>>,
+    /// A pass may fill its key map, and the ratio then keep the cleaner from the rest.
+    pub may_stop_short: bool,
     /// One for each segment.
     pub segments: Vec<(Zone, Hold)>,
 }
@@ -159,7 +161,7 @@ impl Log<'_> {
 
     fn in_doubt(&self, doubt: Doubt) -> LogView {
         let segments = vec![(Zone::Unsure, Hold::Undetermined(doubt)); self.facts.segments.len()];
-        LogView { cleaner_point: None, dirty_ratio: None, segments }
+        LogView { cleaner_point: None, dirty_ratio: None, may_stop_short: false, segments }
     }
 
     /// Whether a pass over this log leaves a horizon that the reader can see.

@@ -57,7 +57,10 @@ impl PointRange {
             // A replica that copied cleaned data has its gaps, and no checkpoint.
             _ => (0, firm),
         };
-        let offsets = lowest_offset(facts, low, map_may_fill)..=highest_offset(facts, high);
+        // Traces in what was the active segment are those of a roll and a pass during the read, or were copied.
+        let overtaken = rewritten_segments(facts) > closed && facts.replacements().next().is_none();
+        let highest = if overtaken { facts.bounds.high_watermark } else { highest_offset(facts, high) };
+        let offsets = lowest_offset(facts, low, map_may_fill)..=highest;
         Self { steps: low..=high, map_may_fill, offsets }
     }
 
@@ -84,7 +87,7 @@ fn step_of(facts: &PartitionFacts, offset: Offset) -> usize {
 }
 
 /// Deleted keys once took room too, so half the capacity is enough to raise the doubt.
-fn map_may_fill(log: &Log<'_>) -> bool {
+pub(super) fn map_may_fill(log: &Log<'_>) -> bool {
     let capacity = log.broker.map_keys.unwrap_or(BrokerConfig::DEFAULT_MAP_KEYS);
     let PartitionFacts { bounds, counts, .. } = log.facts;
     bounds.high_watermark as u64 >= capacity && counts.live_keys + counts.tombstones >= capacity / 2

@@ -24,7 +24,12 @@ pub(super) fn view(log: &Log<'_>) -> LogView {
             },
         }
     };
-    LogView { cleaner_point: None, dirty_ratio: None, segments: runs.iter().map(judge).collect() }
+    LogView {
+        cleaner_point: None,
+        dirty_ratio: None,
+        may_stop_short: false,
+        segments: runs.iter().map(judge).collect(),
+    }
 }
 
 /// A log that is too small and too young to have rolled. An election rolls it early, but it is then cleaned

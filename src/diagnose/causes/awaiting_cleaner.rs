@@ -14,10 +14,15 @@ pub(super) static RULE: Rule = Rule {
 
 pub(super) fn finding(held: &Held<'_>) -> Finding {
     let topic = held.case.topic;
+    let may_stop_short = held.case.view.may_stop_short;
     let because = match topic.context.is_live() {
+        true if may_stop_short => {
+            "a pass is due. It may fill its key map first, and the dirty ratio then decides on the next."
+        }
         true => "nothing holds the cleaner back, so its next pass removes them.",
         false => "a pass is due. Files alone do not show whether a cleaner is running.",
     };
     let fix = Fix::command("Wait for the pass.", topic.commands.cleanpoint("verify", &["--wait", "5m"]));
-    held.finding(&RULE, Severity::Info, because).clearing(Clears::ByItself, None).with_fix([fix])
+    let clears = if may_stop_short { Clears::Unknown } else { Clears::ByItself };
+    held.finding(&RULE, Severity::Info, because).clearing(clears, None).with_fix([fix])
 }

@@ -4,6 +4,8 @@ mod brokers;
 mod clashes;
 mod divergence;
 mod observe;
+#[cfg(test)]
+mod properties;
 mod select;
 #[cfg(test)]
 mod tests;
