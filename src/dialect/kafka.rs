@@ -10,7 +10,7 @@ use crate::Millis;
 use crate::scan::Segment;
 
 /// Clocks that are merely a little apart are no finding.
-const CLOCK_SKEW: Millis = 60_000;
+pub(super) const CLOCK_SKEW: Millis = 60_000;
 
 /// The log as the cleaner finds it at one time.
 struct Moment {
@@ -29,6 +29,7 @@ struct Cleaner<'a> {
     points: PointRange,
     /// The bytes before each segment.
     bytes_before: Vec<u64>,
+    may_stop_short: bool,
 }
 
 pub(super) fn view(log: &Log<'_>) -> LogView {
@@ -43,9 +44,7 @@ pub(super) fn view(log: &Log<'_>) -> LogView {
     LogView {
         cleaner_point: Some(cleaner.points.offsets.clone()),
         dirty_ratio: log.topic.min_lag.map(|_| least..=most),
-        may_stop_short: cleaner.segments[..cleaner.closed]
-            .iter()
-            .any(|segment| cleaner.may_stop_before(segment)),
+        may_stop_short: cleaner.may_stop_short,
         segments: cleaner.judge(&moments),
     }
 }
@@ -74,7 +73,11 @@ impl<'a> Cleaner<'a> {
         for segment in segments {
             bytes_before.push(bytes_before[bytes_before.len() - 1] + segment.bytes);
         }
-        Self { log, segments, closed, points: PointRange::new(log, closed), bytes_before }
+        // A maximum lag forces the next pass too, unless the last one left an untimed batch in front.
+        let forced =
+            log.topic.max_lag.limit().is_some() && !segments.iter().any(|segment| segment.has_untimed);
+        let may_stop_short = map_may_fill(log) && log.topic.dirty_ratio != Some(0.0) && !forced;
+        Self { log, segments, closed, points: PointRange::new(log, closed), bytes_before, may_stop_short }
     }
 
     fn has_open_transaction(&self) -> bool {
@@ -247,11 +250,6 @@ impl<'a> Cleaner<'a> {
     fn cleaned_once_free(&self, i: usize) -> bool {
         let share = self.segments[i].bytes as f64 / self.bytes_before[i + 1] as f64;
         let by_ratio = self.log.topic.dirty_ratio.is_some_and(|ratio| share > ratio);
-        self.forced_at(&self.segments[i]).is_some() || (by_ratio && !self.may_stop_before(&self.segments[i]))
-    }
-
-    /// A pass that fills its map leaves a lower ratio, which may no longer call for the next.
-    fn may_stop_before(&self, segment: &Segment) -> bool {
-        map_may_fill(self.log) && self.log.topic.dirty_ratio != Some(0.0) && self.forced_at(segment).is_none()
+        (by_ratio || self.forced_at(&self.segments[i]).is_some()) && !self.may_stop_short
     }
 }

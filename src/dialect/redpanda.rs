@@ -1,6 +1,7 @@
 //! What can be said of a Redpanda log. Its responses span segments, so a scanned "segment" is only a run of
 //! batches, and sizes and times have to stand in for the real ends.
 
+use super::kafka::CLOCK_SKEW;
 use super::{Doubt, Hold, Log, LogView, Retention, Waited, Zone};
 use crate::Millis;
 use crate::scan::Segment;
@@ -35,14 +36,28 @@ pub(super) fn view(log: &Log<'_>) -> LogView {
 /// A log that is too small and too young to have rolled. An election rolls it early, but it is then cleaned
 /// within seconds, which the caller has ruled out.
 fn only_segment(log: &Log<'_>) -> Option<Hold> {
-    let first = log.facts.segments.first().filter(|first| first.first_timestamp >= 0)?;
+    let first = log
+        .facts
+        .segments
+        .first()
+        .filter(|first| (0..=log.now.saturating_add(CLOCK_SKEW)).contains(&first.first_timestamp))?;
+    // A broker's own time overrules a first timestamp that was ahead.
+    let opened = first.first_timestamp.min(first.first_broker_time.unwrap_or(log.now));
     let is_small = (log.facts.bytes() as f64) < log.topic.segment_bytes? as f64 * (1.0 - JITTER);
     let rolls_at = match log.topic.roll_after {
         Retention::Unknown => return None,
-        roll_after => roll_after.limit().map(|age| first.first_timestamp.min(log.now).saturating_add(age)),
+        roll_after => roll_after.limit().map(|age| opened.saturating_add(age)),
     };
     let is_young = rolls_at.is_none_or(|time| time > log.now);
     (is_small && is_young).then_some(Hold::Active { rolls_at, by_clock: rolls_at.is_some() })
+}
+
+/// A pass over unique keys leaves no trace, so only what follows the first replacement is surely dirty.
+fn least_dirty_ratio(log: &Log<'_>) -> f64 {
+    let runs = log.facts.segments.iter().skip_while(|run| run.replacements.is_none()).skip(1);
+    let dirty: u64 = runs.map(|run| run.bytes).sum();
+    let active = log.topic.segment_bytes.map_or(f64::INFINITY, |size| size as f64 * (1.0 + JITTER));
+    (dirty as f64 - active) / log.facts.bytes() as f64
 }
 
 fn hold(log: &Log<'_>, run: &Segment, bytes_after: u64, never_cleaned: bool) -> Hold {
@@ -74,7 +89,7 @@ fn hold(log: &Log<'_>, run: &Segment, bytes_after: u64, never_cleaned: bool) -> 
         log.topic.segment_bytes.is_some_and(|size| bytes_after as f64 > size as f64 * (1.0 + JITTER));
     let newest = || log.facts.segments.iter().map(|run| run.max_timestamp).max().unwrap_or(0);
     let free_by = |time: Millis| min_lag == 0 || newest().saturating_add(min_lag) <= time;
-    let ungated = (ratio == 0.0 || (never_cleaned && ratio < 1.0)) && !log.topic.tiered;
+    let ungated = (ratio == 0.0 || (never_cleaned && least_dirty_ratio(log) >= ratio)) && !log.topic.tiered;
     let is_closed = closed_by_size || closed_at.is_some_and(|time| time <= log.now);
     if !(ungated && is_closed && free_by(log.now) && bounds.last_stable == bounds.high_watermark) {
         return Hold::Undetermined(Doubt::Segments);

@@ -72,6 +72,8 @@ pub(crate) struct Segment {
     pub held_until: Option<Millis>,
     /// Whether every timestamp in it is the broker's.
     pub broker_timed: bool,
+    /// Some batch in it has no timestamp.
+    pub has_untimed: bool,
     /// Offsets are missing between it and the segment before, or the log start.
     pub gap_before: bool,
     /// Offsets are missing inside it, or a batch carries a horizon.

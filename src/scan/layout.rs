@@ -84,6 +84,7 @@ impl Layout {
         segment.first_broker_time = segment.first_broker_time.or(broker_time);
         segment.last_broker_time = self.broker_clock;
         segment.broker_timed &= broker_time.is_some();
+        segment.has_untimed |= batch.max_timestamp <= 0;
         segment.rewritten |= (gap_before && !opens)
             || (count as i64) < self.expected - first
             || batch.delete_horizon().is_some();

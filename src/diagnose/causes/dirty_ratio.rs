@@ -18,7 +18,8 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
     let threshold = held.case.topic.config.dirty_ratio.unwrap_or(1.0);
     let (clears, not_before) = match held.hold() {
         Some(Hold::Ratio { forced_at: Some(time), may_rise }) => {
-            (Clears::ByItself, (!may_rise).then_some(time))
+            let clears = if held.case.view.may_stop_short { Clears::Unknown } else { Clears::ByItself };
+            (clears, (!may_rise).then_some(time))
         }
         _ if threshold >= 1.0 => (Clears::NeedsAction, None),
         Some(Hold::Ratio { may_rise: false, .. }) => (Clears::NeedsWrite, None),

@@ -22,7 +22,13 @@ pub(super) static RULE: Rule = Rule {
 const ABORT_DELAY: Millis = 30_000;
 
 pub(super) fn holds(case: &ReplicaCase<'_>, segment: usize) -> bool {
-    case.facts.segments[segment].last_offset >= case.facts.bounds.last_stable && is_hung(case)
+    let reach = match case.topic.dialect {
+        // There a scanned segment may span many real ones, of which only the last are held.
+        Dialect::Redpanda => case.facts.segments[segment].replacements.as_ref().map(|r| r.first_offset),
+        _ => None,
+    };
+    reach.unwrap_or(case.facts.segments[segment].last_offset) >= case.facts.bounds.last_stable
+        && is_hung(case)
 }
 
 pub(super) fn is_hung(case: &ReplicaCase<'_>) -> bool {

@@ -1,5 +1,8 @@
 //! What a report claims, each tried against the hidden state or against the log's future.
 
+use std::cell::LazyCell;
+use std::rc::Rc;
+
 use super::history::{Clock, DAY, HOUR, MINUTE, span};
 use super::trial::Trial;
 use super::truth::{Superseded, Truth, offsets};
@@ -32,17 +35,11 @@ const CLAIMS: [Claim; 10] = [
     (RATIO, ratio_is_in_range),
     (NO_FALSE_STALL, |trial| ensure(trial.history.stalled || !trial.has("cleaner-stalled"), String::new)),
     (STALL_FOUND, stall_is_found),
-    ("the cause is the true one", |trial| {
-        trial.explained.iter().try_for_each(|(old, why)| cause_is_true(trial, old, why))
-    }),
+    ("the cause is the true one", causes_are_true),
     (NOT_BEFORE, |trial| for_each_finding(trial, nothing_goes_early)),
     (NEEDS_WRITE, |trial| for_each_finding(trial, waiting_does_not_help)),
     ("what clears by itself does", |trial| for_each_finding(trial, waiting_helps)),
 ];
-
-pub fn check(trial: &Trial) -> Result<(), Broken> {
-    broken(trial).next().map_or(Ok(()), Err)
-}
 
 pub fn broken(trial: &Trial) -> impl Iterator<Item = Broken> {
     CLAIMS.into_iter().filter_map(|(claim, holds)| holds(trial).err().map(|detail| Broken { claim, detail }))
@@ -82,43 +79,51 @@ fn counts_are_exact(trial: &Trial) -> Outcome {
 fn races_are_survived(trial: &Trial) -> Outcome {
     let Some(replica) = trial.replica().filter(|_| trial.raced) else { return Ok(()) };
     let (end, last) = (replica.bounds.high_watermark, &trial.history.log);
-    let live = Truth::of(&trial.history.written, end).counts.live_keys;
-    let is_trimmed = last.log_start_offset() > 0;
-    ensure(is_trimmed || replica.counts.live_keys == live, || {
-        format!("{} live keys for {live} at {end}", replica.counts.live_keys)
-    })?;
-    let left = Truth::of(last, end).counts.superseded;
-    ensure(replica.counts.superseded >= left, || {
-        format!("{} superseded, and {left} are left", replica.counts.superseded)
-    })
+    // A transaction that ends during the read may count as it ended.
+    let ends = trial.states.iter().map(Log::high_watermark).filter(|decided_at| *decided_at >= end);
+    let live: Vec<_> = ends.map(|at| Truth::of(&trial.history.written, end, at).counts.live_keys).collect();
+    let (counts, is_trimmed) = (replica.counts, last.log_start_offset() > 0);
+    ensure(is_trimmed || live.contains(&counts.live_keys), || format!("{counts:?} for {live:?} at {end}"))?;
+    let left = Truth::of(last, end, end).counts.superseded;
+    ensure(counts.superseded >= left, || format!("{counts:?}, and {left} are still superseded"))
 }
 
-/// The states that a statement about the present may be true of.
-fn candidates(trial: &Trial) -> Vec<Log> {
+/// Whether a statement is true of some state in which the log was read. A pass during the read shows only by
+/// what it removes, so with nothing superseded there is no one state to hold it to.
+fn holds_of_a_state(trial: &Trial, statement: impl Fn(&Log) -> bool) -> Outcome {
     let brought_up_to_date = |log: &Log| {
         let mut log = log.clone();
         log.advance(span(trial.seen.now() - log.now()));
-        log
+        statement(&log)
     };
-    if trial.raced { trial.states.iter().map(brought_up_to_date).collect() } else { vec![trial.seen.clone()] }
+    let excused = || trial.report.counts.superseded == 0 || trial.states.iter().any(brought_up_to_date);
+    ensure(statement(&trial.seen) || (trial.raced && excused()), String::new)
 }
 
 fn point_is_in_range(trial: &Trial) -> Outcome {
     let Some(range) = trial.replica().and_then(|replica| replica.cleaner_point.clone()) else {
         return Ok(());
     };
-    ensure(candidates(trial).iter().any(|log| range.contains(&log.cleaner_point())), String::new)
+    holds_of_a_state(trial, |log| range.contains(&log.cleaner_point()))
 }
 
 fn ratio_is_in_range(trial: &Trial) -> Outcome {
     let Some(range) = trial.replica().and_then(|replica| replica.dirty_ratio.clone()) else { return Ok(()) };
-    ensure(candidates(trial).iter().any(|log| range.contains(&log.dirty_ratio())), String::new)
+    holds_of_a_state(trial, |log| range.contains(&log.dirty_ratio()))
 }
 
 /// A stall that keeps an old value must be named, or else the cause left open, given the evidence to date it.
 fn stall_is_found(trial: &Trial) -> Outcome {
     let history = &trial.history;
-    let is_datable = history.grace < MINUTE || history.writer.clock == Clock::Honest;
+    let is_datable = match trial.seen.config().broker() {
+        // No response shows a roll there, so it is known only once the last write is older than a segment can be.
+        Broker::Redpanda => {
+            let closed_by =
+                trial.seen.now().saturating_sub(history.grace).saturating_sub(trial.seen.limits().roll_ms);
+            trial.seen.batches().all(|batch| batch.max_timestamp < closed_by)
+        }
+        _ => history.grace < MINUTE || history.writer.clock == Clock::Honest,
+    };
     let Some(then) = history.a_grace_ago.as_ref().filter(|_| history.stalled && is_datable) else {
         return Ok(());
     };
@@ -131,33 +136,32 @@ fn stall_is_found(trial: &Trial) -> Outcome {
     ensure(!is_overdue || trial.has("cleaner-stalled") || trial.has("undetermined"), String::new)
 }
 
-fn cause_is_true(trial: &Trial, old: &Superseded, why: &Finding) -> Outcome {
+fn causes_are_true(trial: &Trial) -> Outcome {
     let log = &trial.seen;
-    let segment = log.segment_of(old.by);
-    // What a healthy cleaner does at once, with these settings changed.
-    let goes_with = |settings: &[(&str, &str)]| {
+    // What is left once a healthy cleaner has done all that it would do now, under this ratio.
+    let left_with = |ratio: Option<&str>| {
         let mut log = healthy(log);
-        settings
-            .iter()
-            .chain(&[("cleanup.policy", "compact")])
-            .for_each(|(name, value)| log.set(name, value).unwrap());
-        while log.clean().is_some() {}
-        !offsets(&log).contains(&old.offset)
+        log.set("cleanup.policy", "compact").unwrap();
+        ratio.into_iter().for_each(|ratio| log.set("min.cleanable.dirty.ratio", ratio).unwrap());
+        (std::iter::from_fn(|| log.clean()).count() > 0, offsets(&log))
     };
-    let any_ratio = [("min.cleanable.dirty.ratio", "0")];
-    let holds = match why.rule.code {
-        "active-segment" => segment + 1 == log.segments().len(),
-        "open-transaction" | "hung-transaction" => {
-            log.last_stable_offset() < log.high_watermark()
-                && segment >= log.segment_of(log.last_stable_offset())
-        }
-        "min-lag" => old.is_tombstone || !goes_with(&any_ratio),
-        "dirty-ratio" => old.is_tombstone || !goes_with(&[]),
-        "future-timestamp" => log.batches().any(|batch| batch.max_timestamp > log.now()),
-        "cleaner-stalled" | "awaiting-cleaner" => healthy(log).clean().is_some() && goes_with(&any_ratio),
-        _ => true,
-    };
-    ensure(holds, || format!("{} for {old:?}", why.rule.code))
+    let (as_set, at_any_ratio) =
+        (LazyCell::new(|| left_with(None)), LazyCell::new(|| left_with(Some("0")).1));
+    trial.explained.iter().try_for_each(|(old, why)| {
+        let (segment, stable) = (log.segment_of(old.by), log.last_stable_offset());
+        let holds = match why.rule.code {
+            "active-segment" => segment + 1 == log.segments().len(),
+            "open-transaction" | "hung-transaction" => {
+                stable < log.high_watermark() && segment >= log.segment_of(stable)
+            }
+            "min-lag" => old.is_tombstone || at_any_ratio.contains(&old.offset),
+            "dirty-ratio" => old.is_tombstone || as_set.1.contains(&old.offset),
+            "future-timestamp" => log.batches().any(|batch| batch.max_timestamp > log.now()),
+            "cleaner-stalled" | "awaiting-cleaner" => as_set.0 && !at_any_ratio.contains(&old.offset),
+            _ => true,
+        };
+        ensure(holds, || format!("{} for {old:?}", why.rule.code))
+    })
 }
 
 type AboutFinding = fn(&Trial, &Finding, &[Superseded]) -> Outcome;
@@ -170,8 +174,8 @@ fn for_each_finding(trial: &Trial, holds: AboutFinding) -> Outcome {
     let of_check = trial.report.findings.iter().map(|finding| (finding, of(&|why| why.rule == finding.rule)));
     let of_explain = trial
         .explained
-        .chunk_by(|a, b| a.1 == b.1)
-        .map(|alike| (&alike[0].1, alike.iter().map(|one| one.0).collect()));
+        .chunk_by(|a, b| Rc::ptr_eq(&a.1, &b.1))
+        .map(|alike| (&*alike[0].1, alike.iter().map(|one| one.0).collect()));
     of_check.chain(of_explain).filter(|(_, records)| !records.is_empty()).try_for_each(
         |(finding, records)| {
             holds(trial, finding, &records)

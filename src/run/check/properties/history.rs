@@ -90,8 +90,8 @@ impl History {
         let bases: Vec<_> = self.log.segments().iter().map(|segment| segment.base_offset()).collect();
         let passes = self.log.run_for(span(time));
         self.written.advance(span(time));
-        self.map_filled |=
-            passes.iter().filter_map(|pass| pass.indexed()).any(|range| !bases.contains(&range.end));
+        self.map_filled |= self.log.config().broker() != Broker::Redpanda
+            && passes.iter().filter_map(|pass| pass.indexed()).any(|range| !bases.contains(&range.end));
     }
 }
 

@@ -5,10 +5,13 @@
 
 mod claims;
 mod history;
+mod regressions;
 mod trial;
 mod truth;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Mutex;
 
 use self::claims::Broken;
 use self::history::History;
@@ -22,25 +25,33 @@ const KAFKA: [Broker; 5] =
 /// How many histories showed each thing.
 type Tally = BTreeMap<&'static str, u64>;
 
-fn seeds(count: u64) -> std::ops::Range<u64> {
+fn seeds(count: u64) -> Range<u64> {
     let number = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let first = number("CLEANPOINT_TEST_SEED", 0);
     first..first + number("CLEANPOINT_TEST_PROPERTIES", count)
 }
 
-fn run(brokers: &[Broker], seeds: std::ops::Range<u64>) -> Tally {
-    let (mut tally, mut failures) = (Tally::new(), BTreeMap::<_, Vec<_>>::new());
-    for seed in seeds {
+fn run(brokers: &[Broker], seeds: Range<u64>) -> Tally {
+    let (tally, failures) = (Mutex::new(Tally::new()), Mutex::new(BTreeMap::<_, Vec<_>>::new()));
+    let try_seed = |seed: u64| {
         let trial = Trial::new(History::new(seed, brokers[seed as usize % brokers.len()]), |_| {});
-        trial.traits().into_iter().for_each(|name| *tally.entry(name).or_default() += 1);
-        if let Err(Broken { claim, detail }) = claims::check(&trial) {
+        trial.traits().into_iter().for_each(|name| *tally.lock().unwrap().entry(name).or_default() += 1);
+        if let Some(Broken { claim, detail }) = claims::broken(&trial).next() {
+            let mut failures = failures.lock().unwrap();
             let seeds = failures.entry(claim).or_default();
             if seeds.is_empty() {
                 println!("== {claim}, seed {seed}: {detail}\n{}", trial.describe());
             }
             seeds.push(seed);
         }
-    }
+    };
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    std::thread::scope(|scope| {
+        for share in (0..threads).map(|thread| seeds.clone().skip(thread).step_by(threads)) {
+            scope.spawn(|| share.for_each(try_seed));
+        }
+    });
+    let (tally, failures) = (tally.into_inner().unwrap(), failures.into_inner().unwrap());
     println!("{tally:#?}");
     assert!(failures.is_empty(), "the seeds that break each claim: {failures:?}");
     tally

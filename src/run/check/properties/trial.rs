@@ -1,10 +1,12 @@
 //! One check of one history, with what was true meanwhile.
 
 use std::fmt::Write;
+use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 
 use super::history::{HOUR, History, pick, span};
 use super::truth::{Superseded, Truth};
+use crate::Offset;
 use crate::diagnose::{self, ReplicaReport, TopicFacts, TopicReport};
 use crate::finding::Finding;
 use crate::reference::Log;
@@ -26,7 +28,7 @@ pub struct Trial {
     pub seen: Log,
     pub truth: Truth,
     /// What `explain` says of each superseded record in it.
-    pub explained: Vec<(Superseded, Finding)>,
+    pub explained: Vec<(Superseded, Rc<Finding>)>,
 }
 
 impl Trial {
@@ -81,8 +83,8 @@ impl Trial {
         let read_at = facts.replicas.first().map(|replica| replica.read_at);
         let mut seen = states.iter().rfind(|log| Some(log.now()) <= read_at).unwrap_or(&states[0]).clone();
         seen.advance(span(context.now - seen.now()));
-        let truth = Truth::of(&seen, seen.high_watermark());
-        let mut explained: Vec<(Superseded, Finding)> = Vec::new();
+        let truth = Truth::of(&seen, Offset::MAX, Offset::MAX);
+        let mut explained: Vec<(Superseded, Rc<Finding>)> = Vec::new();
         if let Some(replica) = facts.replicas.first().filter(|_| !raced) {
             for old in &truth.superseded {
                 let same = explained
@@ -90,7 +92,7 @@ impl Trial {
                     .filter(|(last, _)| replica.segment_of(last.by) == replica.segment_of(old.by));
                 let finding = same
                     .map(|(_, finding)| finding.clone())
-                    .or_else(|| diagnose::why_unseen(&context, &facts, replica, old.by));
+                    .or_else(|| diagnose::why_unseen(&context, &facts, replica, old.by).map(Rc::new));
                 explained.extend(finding.map(|finding| (*old, finding)));
             }
         }

@@ -23,8 +23,8 @@ pub struct Truth {
 }
 
 impl Truth {
-    /// As of the time when the high watermark was `end`.
-    pub fn of(log: &Log, end: Offset) -> Self {
+    /// Of the records below `end`, with transactions as they stood when the high watermark was `decided_at`.
+    pub fn of(log: &Log, end: Offset, decided_at: Offset) -> Self {
         let (mut truth, mut latest) = (Self::default(), HashMap::<_, (&Record, _)>::new());
         for batch in log.batches().take_while(|batch| batch.base < end) {
             let records = batch.records.len() as u64;
@@ -34,7 +34,8 @@ impl Truth {
             let is_transactional = batch.content == Content::Transactional;
             if batch.content.is_control() {
                 continue;
-            } else if is_transactional && log.batches().find(ends_it).is_none_or(|marker| marker.base >= end)
+            } else if is_transactional
+                && log.batches().find(ends_it).is_none_or(|marker| marker.base >= decided_at)
             {
                 truth.counts.undecided += records;
             } else if log.producers().is_aborted(batch) {
