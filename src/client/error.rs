@@ -39,7 +39,7 @@ pub(crate) enum ClientError {
 pub(crate) enum Fault {
     #[error("cannot be reached: {0}")]
     Unreachable(String),
-    #[error("sent nothing for {}", text::span(text::millis(*.0)))]
+    #[error("did not answer within {}", text::span(text::millis(*.0)))]
     Silent(Duration),
     #[error("closed the connection without answering")]
     Closed,

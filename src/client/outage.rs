@@ -32,7 +32,7 @@ impl Outages {
 
     pub fn failed(&self, target: Target, attempted: Instant, error: &ClientError) {
         let mut outages = locked(&self.0);
-        let since = outages.get(&target).map_or(attempted, |outage| outage.since);
+        let since = outages.get(&target).map_or(attempted, |outage| outage.since.min(attempted));
         outages.insert(target, Outage { since, last_failure: Instant::now(), error: error.clone() });
     }
 

@@ -135,8 +135,9 @@ impl Client {
         // The first attempt leaves time for another, since a stalled connection seldom recovers.
         let mut patience = self.timeout() / 3;
         let mut backoff = FIRST_BACKOFF;
+        let mut refreshed = Ok(());
         if matches!(target, Target::Broker(id) if !locked(&self.brokers).contains_key(&id)) {
-            self.refresh_brokers(patience).await;
+            self.refresh_brokers(patience).await?;
         }
         loop {
             let error = match self.attempt(target, request, ceiling, patience).await {
@@ -144,20 +145,46 @@ impl Client {
                 result => return result,
             };
             if Instant::now() >= deadline {
-                return Err(error);
+                // Where no other broker answered either, the next call need not find that out again.
+                if let Err(error) = refreshed {
+                    self.give_up(Target::Any, deadline, error);
+                }
+                return Err(self.give_up(target, deadline, error));
             }
             sleep_until(deadline.min(Instant::now() + backoff)).await;
             backoff = LONGEST_BACKOFF.min(backoff * 2);
             if target != Target::Any {
                 // The broker may have left the cluster, or come back at another address.
-                self.refresh_brokers(self.timeout() / 15).await;
+                refreshed = self.refresh_brokers(self.timeout() / 8).await;
             }
             patience = deadline.saturating_duration_since(Instant::now()).max(self.timeout() / 15);
         }
     }
 
-    /// One try, on one connection.
-    pub async fn attempt<A: Api>(
+    fn give_up(&self, target: Target, deadline: Instant, mut error: ClientError) -> ClientError {
+        if let ClientError::Bootstrap { fault, .. } | ClientError::Broker { fault, .. } = &mut error
+            && let Fault::Silent(waited) = fault
+        {
+            *waited = self.timeout();
+        }
+        self.outages.failed(target, deadline - self.timeout(), &error);
+        error
+    }
+
+    /// One try at a request that the broker holds for `wait`. Its failure counts against no other call.
+    pub async fn call_once<A: Api>(
+        &self,
+        target: Target,
+        request: &A,
+        ceiling: i16,
+        wait: Duration,
+    ) -> ClientResult<Reply<A::Answer>> {
+        let left = self.outages.deadline(target, self.timeout())?.saturating_duration_since(Instant::now());
+        let (address, connection) = self.lease(target, left.min(self.timeout() / 4) + wait).await?;
+        self.send(target, address, connection, request, ceiling).await
+    }
+
+    async fn attempt<A: Api>(
         &self,
         target: Target,
         request: &A,
@@ -269,11 +296,9 @@ impl Client {
         }
     }
 
-    /// A failure leaves the last known addresses, which is the best that can be done.
-    async fn refresh_brokers(&self, patience: Duration) {
-        if let Ok(reply) = self.attempt(Target::Any, &brokers_only(), i16::MAX, patience).await {
-            self.learn(&reply.answer);
-        }
+    async fn refresh_brokers(&self, patience: Duration) -> ClientResult<()> {
+        self.learn(&self.attempt(Target::Any, &brokers_only(), i16::MAX, patience).await?.answer);
+        Ok(())
     }
 
     fn learn(&self, metadata: &MetadataResponse) {

@@ -37,7 +37,6 @@ pub(super) async fn log_in(
         Some(_) => return Err(Fault::NoLoginHere),
     }
     let last = match login {
-        // Kafka compares passwords as they are, so they must not go through SASLprep.
         Login::Password { mechanism: "PLAIN", user, password } => {
             let message = format!("\0{user}\0{}", password.expose());
             step(connection, message.into_bytes(), Fault::WrongPassword).await?

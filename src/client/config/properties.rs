@@ -65,11 +65,11 @@ impl Properties {
     pub fn parse(bytes: &[u8]) -> Result<Self, usize> {
         let marked = Encoding::for_bom(bytes).is_some();
         let encoding = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
-        let text = encoding.decode(bytes).0;
+        let text = encoding.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n");
         if let Some(at) = text.find('\0') {
             return Err(text[..at].matches('\n').count() + 1);
         }
-        let lines = || text.split(['\n', '\r']).filter_map(|line| line.split_once('='));
+        let lines = || text.lines().filter_map(|line| line.split_once('='));
         let has = |signs: &[&str]| lines().any(|(key, _)| signs.contains(&key.trim()));
         let mut properties = Self::default();
         if has(&LITERAL_SIGNS) && !has(&JAVA_SIGNS) {

@@ -36,7 +36,9 @@ fn a_java_file_reads_as_java_reads_it() {
 #[test]
 fn a_kcat_file_keeps_its_backslashes() {
     let file = "\u{feff}security.protocol=sasl_plaintext\nsasl.mechanisms=PLAIN\nsasl.username=a\nsasl.password=é\\u\\\n";
-    assert_eq!(password(file), "é\\u\\");
+    for line_end in ["\n", "\r\n", "\r"] {
+        assert_eq!(password(file.replace('\n', line_end)), "é\\u\\");
+    }
 }
 
 #[test]
@@ -134,4 +136,14 @@ fn a_token_is_bare_or_in_json_and_may_say_when_it_ends() {
     assert_eq!(run("echo opaque").unwrap().expires, None);
     assert!(run("echo two words").is_err());
     assert!(run("echo opaque; exit 3").err().unwrap().to_string().contains("exit status: 3"));
+}
+
+#[test]
+fn javas_file_and_kcats_describe_one_connection() {
+    let [java, kcat] = ["java.properties", "kcat.conf"].map(|name| {
+        let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/properties").join(name);
+        let config = Config::load(None, Some(&file), &Overrides::default(), None).unwrap();
+        (config.bootstrap_list(), config.login.unwrap())
+    });
+    assert_eq!(java, kcat);
 }

@@ -18,6 +18,7 @@ use crate::{ErrorKind, Offset, text};
 const BY_TOPIC_ID: i16 = 13;
 /// Redpanda lets a follower answer any client that names a rack. No leader can redirect to this one.
 const NO_SUCH_RACK: &str = "cleanpoint-no-rack";
+const COLD_READ_MS: i32 = 500;
 /// Several of Kafka's quota windows, which last eleven seconds.
 const LEAST_QUOTA_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -48,7 +49,12 @@ impl Session {
     /// A fetch whose chunks have no `room` or `first` yet.
     pub(super) async fn read(&self, fetch: &Fetch) -> SourceResult<Vec<SourceResult<Chunk>>> {
         let Some((first, _)) = fetch.positions.first() else { return Ok(Vec::new()) };
-        let (request, ceiling) = self.fetch_request(fetch);
+        let (mut request, ceiling) = self.fetch_request(fetch);
+        // Kafka reads its log before it answers. Others may need time to bring data from object storage, and
+        // would answer with nothing if given none. A fetch of one byte is after the bounds alone.
+        if !matches!(self.cluster.software, Software::Kafka { .. }) && fetch.total_bytes > 1 {
+            (request.min_bytes, request.max_wait_ms) = (1, COLD_READ_MS);
+        }
         let started = Instant::now();
         loop {
             let reply = self.client.call_up_to(Target::Broker(first.broker), &request, ceiling).await;

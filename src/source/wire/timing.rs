@@ -106,6 +106,8 @@ impl Session {
                 (Some(_), Some(timed), Some(control)) if control.took < wait / 2 => {
                     return Some(Outcome::Waited(timed));
                 }
+                // A broker that answers none of the three is not merely busy.
+                (None, None, None) => break,
                 _ => {}
             }
         }
@@ -118,8 +120,7 @@ impl Session {
         let cap = self.configured_cap(broker).await.unwrap_or(usize::MAX);
         let (request, ceiling) = self.fetch_request(fetch);
         let request = request.with_min_bytes(i32::MAX).with_max_wait_ms(wait.as_millis().try_into().ok()?);
-        let patience = self.client.timeout() / 3 + wait;
-        let reply = self.client.attempt(Target::Broker(broker), &request, ceiling, patience).await.ok()?;
+        let reply = self.client.call_once(Target::Broker(broker), &request, ceiling, wait).await.ok()?;
         if reply.answer.throttle_time_ms > 0 {
             return None;
         }
