@@ -102,6 +102,11 @@ pub(crate) fn select_among(
     names.sort();
     names.dedup();
 
+    let is_files = matches!(source.cluster().origin, Origin::Directory(_));
+    if is_files {
+        let reason = "a data directory holds one replica, and may hold only some of a topic's partitions";
+        selected.not_checked.push(NotChecked::new("other brokers and disks", reason, None));
+    }
     let mut not_compacted = 0;
     let answers = source.describe(&names).into_iter().zip(source.topic_settings(&names));
     for (name, (topic, settings)) in names.iter().zip(answers) {
@@ -115,7 +120,6 @@ pub(crate) fn select_among(
             }
         };
         let compacts = TopicConfig::new(Dialect::Unknown, &subject.settings).compacts();
-        let is_files = matches!(source.cluster().origin, Origin::Directory(_));
         match compacts {
             _ if !discovered || Role::of(name).is_some() || compacts.unwrap_or(is_files) => {
                 match narrow(subject, &selection.partitions) {

@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use super::error::DirectoryError;
 use crate::Offset;
+use crate::source::Replica;
 
 type Offsets = HashMap<(String, i32), Offset>;
 
@@ -45,8 +46,8 @@ impl Checkpoints {
     }
 
     /// A partition that a file does not list is at its start.
-    pub fn of(&self, topic: &str, partition: i32) -> Marks {
-        let key = (topic.to_owned(), partition);
+    pub fn of(&self, replica: &Replica) -> Marks {
+        let key = (replica.topic.to_string(), replica.partition);
         let find = |offsets: &Option<Offsets>| Some(offsets.as_ref()?.get(&key).copied().unwrap_or(0));
         Marks {
             cleaner_point: find(&self.cleaner),

@@ -64,8 +64,8 @@ impl Layout {
             return Ok(BTreeMap::from([(topic.clone(), vec![dir.clone()])]));
         }
         let mut topics = BTreeMap::<_, Vec<_>>::new();
-        for (name, path) in self.subdirectories()? {
-            if let Some((topic, partition)) = partition_of(&name).filter(|_| name != metadata::DIRECTORY) {
+        for (name, path) in self.subdirectories(|name| name != metadata::DIRECTORY)? {
+            if let Some((topic, partition)) = partition_of(&name) {
                 topics.entry(topic.to_owned()).or_default().push(PartitionDir { partition, path });
             }
         }
@@ -85,21 +85,21 @@ impl Layout {
             return Ok(Vec::new());
         }
         let is_ours = |name: &str| live_name(name).and_then(partition_of) == Some((topic, partition));
-        Ok(self
-            .subdirectories()?
-            .into_iter()
-            .filter(|(name, _)| is_ours(name))
-            .map(|(_, path)| path)
-            .collect())
+        Ok(self.subdirectories(is_ours)?.into_iter().map(|(_, path)| path).collect())
     }
 
-    fn subdirectories(&self) -> Result<Vec<(String, PathBuf)>, DirectoryError> {
-        let entries = fs::read_dir(&self.root).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        let entries = entries.map_err(DirectoryError::reading(&self.root))?;
-        let named = entries
-            .into_iter()
-            .filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())));
-        Ok(named.filter(|(_, path)| !path.is_file()).collect())
+    fn subdirectories(
+        &self,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<(String, PathBuf)>, DirectoryError> {
+        let mut found = Vec::new();
+        for entry in fs::read_dir(&self.root).map_err(DirectoryError::reading(&self.root))? {
+            let entry = entry.map_err(DirectoryError::reading(&self.root))?;
+            let name =
+                entry.file_name().into_string().ok().filter(|name| wanted(name) && !entry.path().is_file());
+            found.extend(name.map(|name| (name, entry.path())));
+        }
+        Ok(found)
     }
 }
 

@@ -88,6 +88,7 @@ pub(super) struct Log {
     end: Offset,
     /// With the offset of each one's marker, in that order.
     aborted: Vec<(Offset, AbortedTransaction)>,
+    pub marks: Marks,
     pub bounds: Bounds,
     pub cleaner_point: Option<Offset>,
     pub leftovers: Vec<Leftover>,
@@ -161,7 +162,15 @@ impl Log {
         // As in Kafka, a checkpoint outside the log is reset to its start.
         let in_log = |point| if (log_start..=high_watermark).contains(&point) { point } else { log_start };
         let bounds = Bounds { log_start, last_stable, high_watermark };
-        Ok(Self { segments, end, aborted, bounds, cleaner_point: marks.cleaner_point.map(in_log), leftovers })
+        Ok(Self {
+            segments,
+            end,
+            aborted,
+            marks,
+            bounds,
+            cleaner_point: marks.cleaner_point.map(in_log),
+            leftovers,
+        })
     }
 
     /// The first stretch that reaches beyond `offset`, and its segment.

@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use self::checkpoints::Checkpoints;
+use self::checkpoints::{Checkpoints, Marks};
 use self::error::DirectoryError;
 use self::layout::{Layout, PartitionDir};
 use self::log::Log;
@@ -53,9 +53,9 @@ impl Directory {
     }
 
     /// The checkpoints were read before this looks at the files, so they never run ahead of them.
-    fn survey(&self, replica: &Replica, checkpoints: &Checkpoints) -> SourceResult<Arc<Log>> {
+    fn survey(&self, replica: &Replica, marks: Marks) -> SourceResult<Arc<Log>> {
         let dir = self.layout.partition(&replica.topic, replica.partition);
-        let marks = checkpoints.of(&replica.topic, replica.partition);
+
         let log = Log::survey(&dir, marks, self.known(replica).as_deref());
         if !dir.exists() || replica.topic_id.is_some_and(|id| layout::topic_id(&dir) != Some(id)) {
             return Err(SourceError::Moved);
@@ -66,7 +66,7 @@ impl Directory {
     }
 
     fn survey_one(&self, replica: &Replica) -> SourceResult<Arc<Log>> {
-        self.survey(replica, &Checkpoints::read(&self.layout.root)?)
+        self.survey(replica, Checkpoints::read(&self.layout.root)?.of(replica))
     }
 
     fn log(&self, replica: &Replica) -> SourceResult<Arc<Log>> {
@@ -136,7 +136,9 @@ impl Source for Directory {
 
     fn bounds(&self, replicas: &[Replica]) -> Vec<SourceResult<Bounds>> {
         let checkpoints = Checkpoints::read(&self.layout.root).map_err(SourceError::from);
-        let survey = |replica| Ok(self.survey(replica, checkpoints.as_ref().map_err(Clone::clone)?)?.bounds);
+        let survey = |replica| {
+            Ok(self.survey(replica, checkpoints.as_ref().map_err(Clone::clone)?.of(replica))?.bounds)
+        };
         replicas.iter().map(survey).collect()
     }
 
@@ -162,7 +164,8 @@ impl Source for Directory {
     }
 
     fn leftovers(&self, replica: &Replica) -> SourceResult<Vec<Leftover>> {
-        let mut leftovers = self.survey_one(replica)?.leftovers.clone();
+        // The files as they are now, but the log start that the scan began at.
+        let mut leftovers = self.survey(replica, self.log(replica)?.marks)?.leftovers.clone();
         for dir in self.layout.retired(&replica.topic, replica.partition)? {
             let files = log::list(&dir)?.into_iter().map(|file| Leftover { path: file.path, below: None });
             leftovers.extend(files);

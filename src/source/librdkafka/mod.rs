@@ -6,6 +6,8 @@ mod consumers;
 mod error;
 mod repack;
 
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rdkafka::admin::{AdminOptions, ResourceSpecifier};
@@ -20,6 +22,9 @@ use crate::client::{Config, block_on};
 use crate::{ErrorKind, Millis, Offset};
 
 const PAUSE: Duration = Duration::from_millis(50);
+
+/// The topics that one call has looked up.
+type Described = HashMap<Arc<str>, SourceResult<Topic>>;
 
 pub(crate) struct Librdkafka {
     cluster: Cluster,
@@ -57,22 +62,23 @@ impl Librdkafka {
     }
 
     /// librdkafka follows a new leader in silence, and two replicas need not be cleaned alike.
-    fn still_leads(&self, replica: &Replica) -> SourceResult<()> {
+    fn still_leads(&self, replica: &Replica, described: &mut Described) -> SourceResult<()> {
         if !replica.is_leader {
             return Err(SourceError::failed(ErrorKind::Refused, ReaderError::Follower));
         }
-        let topic = self.topic(&replica.topic).map_err(moved_if_unknown)?;
-        let leader = topic
-            .partitions
+        let topic = described
+            .entry(replica.topic.clone())
+            .or_insert_with(|| self.topic(&replica.topic).map_err(moved_if_unknown));
+        let partitions = &topic.as_ref().map_err(Clone::clone)?.partitions;
+        let leader = partitions
             .iter()
             .find(|partition| partition.index == replica.partition)
-            .and_then(|p| p.leader);
+            .and_then(|partition| partition.leader);
         if leader == Some(replica.broker) { Ok(()) } else { Err(SourceError::Moved) }
     }
 
     /// A consumer cannot tell what is committed beyond an open transaction, so this waits for it to end.
     fn settled_bounds(&self, replica: &Replica, deadline: Instant) -> SourceResult<Bounds> {
-        self.still_leads(replica)?;
         let written = self.uncommitted.lease()?.bounds(replica)?.high_watermark;
         loop {
             match self.committed.lease()?.bounds(replica)? {
@@ -106,7 +112,6 @@ impl Librdkafka {
         if committed.has_gaps() {
             self.uncommitted.lease_at(replica, from)?.read(replica, &mut all, committed.end, usize::MAX)?;
         }
-        self.still_leads(replica)?;
         let (bytes, aborted) = repack::batches(&committed, &all);
         Ok(Chunk { bytes, bounds, aborted, room, first: false, segment_base: Some(0) })
     }
@@ -172,7 +177,11 @@ impl Source for Librdkafka {
 
     fn bounds(&self, replicas: &[Replica]) -> Vec<SourceResult<Bounds>> {
         let deadline = Instant::now() + self.config.timeout();
-        until_unreachable(replicas, |replica| self.settled_bounds(replica, deadline))
+        let mut described = Described::new();
+        until_unreachable(replicas, |replica| {
+            self.still_leads(replica, &mut described)?;
+            self.settled_bounds(replica, deadline)
+        })
     }
 
     fn fetch(&self, request: Fetch) -> Pending<Vec<SourceResult<Chunk>>> {
@@ -187,6 +196,11 @@ impl Source for Librdkafka {
             used += chunk.bytes.len();
             Ok(chunk)
         });
+        let mut described = Described::new();
+        let pinned = |((replica, _), chunk): (&(Replica, Offset), SourceResult<Chunk>)| {
+            chunk.and_then(|chunk| self.still_leads(replica, &mut described).map(|()| chunk))
+        };
+        let chunks = request.positions.iter().zip(chunks).map(pinned).collect();
         Box::new(move || chunks)
     }
 
