@@ -9,8 +9,7 @@ use crate::text;
 
 /// How keys are written in a file or on the command line.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-#[non_exhaustive]
-pub enum KeyEncoding {
+pub(crate) enum KeyEncoding {
     /// UTF-8 text, as it stands
     #[default]
     Text,
@@ -37,7 +36,7 @@ impl From<BadKey> for crate::Error {
 }
 
 impl KeyEncoding {
-    pub(crate) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Text => "text",
             Self::Hex => "hex",
@@ -60,7 +59,7 @@ impl KeyEncoding {
     }
 
     /// The key's bytes. White space around it matters only for text.
-    pub(crate) fn decode(self, typed: &str) -> Result<Cow<'_, [u8]>, BadKey> {
+    pub fn decode(self, typed: &str) -> Result<Cow<'_, [u8]>, BadKey> {
         let bytes = match self {
             Self::Text => return Ok(Cow::Borrowed(typed.as_bytes())),
             Self::Hex => from_hex(typed.trim()),
@@ -73,7 +72,7 @@ impl KeyEncoding {
     }
 
     /// The text that decodes to this key, if there is one.
-    pub(crate) fn encode(self, key: &[u8]) -> Option<Cow<'_, str>> {
+    pub fn encode(self, key: &[u8]) -> Option<Cow<'_, str>> {
         Some(match self {
             Self::Text => str::from_utf8(key).ok()?.into(),
             Self::Hex => text::hex(key).into(),

@@ -15,7 +15,7 @@ use std::path::Path;
 
 use super::KeyEncoding;
 use super::error::{Located, Problem};
-use crate::Result;
+use crate::{Result, text};
 use layout::Layout;
 use lines::Lines;
 
@@ -124,6 +124,12 @@ pub(super) fn replay<'a>(
     })
 }
 
+/// A key of a list loses the white space around it. That is safe: if the topic has the padded key, it is found
+/// as a look-alike.
+fn listed_key<'a>(key: &'a str, options: &FileOptions) -> Result<&'a str, Problem> {
+    refuse_damaged(key.trim(), options).map(|()| key.trim())
+}
+
 /// Refuses a key that bears the marks of a spreadsheet, an editor or a terminal. Looked for as it stands, it
 /// would be reported absent while the key that was meant is still there.
 fn refuse_damaged(key: &str, options: &FileOptions) -> Result<(), Problem> {
@@ -132,9 +138,17 @@ fn refuse_damaged(key: &str, options: &FileOptions) -> Result<(), Problem> {
         let digits = digits.split_once(['.', ',']).unwrap_or((digits, "0"));
         digits.0.len() == 1 && [digits.0, digits.1, power].into_iter().all(is_digits)
     });
+    // The two joiners belong to Persian and to emoji.
+    let is_invisible = |c| {
+        matches!(c, '\u{a0}' | '\u{202f}')
+            || (text::is_unprintable(c) && !matches!(c, '\u{200c}' | '\u{200d}'))
+    };
+    let is_accent = |c| matches!(c, '\u{300}'..='\u{36f}');
     let mark = match options.key_encoding {
         KeyEncoding::Text if key.trim() != key => "has white space around it",
         KeyEncoding::Text if key.contains(char::is_control) => "holds a tab or another control character",
+        KeyEncoding::Text if key.contains(is_invisible) => "holds a no-break space or an invisible character",
+        KeyEncoding::Text if key.contains(is_accent) => "holds an accent as a separate character",
         KeyEncoding::Text if key.contains('\u{fffd}') => "holds U+FFFD, the sign of a lost character",
         KeyEncoding::Text if key.starts_with("=\"") && key.ends_with('"') => "is a spreadsheet formula",
         _ if rounded => "is a number that a spreadsheet has rounded to E notation",

@@ -1,7 +1,7 @@
 //! One key a line, or a key and a value with a separator between them, as console producers read.
 
 use super::lines::Lines;
-use super::{Emit, FileFormat, FileOptions, Row, Wanted, refuse_damaged};
+use super::{Emit, FileFormat, FileOptions, Row, Wanted, listed_key};
 use crate::expect::error::{Located, Problem};
 
 pub(super) fn read(
@@ -28,7 +28,7 @@ fn row(
 ) -> Result<(), Problem> {
     let (key, value) = match wanted {
         Wanted::Keys if options.format == FileFormat::Lines => (text, None),
-        Wanted::Keys => refuse_damaged(text, options).map(|()| (text, None))?,
+        Wanted::Keys => (listed_key(text, options)?, None),
         Wanted::KeysAndValues => {
             let separator = options.key_separator.as_deref().unwrap_or("\t");
             let (key, value) = text.split_once(separator).ok_or_else(|| {

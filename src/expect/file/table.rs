@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::cells::{Cell, Cells, Dialect};
 use super::lines::{Line, Lines};
-use super::{Emit, FileOptions, LONGEST_RECORD, Row, Wanted, refuse_damaged};
+use super::{Emit, FileOptions, LONGEST_RECORD, Row, Wanted, listed_key, refuse_damaged};
 use crate::expect::encoding::from_base64;
 use crate::expect::error::{Located, Problem};
 
@@ -172,8 +172,9 @@ fn row(
     }
     let cell = |column: Column| cells.iter().nth(column.index).unwrap_or_default();
     let key = match cell(header.key) {
-        key if key.text.is_empty() => return Err(Problem::NoKey),
+        key if key.is_blank() => return Err(Problem::NoKey),
         key if header.key.base64 => from_base64(key.text).ok_or(Problem::Base64("key_base64"))?.into(),
+        key if header.value.is_none() => options.key_encoding.decode(listed_key(key.text, options)?)?,
         key => {
             refuse_damaged(key.text, options).and_then(|()| Ok(options.key_encoding.decode(key.text)?))?
         }

@@ -69,6 +69,7 @@ fn every_layout_of_a_state_reads_the_same() {
 fn every_layout_of_a_key_list_reads_the_same() {
     for (name, text) in [
         ("keys.txt", "007\nzoë\n#1\n"),
+        ("keys.txt", "007 \n zoë\t\n#1\u{a0}\n"),
         ("keys.txt", "KEY\n007\nzoë\n#1\n"),
         ("keys.csv", "\"007\",\n\"zoë\",\n\"#1\",\n"),
         ("keys.csv", "Erasure requests\n\nkey\n007\nzoë\n#1\n"),
@@ -119,14 +120,16 @@ fn options_settle_what_detection_refuses() {
 
 #[test]
 fn a_broken_or_ambiguous_file_is_refused_with_its_line_and_cause() {
-    let cases: [(&str, &[u8], Wanted, &str); 27] = [
+    let cases: [(&str, &[u8], Wanted, &str); 29] = [
         ("f", b"", Keys, "f: it names no key"),
         ("f", b"key,value\r\n\r\n", KeysAndValues, "f: it names no key"),
         ("f", b"[]", KeysAndValues, "f: it names no key"),
         ("f", b"PK\x03\x04", Keys, "f: this is a workbook"),
         ("f", b"a\nzo\xeb\n", Keys, "line 2: the text is not UTF-8"),
         ("f", b"{\"key\":\"zo\xeb\",\"value\":\"\"}", KeysAndValues, "line 1: the text is not UTF-8"),
-        ("f", b"a\nb \n", Keys, "line 2: the key has white space"),
+        ("f", b"key,value\nb ,1\n", KeysAndValues, "line 2: the key has white space"),
+        ("f", "a\u{a0}b".as_bytes(), Keys, "line 1: the key holds a no-break space"),
+        ("f", "zoe\u{308}".as_bytes(), Keys, "line 1: the key holds an accent"),
         ("f", b"a\n\x1b[32mb\n", Keys, "line 2: the key holds a tab or another control"),
         ("f", b"key\n1.23457E+11\n", Keys, "line 2: the key is a number that a spreadsheet has rounded"),
         ("f", b"a\nkey\nb\n", Keys, "line 2: this looks like a header row"),
