@@ -1,0 +1,182 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::{Cluster, Report, check_options};
+use crate::expect::file::{FileOptions, Input};
+use crate::expect::list::KeyList;
+use crate::expect::state::{ExpectedState, ValueRules};
+use crate::run::check::Selection;
+use crate::run::nudge::NudgeOptions;
+use crate::run::verify::{self, Absent, Assertions, Compacted, Expect, VerifyOptions};
+use crate::{Result, text};
+
+/// What must hold for a topic. Each method stands for the flag of `cleanpoint verify` with its name.
+///
+/// With no assertion, [`compacted`](Self::compacted) is meant.
+#[derive(Debug, Clone)]
+#[must_use = "nothing is verified until `run` is called"]
+pub struct Verify {
+    cluster: Cluster,
+    topic: String,
+    flags: Flags,
+}
+
+#[derive(Debug, Clone, Default)]
+struct Flags {
+    compacted: bool,
+    allow_no_removal: bool,
+    expect: Option<Given<Write>>,
+    subset: bool,
+    rules: ValueRules,
+    absent: Option<Given<Vec<u8>>>,
+    require_absent: bool,
+    all_replicas: bool,
+    wait: Option<Duration>,
+    nudge: Option<NudgeOptions>,
+}
+
+type Write = (Vec<u8>, Option<Vec<u8>>);
+
+#[derive(Debug, Clone)]
+enum Given<T> {
+    File(PathBuf),
+    Items(Vec<T>),
+}
+
+impl Verify {
+    pub(super) fn new(cluster: Cluster, topic: &str) -> Self {
+        Self { cluster, topic: topic.to_owned(), flags: Flags::default() }
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Flags)) -> Self {
+        change(&mut self.flags);
+        self
+    }
+
+    /// No record that was replaced before the start is readable, and the cleaner has removed something.
+    pub fn compacted(self) -> Self {
+        self.with(|flags| flags.compacted = true)
+    }
+
+    /// Like [`compacted`](Self::compacted), with no need for a sign that anything was removed.
+    pub fn allow_no_removal(self) -> Self {
+        self.compacted().with(|flags| flags.allow_no_removal = true)
+    }
+
+    /// The topic's state is what these writes leave, in order. `None` deletes. It replaces an earlier expectation.
+    ///
+    /// ```
+    /// # use cleanpoint::reference::{Broker, Config, Log};
+    /// # let mut log = Log::new(Config::new(Broker::Kafka4_3));
+    /// log.put("alice", "free")?;
+    /// let cluster = cleanpoint::testing::Cluster::of_log("customer-state", log);
+    ///
+    /// let report = cluster.verify("customer-state").expect([("alice", Some("paid"))]).show_values().run()?;
+    /// assert_eq!(report.findings()[0].code, "wrong-value");
+    /// assert!(report.to_string().contains("expects paid, found free"));
+    /// # Ok::<(), cleanpoint::Error>(())
+    /// ```
+    pub fn expect<K: AsRef<[u8]>, V: AsRef<[u8]>>(
+        self,
+        writes: impl IntoIterator<Item = (K, Option<V>)>,
+    ) -> Self {
+        let writes =
+            writes.into_iter().map(|(key, value)| (key.as_ref().into(), value.map(|v| v.as_ref().into())));
+        self.with(|flags| flags.expect = Some(Given::Items(writes.collect())))
+    }
+
+    /// The same from a file of JSON Lines, CSV or tab-separated lines.
+    pub fn expect_file(self, path: impl Into<PathBuf>) -> Self {
+        self.with(|flags| flags.expect = Some(Given::File(path.into())))
+    }
+
+    /// Keys may be live that the expectation does not name.
+    pub fn subset(self) -> Self {
+        self.with(|flags| flags.subset = true)
+    }
+
+    /// Values are compared as JSON, whatever their field order and spacing.
+    pub fn json_values(self) -> Self {
+        self.with(|flags| flags.rules.as_json = true)
+    }
+
+    /// The report shows the values that differ.
+    pub fn show_values(self) -> Self {
+        self.with(|flags| flags.rules.keep = true)
+    }
+
+    /// No value of any of these keys is readable, on any replica. It replaces an earlier list.
+    pub fn absent<K: AsRef<[u8]>>(self, keys: impl IntoIterator<Item = K>) -> Self {
+        let keys = keys.into_iter().map(|key| key.as_ref().into());
+        self.with(|flags| flags.absent = Some(Given::Items(keys.collect())))
+    }
+
+    /// The same from a file with one key a line, or a `key` column.
+    pub fn absent_file(self, path: impl Into<PathBuf>) -> Self {
+        self.with(|flags| flags.absent = Some(Given::File(path.into())))
+    }
+
+    /// The tombstones of the absent keys must be gone too.
+    pub fn require_absent(self) -> Self {
+        self.with(|flags| flags.require_absent = true)
+    }
+
+    /// Followers are read too.
+    pub fn all_replicas(self) -> Self {
+        self.with(|flags| flags.all_replicas = true)
+    }
+
+    /// The assertions may take this long to pass.
+    pub fn wait(self, span: Duration) -> Self {
+        self.with(|flags| flags.wait = Some(span))
+    }
+
+    /// Idle segments are rolled with an empty transaction. The wait is a minute unless another is given.
+    pub fn nudge(self) -> Self {
+        self.with(|flags| flags.nudge = Some(flags.nudge.take().unwrap_or_default()))
+    }
+
+    /// Like [`nudge`](Self::nudge), even where the policy includes `delete` or the records carry old event time.
+    pub fn force_nudge(self) -> Self {
+        self.with(|flags| flags.nudge.get_or_insert_default().force = true)
+    }
+
+    /// Reads the topic, and waits if asked to. An assertion that does not pass is in the report, and no error.
+    pub fn run(self) -> Result<Report> {
+        let Flags { wait, ref nudge, all_replicas, .. } = self.flags;
+        let assertions = self.flags.assertions()?;
+        let mut options = VerifyOptions {
+            check: check_options()?,
+            wait: wait.map(text::millis).or(nudge.as_ref().map(|_| verify::WAIT_WITH_NUDGE)),
+            nudge: nudge.clone(),
+        };
+        options.check.all_replicas = all_replicas || assertions.absent.is_some();
+        let report =
+            verify::verify(&*self.cluster.source, &Selection::of(&self.topic), &assertions, &options)?;
+        Ok(Report::of_verify(&report, &assertions))
+    }
+}
+
+impl Flags {
+    fn assertions(&self) -> Result<Assertions> {
+        let Self { allow_no_removal, subset, rules, require_absent, .. } = *self;
+        let state = self.expect.as_ref().map(|given| match given {
+            Given::File(path) => ExpectedState::read(Input::open(path)?, &FileOptions::default(), rules),
+            Given::Items(writes) => ExpectedState::of(
+                "the expectation",
+                writes.iter().map(|(key, value)| (&key[..], value.as_deref())),
+                rules,
+            ),
+        });
+        let list = self.absent.as_ref().map(|given| match given {
+            Given::File(path) => KeyList::read(Input::open(path)?, &FileOptions::default()),
+            Given::Items(keys) => KeyList::of("the list", keys.iter().map(Vec::as_slice)),
+        });
+        let is_implied = state.is_none() && list.is_none();
+        Ok(Assertions {
+            compacted: (self.compacted || is_implied).then_some(Compacted { allow_no_removal }),
+            expect: state.transpose()?.map(|state| Expect { state, subset }),
+            absent: list.transpose()?.map(|list| Absent { list, require_absent }),
+        })
+    }
+}
