@@ -41,7 +41,7 @@ fn row(action: &Action, now: Millis) -> Row<'_> {
     let plain = |action, message: &str| Row { action, message: message.to_owned(), due_at: None, fix: &[] };
     let later = |at: &Millis| Row { due_at: Some(*at), ..plain("not-due", "A nudge would not help yet.") };
     match action {
-        Action::NotNeeded => plain("not-needed", "A pass would remove nothing."),
+        Action::NotNeeded => plain("skipped", "A pass would remove nothing."),
         Action::Nudged { rolled: Some(true) } => {
             plain("nudged", "The segment has rolled, and the cleaner can take it.")
         }
@@ -60,7 +60,7 @@ fn row(action: &Action, now: Millis) -> Row<'_> {
             plain("refused", &format!("{}. --force nudges all the same.", guard.risk()))
         }
         Action::Planned(Plan::Guarded { at, .. }) => later(at),
-        Action::Planned(Plan::Wait { why, .. }) => plain("not-needed", why),
+        Action::Planned(Plan::Wait { why, .. }) => plain("skipped", why),
         Action::Planned(Plan::Futile { why, fix }) => Row { fix, ..plain("no-use", why) },
     }
 }
@@ -94,7 +94,7 @@ fn topic(report: &NudgeReport) -> String {
         let colour = match row.action {
             "nudged" | "due" => GOOD,
             "refused" | "unread" => BAD,
-            "not-needed" => NOTE,
+            "skipped" => NOTE,
             _ => WARN,
         };
         let wait = |at| {
