@@ -11,8 +11,6 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use crate::Result;
 
 const PATIENCE: Duration = Duration::from_secs(300);
-/// A prime. Stepping by it visits every key once a round, in a scattered order.
-const STRIDE: u64 = 1_000_003;
 const WORDS: [&str; 8] = ["free", "paid", "trial", "closed", "berlin", "lagos", "osaka", "quito"];
 
 #[derive(clap::Args)]
@@ -51,7 +49,8 @@ impl Load {
         let (mut random, mut key, mut value) = (fastrand::Rng::with_seed(1), Vec::new(), Vec::new());
         for i in 0..self.records {
             key.clear();
-            write!(key, "user-{:09}", i * STRIDE % keys)?;
+            // Each key once, and then at random, so that no cache can guess the next.
+            write!(key, "user-{:09}", if i < keys { i } else { random.u64(..keys) })?;
             fill(&mut value, self.value_bytes, &mut random)?;
             while let Err((error, _)) = producer.send(BaseRecord::to(&self.topic).key(&key).payload(&value)) {
                 match error {

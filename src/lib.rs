@@ -17,6 +17,7 @@ mod finding;
 #[doc(hidden)]
 pub mod fuzzing;
 mod keys;
+mod prefetch;
 pub mod reference;
 mod report;
 mod run;

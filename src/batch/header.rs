@@ -156,7 +156,23 @@ impl<'a> Batch<'a> {
         if self.is_legacy() {
             return legacy::records(self, inflater);
         }
-        Ok(Records::new(self, inflater.inflate(self.codec()?, &self.bytes[HEADER_BYTES..])?))
+        Ok(self.records_in(self.body(inflater)?))
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        self.codec() != Ok(Codec::None)
+    }
+
+    /// The first half of [`Self::records`] for a v2 batch, which another thread can do.
+    pub fn body<'r>(&self, inflater: &'r mut Inflater) -> Result<&'r [u8], BatchError>
+    where
+        'a: 'r,
+    {
+        inflater.inflate(self.codec()?, self.bytes.get(HEADER_BYTES..).ok_or(BatchError::Records)?)
+    }
+
+    pub fn records_in<'r>(&self, body: &'r [u8]) -> Records<'r> {
+        Records::new(self, body)
     }
 
     /// `None` for data, for an emptied marker, and for other control batches such as Redpanda's fences.

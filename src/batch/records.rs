@@ -2,7 +2,10 @@
 
 use super::header::LOG_APPEND_TIME;
 use super::{Batch, BatchError};
+use crate::prefetch::prefetch;
 use crate::{Millis, Offset};
+
+const READ_AHEAD: usize = 2048;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Record<'a> {
@@ -44,6 +47,10 @@ impl<'a> Records<'a> {
     #[inline(always)]
     fn read(&mut self) -> Option<Record<'a>> {
         self.left = self.left.checked_sub(1)?;
+        // Each record's place follows from the one before, so the processor cannot read ahead by itself.
+        for line in [0, 64] {
+            prefetch(self.rest.as_ptr().wrapping_add(READ_AHEAD + line));
+        }
         let (_attributes, mut body) = sized(&mut self.rest)??.split_first()?;
         let timestamp = self.base_timestamp.wrapping_add(varint(&mut body)?);
         let offset = self.base_offset.checked_add(varint(&mut body)?)?;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use super::{ScanOptions, Setback, lookahead};
+use super::{ScanOptions, Setback, index, lookahead};
 use crate::source::Source;
 
 /// For another thread to watch. Offsets are all that is known beforehand, so they measure the way.
@@ -38,6 +38,8 @@ pub(super) struct Budget {
     key_memory: usize,
     held: AtomicUsize,
     free_lanes: AtomicUsize,
+    threads: usize,
+    busy_threads: AtomicUsize,
     bytes_per_second: Option<u64>,
     /// When the bytes fetched so far will have been paid for, in milliseconds on the source's clock.
     paid_at: Mutex<f64>,
@@ -47,9 +49,11 @@ pub(super) struct Budget {
 impl Budget {
     pub fn new(options: &ScanOptions) -> Self {
         Self {
-            key_memory: options.key_memory,
+            key_memory: options.key_memory.min(usize::try_from(index::MOST_MEMORY).unwrap_or(usize::MAX)),
             held: AtomicUsize::new(0),
             free_lanes: AtomicUsize::new(lookahead::LANES),
+            threads: options.threads,
+            busy_threads: AtomicUsize::new(0),
             bytes_per_second: options.bytes_per_second,
             paid_at: Mutex::new(f64::MIN),
             progress: Arc::clone(&options.progress),
@@ -63,6 +67,12 @@ impl Budget {
     /// Whatever lanes for reading ahead no other thread is using.
     pub fn lanes(&self) -> Lanes<'_> {
         Lanes { budget: self, count: self.free_lanes.swap(0, Relaxed) }
+    }
+
+    /// Counts the calling thread as busy.
+    pub fn core(&self) -> Core<'_> {
+        self.busy_threads.fetch_add(1, Relaxed);
+        Core(self)
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -88,6 +98,21 @@ impl Budget {
             }
             source.sleep(Duration::from_millis(wait.min(250) as u64));
         }
+    }
+}
+
+pub(super) struct Core<'a>(&'a Budget);
+
+impl Core<'_> {
+    /// Whether every busy thread could have a helper.
+    pub fn is_another_free(&self) -> bool {
+        2 * self.0.busy_threads.load(Relaxed) <= self.0.threads
+    }
+}
+
+impl Drop for Core<'_> {
+    fn drop(&mut self) {
+        self.0.busy_threads.fetch_sub(1, Relaxed);
     }
 }
 

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::budget::{Budget, Lease};
+use super::inflating::Inflating;
 use super::lookahead::{Lookahead, Want};
 use super::reading::{Finished, Reading};
-use super::{Observer, Setback, probes};
-use crate::batch::Inflater;
+use super::{KeyIndex, Observer, Setback, probes};
 use crate::source::{Chunk, Fetch, Isolation, Pending, Source, SourceResult, Visibility};
 
 /// Large enough to hide a round trip, and small enough for two a thread.
@@ -34,7 +34,8 @@ pub(super) fn read<O: Observer>(
     let mut slots: Vec<_> =
         readings.into_iter().map(|reading| Some(Slot { reading, lease: budget.lease() })).collect();
     let mut outcomes: Vec<_> = slots.iter().map(|_| None).collect();
-    let mut inflater = Inflater::default();
+    let mut inflating = Inflating::default();
+    let core = budget.core();
     let mut lookahead = Lookahead::default();
 
     let mut in_flight = send(source, budget, &mut lookahead, &slots);
@@ -61,10 +62,12 @@ pub(super) fn read<O: Observer>(
         in_flight = send(source, budget, &mut lookahead, &slots);
         for (i, events) in parsed_later {
             let Some(slot) = &mut slots[i] else { continue };
-            slot.reading.take(events, &mut inflater);
+            slot.reading.take(&events, &mut inflating, core.is_another_free());
             if slot.reading.cursor.is_done() {
                 outcomes[i] = slots[i].take().map(finish);
-            } else if let Err(setback) = slot.lease.hold(slot.reading.tally.index().memory()) {
+            } else if let Err(setback) =
+                slot.lease.hold(KeyIndex::memory_for(slot.reading.tally.index().len()))
+            {
                 (outcomes[i], slots[i]) = (Some(Err(setback)), None);
             }
         }

@@ -1,14 +1,20 @@
-//! The latest record of each key, by a hash of the key: 24 bytes a slot, and no key bytes.
+//! The latest record of each key, by a hash of the key: 24 bytes an entry, and no key bytes.
 //!
-//! The table is cut into shards that grow one at a time, so growing never holds two copies of it.
+//! Entries lie in the order in which their keys came, and never move. A table of four-byte slots points to them.
+//! To grow, it is freed and then built again from the entries, so two copies are never held.
 
 use std::sync::LazyLock;
 
 use crate::Offset;
+use crate::prefetch::prefetch;
 
-const SHARD_BITS: u32 = 6;
-/// Doubling wastes nothing that matters below this many slots, and saves many small steps.
-const SMALL_SHARD: usize = 2048;
+/// Small enough that the allocator reuses a block for the next index, rather than asking the system again.
+const BLOCK_ENTRIES: usize = 4096;
+const BUCKET_SLOTS: usize = 8;
+/// With between 2.5 and 5 keys a bucket, few overflow, and a key costs at most 37 bytes in all.
+const KEYS_A_BUCKET: usize = 5;
+/// An index of this size has a billion keys or more, and half a slot's range to spare.
+pub(super) const MOST_MEMORY: u64 = 40 << 30;
 
 /// Seeded for each process, so that no choice of keys collides twice.
 static SEED: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..));
@@ -29,12 +35,6 @@ impl KeyHash {
     /// Enough to find candidates, never to decide.
     pub fn short(self) -> u64 {
         self.high
-    }
-
-    /// Which part of an index a short hash belongs to.
-    #[inline]
-    pub fn shard(short: u64) -> usize {
-        (short >> (64 - SHARD_BITS)) as usize
     }
 }
 
@@ -92,39 +92,53 @@ impl Latest {
         self.kind != ValueKind::Tombstone
     }
 
-    /// Never 0, which marks a free slot.
     fn pack(self) -> u64 {
-        (self.offset as u64 + 1) << 2 | self.kind as u64
+        (self.offset as u64) << 2 | self.kind as u64
     }
 
-    fn unpack(packed: u64) -> Option<Self> {
+    fn unpack(packed: u64) -> Self {
         const KINDS: [ValueKind; 4] =
             [ValueKind::Ordinary, ValueKind::Tombstone, ValueKind::Empty, ValueKind::NullText];
-        (packed != 0).then(|| Self { offset: (packed >> 2) as Offset - 1, kind: KINDS[packed as usize & 3] })
+        Self { offset: (packed >> 2) as Offset, kind: KINDS[packed as usize & 3] }
     }
 }
 
-#[derive(Debug, Clone, Copy, Default)]
-struct Slot {
+#[derive(Debug, Clone, Copy)]
+struct Entry {
     hash: KeyHash,
     packed: u64,
 }
 
-#[derive(Debug, Default)]
-struct Shard {
-    slots: Box<[Slot]>,
-    used: usize,
+/// Fills from the front. A slot is 0 while free. Otherwise its low bits are an entry's number, counted from 1,
+/// and the bits that those leave are a tag from the key's hash.
+#[derive(Debug, Clone, Copy, Default)]
+#[repr(align(32))]
+struct Bucket([u32; BUCKET_SLOTS]);
+
+impl Bucket {
+    /// A bit for each slot that passes. It compiles to a few vector instructions, with no branch to guess.
+    #[inline(always)]
+    fn which(&self, passes: impl Fn(u32) -> bool) -> u32 {
+        (0..BUCKET_SLOTS).fold(0, |bits, i| bits | u32::from(passes(self.0[i])) << i)
+    }
 }
 
 #[derive(Debug)]
 pub(crate) struct KeyIndex {
-    shards: Box<[Shard; 1 << SHARD_BITS]>,
+    blocks: Vec<Vec<Entry>>,
+    len: usize,
+    /// A power of two of them.
+    buckets: Vec<Bucket>,
+    /// The bits of a slot that hold an entry's number.
+    number_bits: u32,
     share: KeyShare,
 }
 
 impl KeyIndex {
     pub fn new(share: KeyShare) -> Self {
-        Self { shards: Box::new(std::array::from_fn(|_| Shard::default())), share }
+        let mut index = Self { blocks: Vec::new(), len: 0, buckets: Vec::new(), number_bits: 0, share };
+        index.rebuild(1);
+        index
     }
 
     /// Which keys it knows of. For any other, [`Self::get`] says nothing.
@@ -133,70 +147,146 @@ impl KeyIndex {
     }
 
     pub fn len(&self) -> usize {
-        self.shards.iter().map(|shard| shard.used).sum()
+        self.len
     }
 
-    pub fn memory(&self) -> usize {
-        self.shards.iter().map(|shard| size_of_val(&*shard.slots)).sum()
+    /// What it takes once it has this many keys.
+    pub fn memory_for(keys: usize) -> usize {
+        keys * size_of::<Entry>() + keys.div_ceil(KEYS_A_BUCKET).next_power_of_two() * size_of::<Bucket>()
     }
 
     pub fn get(&self, hash: KeyHash) -> Option<Latest> {
-        let shard = &self.shards[KeyHash::shard(hash.high)];
-        Latest::unpack(shard.slots.get(shard.find(hash))?.packed)
+        self.find(hash).map(|at| Latest::unpack(self.entry(at).packed))
     }
 
-    /// In the order of [`KeyHash::shard`].
+    /// In the order in which the keys first came.
     pub fn iter(&self) -> impl Iterator<Item = (KeyHash, Latest)> {
-        let slots = self.shards.iter().flat_map(|shard| &shard.slots);
-        slots.filter_map(|slot| Some((slot.hash, Latest::unpack(slot.packed)?)))
+        self.blocks.iter().flatten().map(|entry| (entry.hash, Latest::unpack(entry.packed)))
     }
 
-    /// Loads a key's slot. Touching several keys before inserting them lets their cache misses overlap.
-    #[inline]
-    pub fn touch(&self, hash: KeyHash) -> u64 {
-        let shard = &self.shards[KeyHash::shard(hash.high)];
-        shard.slots.get(shard.home(hash)).map_or(0, |slot| slot.packed)
+    /// The first of two hints that a key is about to be looked up. Giving each for a few dozen keys in turn lets
+    /// their cache misses overlap.
+    #[inline(always)]
+    pub fn prefetch_slot(&self, hash: KeyHash) {
+        prefetch(self.buckets.as_ptr().wrapping_add(self.home(hash)));
+    }
+
+    #[inline(always)]
+    pub fn prefetch_entry(&self, hash: KeyHash) {
+        let bucket = &self.buckets[self.home(hash)];
+        let first = self.tagged(bucket, hash).trailing_zeros() as usize;
+        if let Some(at) = bucket.0.get(first).map(|slot| self.place(*slot)) {
+            let entry = std::ptr::from_ref(self.entry(at));
+            // One entry in four lies across two cache lines.
+            prefetch(entry);
+            prefetch(entry.wrapping_byte_add(size_of::<Entry>() - 1));
+        }
     }
 
     /// Gives the record that this one replaces.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, hash: KeyHash, latest: Latest) -> Option<Latest> {
-        let shard = &mut self.shards[KeyHash::shard(hash.high)];
-        if (shard.used + 1) * 20 > shard.slots.len() * 17 {
-            shard.grow();
+        let packed = latest.pack();
+        let Some(at) = self.find(hash) else {
+            self.add(Entry { hash, packed });
+            return None;
+        };
+        let entry = &mut self.blocks[at / BLOCK_ENTRIES][at % BLOCK_ENTRIES];
+        Some(Latest::unpack(std::mem::replace(&mut entry.packed, packed)))
+    }
+
+    #[inline(always)]
+    fn find(&self, hash: KeyHash) -> Option<usize> {
+        let mut home = self.home(hash);
+        loop {
+            let bucket = &self.buckets[home];
+            let mut candidates = self.tagged(bucket, hash);
+            while candidates != 0 {
+                let at = self.place(bucket.0[candidates.trailing_zeros() as usize % BUCKET_SLOTS]);
+                if self.entry(at).hash == hash {
+                    return Some(at);
+                }
+                candidates &= candidates - 1;
+            }
+            if bucket.0[BUCKET_SLOTS - 1] == 0 {
+                return None;
+            }
+            home = (home + 1) & (self.buckets.len() - 1);
         }
-        let at = shard.find(hash);
-        let before = std::mem::replace(&mut shard.slots[at], Slot { hash, packed: latest.pack() });
-        shard.used += usize::from(before.packed == 0);
-        Latest::unpack(before.packed)
-    }
-}
-
-impl Shard {
-    #[inline]
-    fn home(&self, hash: KeyHash) -> usize {
-        scale(hash.high << SHARD_BITS, self.slots.len())
     }
 
-    /// The key's slot, or the free one where it belongs. Some slot is always free.
     #[inline]
-    fn find(&self, hash: KeyHash) -> usize {
-        let mut at = self.home(hash);
-        while self.slots.get(at).is_some_and(|slot| slot.hash != hash && slot.packed != 0) {
-            at = if at + 1 == self.slots.len() { 0 } else { at + 1 };
+    fn add(&mut self, entry: Entry) {
+        if self.len == self.buckets.len() * KEYS_A_BUCKET {
+            self.rebuild(self.buckets.len() * 2);
         }
-        at
+        match self.blocks.last_mut().filter(|block| block.len() < BLOCK_ENTRIES) {
+            Some(block) => block.push(entry),
+            None => self.add_block(entry),
+        }
+        self.link(entry.hash, self.len);
+        self.len += 1;
     }
 
-    /// Between 65% and 85% of the slots are in use, so a key costs at most 37 bytes.
+    /// The first block grows by itself, since most partitions are small.
     #[cold]
-    fn grow(&mut self) {
-        let size = self.slots.len();
-        let grown = if size < SMALL_SHARD { (size * 2).max(4) } else { size * 13 / 10 };
-        let old = std::mem::replace(&mut self.slots, vec![Slot::default(); grown].into());
-        for slot in old.iter().filter(|slot| slot.packed != 0) {
-            self.slots[self.find(slot.hash)] = *slot;
+    fn add_block(&mut self, first: Entry) {
+        let mut block = Vec::with_capacity(if self.blocks.is_empty() { 4 } else { BLOCK_ENTRIES });
+        block.push(first);
+        self.blocks.push(block);
+    }
+
+    /// Some slot is always free.
+    #[inline(always)]
+    fn link(&mut self, hash: KeyHash, at: usize) {
+        let (mut home, slot) = (self.home(hash), self.tag(hash) | (at as u32 + 1));
+        loop {
+            let bucket = &mut self.buckets[home];
+            let first_free = bucket.which(|slot| slot == 0).trailing_zeros() as usize;
+            if let Some(free) = bucket.0.get_mut(first_free) {
+                return *free = slot;
+            }
+            home = (home + 1) & (self.buckets.len() - 1);
         }
+    }
+
+    #[cold]
+    fn rebuild(&mut self, buckets: usize) {
+        const AHEAD: usize = 32;
+        self.buckets = Vec::new();
+        self.buckets = vec![Bucket::default(); buckets];
+        self.number_bits = u32::try_from(buckets * BUCKET_SLOTS - 1).expect("a scan stops at MOST_MEMORY");
+        for at in 0..self.len {
+            self.prefetch_slot(self.entry((at + AHEAD).min(self.len - 1)).hash);
+            self.link(self.entry(at).hash, at);
+        }
+    }
+
+    #[inline(always)]
+    fn home(&self, hash: KeyHash) -> usize {
+        (hash.high >> 32) as usize & (self.buckets.len() - 1)
+    }
+
+    #[inline(always)]
+    fn tag(&self, hash: KeyHash) -> u32 {
+        hash.high as u32 & !self.number_bits
+    }
+
+    /// The slots in use that have the key's tag. Taking it off leaves them a number from 1 up.
+    #[inline(always)]
+    fn tagged(&self, bucket: &Bucket, hash: KeyHash) -> u32 {
+        let tag = self.tag(hash);
+        bucket.which(|slot| (slot ^ tag).wrapping_sub(1) < self.number_bits)
+    }
+
+    #[inline(always)]
+    fn place(&self, slot: u32) -> usize {
+        (slot & self.number_bits) as usize - 1
+    }
+
+    #[inline(always)]
+    fn entry(&self, at: usize) -> &Entry {
+        &self.blocks[at / BLOCK_ENTRIES][at % BLOCK_ENTRIES]
     }
 }
 
@@ -226,7 +316,10 @@ mod tests {
         for key in 0..1_000_u32 {
             assert_eq!(index.get(KeyHash::of(&key.to_be_bytes())), model.get(&key).copied());
         }
-        assert!(index.memory() <= 37 * index.len());
+        let entries: usize = index.blocks.iter().map(|block| block.capacity() * size_of::<Entry>()).sum();
+        let unused = entries + size_of_val(&index.buckets[..]) - KeyIndex::memory_for(index.len());
+        assert!(unused < BLOCK_ENTRIES * size_of::<Entry>());
+        assert!((100..1_000_000).all(|keys| KeyIndex::memory_for(keys) <= 37 * keys));
     }
 
     #[test]
@@ -237,5 +330,11 @@ mod tests {
             assert_eq!(index.insert(KeyHash { high, low }, latest), None);
         }
         assert_eq!(index.len(), 4);
+        // All in one bucket and under one tag, so they spill round the end of the table.
+        for high in [0, u64::MAX] {
+            let all = || (10..200).map(|low| KeyHash { high, low });
+            assert!(all().all(|hash| index.insert(hash, latest).is_none()));
+            assert!(all().all(|hash| index.get(hash) == Some(latest)));
+        }
     }
 }

@@ -8,6 +8,7 @@ mod cursor;
 mod driver;
 mod facts;
 mod index;
+mod inflating;
 mod layout;
 mod lookahead;
 mod probes;

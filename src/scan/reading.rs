@@ -3,10 +3,10 @@
 use super::cursor::{Cursor, Event};
 use super::facts::PartitionFacts;
 use super::index::KeyShare;
+use super::inflating::Inflating;
 use super::tally::Tally;
 use super::{Job, Observer, Setback, probes};
 use crate::Offset;
-use crate::batch::Inflater;
 use crate::source::{Bounds, Chunk, Source, SourceError, SourceResult};
 
 /// Each costs a search, and a log with more is beyond help.
@@ -73,8 +73,11 @@ impl<'j, O: Observer> Reading<'j, O> {
         Ok(events)
     }
 
-    pub fn take(&mut self, events: Vec<Event<'_>>, inflater: &mut Inflater) {
-        self.tally.take(events, inflater, &mut self.observer);
+    pub fn take(&mut self, events: &[Event<'_>], inflating: &mut Inflating, has_spare_core: bool) {
+        let Self { tally, observer, .. } = self;
+        inflating.each(events, has_spare_core, |event, body, inflater| {
+            tally.take(event, body, inflater, observer)
+        });
     }
 
     pub fn finish(mut self) -> Finished<O> {

@@ -20,7 +20,7 @@ impl Ages {
         Self { pivot, buckets: Vec::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, time: Millis) {
         if self.buckets.is_empty() {
             self.buckets = vec![Replaced::default(); 2 * Self::SIDE];

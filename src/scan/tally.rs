@@ -50,16 +50,21 @@ impl Tally {
         &self.index
     }
 
-    pub fn take(&mut self, events: Vec<Event<'_>>, inflater: &mut Inflater, observer: &mut impl Observer) {
-        for event in events {
-            match event {
-                Event::Boundary => self.layout.boundary(),
-                Event::Damage(damage) => self.layout.damaged(damage),
-                Event::Batch(batch, standing) => {
-                    if let Err(error) = self.batch(&batch, standing, inflater, observer) {
-                        let (offset, resumed_at) = (batch.base_offset, batch.last_offset + 1);
-                        self.layout.damaged(Damage { offset, resumed_at, error: Some(error) });
-                    }
+    /// `body` holds the records of a batch that is inflated already.
+    pub fn take(
+        &mut self,
+        event: &Event<'_>,
+        body: Option<&[u8]>,
+        inflater: &mut Inflater,
+        observer: &mut impl Observer,
+    ) {
+        match event {
+            Event::Boundary => self.layout.boundary(),
+            Event::Damage(damage) => self.layout.damaged(damage.clone()),
+            Event::Batch(batch, standing) => {
+                if let Err(error) = self.batch(batch, body, *standing, inflater, observer) {
+                    let (offset, resumed_at) = (batch.base_offset, batch.last_offset + 1);
+                    self.layout.damaged(Damage { offset, resumed_at, error: Some(error) });
                 }
             }
         }
@@ -68,6 +73,7 @@ impl Tally {
     fn batch(
         &mut self,
         batch: &Batch<'_>,
+        body: Option<&[u8]>,
         standing: Standing,
         inflater: &mut Inflater,
         observer: &mut impl Observer,
@@ -78,7 +84,7 @@ impl Tally {
             self.counts.markers += u64::from(counted && batch.count > 0);
             return Ok(());
         }
-        let records = batch.records(inflater)?;
+        let records = body.map_or_else(|| batch.records(inflater), |body| Ok(batch.records_in(body)))?;
         let (first, count) = match batch.is_legacy() {
             true => {
                 (records.clone().next().transpose()?.map_or(0, |r| r.offset), records.clone().count() as u64)
@@ -113,8 +119,9 @@ impl Tally {
             for record in records.by_ref() {
                 let record = record?;
                 // A null key has the zero hash, which is in the first share.
-                let hash = record.key.map_or(KeyHash::default(), KeyHash::of);
+                let hash = if let Some(key) = record.key { KeyHash::of(key) } else { KeyHash::default() };
                 if record.offset >= self.log_start && share.holds(hash) {
+                    self.index.prefetch_slot(hash);
                     window[filled] = (record, hash);
                     filled += 1;
                     if filled == N {
@@ -122,9 +129,9 @@ impl Tally {
                     }
                 }
             }
-            std::hint::black_box(
-                window[..filled].iter().fold(0, |sum, (_, hash)| sum ^ self.index.touch(*hash)),
-            );
+            if N > 1 {
+                window[..filled].iter().for_each(|(_, hash)| self.index.prefetch_entry(*hash));
+            }
             for (record, hash) in &window[..filled] {
                 let replaces =
                     if O::INDEXES_KEYS { self.count(batch, record, *hash, standing) } else { None };

@@ -16,6 +16,7 @@ use crate::scan::{self, Job, KeyHash, KeyIndex, Observer, ScanOptions, Seen, Sta
 use crate::source::{Replica, Source};
 use crate::{Millis, Offset};
 
+const SHARDS: usize = 256;
 /// Enough keys to tell partitioners apart.
 const EXAMPLES: usize = 16;
 const PLACES_SHOWN: usize = 4;
@@ -55,7 +56,7 @@ impl Room {
 
 pub(super) struct Fingerprints<'a> {
     room: &'a Room,
-    /// Each is in the order of [`KeyHash::shard`].
+    /// Each is in the order of [`shard`].
     runs: Vec<Vec<u64>>,
     forms: Vec<u64>,
     scratch: Vec<u8>,
@@ -71,21 +72,17 @@ impl Observer for Fingerprints<'_> {
     }
 
     fn keys(&mut self, index: &KeyIndex) {
-        let mut run = std::mem::take(&mut self.forms);
+        let forms = std::mem::take(&mut self.forms);
         let bytes = index.len() * size_of::<u64>();
         let take = |used: usize| Some(used + bytes).filter(|used| *used <= self.room.bytes);
         self.fit = self.fit && self.room.used.try_update(Relaxed, Relaxed, take).is_ok();
         if !self.fit {
             return;
         }
-        if self.room.deep {
-            run.sort_unstable();
-            run.shrink_to_fit();
-        } else {
-            run.reserve_exact(index.len());
-            index.iter().for_each(|(hash, _)| run.push(hash.short()));
-        }
-        self.runs.push(run);
+        self.runs.push(match self.room.deep {
+            true => by_shard(|| forms.iter().copied()),
+            false => by_shard(|| index.iter().map(|(hash, _)| hash.short())),
+        });
     }
 }
 
@@ -93,6 +90,25 @@ impl Drop for Fingerprints<'_> {
     fn drop(&mut self) {
         self.room.used.fetch_sub(self.runs.iter().map(|run| size_of_val(&run[..])).sum(), Relaxed);
     }
+}
+
+fn shard(print: u64) -> usize {
+    (print >> (64 - SHARDS.ilog2())) as usize
+}
+
+/// A counting sort, which goes over the fingerprints twice.
+fn by_shard<I: Iterator<Item = u64>>(prints: impl Fn() -> I) -> Vec<u64> {
+    let (mut next, mut total) = ([0; SHARDS], 0);
+    prints().for_each(|print| next[shard(print)] += 1);
+    for place in &mut next {
+        (*place, total) = (total, total + *place);
+    }
+    let mut sorted = vec![0; total];
+    prints().for_each(|print| {
+        sorted[next[shard(print)]] = print;
+        next[shard(print)] += 1;
+    });
+    sorted
 }
 
 fn form(key: &[u8], hash: KeyHash, scratch: &mut Vec<u8>) -> KeyHash {
@@ -161,17 +177,16 @@ pub(super) fn find(
 
 /// The fingerprints that occur more than once, sorted. It works through one shard at a time, in the cache.
 fn repeated(mut runs: Vec<&[u64]>) -> Vec<u64> {
-    let (mut repeated, mut shard) = (Vec::new(), Vec::new());
-    while let Some(next) = runs.iter().filter_map(|run| run.first().map(|print| KeyHash::shard(*print))).min()
-    {
-        shard.clear();
+    let (mut repeated, mut prints) = (Vec::new(), Vec::new());
+    while let Some(next) = runs.iter().filter_map(|run| run.first().map(|print| shard(*print))).min() {
+        prints.clear();
         for run in &mut runs {
-            let (ours, rest) = run.split_at(run.partition_point(|print| KeyHash::shard(*print) == next));
-            shard.extend_from_slice(ours);
+            let (ours, rest) = run.split_at(run.partition_point(|print| shard(*print) == next));
+            prints.extend_from_slice(ours);
             *run = rest;
         }
-        shard.sort_unstable();
-        repeated.extend(shard.chunk_by(|a, b| a == b).filter(|same| same.len() > 1).map(|same| same[0]));
+        prints.sort_unstable();
+        repeated.extend(prints.chunk_by(|a, b| a == b).filter(|same| same.len() > 1).map(|same| same[0]));
     }
     repeated
 }
