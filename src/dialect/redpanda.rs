@@ -70,8 +70,9 @@ fn hold(log: &Log<'_>, run: &Segment, bytes_after: u64, never_cleaned: bool) -> 
     if replacements.map_or(run.first_offset, |r| r.first_offset) >= bounds.last_stable {
         return Hold::Transaction { then_cleaned };
     }
-    let of_age =
-        replacements.and_then(|r| r.earliest).filter(|_| run.last_broker_time.is_none() || run.broker_timed);
+    let of_age = replacements
+        .and_then(|r| r.earliest)
+        .filter(|_| (run.last_broker_time.is_none() || run.broker_timed) && !run.has_untimed);
     if let Some(until) =
         of_age.map(|time| time.saturating_add(min_lag)).filter(|time| min_lag > 0 && *time > log.now)
     {

@@ -1,5 +1,6 @@
 //! Commands that rest on the reference log.
 
+mod demo;
 mod probe;
 mod simulate;
 
@@ -10,6 +11,8 @@ use crate::Result;
 
 #[derive(Debug, Subcommand)]
 pub(super) enum Command {
+    /// What does this look like? Runs the real checks on a simulated cluster, with no broker
+    Demo(demo::DemoArgs),
     /// Does this cluster compact correctly, and how fast? Uses a scratch topic
     Probe(Box<probe::ProbeArgs>),
     /// With these settings and this traffic, how long does deleted data stay?
@@ -19,6 +22,7 @@ pub(super) enum Command {
 impl Command {
     pub fn run(self) -> Result<Status> {
         match self {
+            Self::Demo(args) => args.run(),
             Self::Probe(args) => args.run(),
             Self::Simulate(args) => args.run(),
         }

@@ -47,7 +47,7 @@ pub(crate) struct Probed {
     /// From when the last tombstone was written.
     pub time_to_drop_tombstones: Option<Millis>,
     pub assertions: Vec<Assertion>,
-    /// What `check` says of the topic, where something stayed that should have gone.
+    /// The errors that `check` finds in the topic, where it was not compacted.
     pub findings: Vec<Finding>,
     pub not_checked: Vec<NotChecked>,
     /// Why the scratch topic is still there.

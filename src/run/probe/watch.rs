@@ -6,7 +6,8 @@ use super::error::ProbeError;
 use super::ledger::{Comparison, Ledger};
 use super::verdict::{Watched, worth_awaiting};
 use super::{ProbeOptions, Probed, Rolling, Writer, workload};
-use crate::finding::NotChecked;
+use crate::finding::{Finding, NotChecked, Severity};
+use crate::run::check::{self, CheckOptions, Selection};
 use crate::scan::{self, Job, ScanOptions};
 use crate::source::{Replica, Settings, Software, Source, SourceError, SourceResult, Visibility};
 use crate::{Millis, Result, text};
@@ -62,10 +63,21 @@ impl Trial<'_> {
             time_to_compact: watched.compacted_after,
             time_to_drop_tombstones: watched.tombstones_gone_after,
             assertions: watched.assertions(&ledger, wait, retention),
-            findings: Vec::new(),
+            findings: if watched.compacted_after.is_none() {
+                self.faults_found_by_check()
+            } else {
+                Vec::new()
+            },
             not_checked,
             left_behind: None,
         })
+    }
+
+    /// Such as a disabled cleaner. The probe's verdict stands without them, so a check that fails adds nothing.
+    fn faults_found_by_check(&self) -> Vec<Finding> {
+        let report = check::check(self.source, &Selection::of(self.topic), &CheckOptions::default());
+        let findings = report.iter().flat_map(|report| report.findings());
+        findings.filter(|finding| finding.severity == Severity::Error).cloned().collect()
     }
 
     fn leader(&self) -> SourceResult<Replica> {

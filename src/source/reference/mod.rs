@@ -11,8 +11,8 @@ use std::time::Duration;
 pub(crate) use world::World;
 
 use super::{
-    Bounds, BrokerId, Chunk, Cluster, Fetch, Origin, Pending, Producer, Replica, SegmentProbe, Settings,
-    Software, Source, SourceError, SourceResult, Topic, Visibility,
+    Bounds, BrokerId, Chunk, Cluster, Fetch, LogDir, Origin, Pending, Producer, Replica, SegmentProbe,
+    Settings, Software, Source, SourceError, SourceResult, Topic, Visibility,
 };
 use crate::reference::{Broker, Config, Log, Scope};
 use crate::{ErrorKind, Millis, Offset};
@@ -141,6 +141,14 @@ impl Source for ReferenceSource {
             open_since: producer.open_since,
         });
         Ok(producers.collect())
+    }
+
+    fn log_dirs(&self, broker: BrokerId) -> SourceResult<Vec<LogDir>> {
+        let world = self.world();
+        let disk = world.disk_bytes.ok_or_else(|| SourceError::unsupported("log directory sizes"))?;
+        let sizes = world.sizes(broker);
+        let usable_bytes = Some(disk.saturating_sub(sizes.values().sum()));
+        Ok(vec![LogDir { path: "data".to_owned(), offline: false, usable_bytes, sizes }])
     }
 
     fn write_markers(&self, topic: &Topic, partitions: &[i32], _transactional_id: &str) -> SourceResult<()> {

@@ -20,6 +20,8 @@ pub(crate) struct World {
     stopped: BTreeSet<BrokerId>,
     /// The broker's own cap on a response.
     pub fetch_max_bytes: usize,
+    /// The size of each broker's disk, where clients may ask for it.
+    pub disk_bytes: Option<u64>,
 }
 
 #[derive(Debug, Clone)]
@@ -43,6 +45,7 @@ impl World {
             topics_created: 0,
             stopped: BTreeSet::new(),
             fetch_max_bytes: 55 << 20,
+            disk_bytes: None,
         }
     }
 
@@ -128,6 +131,16 @@ impl World {
             in_sync: hosted.replicas.keys().copied().filter(is_up).collect(),
         });
         Ok(Topic { name: name.to_owned(), id: Some(topic.id), partitions: partitions.collect() })
+    }
+
+    pub(super) fn sizes(&self, broker: BrokerId) -> BTreeMap<(String, i32), u64> {
+        let of_topics = self.topics.iter().flat_map(|(name, topic)| {
+            let partitions = topic.partitions.iter().zip(0..);
+            partitions.filter_map(move |(hosted, index)| {
+                Some(((name.clone(), index), hosted.replicas.get(&broker)?.size()))
+            })
+        });
+        of_topics.collect()
     }
 
     /// The log of a replica, unless its topic, its leader or its broker has changed.

@@ -1,3 +1,4 @@
 //! The commands that need no broker because they run on the reference log.
 
+mod demo;
 mod simulate;

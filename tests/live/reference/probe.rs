@@ -100,7 +100,7 @@ fn a_disabled_cleaner_fails_and_each_missing_right_is_named() {
     });
 
     let (unhindered, prefix) = probe(&broker, "--wait 2s --timeout 60s");
-    unhindered.run().exits(1).prints("Nothing was removed");
+    unhindered.run().exits(1).prints("Nothing was removed").prints("cleaner-disabled");
     assert_deleted(&broker, &prefix);
 
     for (right, probe, prefix) in probes {

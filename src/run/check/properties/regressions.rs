@@ -102,3 +102,12 @@ fn on_redpanda_a_pass_that_left_no_trace_does_not_make_the_ratio_a_stall() {
     }
     assert_eq!(causes(log), [("undetermined", Clears::Unknown)]);
 }
+
+#[test]
+fn on_redpanda_a_replacement_without_a_timestamp_gets_no_time_from_the_others() {
+    let mut log = log(Broker::Redpanda, "segment.ms=600000 min.compaction.lag.ms=86400000");
+    let now = log.now();
+    write(&mut log, "aa", -1);
+    write(&mut log, "bb", now);
+    assert_eq!(causes(log), [("undetermined", Clears::Unknown)]);
+}
