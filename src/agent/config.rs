@@ -5,10 +5,11 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Shard;
+use super::{Expectation, Shard};
 use crate::Millis;
 use crate::cleaner_log::Zone;
 use crate::run::check::{CheckOptions, Selection};
+use crate::run::nudge::NudgeOptions;
 
 pub(crate) const DEFAULT_LISTEN: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 9746);
@@ -40,6 +41,8 @@ pub(crate) enum Series {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct TopicOptions {
     pub max_stale: Option<Millis>,
+    pub expectation: Option<Expectation>,
+    pub nudge: Option<NudgeOptions>,
 }
 
 impl Default for Config {
@@ -60,6 +63,24 @@ impl Default for Config {
 }
 
 impl Config {
+    pub fn check_of(&self, topic: &str) -> CheckOptions {
+        let (max_stale, all_replicas) = (self.max_stale(topic), self.reads_all_replicas(topic));
+        CheckOptions { max_stale, all_replicas, ..self.check.clone() }
+    }
+
+    /// A key is not gone while a follower holds it.
+    pub fn reads_all_replicas(&self, topic: &str) -> bool {
+        self.check.all_replicas || self.expectation(topic).is_some_and(|own| own.absent.is_some())
+    }
+
+    pub fn expectation(&self, topic: &str) -> Option<&Expectation> {
+        self.topics.get(topic)?.expectation.as_ref()
+    }
+
+    pub fn nudge(&self, topic: &str) -> Option<&NudgeOptions> {
+        self.topics.get(topic)?.nudge.as_ref()
+    }
+
     pub fn max_stale(&self, topic: &str) -> Option<Millis> {
         self.topics.get(topic).and_then(|own| own.max_stale).or(self.check.max_stale)
     }

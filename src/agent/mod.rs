@@ -4,11 +4,13 @@
 //! `watchlist` holds the state and knows no thread. `schedule` drives it, and `http` serves what it publishes.
 
 mod config;
+mod expectation;
 mod groups;
 mod http;
 mod journal;
 mod logs;
 mod meter;
+mod nudging;
 mod order;
 mod privacy;
 mod schedule;
@@ -30,6 +32,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{oneshot, watch};
 
 pub(crate) use config::*;
+pub(crate) use expectation::{Comparison, Expectation};
+pub(crate) use nudging::Nudging;
 pub(crate) use shard::Shard;
 pub(crate) use status::*;
 

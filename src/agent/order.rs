@@ -1,13 +1,13 @@
-//! A batch of reads, which runs beside the rounds.
+//! A batch of reads and nudges, which runs beside the rounds.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Config;
+use super::nudging::{Nudge, Nudged};
+use super::{Comparison, Config};
 use crate::Millis;
 use crate::diagnose::{Subject, TopicFacts};
 use crate::run::check::{self, CheckOptions};
-use crate::scan::ScanOptions;
 use crate::source::Source;
 
 /// A topic that takes hours to read must not keep the others waiting, so it has a lane of its own.
@@ -31,11 +31,19 @@ pub(super) struct Task {
 pub(super) struct Order {
     pub config: Arc<Config>,
     pub tasks: Vec<Task>,
+    pub nudges: Vec<Nudge>,
+}
+
+pub(super) struct Done {
+    pub reads: Vec<Read>,
+    pub nudged: Vec<Nudged>,
 }
 
 pub(super) struct Read {
     pub facts: TopicFacts,
     pub is_whole: bool,
+    /// With the topic's expectation, if it has one.
+    pub comparison: Option<Result<Comparison, String>>,
 }
 
 impl Lane {
@@ -43,30 +51,42 @@ impl Lane {
 }
 
 impl Order {
-    pub fn run(self, source: &dyn Source) -> Vec<Read> {
-        let mut alike = BTreeMap::<_, Vec<_>>::new();
-        for task in self.tasks {
-            let max_stale = self.config.max_stale(&task.subject.topic.name);
-            alike.entry((task.is_whole, max_stale)).or_default().push(task.subject);
+    pub fn run(self, source: &dyn Source) -> Done {
+        let Self { config, tasks, nudges } = self;
+        let wanted = nudges.into_iter().take_while(|_| !config.check.scan.progress.is_cancelled());
+        let nudged = wanted.map(|nudge| nudge.run(source)).collect();
+        let (mut reads, mut alike) = (Vec::new(), BTreeMap::new());
+        for Task { subject, is_whole, .. } in tasks {
+            let options = lane_options(&config, &subject.topic.name, is_whole);
+            if let Some(expectation) = config.expectation(&subject.topic.name).filter(|_| is_whole) {
+                let read = expectation.observe(source, subject, &options);
+                reads.extend(read.map(|(facts, comparison)| Read {
+                    facts,
+                    is_whole,
+                    comparison: Some(comparison),
+                }));
+            } else {
+                let kind = (is_whole, options.all_replicas, options.max_stale);
+                alike.entry(kind).or_insert((options, Vec::new())).1.push(subject);
+            }
         }
-        let mut reads = Vec::new();
-        for ((is_whole, max_stale), subjects) in alike {
-            let options = CheckOptions { compare_keys: is_whole, max_stale, ..lane_options(&self.config) };
+        for ((is_whole, ..), (options, subjects)) in alike {
             let observed = check::observe(source, subjects, &options, |_| ());
-            reads.extend(observed.into_iter().map(|observed| Read { facts: observed.facts, is_whole }));
+            reads.extend(observed.into_iter().map(|read| Read {
+                facts: read.facts,
+                is_whole,
+                comparison: None,
+            }));
         }
-        reads
+        Done { reads, nudged }
     }
 }
 
 /// Each lane has half of the memory. The source holds both to the rate.
-fn lane_options(config: &Config) -> CheckOptions {
-    let whole = &config.check.scan;
-    let scan = ScanOptions {
-        threads: (whole.threads / Lane::ALL.len()).max(1),
-        key_memory: whole.key_memory / Lane::ALL.len(),
-        bytes_per_second: None,
-        ..whole.clone()
-    };
-    CheckOptions { scan, ..config.check.clone() }
+fn lane_options(config: &Config, topic: &str, is_whole: bool) -> CheckOptions {
+    let mut options = CheckOptions { compare_keys: is_whole, ..config.check_of(topic) };
+    options.scan.threads = (options.scan.threads / Lane::ALL.len()).max(1);
+    options.scan.key_memory /= Lane::ALL.len();
+    options.scan.bytes_per_second = None;
+    options
 }

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Status;
-use super::order::{Lane, Read};
+use super::order::{Done, Lane};
 use super::watchlist::Watchlist;
 use crate::source::Source;
 use crate::{ErrorKind, Result};
@@ -63,7 +63,7 @@ pub(super) fn run(
     Ok(())
 }
 
-fn take(list: &mut Watchlist, busy: &mut Vec<Lane>, (lane, reads): (Lane, thread::Result<Vec<Read>>)) {
+fn take(list: &mut Watchlist, busy: &mut Vec<Lane>, (lane, done): (Lane, thread::Result<Done>)) {
     busy.retain(|other| *other != lane);
-    list.absorb(reads.unwrap_or_else(|panic| resume_unwind(panic)));
+    list.absorb(done.unwrap_or_else(|panic| resume_unwind(panic)));
 }

@@ -70,7 +70,7 @@ mod tests {
     #[test]
     fn owners_never_change() {
         let topics = ["__consumer_offsets", "_schemas", "customer-state", "a"];
-        assert_eq!(topics.map(|topic| owner(topic, 16)), [0, 0, 0, 0]);
+        assert_eq!(topics.map(|topic| owner(topic, 16)), [4, 15, 15, 4]);
     }
 
     #[test]

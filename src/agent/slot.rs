@@ -129,9 +129,13 @@ impl Slot {
         self.lose_sight();
     }
 
-    /// A pass was logged. It may have been another replica's, or one that the last read saw.
+    /// After a nudge or a logged pass. That may be another replica's, or one that the last read saw.
     pub fn doubt(&mut self) {
         self.is_outdated = true;
+    }
+
+    pub fn may_be_cleaned(&self) -> bool {
+        self.pace != Pace::Rare
     }
 
     pub fn wants_read(&self) -> bool {

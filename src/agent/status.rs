@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Config;
+use super::{Comparison, Config, Nudging};
 use crate::Millis;
 use crate::diagnose::TopicReport;
 use crate::finding::{Finding, NotChecked};
@@ -41,13 +41,16 @@ pub(crate) struct Effort {
 pub(crate) struct TopicStatus {
     pub report: TopicReport,
     pub max_stale: Option<Millis>,
-    /// Why the topic itself could not be described.
+    /// Why the topic itself could not be described, or compared with its expectation.
     pub failure: Option<String>,
     pub partitions: BTreeMap<i32, Freshness>,
     /// By partition: the room on its disk.
     pub free_bytes: BTreeMap<i32, u64>,
     /// By consumer group.
     pub deletes_at_risk: BTreeMap<String, u64>,
+    pub comparison: Option<Comparison>,
+    /// Where the topic allows it.
+    pub nudging: Option<Nudging>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,15 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::expectation::Stamp;
 use super::groups::Risks;
-use super::order::Task;
+use super::nudging::Nudge;
+use super::order::{Read, Task};
 use super::slot::Slot;
-use super::{Config, Freshness, ScanState, TopicStatus, privacy};
+use super::{Comparison, Config, Freshness, Nudging, ScanState, TopicStatus, privacy};
 use crate::diagnose::{
     self, BrokerFacts, Context, KeyFacts, ReplicaReport, Subject, TopicFacts, TopicReport,
 };
 use crate::finding::{Finding, NotChecked};
-use crate::source::{BrokerId, Replica};
+use crate::run::verify::Outcome;
+use crate::source::{BrokerId, Replica, Source};
 use crate::{Millis, text};
 
 /// Comparing keys reads the unchanged partitions too, so a change to a small part waits this many intervals.
@@ -28,6 +31,7 @@ pub(super) struct Tracked {
     pub failure: Option<String>,
     pub is_being_read: bool,
     pub risks: Risks,
+    pub nudging: Nudging,
     pub status: Option<Arc<TopicStatus>>,
     /// Those of the last diagnosis, before any from elsewhere were added.
     scan_findings: Vec<Finding>,
@@ -35,6 +39,10 @@ pub(super) struct Tracked {
     compared_at: Option<Millis>,
     changed_since_compared: bool,
     not_checked: Vec<NotChecked>,
+    /// With the topic's expectation: the last that could be made, and why a later one could not.
+    comparison: Option<Comparison>,
+    comparison_failure: Option<String>,
+    files: Option<Stamp>,
 }
 
 impl Tracked {
@@ -46,12 +54,16 @@ impl Tracked {
             failure: None,
             is_being_read: false,
             risks: Risks::default(),
+            nudging: Nudging::default(),
             status: None,
             scan_findings: Vec::new(),
             keys: KeyFacts::default(),
             compared_at: None,
             changed_since_compared: false,
             not_checked: Vec::new(),
+            comparison: None,
+            comparison_failure: None,
+            files: None,
         }
     }
 
@@ -60,7 +72,7 @@ impl Tracked {
     }
 
     pub fn place(&self, replica: &Replica) -> Place {
-        (replica.partition, self.config.check.all_replicas.then_some(replica.broker))
+        (replica.partition, self.config.reads_all_replicas(self.name()).then_some(replica.broker))
     }
 
     pub fn slots_of(&mut self, partition: i32) -> impl Iterator<Item = (&Place, &mut Slot)> {
@@ -84,7 +96,18 @@ impl Tracked {
         let (part, all) = (cost(&mut wanted().map(|(_, slot)| slot)), cost(&mut self.slots.values()));
         let pause = text::millis(self.config.interval).saturating_mul(INTERVALS_BETWEEN_COMPARISONS);
         let has_waited = self.compared_at.is_none_or(|at| now - at >= pause);
-        let is_worth_it = (part > 0 && part >= all / 2) || (has_waited && self.changed_since_compared);
+        let is_worth_it = match self.config.expectation(self.name()) {
+            None => (part > 0 && part >= all / 2) || (has_waited && self.changed_since_compared),
+            Some(expectation) => {
+                // No probe shows that an aborted value has gone.
+                let is_pending =
+                    self.comparison.as_ref().is_some_and(|last| last.outcome == Outcome::Pending);
+                let may_have_passed =
+                    has_waited && is_pending && self.slots.values().any(Slot::may_be_cleaned);
+                let has_changed = wanted().next().is_some() || self.changed_since_compared;
+                has_changed || may_have_passed || self.files != Some(expectation.stamp())
+            }
+        };
         let partitions: BTreeSet<_> =
             match is_worth_it && self.slots.values().all(|slot| slot.trouble().is_none()) {
                 true => self.subject.partitions.iter().copied().collect(),
@@ -101,12 +124,33 @@ impl Tracked {
 
     pub fn ordered(&mut self, task: &Task, now: Millis) {
         self.is_being_read = true;
+        if task.is_whole {
+            self.files = self.config.expectation(self.name()).map(|expectation| expectation.stamp());
+        }
         let is_in_task = |partition| task.subject.partitions.binary_search(partition).is_ok();
         let slots = self.slots.iter_mut().filter(|((partition, _), _)| is_in_task(partition));
         slots.for_each(|(_, slot)| slot.ordered(now));
     }
 
-    pub fn absorb(&mut self, fresh: TopicFacts, is_whole: bool, now: Millis) {
+    /// A roll that is due and worth a marker, if the topic allows that.
+    pub fn nudge(&mut self, source: &dyn Source, brokers: &BrokersById) -> Option<Nudge> {
+        let options = self.config.nudge(self.name()).filter(|_| !self.is_being_read)?;
+        let mut facts = self.facts(brokers);
+        let is_current = |replica| {
+            self.slots
+                .get(&self.place(replica))
+                .is_some_and(|slot| slot.freshness().state == ScanState::Current)
+        };
+        facts.replicas = facts.replicas.iter().filter(|facts| is_current(&facts.replica)).cloned().collect();
+        self.nudging.plan(source, &self.config.check.context(source), facts, options)
+    }
+
+    pub fn absorb(&mut self, Read { facts: fresh, is_whole, comparison }: Read, now: Millis) {
+        match comparison {
+            Some(Ok(comparison)) => (self.comparison, self.comparison_failure) = (Some(comparison), None),
+            Some(Err(reason)) => self.comparison_failure = Some(reason),
+            None => {}
+        }
         let was_compared = is_whole && fresh.unread.is_empty();
         if was_compared || is_whole && self.compared_at.is_none() {
             (self.keys, self.compared_at, self.not_checked) = (fresh.keys, Some(now), fresh.not_checked);
@@ -154,32 +198,42 @@ impl Tracked {
                 slot.diagnosed(&report, replica, context.now);
             }
         }
+        self.keep_last_where_old(&mut report);
+        self.scan_findings.clone_from(&report.findings);
+        let asserted = self.comparison.iter().flat_map(|comparison| &comparison.findings);
+        let is_news = |finding: &&Finding| {
+            !self
+                .scan_findings
+                .iter()
+                .any(|known| known.rule == finding.rule && known.severity >= finding.severity)
+        };
+        report.findings.extend(asserted.filter(is_news).chain(logged).chain(&self.risks.findings).cloned());
         if !self.config.show_keys {
             privacy::hide_keys(&mut report, &context);
         }
-        self.keep_last_where_old(&mut report);
-        self.scan_findings.clone_from(&report.findings);
-        report.findings.extend(logged.iter().chain(&self.risks.findings).cloned());
 
         let mut partitions = BTreeMap::<_, Freshness>::new();
         for ((partition, _), slot) in &self.slots {
             let own = slot.freshness();
             partitions.entry(*partition).and_modify(|all| *all = all.worst(own)).or_insert(own);
         }
-        report.complete &= self.failure.is_none() && partitions.values().all(|p| p.state.is_complete());
+        let unmet = |why| format!("Cannot compare it with its expected state or absent list: {why}");
+        let failure = self.failure.clone().or(self.comparison_failure.as_ref().map(unmet));
+        report.complete &= failure.is_none() && partitions.values().all(|p| p.state.is_complete());
         let free_space = |read: &ReplicaReport| {
             let Replica { partition, broker, .. } = read.replica;
             Some((partition, brokers.get(&broker)?.free_space.get(&(report.name.clone(), partition))?.1))
         };
         let free_bytes = report.primaries().filter_map(free_space).collect();
-        let (max_stale, failure) = (context.max_stale, self.failure.clone());
         self.status = Some(Arc::new(TopicStatus {
             report,
-            max_stale,
+            max_stale: context.max_stale,
             failure,
             partitions,
             free_bytes,
             deletes_at_risk: self.risks.at_risk.clone(),
+            comparison: self.comparison.clone(),
+            nudging: self.config.nudge(self.name()).map(|_| self.nudging.clone()),
         }));
     }
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::groups::Groups;
 use super::logs::Logs;
 use super::meter::Metered;
-use super::order::{Lane, Order, Read};
+use super::order::{Done, Lane, Order};
 use super::slot::Probe;
 use super::tracked::{BrokersById, Tracked};
-use super::{Config, Effort, Status, journal};
+use super::{Config, Effort, Expectation, Status, journal};
 use crate::diagnose::{Context, Subject};
 use crate::finding::NotChecked;
 use crate::run::check::{self, Brokers, Selected};
@@ -31,11 +31,17 @@ pub(super) struct Watchlist {
     not_checked: Vec<NotChecked>,
     outage: Option<String>,
     is_ready: bool,
+    /// Nudges are planned once a round.
+    may_nudge: bool,
     effort: Effort,
 }
 
 impl Watchlist {
     pub fn new(config: Config) -> Result<Self> {
+        // A file that is wrong from the start is a mistake in the settings.
+        for topic in config.topics.keys().filter(|topic| config.shard.owns(topic)) {
+            config.expectation(topic).map(Expectation::load).transpose()?;
+        }
         Ok(Self {
             logs: Logs::follow(&config)?,
             config: Arc::new(config),
@@ -46,6 +52,7 @@ impl Watchlist {
             not_checked: Vec::new(),
             outage: None,
             is_ready: false,
+            may_nudge: false,
             effort: Effort::default(),
         })
     }
@@ -91,6 +98,7 @@ impl Watchlist {
                 );
             }
             self.diagnose(|_| true);
+            self.may_nudge = true;
         }
         let (rounds, now) = (self.effort.rounds + 1, self.now());
         self.effort =
@@ -113,24 +121,42 @@ impl Watchlist {
                 (bytes.saturating_add(task.cost), partitions + task.subject.partitions.len());
             has_room
         });
+        // Before the reads are booked, since a busy partition must not keep an idle one from its nudge.
+        let mut nudges = Vec::new();
+        if lane == Lane::Short && std::mem::take(&mut self.may_nudge) {
+            let source = self.source.as_ref()?;
+            nudges.extend(self.topics.values_mut().filter_map(|topic| topic.nudge(source, &self.brokers)));
+        }
         for task in &tasks {
             self.topics.get_mut(&task.subject.topic.name)?.ordered(task, now);
         }
-        (!tasks.is_empty()).then(|| Order { config: Arc::clone(&self.config), tasks })
+        (!tasks.is_empty() || !nudges.is_empty()).then(|| Order {
+            config: Arc::clone(&self.config),
+            tasks,
+            nudges,
+        })
     }
 
-    pub fn absorb(&mut self, reads: Vec<Read>) {
+    pub fn absorb(&mut self, Done { reads, nudged }: Done) {
         let (now, mut names) = (self.now(), BTreeSet::new());
-        for Read { mut facts, is_whole } in reads {
-            self.effort.partition_reads += facts.replicas.len() as u64;
-            self.brokers.append(&mut facts.brokers);
-            let Some(topic) = self.topics.get_mut(facts.name()) else { continue };
+        for mut read in reads {
+            self.effort.partition_reads += read.facts.replicas.len() as u64;
+            self.brokers.append(&mut read.facts.brokers);
+            let Some(topic) = self.topics.get_mut(read.facts.name()) else { continue };
             topic.is_being_read = false;
             // Otherwise it was recreated meanwhile, and the next round starts again.
-            if topic.subject.topic.id == facts.subject.topic.id {
-                names.insert(facts.name().to_owned());
-                topic.absorb(facts, is_whole, now);
+            if topic.subject.topic.id == read.facts.subject.topic.id {
+                names.insert(topic.name().to_owned());
+                topic.absorb(read, now);
             }
+        }
+        for nudged in nudged {
+            let Some(topic) = self.topics.get_mut(&nudged.topic) else { continue };
+            topic.nudging.record(&nudged);
+            for partition in nudged.partitions.iter().filter(|_| nudged.written.is_ok()) {
+                topic.slots_of(*partition).for_each(|(_, slot)| slot.doubt());
+            }
+            names.insert(nudged.topic);
         }
         self.diagnose(|name| names.contains(name));
     }
@@ -221,7 +247,7 @@ impl Watchlist {
     fn survey(&mut self, source: &dyn Source) -> BTreeSet<BrokerId> {
         let (mut replicas, mut slots) = (Vec::new(), Vec::new());
         for topic in self.topics.values_mut().filter(|topic| topic.failure.is_none()) {
-            let jobs = check::jobs(source, &topic.subject, &self.config.check);
+            let jobs = check::jobs(source, &topic.subject, &self.config.check_of(topic.name()));
             let wanted: BTreeMap<_, _> =
                 jobs.into_iter().map(|job| (topic.place(&job.replica), job.replica)).collect();
             topic.slots.retain(|place, _| wanted.contains_key(place));

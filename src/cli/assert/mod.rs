@@ -6,6 +6,8 @@ mod verify;
 
 use clap::Subcommand;
 
+pub(super) use self::nudge::MarkerArgs;
+pub(super) use self::verify::FileArgs;
 use super::Status;
 use crate::Result;
 

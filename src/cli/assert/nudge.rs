@@ -43,7 +43,7 @@ pub(in crate::cli) struct Nudge {
 }
 
 #[derive(Debug, Args)]
-pub(super) struct MarkerArgs {
+pub(in crate::cli) struct MarkerArgs {
     /// Nudge even where the policy includes delete, or the records carry old event time
     #[arg(long)]
     force: bool,

@@ -102,7 +102,7 @@ struct WaitArgs {
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Input files")]
-struct FileArgs {
+pub(in crate::cli) struct FileArgs {
     /// How the keys are written
     #[arg(long, value_enum, value_name = "ENCODING", default_value_t)]
     key_encoding: KeyEncoding,
@@ -191,7 +191,7 @@ impl Verify {
 }
 
 impl FileArgs {
-    fn options(&self) -> FileOptions {
+    pub fn options(&self) -> FileOptions {
         FileOptions {
             format: self.input_format,
             key_encoding: self.key_encoding,

@@ -1,5 +1,7 @@
 //! `/api/v1/report`: the JSON of `check`, and how fresh it is. Add fields, never change one.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use crate::agent::{Status, TopicStatus};
@@ -7,6 +9,7 @@ use crate::dialect::Dialect;
 use crate::report::check::json::CheckJson;
 use crate::report::json;
 use crate::run::check::CheckReport;
+use crate::run::verify::Outcome;
 
 #[derive(Serialize)]
 struct AgentJson<'a> {
@@ -26,6 +29,14 @@ struct TopicScanJson<'a> {
     as_of: Option<String>,
     error: Option<&'a str>,
     partitions: Vec<PartitionScanJson>,
+    expectation: Option<ExpectationJson>,
+}
+
+#[derive(Serialize)]
+struct ExpectationJson {
+    result: &'static str,
+    checked_at: Option<String>,
+    mismatches: BTreeMap<&'static str, u64>,
 }
 
 #[derive(Serialize)]
@@ -70,5 +81,11 @@ fn scan(topic: &TopicStatus) -> TopicScanJson<'_> {
         as_of: json::time(topic.freshness().as_of),
         error: topic.failure.as_deref(),
         partitions: partitions.collect(),
+        expectation: topic.comparison.as_ref().map(|last| ExpectationJson {
+            result: if topic.report.complete { last.outcome } else { last.outcome.max(Outcome::Unknown) }
+                .name(),
+            checked_at: json::time(last.at),
+            mismatches: last.mismatches.iter().copied().collect(),
+        }),
     }
 }

@@ -9,7 +9,8 @@ use clap::{Arg, ArgAction, Args, Command};
 use toml::{Table, Value};
 
 use super::layers::{parse, parser, switch, word};
-use crate::agent::TopicOptions;
+use crate::agent::{Expectation, TopicOptions};
+use crate::cli::assert::{FileArgs, MarkerArgs};
 use crate::cli::scan::parse_millis;
 use crate::{Error, ErrorKind, Millis, text};
 
@@ -20,6 +21,37 @@ const TOPICS: &str = "topics";
 struct TopicKeys {
     #[arg(long, value_name = "DURATION", value_parser = parse_millis)]
     max_stale: Option<Millis>,
+    #[arg(long, value_name = "FILE")]
+    expect: Option<PathBuf>,
+    #[arg(long, requires = "expect")]
+    subset: bool,
+    #[arg(long, requires = "expect")]
+    json_values: bool,
+    #[arg(long, value_name = "FILE")]
+    absent: Option<PathBuf>,
+    #[arg(long, requires = "absent")]
+    require_absent: bool,
+    #[command(flatten)]
+    files: FileArgs,
+    #[arg(long)]
+    nudge: bool,
+    #[command(flatten)]
+    marker: MarkerArgs,
+}
+
+impl TopicKeys {
+    fn options(self) -> TopicOptions {
+        let Self { max_stale, expect, subset, json_values, absent, require_absent, files, nudge, marker } =
+            self;
+        let has_file = expect.is_some() || absent.is_some();
+        let expectation =
+            Expectation { expect, subset, json_values, absent, require_absent, files: files.options() };
+        TopicOptions {
+            max_stale,
+            expectation: has_file.then_some(expectation),
+            nudge: nudge.then(|| marker.options(false)),
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -91,7 +123,7 @@ impl File {
             }
             let keys: TopicKeys =
                 parse(keys, words).map_err(|error| refuse("the keys", &place, reason(&error)))?;
-            all.insert(name.clone(), TopicOptions { max_stale: keys.max_stale });
+            all.insert(name.clone(), keys.options());
         }
         Ok(all)
     }
@@ -136,11 +168,11 @@ impl File {
 
     /// A relative path starts from the file's directory, also after `BROKER=`.
     fn beside(&self, path: &str) -> OsString {
-        let directory = self.path.parent().unwrap_or(Path::new(""));
+        let directory =
+            self.path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
         let label = path.find('=').filter(|at| !path[..*at].contains('/') && !directory.join(path).exists());
         let (label, path) = path.split_at(label.map_or(0, |at| at + 1));
-        let path = if path == "-" { path.into() } else { directory.join(path) };
-        [label.as_ref(), path.as_os_str()].into_iter().collect()
+        [label.as_ref(), directory.join(path).as_os_str()].into_iter().collect()
     }
 
     fn error(&self, problem: Problem) -> FileError {
@@ -213,7 +245,9 @@ fn reason(error: &clap::Error) -> String {
     match (std::error::Error::source(error), error.get(ValidValue), error.get(InvalidArg)) {
         (Some(cause), ..) => cause.to_string(),
         (_, Some(valid), _) => format!("write one of {valid}"),
-        (.., Some(other)) => format!("{}: {}", error.kind(), other.to_string().replace("--", "")),
+        (.., Some(other)) if error.kind() == clap::error::ErrorKind::MissingRequiredArgument => {
+            format!("one of them also needs {}", other.to_string().replace("--", ""))
+        }
         _ => error.kind().to_string(),
     }
 }

@@ -14,6 +14,7 @@ pub(crate) fn render(status: &Status) -> String {
     let mut out = Exposition::default();
     agent(&mut out, status);
     topics(&mut out, status);
+    assertions(&mut out, status);
     findings(&mut out, status);
     partitions::render(&mut out, status);
     status.logs.iter().for_each(|logs| cleaners(&mut out, logs));
@@ -96,19 +97,15 @@ fn topics(out: &mut Exposition, status: &Status) {
     }
     drop(family);
 
-    let mut family =
-        out.family("scan_failed", "Whether the topic, or a partition of it, could not be read or checked.");
-    for topic in &status.topics {
-        family.add(&[("topic", &topic.report.name)], f64::from(topic.freshness().state == ScanState::Failed));
-    }
-    drop(family);
-
+    of_topics(
+        out,
+        status,
+        "scan_failed",
+        "Whether the topic, or a partition of it, could not be read or checked.",
+        |topic| Some((topic.failure.is_some() || topic.freshness().state == ScanState::Failed).into()),
+    );
     let mut span = |name, help, of: fn(&TopicStatus) -> Option<Millis>| {
-        let mut family = out.family(name, help);
-        status
-            .topics
-            .iter()
-            .for_each(|topic| family.add(&[("topic", &topic.report.name)], seconds(of(topic))));
+        of_topics(out, status, name, help, |topic| seconds(of(topic)))
     };
     span("delete_retention_seconds", "The topic's delete.retention.ms.", |t| {
         t.report.config.delete_retention.limit()
@@ -119,6 +116,43 @@ fn topics(out: &mut Exposition, status: &Status) {
     span("max_stale_seconds", "How long a replaced or deleted value may stay, where that is given.", |t| {
         t.max_stale
     });
+}
+
+fn assertions(out: &mut Exposition, status: &Status) {
+    let compared =
+        || status.topics.iter().filter_map(|topic| Some((&topic.report.name, topic.comparison.as_ref()?)));
+    let mut family =
+        out.family("expectation_mismatches", "Keys that differ from the topic's expect or absent file.");
+    for (topic, comparison) in compared() {
+        for (kind, count) in &comparison.mismatches {
+            family.add(&[("topic", topic), ("kind", kind)], *count as f64);
+        }
+    }
+    drop(family);
+    of_topics(
+        out,
+        status,
+        "last_expectation_timestamp_seconds",
+        "When the topic was last compared with those files.",
+        |topic| seconds(topic.comparison.as_ref()?.at),
+    );
+    of_topics(out, status, "nudges_total", "Markers written to roll idle segments.", |topic| {
+        Some(topic.nudging.as_ref()?.markers as f64)
+    });
+    of_topics(out, status, "nudge_failures_total", "Nudges that the cluster refused.", |topic| {
+        Some(topic.nudging.as_ref()?.failures as f64)
+    });
+}
+
+fn of_topics(
+    out: &mut Exposition,
+    status: &Status,
+    name: &str,
+    help: &str,
+    value: impl Fn(&TopicStatus) -> Option<f64>,
+) {
+    let mut family = out.family(name, help);
+    status.topics.iter().for_each(|topic| family.add(&[("topic", &topic.report.name)], value(topic)));
 }
 
 fn findings(out: &mut Exposition, status: &Status) {

@@ -20,6 +20,7 @@ pub(super) struct Card {
     pub verdict: &'static str,
     pub headline: String,
     pub settings: Vec<(&'static str, String)>,
+    pub notes: Vec<String>,
     pub troubles: Vec<String>,
     pub logs: Vec<LogView>,
     pub more_logs: usize,
@@ -58,6 +59,7 @@ impl Card {
                 _ => terminal::headline(report),
             },
             settings: settings(topic),
+            notes: notes(topic, now),
             troubles: troubles(topic),
             more_logs: report.replicas.len() - replicas.len(),
             logs: replicas.into_iter().map(|read| log(topic, read, now)).collect(),
@@ -79,6 +81,18 @@ fn settings(topic: &TopicStatus) -> Vec<(&'static str, String)> {
         ("max stale", topic.max_stale.map(text::span)),
     ];
     all.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+fn notes(topic: &TopicStatus, now: Millis) -> Vec<String> {
+    let compared = topic
+        .comparison
+        .iter()
+        .map(|last| format!("Compared {}. {}", ago(now, last.at), last.summaries.join(" ")));
+    let nudged = topic.nudging.iter().map(|nudging| match &nudging.problem {
+        Some(problem) => format!("Not nudged: {problem}"),
+        None => format!("Nudging is on, and has written {}.", text::count(nudging.markers, "marker")),
+    });
+    compared.chain(nudged).map(|note| shown(&note)).collect()
 }
 
 fn troubles(topic: &TopicStatus) -> Vec<String> {

@@ -1,1 +1,0 @@
-//! The watchlist on the reference log.

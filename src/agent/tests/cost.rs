@@ -1,0 +1,143 @@
+//! What is read, when, and how fast.
+
+use super::*;
+use crate::agent::Series;
+use crate::source::Source;
+
+fn fill(rig: &Rig, topic: &str, partition: i32, batches: usize) {
+    let value = "v".repeat(100);
+    for batch in 0..batches {
+        let keys: Vec<_> = (0..100).map(|i| format!("{partition}-{batch}-{i}")).collect();
+        rig.write(topic, partition, &Vec::from_iter(keys.iter().map(|key| (key.as_str(), value.as_str()))));
+    }
+}
+
+fn fetched(rig: &Rig) -> f64 {
+    rig.metric("fetched_bytes_total", "").unwrap()
+}
+
+fn reads(rig: &Rig) -> f64 {
+    rig.metric("partition_reads_total", "").unwrap()
+}
+
+#[test]
+fn ten_idle_rounds_fetch_nothing_where_no_pass_can_come() {
+    let mut rig = Rig::new(|_| {});
+    for (topic, settings) in [("idle", &[][..]), ("cleaned", &FAST), ("under-ratio", &FAST)] {
+        rig.create(topic, 1, settings);
+        fill(&rig, topic, 0, 5);
+        rig.write(topic, 0, &[("0-0-0", "new"), ("0-0-1", "-")]);
+        rig.roll(topic, 0);
+    }
+    rig.world().run_for(MINUTE);
+    rig.world().set("under-ratio", "min.cleanable.dirty.ratio", "0.5").unwrap();
+    rig.write("under-ratio", 0, &[("0-0-2", "-")]);
+    rig.roll("under-ratio", 0);
+    rig.round();
+    assert_eq!([rig.codes("idle"), rig.codes("under-ratio")], [["active-segment"], ["dirty-ratio"]]);
+
+    let first_scan = fetched(&rig);
+    rig.rounds(10);
+    assert_eq!((fetched(&rig), reads(&rig)), (first_scan, 3.0));
+    let now = rig.world().now() as f64 / 1e3;
+    assert_eq!(rig.metric("last_scan_timestamp_seconds", "under-ratio"), Some(now));
+}
+
+#[test]
+fn only_the_partition_that_changed_is_read_and_keys_are_compared_later() {
+    let mut rig = Rig::new(|_| {});
+    rig.create("t", 4, &[]);
+    (0..4).for_each(|partition| fill(&rig, "t", partition, 2));
+    rig.round();
+    rig.world().advance(MINUTE);
+    rig.write("t", 3, &[("0-0-0", "-")]);
+    rig.round();
+    assert_eq!((reads(&rig), rig.metric("tombstones", "")), (5.0, Some(1.0)));
+    assert!(rig.status().not_checked.iter().any(|entry| entry.what == "new keys across partitions"));
+
+    rig.rounds(10);
+    assert!(rig.codes("t").contains(&"key-split"));
+    rig.rounds(20);
+    assert_eq!(reads(&rig), 9.0);
+}
+
+#[test]
+fn reads_keep_to_the_rate_and_take_the_stalest_first() {
+    const RATE: u64 = 1_000;
+    let mut rig = Rig::new(|config| config.check.scan.bytes_per_second = Some(RATE));
+    let topics = ["a", "b", "c"];
+    for topic in topics {
+        rig.create(topic, 1, &[]);
+        fill(&rig, topic, 0, 10);
+    }
+    let (began, mut turns) = (rig.source.now(), Vec::new());
+    for _ in 0..9 {
+        rig.world().advance(Duration::from_millis(1));
+        topics.iter().for_each(|topic| rig.write(topic, 0, &[("busy", "v")]));
+        rig.list.round();
+        assert!(rig.list.order(Lane::Short).is_none());
+        let order = rig.list.order(Lane::Long).unwrap();
+        turns.extend(order.tasks.iter().map(|task| task.subject.topic.name.clone()));
+        let done = order.run(rig.list.source().unwrap());
+        rig.list.absorb(done);
+    }
+    assert_eq!(turns.concat(), "abcabcabc");
+    assert_eq!(rig.metric("partitions", "behind"), Some(2.0));
+    // The last response has yet to be waited for.
+    let paid_for = (rig.source.now() - began) as f64 / 1e3 * RATE as f64;
+    assert!((0.88..=1.0).contains(&(paid_for / fetched(&rig))), "{paid_for} of {}", fetched(&rig));
+}
+
+#[test]
+fn a_long_read_keeps_no_other_topic_waiting() {
+    let mut rig = Rig::new(|config| config.check.scan.bytes_per_second = Some(1_000));
+    rig.create("large", 1, &[]);
+    fill(&rig, "large", 0, 10);
+    rig.create("small", 1, &[]);
+    rig.list.round();
+    let _under_way = rig.list.order(Lane::Long).unwrap();
+    rig.write("small", 0, &[("a", "1")]);
+    rig.rounds(1);
+    assert_eq!((rig.metric("records", "small"), rig.metric("records", "large")), (Some(1.0), None));
+    assert_eq!(rig.metric("scan_complete", "large"), Some(0.0));
+    assert!(!rig.status().is_ready);
+}
+
+#[test]
+fn too_little_memory_costs_passes_and_not_counts() {
+    let read = |key_memory| {
+        let mut rig = Rig::new(|config| config.check.scan.key_memory = key_memory);
+        rig.create("t", 1, &FAST);
+        for _ in 0..10 {
+            rig.world().advance(MINUTE);
+            fill(&rig, "t", 0, 100);
+        }
+        rig.round();
+        (rig.metric("live_keys", ""), rig.metric("superseded_records", ""), fetched(&rig))
+    };
+    let (ample, tight) = (read(64 << 20), read(400 << 10));
+    assert_eq!((tight.0, tight.1), (Some(10_000.0), Some(90_000.0)));
+    assert_eq!((tight.0, tight.1), (ample.0, ample.1));
+    assert!(tight.2 > 1.9 * ample.2, "{tight:?} {ample:?}");
+}
+
+#[test]
+fn series_by_topic_are_the_sums_and_large_families_keep_one_header() {
+    let [by_partition, by_topic] = [Series::Partition, Series::Topic].map(|series| {
+        let mut rig = Rig::new(|config| config.series = series);
+        rig.create("t", 200, &[]);
+        for partition in 0..200 {
+            let key = partition.to_string();
+            rig.write("t", partition, &[(&key, "1"), (&key, "-")]);
+        }
+        rig.round();
+        rig
+    });
+    for name in ["records", "superseded_records", "tombstones", "log_size_bytes", "findings"] {
+        assert!(by_topic.metric(name, "") >= Some(200.0), "{name}");
+        assert_eq!(by_topic.metric(name, ""), by_partition.metric(name, ""), "{name}");
+    }
+    assert!(!metrics::render(&by_topic.status()).contains("partition=\""));
+    let text = metrics::render(&by_partition.status());
+    assert_eq!(text.matches("cleanpoint_superseded_records").count(), 2 + 200 * 11);
+}

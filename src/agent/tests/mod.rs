@@ -1,0 +1,100 @@
+//! The watchlist on the reference log, with reads run in turn and time on the virtual clock.
+
+mod cost;
+mod faults;
+mod settings;
+mod watching;
+
+use std::sync::{Arc, MutexGuard};
+use std::time::Duration;
+
+use super::order::Lane;
+use super::watchlist::Watchlist;
+use super::{Config, Status, TopicOptions};
+use crate::reference::{self, Broker, NewRecord};
+use crate::report::agent::metrics;
+use crate::source::reference::{ReferenceSource, World};
+
+const MINUTE: Duration = Duration::from_secs(60);
+/// Each write after a second rolls the segment, and any dirty one is cleaned.
+const FAST: [(&str, &str); 3] =
+    [("segment.ms", "1000"), ("min.cleanable.dirty.ratio", "0"), ("delete.retention.ms", "600000")];
+
+struct Rig {
+    source: Arc<ReferenceSource>,
+    list: Watchlist,
+}
+
+impl Rig {
+    fn new(change: impl FnOnce(&mut Config)) -> Self {
+        let mut config = Config::default();
+        config.check.scan.threads = 1;
+        change(&mut config);
+        let source = Arc::new(ReferenceSource::new(reference::Config::new(Broker::Kafka4_3)));
+        let mut list = Watchlist::new(config).unwrap();
+        list.connect(source.clone());
+        Self { source, list }
+    }
+
+    fn with_topic(topic: &str, own: TopicOptions) -> Self {
+        Self::new(|config| drop(config.topics.insert(topic.to_owned(), own)))
+    }
+
+    fn world(&self) -> MutexGuard<'_, World> {
+        self.source.world()
+    }
+
+    fn create(&self, topic: &str, partitions: usize, settings: &[(&str, &str)]) {
+        self.world().create_topic(topic, partitions, 1, settings).unwrap();
+    }
+
+    /// One batch. The value `-` is a tombstone.
+    fn write(&self, topic: &str, partition: i32, records: &[(&str, &str)]) {
+        let record = |(key, value): &(&str, &str)| match *value {
+            "-" => NewRecord::tombstone(*key),
+            value => NewRecord::new(*key, value),
+        };
+        self.world().write(topic, partition, |log| log.append(records.iter().map(record))).unwrap();
+    }
+
+    /// Closes the active segment of a fast topic.
+    fn roll(&self, topic: &str, partition: i32) {
+        self.world().advance(Duration::from_secs(2));
+        let key = format!("tick-{partition}-{}", self.world().now());
+        self.write(topic, partition, &[(&key, "tick")]);
+    }
+
+    fn round(&mut self) {
+        self.list.round();
+        while let Some(order) = Lane::ALL.into_iter().find_map(|lane| self.list.order(lane)) {
+            let done = order.run(self.list.source().unwrap());
+            self.list.absorb(done);
+        }
+    }
+
+    /// A minute apart, with the cleaner running.
+    fn rounds(&mut self, count: usize) {
+        for _ in 0..count {
+            self.world().run_for(MINUTE);
+            self.round();
+        }
+    }
+
+    fn status(&self) -> Status {
+        self.list.status()
+    }
+
+    /// The sum of the series that have this name and whose labels hold this text, if there is any.
+    fn metric(&self, name: &str, labels: &str) -> Option<f64> {
+        let text = metrics::render(&self.status());
+        let samples = text.lines().filter_map(|line| line.strip_prefix("cleanpoint_")?.strip_prefix(name));
+        let samples = samples.filter(|rest| rest.starts_with(['{', ' ']) && rest.contains(labels));
+        samples.map(|rest| rest.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).reduce(|a, b| a + b)
+    }
+
+    fn codes(&self, topic: &str) -> Vec<&'static str> {
+        let status = self.status();
+        let topic = status.topics.iter().find(|other| other.report.name == topic).unwrap();
+        topic.report.findings.iter().map(|finding| finding.rule.code).collect()
+    }
+}

@@ -1,0 +1,125 @@
+//! A topic's own settings, and what the routes may show.
+
+use std::fs;
+
+use super::*;
+use crate::agent::Expectation;
+use crate::report::agent::{json, page::Page};
+use crate::run::nudge::NudgeOptions;
+
+const LAG: [(&str, &str); 2] = [("max.compaction.lag.ms", "180000"), ("delete.retention.ms", "300000")];
+
+fn nudged() -> Rig {
+    Rig::with_topic("t", TopicOptions { nudge: Some(NudgeOptions::default()), ..TopicOptions::default() })
+}
+
+#[test]
+fn nudging_keeps_the_maximum_lag_of_the_topic_that_asks_and_then_stops() {
+    let mut rig = nudged();
+    for topic in ["t", "other"] {
+        rig.create(topic, 1, &LAG);
+        rig.write(topic, 0, &[("a", "1"), ("a", "2"), ("b", "1"), ("b", "-")]);
+    }
+    rig.rounds(3);
+    assert_eq!(rig.metric("nudges_total", ""), Some(0.0));
+    rig.rounds(2);
+    assert_eq!(rig.metric("superseded_records", "\"t\""), Some(0.0));
+    rig.rounds(60);
+    assert_eq!((rig.metric("records", "\"t\""), rig.metric("nudges_total", "")), (Some(1.0), Some(2.0)));
+    assert_eq!(rig.metric("records", "other"), Some(4.0));
+}
+
+#[test]
+fn a_nudge_that_would_postpone_retention_is_refused_aloud() {
+    let mut rig = nudged();
+    rig.create("t", 1, &[LAG[0], ("cleanup.policy", "compact,delete")]);
+    rig.write("t", 0, &[("a", "1"), ("a", "2")]);
+    rig.rounds(10);
+    assert_eq!(rig.metric("nudges_total", ""), Some(0.0));
+    assert!(Page::new(&rig.status(), "", 0).to_string().contains("postpones retention"));
+}
+
+#[test]
+fn an_expectation_follows_the_topic_and_the_file() {
+    let file = tempfile::Builder::new().suffix(".csv").tempfile().unwrap();
+    fs::write(&file, "key,value\na,1\nb,2\n").unwrap();
+    let expectation = Some(Expectation { expect: Some(file.path().into()), ..Expectation::default() });
+    let mut rig = Rig::with_topic("t", TopicOptions { expectation, ..TopicOptions::default() });
+    let kinds = |rig: &Rig| {
+        ["missing", "unexpected", "wrong"].map(|kind| rig.metric("expectation_mismatches", kind).unwrap())
+    };
+    rig.create("t", 3, &[]);
+    rig.write("t", 0, &[("a", "0"), ("c", "3")]);
+    rig.rounds(3);
+    assert_eq!((kinds(&rig), rig.metric("partition_reads_total", "")), ([1.0; 3], Some(3.0)));
+
+    rig.write("t", 2, &[("b", "2")]);
+    rig.rounds(1);
+    assert_eq!(kinds(&rig), [0.0, 1.0, 1.0]);
+    fs::write(&file, "key,value\na,0\nb,2\nc,3\n").unwrap();
+    rig.rounds(1);
+    assert_eq!((kinds(&rig), rig.metric("topics", "clean")), ([0.0; 3], Some(1.0)));
+
+    fs::write(&file, "").unwrap();
+    rig.rounds(1);
+    assert_eq!((rig.metric("scan_failed", ""), rig.metric("topics", "unknown")), (Some(1.0), Some(1.0)));
+    assert!(json::render(&rig.status()).contains(r#""result": "unknown""#));
+}
+
+#[test]
+fn a_listed_key_is_readable_while_a_follower_holds_it() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "a\n").unwrap();
+    let expectation = Some(Expectation { absent: Some(file.path().into()), ..Expectation::default() });
+    let mut rig = Rig::with_topic("t", TopicOptions { expectation, ..TopicOptions::default() });
+    rig.world().create_topic("t", 1, 2, &FAST).unwrap();
+    rig.world().replica("t", 0, 2).set_stalled(true);
+    rig.write("t", 0, &[("a", "1"), ("a", "-")]);
+    rig.roll("t", 0);
+    rig.rounds(2);
+    assert_eq!(rig.metric("superseded_records", ""), Some(0.0));
+    assert_eq!(rig.metric("expectation_mismatches", "still-readable"), Some(1.0));
+    rig.world().replica("t", 0, 2).set_stalled(false);
+    rig.rounds(1);
+    assert_eq!(rig.metric("expectation_mismatches", ""), Some(0.0));
+}
+
+#[test]
+fn keys_reach_the_routes_only_when_asked_for_and_values_never() {
+    let file = tempfile::Builder::new().suffix(".csv").tempfile().unwrap();
+    fs::write(&file, "key,value\ncanary1,secret0\ncanary9,secret\n").unwrap();
+    let path = Some(file.path().to_owned());
+    let expectation = Some(Expectation { expect: path.clone(), absent: path, ..Expectation::default() });
+    for show_keys in [false, true] {
+        let mut rig = Rig::new(|config| {
+            (config.show_keys, config.check.deep) = (show_keys, true);
+            config.topics.insert(
+                "t".into(),
+                TopicOptions { expectation: expectation.clone(), max_stale: Some(1), nudge: None },
+            );
+        });
+        rig.create("t", 2, &[]);
+        rig.write(
+            "t",
+            0,
+            &[("canary1", "secret"), ("canary1", "secret"), ("canary2", "null"), ("canary3", "secret")],
+        );
+        rig.write("t", 1, &[("canary1", "-"), ("\"canary3\"", "-")]);
+        rig.rounds(2);
+        for code in [
+            "key-split",
+            "lookalike-key",
+            "fake-tombstone",
+            "stale-too-long",
+            "missing-key",
+            "still-readable",
+        ] {
+            assert!(rig.codes("t").contains(&code), "{code}");
+        }
+        let status = rig.status();
+        assert!(!metrics::render(&status).contains("canary"));
+        for served in [json::render(&status), Page::new(&status, "", 0).to_string()] {
+            assert_eq!((served.contains("canary"), served.contains("secret")), (show_keys, false));
+        }
+    }
+}
