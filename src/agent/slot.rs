@@ -9,6 +9,8 @@ use crate::{Millis, Offset};
 
 /// Even where no pass is expected, one round in this many makes sure.
 const RARELY: u32 = 30;
+/// The same where nothing is dirty. Only a roll that appends nothing could bring a pass there unseen.
+const HARDLY_EVER: u32 = 360;
 /// For a log that has yet to be read.
 const GUESSED_RECORD_BYTES: u64 = 100;
 
@@ -40,8 +42,10 @@ pub(super) struct Slot {
 /// How often to look whether the cleaner came, which moves no bound. Each look fetches a batch.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 enum Pace {
-    /// The rules say that no pass comes.
+    /// No closed segment is dirty.
     #[default]
+    Idle,
+    /// The rules say that no pass comes.
     Rare,
     /// One may, and then soon.
     Slowing,
@@ -135,7 +139,7 @@ impl Slot {
     }
 
     pub fn may_be_cleaned(&self) -> bool {
-        self.pace != Pace::Rare
+        matches!(self.pace, Pace::Slowing | Pace::EveryRound)
     }
 
     pub fn wants_read(&self) -> bool {
@@ -219,7 +223,8 @@ impl Slot {
         match self.pace {
             Pace::EveryRound => return witness,
             Pace::Slowing if round.is_power_of_two() => {}
-            _ if round.is_multiple_of(RARELY) => {}
+            Pace::Slowing | Pace::Rare if round.is_multiple_of(RARELY) => {}
+            Pace::Idle if round.is_multiple_of(HARDLY_EVER) => {}
             _ => return None,
         }
         let expired =
@@ -246,7 +251,8 @@ impl Pace {
             _ if has(Cause::AwaitingCleaner) || has(Cause::CleanerStalled) => Self::EveryRound,
             _ if topic.config.compacts() == Some(false) => Self::Rare,
             may_come if may_come || has(Cause::Undetermined) => Self::Slowing,
-            _ => Self::Rare,
+            _ if may_be_dirty => Self::Rare,
+            _ => Self::Idle,
         }
     }
 }

@@ -13,6 +13,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod admin;
+mod agent;
 mod binary;
 mod broker;
 mod process;
@@ -21,6 +22,7 @@ mod topic;
 mod wait;
 mod writer;
 
+pub use agent::{Agent, Metrics, Reply, get, project_file};
 pub use binary::{Invocation, Outcome, apply_fix, bash, cleanpoint};
 pub use broker::{Broker, BrokerBuilder, kafka_version, shared};
 pub use process::{Daemon, free_port, scratch_dir};

@@ -41,6 +41,13 @@ fn ten_idle_rounds_fetch_nothing_where_no_pass_can_come() {
     assert_eq!((fetched(&rig), reads(&rig)), (first_scan, 3.0));
     let now = rig.world().now() as f64 / 1e3;
     assert_eq!(rig.metric("last_scan_timestamp_seconds", "under-ratio"), Some(now));
+
+    // A setting that comes and goes between two rounds brings a pass that no rule foresaw.
+    rig.world().set("under-ratio", "min.cleanable.dirty.ratio", "0").unwrap();
+    rig.world().run_for(MINUTE);
+    rig.world().set("under-ratio", "min.cleanable.dirty.ratio", "0.5").unwrap();
+    rig.rounds(20);
+    assert_eq!((rig.metric("superseded_records", "under-ratio"), reads(&rig)), (Some(0.0), 4.0));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! `/metrics`. Names and labels are a contract, and docs/agent.md lists them.
+//! `/metrics`. Names and labels are a contract, and docs/metrics.md lists them.
 
 mod exposition;
 mod partitions;
