@@ -1,0 +1,17 @@
+global:
+  scrape_interval: 5s
+  evaluation_interval: 5s
+
+rule_files:
+  - /etc/cleanpoint/alerts.yml
+
+# One job for each cluster. Names that do not resolve, such as that of a profile that is off, give no target.
+scrape_configs:
+  - job_name: kafka
+    static_configs:
+      - targets: [agent:9746]
+  - job_name: redpanda
+    dns_sd_configs:
+      - names: [agent-redpanda]
+        type: A
+        port: 9746
