@@ -1,6 +1,7 @@
 //! Reuses the memory of large responses. A fresh buffer costs a page fault for every 4 KiB read into it.
 
 use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
@@ -10,7 +11,11 @@ use super::pool::locked;
 const SMALLEST: usize = 128 << 10;
 const MOST_IDLE_BYTES: usize = 64 << 20;
 
-type Idle = Mutex<Vec<Vec<u8>>>;
+/// A scan reuses a buffer far sooner. The agent goes on for months, and must not keep its busiest moment's.
+const LONGEST_IDLE: Duration = Duration::from_millis(250);
+
+/// Each with the time at which it came back, oldest first.
+type Idle = Mutex<Vec<(Vec<u8>, Instant)>>;
 
 #[derive(Default)]
 pub(super) struct Buffers(Arc<Idle>);
@@ -18,7 +23,8 @@ pub(super) struct Buffers(Arc<Idle>);
 impl Buffers {
     /// An empty buffer with room for `size` bytes.
     pub fn take(&self, size: usize) -> Vec<u8> {
-        let reused = if size < SMALLEST { None } else { locked(&self.0).pop() };
+        let reused = if size < SMALLEST { None } else { locked(&self.0).pop().map(|(buffer, _)| buffer) };
+        locked(&self.0).retain(|(_, since)| since.elapsed() < LONGEST_IDLE);
         // Responses to one request size differ by a few header bytes, which must not cost a new buffer.
         reused
             .filter(|buffer| buffer.capacity() >= size)
@@ -49,9 +55,11 @@ impl Drop for Loan {
     fn drop(&mut self) {
         let Some(home) = self.home.upgrade() else { return };
         let mut idle = locked(&home);
-        if idle.iter().map(Vec::capacity).sum::<usize>() + self.buffer.capacity() <= MOST_IDLE_BYTES {
+        if idle.iter().map(|(buffer, _)| buffer.capacity()).sum::<usize>() + self.buffer.capacity()
+            <= MOST_IDLE_BYTES
+        {
             self.buffer.clear();
-            idle.push(std::mem::take(&mut self.buffer));
+            idle.push((std::mem::take(&mut self.buffer), Instant::now()));
         }
     }
 }
@@ -71,5 +79,13 @@ mod tests {
         drop(slice);
         let again = buffers.take(SMALLEST + 100);
         assert_eq!((again.as_ptr(), again.len()), (address, 0));
+    }
+
+    #[test]
+    fn any_response_frees_the_buffers_that_have_lain_idle() {
+        let buffers = Buffers::default();
+        locked(&buffers.0).push((Vec::with_capacity(SMALLEST), Instant::now() - LONGEST_IDLE));
+        buffers.take(1);
+        assert!(locked(&buffers.0).is_empty());
     }
 }

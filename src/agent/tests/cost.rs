@@ -122,7 +122,7 @@ fn too_little_memory_costs_passes_and_not_counts() {
         rig.round();
         (rig.metric("live_keys", ""), rig.metric("superseded_records", ""), fetched(&rig))
     };
-    let (ample, tight) = (read(64 << 20), read(400 << 10));
+    let (ample, tight) = (read(64 << 20), read(800 << 10));
     assert_eq!((tight.0, tight.1), (Some(10_000.0), Some(90_000.0)));
     assert_eq!((tight.0, tight.1), (ample.0, ample.1));
     assert!(tight.2 > 1.9 * ample.2, "{tight:?} {ample:?}");
