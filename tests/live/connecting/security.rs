@@ -1,11 +1,14 @@
 //! TLS, SASL and ACLs, against a real broker.
 
+use std::io::Write;
+use std::net::TcpStream;
 use std::time::Duration;
 
 use super::secured::{LOGIN_MS, secured, token};
 use super::*;
 
 const TUTORIAL: Counts = Counts { records: 3, live_keys: 2, tombstones: 0, superseded: 1, null_keys: 0 };
+const TOKEN_SECONDS: i64 = 6;
 const TLS: &str = "security.protocol=SSL\nssl.ca.location=ca.pem\n";
 const BEARER: &str = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=OAUTHBEARER\n";
 
@@ -168,31 +171,48 @@ fn each_refusal_names_the_missing_acl() {
 }
 
 #[test]
-fn a_long_run_logs_in_again_with_a_new_token() {
+fn an_agent_logs_in_again_with_new_tokens_and_shows_none() {
     let secured = secured();
-    let (topic, file) = (secured.broker.topic("secured-long").create(), secured.dir.join("short-token"));
+    let (topic, file) = (secured.broker.topic("secured-agent").create(), secured.dir.join("short-token"));
     topic.write([put("alice", "free")]);
     let renew = || {
-        std::fs::write(file.with_extension("new"), token(6)).unwrap();
+        std::fs::write(file.with_extension("new"), token(TOKEN_SECONDS)).unwrap();
         std::fs::rename(file.with_extension("new"), &file).unwrap();
     };
     renew();
-    let properties = format!("{BEARER}sasl.oauthbearer.token.file=short-token");
-    let verify = secured.cleanpoint("verify", "SASL_PLAINTEXT", &properties);
-    let verify = verify.args(["-t", &topic.name, "--expect", "-", "--wait", "100s"]).stdin("alice\tpaid\n");
-    std::thread::scope(|scope| {
-        let (verify, started) = (scope.spawn(|| verify.run()), now_ms());
-        eventually(PATIENCE, "the first token and several logins have expired", || {
+    let listen = format!("127.0.0.1:{}", free_port());
+    let agent = secured.cleanpoint(
+        "agent",
+        "SASL_PLAINTEXT",
+        &format!("{BEARER}sasl.oauthbearer.token.file=short-token"),
+    );
+    let agent = agent
+        .args(["-t", &topic.name, "--listen", &listen, "--interval", "1s", "--log-level", "debug"])
+        .spawn();
+    let get = |path: &str| {
+        let mut stream = TcpStream::connect(&listen).ok()?;
+        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").ok()?;
+        std::io::read_to_string(stream).ok()
+    };
+    let await_records = |count: &str| {
+        eventually(PATIENCE, "the agent has read the topic", || {
             renew();
-            now_ms() > started + 4 * LOGIN_MS
+            let is_count = |line: &str| line.starts_with("cleanpoint_records{") && line.ends_with(count);
+            get("/metrics").is_some_and(|metrics| metrics.lines().any(is_count))
         });
-        topic.write([put("alice", "paid")]);
-        eventually(PATIENCE, "verify ends", || {
-            renew();
-            verify.is_finished()
-        });
-        verify.join().unwrap().exits(0);
+    };
+    await_records(" 1");
+    let first_read = now_ms();
+    eventually(PATIENCE, "the first token and several logins have expired", || {
+        renew();
+        now_ms() > first_read + TOKEN_SECONDS * 1000 + LOGIN_MS
     });
+    topic.write([put("alice", "paid")]);
+    await_records(" 2");
+
+    let shown = ["/metrics", "/", "/api/v1/report"].map(|path| get(path).unwrap()).concat() + &agent.output();
+    let token = token(0);
+    assert!(!shown.contains(token.split('.').next().unwrap()), "{shown}");
 }
 
 #[test]
