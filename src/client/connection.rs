@@ -73,7 +73,11 @@ impl Connection {
             login_ends: None,
             patience,
         };
-        let offers = connection.exchange(&ApiVersionsRequest::default(), 0).await?.api_keys;
+        let offers = match connection.exchange(&ApiVersionsRequest::default(), 0).await {
+            // Older brokers refuse a client's certificate without sending the alert that says so.
+            Err(Fault::Closed) if config.tls.is_some() => return Err(Fault::ClosedAfterCertificate),
+            answer => answer?.api_keys,
+        };
         connection.versions =
             offers.iter().map(|api| (api.api_key, api.min_version..=api.max_version)).collect();
         if let Some(login) = &config.login {

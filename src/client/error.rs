@@ -65,6 +65,10 @@ pub(crate) enum Fault {
     BadCertificate(String),
     #[error("wants a client certificate that it trusts ({0})")]
     ClientCertificate(String),
+    #[error(
+        "hung up once it had shown its certificate, so it probably wants a client certificate that it trusts"
+    )]
+    ClosedAfterCertificate,
     #[error("failed the TLS handshake: {0}")]
     Tls(String),
     #[error("takes no SASL login on this port")]
@@ -85,7 +89,16 @@ impl Fault {
     /// Whether a new connection may fare better.
     pub fn is_transient(&self) -> bool {
         use Fault::*;
-        matches!(self, Unreachable(_) | Silent(_) | Closed | Truncated { .. } | Garbled(_) | NotTls)
+        matches!(
+            self,
+            Unreachable(_)
+                | Silent(_)
+                | Closed
+                | Truncated { .. }
+                | Garbled(_)
+                | NotTls
+                | ClosedAfterCertificate
+        )
     }
 
     fn next_step(&self) -> &'static str {
@@ -106,7 +119,7 @@ impl Fault {
             UnknownCa(_) => "Name the CA with ssl.truststore.location or ssl.ca.location.",
             WrongHost => "Connect by a name that the certificate lists, or have this name added to it.",
             BadCertificate(_) => "Renew the broker's certificate, and check this machine's clock.",
-            ClientCertificate(_) => {
+            ClientCertificate(_) | ClosedAfterCertificate => {
                 "Give one with ssl.keystore.location, or with ssl.certificate.location and ssl.key.location."
             }
             Tls(_) => "Compare the ssl.* settings with those of the broker's listener.",

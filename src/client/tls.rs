@@ -42,7 +42,13 @@ pub(super) async fn handshake(
     let unanswered = ["unexpected eof", "wrong version number", "packet length too long"];
     Err(match client_certificate_alert(&reason) {
         Some(fault) => fault,
-        None if reason.is_empty() || unanswered.iter().any(|sign| reason.contains(sign)) => Fault::NotTls,
+        None if reason.is_empty() || unanswered.iter().any(|sign| reason.contains(sign)) => {
+            if stream.ssl().peer_certificate().is_some() {
+                Fault::ClosedAfterCertificate
+            } else {
+                Fault::NotTls
+            }
+        }
         None => Fault::Tls(reason),
     })
 }

@@ -17,7 +17,16 @@ fn files_and_wire_agree_on_a_preallocated_log() {
         assert_eq!(Counts::reported(&report["topics"][0]), MANY_SEGMENTS);
         report["topics"][0]["partitions"][0]["superseded_by_cause"].clone()
     };
-    assert_eq!(causes(from_files(&topic).run()), causes(topic.cleanpoint("check").json().run()));
+    // A broker with ZooKeeper keeps no settings in its directory.
+    let assumed = if shared().at_least(3, 0) {
+        &[][..]
+    } else {
+        &["--assume-config", "min.compaction.lag.ms=3600000", "--assume-config", "cleanup.policy=compact"]
+    };
+    assert_eq!(
+        causes(from_files(&topic).args(assumed).run()),
+        causes(topic.cleanpoint("check").json().run())
+    );
 }
 
 #[test]

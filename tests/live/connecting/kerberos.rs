@@ -1,6 +1,7 @@
 //! Kerberos, against MIT's KDC and a real broker. docs/testing.md lists the packages that it needs.
 
 use std::fs;
+use std::net::{TcpStream, UdpSocket};
 
 use super::*;
 
@@ -14,11 +15,13 @@ done";
 #[test]
 fn a_java_kerberos_file_logs_in_with_its_keytab() {
     let (dir, kdc_port, port) = (scratch_dir(), free_port(), free_port());
+    // The KDC insists on a UDP port too, and `free_port` holds the one of its own number.
+    let unused = UdpSocket::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let (here, settings) = (dir.display(), dir.join("krb5.conf"));
     let realm = format!(
         "[libdefaults]\ndefault_realm = TEST\ndns_canonicalize_hostname = false\nrdns = false\ndns_lookup_kdc = false\n\
          udp_preference_limit = 1\ndefault_ccache_name = FILE:{here}/tickets\n\
-         [realms]\nTEST = {{\nkdc = 127.0.0.1:{kdc_port}\nkdc_listen = 127.0.0.1:{kdc_port}\n\
+         [realms]\nTEST = {{\nkdc = 127.0.0.1:{kdc_port}\nkdc_listen = {unused}\n\
          kdc_tcp_listen = 127.0.0.1:{kdc_port}\ndatabase_name = {here}/principals\nkey_stash_file = {here}/stash\n}}\n"
     );
     fs::write(&settings, realm).unwrap();
@@ -27,6 +30,7 @@ fn a_java_kerberos_file_logs_in_with_its_keytab() {
     };
     in_realm(bash(MAKE_REALM)).run().exits(0);
     let _kdc = in_realm(bash("exec krb5kdc -n")).spawn();
+    eventually(PATIENCE, "the KDC listens", || TcpStream::connect(("127.0.0.1", kdc_port)).is_ok());
 
     let jaas = |keytab: &str, principal: &str| {
         let options =

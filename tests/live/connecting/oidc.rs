@@ -48,6 +48,6 @@ fn a_java_oidc_file_fetches_its_token() {
         );
         secured().check("SASL_PLAINTEXT", &file, &[])
     };
-    assert_eq!(counts(check("PW")), secured().topic.counts());
-    refused(check("not-PW"), "the login failed");
+    assert_eq!(counts(check("$PW")), secured().topic.counts());
+    refused(check("not-$PW"), "the login failed");
 }

@@ -111,10 +111,10 @@ impl Secured {
         port.map_or_else(|| self.broker.bootstrap().to_owned(), |port| format!("127.0.0.1:{port}"))
     }
 
-    /// `cleanpoint COMMAND` on a listener, with a properties file in which `PW` stands for the password.
+    /// `cleanpoint COMMAND` on a listener, with a properties file in which `$PW` stands for the password.
     pub fn cleanpoint(&self, command: &str, listener: &str, properties: &str) -> Invocation {
         let file = self.dir.join(unique_name("client"));
-        std::fs::write(&file, properties.replace("PW", PASSWORD)).unwrap();
+        std::fs::write(&file, properties.replace("$PW", PASSWORD)).unwrap();
         cleanpoint([command, "-b", &self.address(listener), "-F"]).arg(file).current_dir(&self.dir)
     }
 

@@ -37,18 +37,18 @@ fn continued(file: &str) -> String {
 fn every_kind_of_store_opens() {
     let trust = |store: &str| format!("security.protocol=SSL\nssl.truststore.location={store}\n");
     let inline = format!(
-        "security.protocol=SSL\nssl.truststore.type=PEM\nssl.keystore.type=PEM\nssl.key.password=PW\n\
+        "security.protocol=SSL\nssl.truststore.type=PEM\nssl.keystore.type=PEM\nssl.key.password=$PW\n\
          ssl.truststore.certificates={}\nssl.keystore.key={}\nssl.keystore.certificate.chain={}\n",
         continued("ca.pem"),
         continued("reader-locked.key"),
         continued("reader.pem"),
     );
-    let jks = "ssl.keystore.location=reader.jks\nssl.keystore.password=PW\nssl.key.password=key-PW";
-    let pkcs12 = "ssl.truststore.password=PW\nssl.keystore.location=reader.p12\nssl.keystore.password=PW";
+    let jks = "ssl.keystore.location=reader.jks\nssl.keystore.password=$PW\nssl.key.password=key-$PW";
+    let pkcs12 = "ssl.truststore.password=$PW\nssl.keystore.location=reader.p12\nssl.keystore.password=$PW";
     assert_all_connect(&[
         ("SSL", trust("ca.jks")),
-        ("SSL", trust("openssl-ca.p12") + "ssl.truststore.password=PW\nssl.protocol=TLSv1.2"),
-        ("MUTUAL", trust("ca.jks") + "ssl.truststore.password=PW\n" + jks),
+        ("SSL", trust("openssl-ca.p12") + "ssl.truststore.password=$PW\nssl.protocol=TLSv1.2"),
+        ("MUTUAL", trust("ca.jks") + "ssl.truststore.password=$PW\n" + jks),
         ("MUTUAL", trust("really-pkcs12.jks") + pkcs12),
         ("MUTUAL", inline),
         ("MUTUAL", format!("{TLS}ssl.certificate.location=reader.pem\nssl.key.location=reader.key")),
@@ -60,11 +60,11 @@ fn every_mechanism_logs_in_with_only_read_and_describe_configs() {
     let java = "# From a consumer\ngroup.id=billing\nvalue.deserializer=com.example.Avro\nsecurity.protocol=SASL_SSL\n\
         ssl.truststore.location=ca.jks\nsasl.mechanism=SCRAM-SHA-512\n\
         sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required \\\n  \
-        username=\"scram512\" \\\n  password=\"PW\";\n";
+        username=\"scram512\" \\\n  password=\"$PW\";\n";
     assert_all_connect(&[
         ("SASL_SSL", java.to_owned()),
         ("SASL_PLAINTEXT", sasl("PLAIN", "reader", "${env:KAFKA_SECRET}")),
-        ("SASL_PLAINTEXT", sasl("SCRAM-SHA-256", "scram256", "PW")),
+        ("SASL_PLAINTEXT", sasl("SCRAM-SHA-256", "scram256", "$PW")),
         (
             "SASL_SSL",
             format!(
@@ -88,8 +88,8 @@ fn auto_picks_librdkafka_for_a_login_that_wire_lacks() {
 fn each_mistake_is_named_within_ten_seconds() {
     let expired = format!("{BEARER}sasl.oauthbearer.token.command=echo {}", token(-60));
     let cases = [
-        ("SASL_PLAINTEXT", sasl("PLAIN", "reader", "not-PW"), "refused the user name or password"),
-        ("SASL_PLAINTEXT", sasl("SCRAM-SHA-512", "scram512", "not-PW"), "refused the user name or password"),
+        ("SASL_PLAINTEXT", sasl("PLAIN", "reader", "not-$PW"), "refused the user name or password"),
+        ("SASL_PLAINTEXT", sasl("SCRAM-SHA-512", "scram512", "not-$PW"), "refused the user name or password"),
         ("SASL_PLAINTEXT", expired, "refused the token"),
         (
             "SASL_PLAINTEXT",
@@ -99,29 +99,29 @@ fn each_mistake_is_named_within_ten_seconds() {
         ("SASL_PLAINTEXT", String::new(), "expects a SASL login"),
         (
             "SASL_SSL",
-            sasl("SCRAM-SHA-256", "scram256", "PW") + TLS + "security.protocol=SASL_SSL",
+            sasl("SCRAM-SHA-256", "scram256", "$PW") + TLS + "security.protocol=SASL_SSL",
             "does not offer the SASL",
         ),
-        ("PLAINTEXT", sasl("PLAIN", "reader", "PW"), "takes no SASL login"),
+        ("PLAINTEXT", sasl("PLAIN", "reader", "$PW"), "takes no SASL login"),
         ("PLAINTEXT", TLS.to_owned(), "probably a plaintext port"),
         ("SSL", String::new(), "expects TLS"),
         ("SSL", "security.protocol=SSL".to_owned(), "unknown CA"),
         ("SSL", "security.protocol=SSL\nssl.ca.location=other-ca.pem".to_owned(), "unknown CA"),
         (
             "SSL",
-            "security.protocol=SSL\nssl.truststore.location=ca.jks\nssl.truststore.password=not-PW"
+            "security.protocol=SSL\nssl.truststore.location=ca.jks\nssl.truststore.password=not-$PW"
                 .to_owned(),
             "password given",
         ),
         ("MUTUAL", TLS.to_owned(), "wants a client certificate"),
         (
             "MUTUAL",
-            format!("{TLS}ssl.keystore.location=stranger.p12\nssl.keystore.password=PW"),
+            format!("{TLS}ssl.keystore.location=stranger.p12\nssl.keystore.password=$PW"),
             "wants a client certificate",
         ),
         (
             "MUTUAL",
-            format!("{TLS}ssl.keystore.location=reader.jks\nssl.keystore.password=PW"),
+            format!("{TLS}ssl.keystore.location=reader.jks\nssl.keystore.password=$PW"),
             "Check ssl.key.password",
         ),
     ];
@@ -130,7 +130,7 @@ fn each_mistake_is_named_within_ten_seconds() {
         assert!(outcome.elapsed < Duration::from_secs(10), "{outcome}");
     }
     let wrong =
-        secured().check("SASL_PLAINTEXT", &sasl("PLAIN", "reader", "not-PW"), &["--reader", "librdkafka"]);
+        secured().check("SASL_PLAINTEXT", &sasl("PLAIN", "reader", "not-$PW"), &["--reader", "librdkafka"]);
     assert!(refused(wrong, "the login failed").elapsed < Duration::from_secs(10));
 }
 
@@ -151,7 +151,7 @@ fn the_host_name_is_verified_unless_that_is_turned_off() {
 #[test]
 fn each_refusal_names_the_missing_acl() {
     let (secured, name) = (secured(), &secured().topic.name);
-    let login = |user| sasl("PLAIN", user, "PW");
+    let login = |user| sasl("PLAIN", user, "$PW");
     for reader in ["wire", "librdkafka"] {
         let check = |user| secured.check("SASL_PLAINTEXT", &login(user), &["--reader", reader]);
         refused(check("nobody"), &format!("Read on topic {name}"));
@@ -221,7 +221,7 @@ fn a_nudge_without_write_names_the_acl() {
     topic.write([put("alice", "free"), put("alice", "paid")]);
     let nudge = || {
         secured()
-            .cleanpoint("nudge", "SASL_PLAINTEXT", &sasl("PLAIN", "reader", "PW"))
+            .cleanpoint("nudge", "SASL_PLAINTEXT", &sasl("PLAIN", "reader", "$PW"))
             .args(["-t", &topic.name])
     };
     let written = now_ms();
