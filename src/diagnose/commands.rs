@@ -1,6 +1,7 @@
 //! Commands for fixes, quoted for a shell and aimed at the cluster that was read.
 
 use crate::dialect::Dialect;
+use crate::finding::Fix;
 use crate::source::{BrokerId, Origin};
 use crate::text::{shell_command, shell_word};
 
@@ -38,6 +39,13 @@ impl Commands<'_> {
             self.connection("--bootstrap-server", "--command-config"),
             shell_command(words)
         )
+    }
+
+    /// For a cluster whose own distribution may lack the tool that [`Self::transactions`] names.
+    pub fn transactions_tool(&self) -> Option<Fix> {
+        (self.dialect == Dialect::Kafka { stamps_horizons: Some(false) }).then(|| {
+            Fix::advice("Take kafka-transactions.sh from Kafka 3.0 or later: older releases lack it.")
+        })
     }
 
     pub fn cleanpoint(&self, command: &str, more: &[&str]) -> String {

@@ -85,7 +85,7 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
     }
     let command =
         |action, more: &[&str]| case.topic.commands.transactions(action, case.facts.replica.partition, more);
-    finding.with_fix([
+    finding.with_fix(case.topic.commands.transactions_tool()).with_fix([
         Fix::command("Confirm that no coordinator knows of it.", command("find-hanging", &[])),
         Fix::command(
             "If it is listed, abort it.",

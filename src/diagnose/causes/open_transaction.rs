@@ -29,5 +29,8 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
         "Let the producer commit or abort; a timeout does so otherwise. This shows who it is.",
         case.topic.commands.transactions("describe-producers", case.facts.replica.partition, &[]),
     );
-    held.finding(&RULE, Severity::Info, &because).clearing(held.clears_once_free(), None).with_fix([fix])
+    held.finding(&RULE, Severity::Info, &because)
+        .clearing(held.clears_once_free(), None)
+        .with_fix(case.topic.commands.transactions_tool())
+        .with_fix([fix])
 }
