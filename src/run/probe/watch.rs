@@ -133,7 +133,13 @@ impl Trial<'_> {
 
     fn write_workload(&self, writer: &mut dyn Writer, not_checked: &mut Vec<NotChecked>) -> Result<Ledger> {
         let refusal = writer.start_transactions().err();
-        let rounds = workload::rounds(self.options.seed, refusal.is_none());
+        let is_old_kafka = self.source.cluster().software == Software::Kafka { stamps_horizons: Some(false) };
+        let rounds = workload::rounds(self.options.seed, refusal.is_none(), !is_old_kafka);
+        if is_old_kafka {
+            let reason = "this Kafka is older than 3.1, and on 2.8.2 such a key makes the cleaner drop transaction \
+                          markers, which hides committed records from consumers; keep them out of transactional topics";
+            not_checked.push(NotChecked::new("the 4-byte keys 0 and 1", reason, None));
+        }
         not_checked.extend(refusal.map(|reason| NotChecked::new("transactions", reason, None)));
         let mut write = |round: &workload::Round| {
             self.unless_stopped()?;

@@ -46,11 +46,11 @@ pub(super) struct Round {
     pub commits: Option<bool>,
 }
 
-/// The last round makes sure of each case, whatever the seed.
-pub(super) fn rounds(seed: u64, transactions: bool) -> Vec<Round> {
+/// The last round makes sure of each case, whatever the seed. `marker_keys` allows the keys of markers.
+pub(super) fn rounds(seed: u64, transactions: bool, marker_keys: bool) -> Vec<Round> {
     let mut random = Rng::with_seed(seed);
     let round = |round: usize| Round {
-        entries: (0..RECORDS_PER_ROUND).map(|_| entry(&mut random, round)).collect(),
+        entries: (0..RECORDS_PER_ROUND).map(|_| entry(&mut random, round, marker_keys)).collect(),
         commits: (transactions && round % 4 == 2).then_some(round % 8 == 6),
     };
     let value = |text: &str| Some(text.as_bytes().to_vec());
@@ -60,8 +60,8 @@ pub(super) fn rounds(seed: u64, transactions: bool) -> Vec<Round> {
     (0..ROUNDS).map(round).chain([last]).collect()
 }
 
-fn entry(random: &mut Rng, round: usize) -> Entry {
-    let number = random.u32(..KEYS);
+fn entry(random: &mut Rng, round: usize, marker_keys: bool) -> Entry {
+    let number = random.u32(if marker_keys { 0 } else { 2 }..KEYS);
     // Keys that are not text, and 0 and 1 among them, which are also the keys of markers.
     let key = if number < 4 { number.to_be_bytes().to_vec() } else { format!("key-{number}").into_bytes() };
     let value = match random.u32(..10) {
