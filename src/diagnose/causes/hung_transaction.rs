@@ -85,8 +85,16 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
     }
     let command =
         |action, more: &[&str]| case.topic.commands.transactions(action, case.facts.replica.partition, more);
+    // find-hanging needs ListTransactions, which came with Kafka 3.0.
+    let confirm = match case.topic.dialect {
+        Dialect::Kafka { stamps_horizons: Some(false) } => Fix::command(
+            "Confirm that its producer has long been silent.",
+            command("describe-producers", &[]),
+        ),
+        _ => Fix::command("Confirm that no coordinator knows of it.", command("find-hanging", &[])),
+    };
     finding.with_fix(case.topic.commands.transactions_tool()).with_fix([
-        Fix::command("Confirm that no coordinator knows of it.", command("find-hanging", &[])),
+        confirm,
         Fix::command(
             "If it is listed, abort it.",
             command("abort", &["--start-offset", &offset.to_string()]),
