@@ -6,6 +6,7 @@ use std::pin::Pin;
 use openssl::error::ErrorStack;
 use openssl::ssl;
 use openssl::x509::X509VerifyResult;
+use tokio::io::BufReader;
 use tokio::net::TcpStream;
 use tokio_openssl::SslStream;
 
@@ -21,7 +22,9 @@ pub(super) async fn handshake(
     tls: &Tls,
     host: &str,
     socket: TcpStream,
-) -> Result<SslStream<TcpStream>, Fault> {
+) -> Result<SslStream<BufReader<TcpStream>>, Fault> {
+    // OpenSSL reads each 16 KiB record in two system calls.
+    let socket = BufReader::with_capacity(128 << 10, socket);
     let mut stream = tls
         .connector
         .configure()

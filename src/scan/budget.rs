@@ -8,6 +8,10 @@ use std::time::Duration;
 use super::{ScanOptions, Setback, index, lookahead};
 use crate::source::Source;
 
+/// Large enough to hide a round trip, and small enough for two a thread.
+const LARGEST_RESPONSE: usize = 4 << 20;
+const SMALLEST_RESPONSE: usize = 64 << 10;
+
 /// For another thread to watch. Offsets are all that is known beforehand, so they measure the way.
 #[derive(Debug, Default)]
 pub(crate) struct Progress {
@@ -35,6 +39,8 @@ impl Progress {
 }
 
 pub(super) struct Budget {
+    /// Under a rate limit, small enough that the threads' responses together are half a second's worth.
+    pub response_bytes: usize,
     key_memory: usize,
     held: AtomicUsize,
     free_lanes: AtomicUsize,
@@ -48,10 +54,13 @@ pub(super) struct Budget {
 
 impl Budget {
     pub fn new(options: &ScanOptions) -> Self {
+        let burst =
+            options.bytes_per_second.and_then(|rate| usize::try_from(rate / 2).ok()).unwrap_or(usize::MAX);
         Self {
+            response_bytes: (burst / options.threads.max(1)).clamp(SMALLEST_RESPONSE, LARGEST_RESPONSE),
             key_memory: options.key_memory.min(usize::try_from(index::MOST_MEMORY).unwrap_or(usize::MAX)),
             held: AtomicUsize::new(0),
-            free_lanes: AtomicUsize::new(lookahead::LANES),
+            free_lanes: AtomicUsize::new(lookahead::LANES.min(burst / lookahead::BYTES_A_LANE)),
             threads: options.threads,
             busy_threads: AtomicUsize::new(0),
             bytes_per_second: options.bytes_per_second,
@@ -162,5 +171,34 @@ impl Drop for Lease<'_> {
     fn drop(&mut self) {
         self.budget.held.fetch_sub(self.memory, Relaxed);
         self.budget.progress.read_offsets.fetch_sub(self.offsets, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::reference::{Broker, Config, Log};
+    use crate::run::check::{CheckOptions, Selection, check};
+    use crate::source::reference::ReferenceSource;
+
+    #[test]
+    fn a_rate_limit_holds_from_the_first_second() {
+        const RATE: u64 = 200_000;
+        let mut log = Log::new(Config::new(Broker::Kafka4_3));
+        (0..300).for_each(|key| _ = log.put(key.to_string(), [0; 10_000]).unwrap());
+        let (size, start, source) = (log.size(), log.now(), ReferenceSource::of("t", log));
+        let scan = ScanOptions { bytes_per_second: Some(RATE), threads: 1, ..ScanOptions::default() };
+        let progress = Arc::clone(&scan.progress);
+        source.before_each_read(move |world| {
+            let allowed = RATE * (world.now() - start + 1) as u64 / 1000;
+            let fetched = progress.fetched_bytes.load(Relaxed);
+            assert!(fetched <= allowed && allowed - fetched < RATE, "{fetched} of {allowed} bytes");
+        });
+        assert_eq!(Budget::new(&scan).response_bytes as u64, RATE / 2);
+
+        let report =
+            check(&source, &Selection::of("t"), &CheckOptions { scan, ..CheckOptions::default() }).unwrap();
+        assert_eq!(report.topics[0].counts.records, 300);
+        assert!((source.now() - start) as u64 >= size * 1000 / RATE);
     }
 }

@@ -9,8 +9,6 @@ use super::reading::{Finished, Reading};
 use super::{KeyIndex, Observer, Setback, probes};
 use crate::source::{Chunk, Fetch, Isolation, Pending, Source, SourceResult, Visibility};
 
-/// Large enough to hide a round trip, and small enough for two a thread.
-const RESPONSE_BYTES: usize = 4 << 20;
 const STALL_PAUSE: Duration = Duration::from_millis(125);
 /// Finding that a log ends in a gap takes this many empty responses, with no need to wait between them.
 const PROMPT_STALLS: u32 = 3;
@@ -128,7 +126,7 @@ fn send<O>(
         source.sleep(STALL_PAUSE);
     }
     // A batch that fills a response by itself would leave every segment end in doubt.
-    let bytes = walks().map(|walk| walk.largest_batch * 2).fold(RESPONSE_BYTES, usize::max);
+    let bytes = walks().map(|walk| walk.largest_batch * 2).fold(budget.response_bytes, usize::max);
     let positions =
         unfinished.iter().map(|(_, r)| (r.job.replica.clone(), r.cursor.lead().next_offset())).collect();
     let pending = source.fetch(Fetch { isolation, positions, partition_bytes: bytes, total_bytes: bytes });

@@ -15,7 +15,7 @@ use crate::{Offset, batch};
 
 /// Over all threads. Each lane in use has a connection of its own.
 pub(super) const LANES: usize = 48;
-const BYTES_A_LANE: usize = 256 << 10;
+pub(super) const BYTES_A_LANE: usize = 256 << 10;
 /// A lane's first response repeats the end of the lane before, so it must have room for more.
 const LEAST_RESPONSES_A_LANE: usize = 2;
 const FEWEST_LANES: usize = 4;

@@ -3,6 +3,7 @@
 mod brokers;
 mod causes;
 mod healthy;
+mod reading_ahead;
 mod selection;
 
 use serde_json::{Value, json};
