@@ -40,7 +40,7 @@ impl KeyList {
     }
 
     fn add(&mut self, row: &Row<'_>) {
-        if self.keys.insert(row.key) == self.lines.len() {
+        if self.keys.insert(row.key, KeyHash::of(row.key)) == self.lines.len() {
             self.lines.push(row.line);
         }
     }

@@ -87,11 +87,13 @@ impl ExpectedState {
     }
 
     fn write(&mut self, Row { line, key, value }: Row<'_>) -> Result<(), Problem> {
+        let hash = KeyHash::of(key);
+        self.keys.prefetch(hash);
         let fingerprint =
             |value| self.rules.try_fingerprint(value, &mut self.scratch).ok_or(Problem::TooDeep);
         let value_bytes = value.map_or(0, |value| u32::try_from(value.len()).unwrap_or(u32::MAX));
         let write = Expected { line, value: value.map(fingerprint).transpose()?, value_bytes };
-        let number = self.keys.insert(key);
+        let number = self.keys.insert(key, hash);
         match self.writes.get_mut(number) {
             Some(earlier) => *earlier = write,
             None => self.writes.push(write),
@@ -117,6 +119,11 @@ impl ExpectedState {
 
     pub fn find(&self, hash: KeyHash) -> Option<usize> {
         self.keys.find(hash)
+    }
+
+    /// A hint that the key is about to be looked up.
+    pub fn prefetch(&self, hash: KeyHash) {
+        self.keys.prefetch(hash);
     }
 
     pub fn key(&self, number: usize) -> &[u8] {

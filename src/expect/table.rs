@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 
-use crate::scan::KeyHash;
+use crate::scan::{KeyHash, KeyIndex, KeyShare, Latest, ValueKind};
 
 /// A map that does not hash its hashes again.
 pub(crate) type KeyMap<V> = HashMap<KeyHash, V, BuildHasherDefault<Prehashed>>;
@@ -25,25 +25,36 @@ impl Hasher for Prehashed {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct KeyTable {
     bytes: Vec<u8>,
     ends: Vec<usize>,
-    numbers: KeyMap<usize>,
+    /// The scan's own table, of which only the numbering is used.
+    numbers: KeyIndex,
+}
+
+impl Default for KeyTable {
+    fn default() -> Self {
+        Self { bytes: Vec::new(), ends: Vec::new(), numbers: KeyIndex::new(KeyShare::ALL) }
+    }
 }
 
 impl KeyTable {
     /// The key's number, which is the former length if the key is new.
-    pub fn insert(&mut self, key: &[u8]) -> usize {
-        *self.numbers.entry(KeyHash::of(key)).or_insert_with(|| {
+    pub fn insert(&mut self, key: &[u8], hash: KeyHash) -> usize {
+        if self.numbers.insert(hash, Latest { offset: 0, kind: ValueKind::Ordinary }).is_none() {
             self.bytes.extend_from_slice(key);
             self.ends.push(self.bytes.len());
-            self.ends.len() - 1
-        })
+        }
+        self.numbers.last_inserted()
     }
 
     pub fn find(&self, hash: KeyHash) -> Option<usize> {
-        self.numbers.get(&hash).copied()
+        self.numbers.find(hash)
+    }
+
+    pub fn prefetch(&self, hash: KeyHash) {
+        self.numbers.prefetch_slot(hash);
     }
 
     pub fn key(&self, number: usize) -> &[u8] {

@@ -132,11 +132,13 @@ pub(crate) struct KeyIndex {
     /// The bits of a slot that hold an entry's number.
     number_bits: u32,
     share: KeyShare,
+    last_inserted: usize,
 }
 
 impl KeyIndex {
     pub fn new(share: KeyShare) -> Self {
-        let mut index = Self { blocks: Vec::new(), len: 0, buckets: Vec::new(), number_bits: 0, share };
+        let mut index =
+            Self { blocks: Vec::new(), len: 0, buckets: Vec::new(), number_bits: 0, last_inserted: 0, share };
         index.rebuild(1);
         index
     }
@@ -188,15 +190,23 @@ impl KeyIndex {
     pub fn insert(&mut self, hash: KeyHash, latest: Latest) -> Option<Latest> {
         let packed = latest.pack();
         let Some(at) = self.find(hash) else {
+            self.last_inserted = self.len;
             self.add(Entry { hash, packed });
             return None;
         };
+        self.last_inserted = at;
         let entry = &mut self.blocks[at / BLOCK_ENTRIES][at % BLOCK_ENTRIES];
         Some(Latest::unpack(std::mem::replace(&mut entry.packed, packed)))
     }
 
+    /// The number of the key that was last inserted.
+    pub fn last_inserted(&self) -> usize {
+        self.last_inserted
+    }
+
+    /// A key's number, which is its place in [`Self::iter`].
     #[inline(always)]
-    fn find(&self, hash: KeyHash) -> Option<usize> {
+    pub fn find(&self, hash: KeyHash) -> Option<usize> {
         let mut home = self.home(hash);
         loop {
             let bucket = &self.buckets[home];

@@ -88,6 +88,20 @@ pub(crate) struct Seen<'a> {
     pub standing: Standing,
     pub horizon: Option<Millis>,
     pub replaces: Option<Latest>,
+    /// Of a committed record's key: its place in [`KeyIndex::iter`]. It lets an observer keep a list, not a map.
+    pub key_number: Option<usize>,
+}
+
+impl Seen<'_> {
+    /// Keeps one item for each key of the index, in its order. Empty the list after each share.
+    #[inline]
+    pub fn keep_latest<T>(&self, list: &mut Vec<T>, item: impl FnOnce() -> T) {
+        match self.key_number {
+            Some(number) if number < list.len() => list[number] = item(),
+            Some(_) => list.push(item()),
+            None => {}
+        }
+    }
 }
 
 /// Watches one replica being read. A new one is made whenever the read starts again.

@@ -135,7 +135,9 @@ impl Tally {
             for (record, hash) in &window[..filled] {
                 let replaces =
                     if O::INDEXES_KEYS { self.count(batch, record, *hash, standing) } else { None };
-                observer.record(&Seen { record, hash: *hash, standing, horizon, replaces });
+                let is_indexed = O::INDEXES_KEYS && standing == Standing::Committed && record.key.is_some();
+                let key_number = is_indexed.then(|| self.index.last_inserted());
+                observer.record(&Seen { record, hash: *hash, standing, horizon, replaces, key_number });
             }
             if filled < N {
                 return Ok(());

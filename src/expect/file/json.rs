@@ -17,9 +17,18 @@ pub(super) fn read(
     wanted: Wanted,
     emit: &mut Emit<'_>,
 ) -> Result<(), Located> {
-    let mut splitter = Splitter::default();
-    let mut each = |line, object: &[u8]| row(line, object, options.key_encoding, wanted, emit);
+    let (mut splitter, mut scratch) = (Splitter::default(), Vec::new());
+    let is_plain = options.key_encoding == KeyEncoding::Text && wanted == Wanted::KeysAndValues;
     while let Some(line) = lines.next()? {
+        if is_plain
+            && splitter.depth == 0
+            && let Some((key, value)) = exported(line.bytes, &mut scratch)
+        {
+            emit(Row { line: line.number, key, value: Some(value) })
+                .map_err(|problem| problem.at(line.number))?;
+            continue;
+        }
+        let mut each = |line, object: &[u8]| row(line, object, options.key_encoding, wanted, emit);
         // Nearly every line is one whole object, and needs no splitting. A row that fails is not emitted.
         let whole = splitter.depth == 0 && matches!(line.bytes, [b'{', .., b'}']);
         if !whole || each(line.number, line.bytes).is_err() {
@@ -27,6 +36,30 @@ pub(super) fn read(
         }
     }
     splitter.finish()
+}
+
+/// The key and value of a line just as `export` writes it, which is what large files hold. The general parser
+/// reads each string three times, and gets whatever this does not take.
+fn exported<'a>(line: &'a [u8], value: &'a mut Vec<u8>) -> Option<(&'a [u8], &'a [u8])> {
+    let rest = line.strip_prefix(br#"{"key":""#)?.strip_suffix(br#""}"#)?;
+    let (key, rest) = rest.split_at(memchr::memchr2(b'"', b'\\', rest)?);
+    let escaped = rest.strip_prefix(br#"","value":""#)?;
+    let (least, most) =
+        line.iter().fold((u8::MAX, 0), |(least, most), byte| (least.min(*byte), most.max(*byte)));
+    if least < b' ' || (!most.is_ascii() && str::from_utf8(line).is_err()) {
+        return None;
+    }
+    value.resize(value.len().max(escaped.len()), 0);
+    // Quotes are every few bytes in a value that is JSON itself, so the loop has no branch on them.
+    let (mut length, mut after_backslash, mut is_other) = (0, false, false);
+    for &byte in escaped {
+        let (is_quote, is_backslash) = (byte == b'"', byte == b'\\');
+        is_other |= (after_backslash != is_quote) & !is_backslash;
+        after_backslash = is_backslash & !after_backslash;
+        value[length] = byte;
+        length += usize::from(!after_backslash);
+    }
+    (!is_other && !after_backslash).then(|| (key, &value[..length]))
 }
 
 /// Finds where each object ends, so that a large document is never held whole.
@@ -196,4 +229,30 @@ fn invalid(error: serde_json::Error) -> Problem {
     // The position that serde_json adds counts from the object, not from the file.
     let cause = message.rsplit_once(" at line ").map_or(&message[..], |(cause, _)| cause);
     Problem::Json(format!("the JSON is not valid: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_short_cut_agrees_with_serde_json_wherever_it_answers() {
+        let (mut random, mut answered) = (fastrand::Rng::with_seed(2), 0);
+        for _ in 0..20_000 {
+            let mut text = |most| -> String {
+                let parts = ["a", "é", "n", "\\", "\"", "\\\"", "\\\\", "\t", "}"];
+                (0..random.usize(..most)).map(|_| random.choice(parts).unwrap()).collect()
+            };
+            let line = format!(r#"{{"key":"{}","value":"{}"}}"#, text(3), text(6));
+            if let Some((key, value)) = exported(line.as_bytes(), &mut Vec::new()) {
+                let parsed: serde_json::Value = serde_json::from_str(&line).expect(&line);
+                assert_eq!(
+                    [key, value],
+                    ["key", "value"].map(|name| parsed[name].as_str().unwrap().as_bytes())
+                );
+                answered += 1;
+            }
+        }
+        assert!(answered > 2_000);
+    }
 }

@@ -34,6 +34,8 @@ impl State {
 #[derive(Default)]
 pub(super) struct Digest {
     sums: Vec<u64>,
+    /// For the sums, in the order of the scan's index.
+    values: Vec<Option<std::num::NonZeroU64>>,
     latest: HashMap<KeyHash, State>,
     /// The buckets whose keys are kept. Without them, only the sums are.
     kept: Option<[bool; BUCKETS]>,
@@ -44,27 +46,32 @@ fn bucket(key: KeyHash) -> usize {
 }
 
 impl Observer for Digest {
+    #[inline]
     fn record(&mut self, seen: &Seen<'_>) {
-        let is_wanted = self.kept.as_ref().is_none_or(|kept| kept[bucket(seen.hash)]);
-        if is_wanted && seen.standing == Standing::Committed && seen.record.key.is_some() {
-            let value = seen.record.value.and_then(|value| (KeyHash::of(value).short() | 1).try_into().ok());
-            self.latest.insert(
-                seen.hash,
-                State { offset: seen.record.offset, timestamp: seen.record.timestamp, value },
-            );
+        let value = || seen.record.value.and_then(|value| (KeyHash::of(value).short() | 1).try_into().ok());
+        match &self.kept {
+            None => seen.keep_latest(&mut self.values, value),
+            Some(kept)
+                if kept[bucket(seen.hash)]
+                    && seen.standing == Standing::Committed
+                    && seen.record.key.is_some() =>
+            {
+                let (offset, timestamp) = (seen.record.offset, seen.record.timestamp);
+                self.latest.insert(seen.hash, State { offset, timestamp, value: value() });
+            }
+            Some(_) => {}
         }
     }
 
-    fn keys(&mut self, _: &KeyIndex) {
+    fn keys(&mut self, index: &KeyIndex) {
         if self.kept.is_some() {
             return;
         }
         self.sums.resize(BUCKETS, 0);
-        for (key, state) in std::mem::take(&mut self.latest) {
-            if let Some((offset, value)) = state.live() {
-                let mixed =
-                    KeyHash::of([key.short(), offset as u64, value].map(u64::to_le_bytes).as_flattened());
-                self.sums[bucket(key)] ^= mixed.short();
+        for ((key, latest), value) in index.iter().zip(std::mem::take(&mut self.values)) {
+            if let Some(value) = value {
+                let words = [key.short(), latest.offset as u64, value.get()];
+                self.sums[bucket(key)] ^= KeyHash::of(words.map(u64::to_le_bytes).as_flattened()).short();
             }
         }
     }

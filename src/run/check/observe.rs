@@ -160,7 +160,8 @@ fn read_wave<O: Observer>(
     let compared =
         subjects.iter().filter(|s| options.compare_keys && (options.deep || s.partitions.len() > 1));
     let room = clashes::Room::new(compared.map(|subject| subject.topic.name.as_str()), options);
-    let digests = options.compare_keys && options.all_replicas;
+    let is_replicated = subjects.iter().flat_map(|s| &s.topic.partitions).any(|p| p.replicas.len() > 1);
+    let digests = options.compare_keys && options.all_replicas && is_replicated;
     let key_memory =
         (options.scan.key_memory - room.bytes()) / if digests { divergence::MEMORY_FACTOR } else { 1 };
     let observers =

@@ -5,43 +5,47 @@ use super::{Assertion, Expect, Outcome, Verdict};
 use crate::diagnose::{self, TopicCase};
 use crate::expect::diff::{Diff, Mismatch, Mismatches, PartitionState, Place};
 use crate::expect::state::{Expected, Fingerprint};
-use crate::expect::table::KeyMap;
 use crate::finding::{Finding, Fix, KeySample, Rule, Severity};
-use crate::scan::{self, KeyIndex, Observer, Seen, Standing};
+use crate::scan::{self, KeyIndex, Observer, Seen};
 use crate::source::Source;
 use crate::{keys, text};
 
 /// How much of two long values is shown before their first difference.
 const LEAD_IN: usize = 30;
+/// How many keys ahead a lookup is announced, so that its cache miss overlaps with others.
+const LOOKAHEAD: usize = 16;
 
 pub(super) struct Comparer<'a> {
     expect: &'a Expect,
-    values: KeyMap<Fingerprint>,
+    /// In the order of the scan's index.
+    values: Vec<Option<Fingerprint>>,
     scratch: Vec<u8>,
     state: PartitionState,
 }
 
 impl<'a> Comparer<'a> {
     pub fn new(expect: &'a Expect, partition: i32) -> Self {
-        Self { expect, values: KeyMap::default(), scratch: Vec::new(), state: PartitionState::new(partition) }
+        Self { expect, values: Vec::new(), scratch: Vec::new(), state: PartitionState::new(partition) }
     }
 }
 
 impl Observer for Comparer<'_> {
     #[inline]
     fn record(&mut self, seen: &Seen<'_>) {
-        if let (Some(_), Some(value), Standing::Committed) =
-            (seen.record.key, seen.record.value, seen.standing)
-        {
-            self.values.insert(seen.hash, self.expect.state.rules.fingerprint(value, &mut self.scratch));
-        }
+        let (rules, scratch) = (self.expect.state.rules, &mut self.scratch);
+        seen.keep_latest(&mut self.values, || {
+            seen.record.value.map(|value| rules.fingerprint(value, scratch))
+        });
     }
 
     fn keys(&mut self, index: &KeyIndex) {
-        let values = std::mem::take(&mut self.values);
-        for (hash, latest) in index.iter() {
-            let value = values.get(&hash).copied().filter(|_| latest.is_live());
-            self.state.add(&self.expect.state, self.expect.subset, hash, latest.offset, value);
+        let Expect { state, subset } = self.expect;
+        let mut ahead = index.iter().skip(LOOKAHEAD);
+        for ((hash, latest), value) in index.iter().zip(std::mem::take(&mut self.values)) {
+            if let Some((next, _)) = ahead.next() {
+                state.prefetch(next);
+            }
+            self.state.add(state, *subset, hash, latest.offset, value);
         }
     }
 }

@@ -47,8 +47,8 @@ impl<'a> Judge<'a> {
         subjects: &[Subject],
     ) -> Self {
         let mut options = options.clone();
-        // Comparing values takes as much memory for each key again as the scan's own index.
-        options.scan.key_memory /= if assertions.expect.is_some() { 3 } else { 1 };
+        // Comparing values takes up to 16 bytes a key beside the scan's own index.
+        options.scan.key_memory /= if assertions.expect.is_some() { 2 } else { 1 };
         let fenced = if assertions.compacted.is_some() { subjects } else { &[] };
         Self { source, options, assertions, search, fences: Fences::at_present(source, fenced) }
     }
