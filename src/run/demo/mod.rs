@@ -1,14 +1,16 @@
 //! Short stories on the reference log, each scene ending in a real `check`.
 
+mod moving;
 mod stories;
 
+pub(crate) use moving::moving_cluster;
 pub(crate) use stories::STORIES;
 
-use crate::Result;
-use crate::reference::{Broker, Config};
+use crate::reference::{Broker, Config, Log};
 use crate::run::check::{self, CheckOptions, CheckReport, Selection};
 use crate::scan::ScanOptions;
 use crate::source::reference::ReferenceSource;
+use crate::{Millis, Result};
 
 pub(crate) struct Story {
     /// As the command line takes it.
@@ -27,7 +29,7 @@ pub(crate) struct Scene {
 impl Story {
     /// One report for each scene.
     pub fn play(&self) -> Result<Vec<CheckReport>> {
-        let source = empty_cluster();
+        let source = empty_cluster(Log::new(Config::new(Broker::Kafka4_3)).now());
         let play = |scene: &Scene| {
             (scene.act)(&source, self.topic)?;
             check::check(&source, &Selection::of(self.topic), &options())
@@ -37,14 +39,14 @@ impl Story {
 }
 
 /// One cluster with the topic of each story, as its first scene leaves it.
-pub(crate) fn cluster() -> Result<ReferenceSource> {
-    let source = empty_cluster();
+fn cluster(start: Millis) -> Result<ReferenceSource> {
+    let source = empty_cluster(start);
     STORIES.iter().try_for_each(|story| (story.scenes[0].act)(&source, story.topic))?;
     Ok(source)
 }
 
-fn empty_cluster() -> ReferenceSource {
-    let source = ReferenceSource::new(Config::new(Broker::Kafka4_3));
+fn empty_cluster(start: Millis) -> ReferenceSource {
+    let source = ReferenceSource::starting_at(Config::new(Broker::Kafka4_3), start);
     source.world().disk_bytes = Some(100 << 30);
     source
 }
@@ -79,7 +81,8 @@ mod tests {
 
     #[test]
     fn the_stories_share_a_cluster() {
-        let report = check::check(&cluster().unwrap(), &Selection::default(), &options()).unwrap();
+        let report =
+            check::check(&cluster(1_700_000_000_000).unwrap(), &Selection::default(), &options()).unwrap();
         assert_eq!((report.topics.len(), report.verdict()), (STORIES.len(), Problem));
     }
 }

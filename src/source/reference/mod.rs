@@ -31,6 +31,11 @@ impl ReferenceSource {
         Self::over(World::new(Log::new(config)))
     }
 
+    /// The same, with its clock at this time.
+    pub fn starting_at(config: Config, now: Millis) -> Self {
+        Self::over(World::new(Log::starting_at(config, now)))
+    }
+
     /// A cluster of one broker, with this log as the one partition of its one topic.
     pub fn of(topic: &str, log: Log) -> Self {
         let mut world = World::new(Log::starting_at(log.config().clone(), log.now()));

@@ -8,7 +8,7 @@ use crate::support::*;
 fn a_cluster_that_never_answers_is_shown_as_down_and_not_as_empty() {
     let (_broker, address) = silent_broker();
     let agent = Agent::start(cleanpoint(["agent", "-b", &address, "--timeout", "200ms"]));
-    agent.shows("rounds_total", "", 1.0);
+    eventually(PATIENCE, "a round has ended", || agent.metrics().sum("rounds_total", "") > Some(0.0));
     let metrics = agent.metrics();
     assert_eq!((metrics.sum("up", ""), metrics.sum("topics", "")), (Some(0.0), None));
     assert_eq!([agent.get("/healthz").status, agent.get("/ready").status], [200, 503]);
