@@ -1,4 +1,4 @@
-//! A source that counts every fetched byte, and holds all its users to one rate.
+//! A source that counts every fetched byte, and holds all its users to one rate. It wraps clusters, not directories.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;

@@ -82,12 +82,11 @@ impl Order {
     }
 }
 
-/// Each lane has half of the memory. The source holds both to the rate.
+/// Each lane has half of the memory. Either may use the whole rate, and the source holds their sum to it.
 fn lane_options(config: &Config, topic: &str, is_whole: bool) -> CheckOptions {
     let mut options = CheckOptions { compare_keys: is_whole, ..config.check_of(topic) };
     // A limit that allows one thread has to pay for the other lane's out of the keys' share.
     options.scan.key_memory /= Lane::ALL.len() * if options.scan.threads == 1 { 2 } else { 1 };
     options.scan.threads = (options.scan.threads / Lane::ALL.len()).max(1);
-    options.scan.bytes_per_second = None;
     options
 }

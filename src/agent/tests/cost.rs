@@ -90,9 +90,8 @@ fn reads_keep_to_the_rate_and_take_the_stalest_first() {
     }
     assert_eq!(turns.concat(), "abcabcabc");
     assert_eq!(rig.metric("partitions", "behind"), Some(2.0));
-    // The last response has yet to be waited for.
     let paid_for = (rig.source.now() - began) as f64 / 1e3 * RATE as f64;
-    assert!((0.88..=1.0).contains(&(paid_for / fetched(&rig))), "{paid_for} of {}", fetched(&rig));
+    assert!((0.98..=1.02).contains(&(paid_for / fetched(&rig))), "{paid_for} of {}", fetched(&rig));
 }
 
 #[test]

@@ -14,7 +14,11 @@ const HISTORY: Duration = Duration::from_secs(3 * 86_400);
 const HEAD_START: Duration = Duration::from_secs(600);
 const STEP: Duration = Duration::from_secs(1);
 const KEYS_A_PARTITION: u32 = 400;
-const BUSY_TOPICS: [(&str, usize, &[(&str, &str)]); 2] = [
+
+/// A name, a number of partitions, and settings.
+type BusyTopic = (&'static str, usize, &'static [(&'static str, &'static str)]);
+
+const BUSY_TOPICS: [BusyTopic; 2] = [
     (
         "orders",
         4,
