@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::scale::{Effort, SMALLEST_MAP, WRITE_WORK};
+use super::scale::{Effort, SMALLEST_MAP, VISIT_WORK, WRITE_WORK};
 use super::{DAY, Outcome, Scenario, Stay, Worst};
 use crate::reference::{Log, Pass};
 use crate::{Millis, Offset, Result};
@@ -125,7 +125,7 @@ impl Run {
         }
         if pass.indexed().is_some() {
             self.passes += 1;
-            self.work += (self.keys.len() + self.waiting.len()) as u64;
+            self.work += VISIT_WORK * (self.keys.len() + self.waiting.len()) as u64;
         }
     }
 

@@ -4,10 +4,11 @@ use super::{DAY, Scenario};
 use crate::Millis;
 use crate::reference::Broker;
 
-/// Where a run stops, in batches that the cleaner has visited. It is about a second's work.
+/// Where a run stops. It is well under a second's work.
 const WORK_LIMIT: u64 = 20_000_000;
-/// What a write costs in the same unit.
+/// What a write costs in the same unit, and what a pass costs for each record in the log.
 pub(super) const WRITE_WORK: u64 = 15;
+pub(super) const VISIT_WORK: u64 = 4;
 /// Simulated records between two passes. Results are exact to about one part in this many.
 const RECORDS_PER_CYCLE: f64 = 200.0;
 /// A run that stops early must span the life of a record this many times.
@@ -56,7 +57,9 @@ fn mean_gap(scenario: &Scenario) -> f64 {
 pub(super) fn coarser(scenario: &Scenario, scale: f64, simulated: Millis) -> Option<f64> {
     let needed = (LIVES * life(scenario)).min(scenario.duration as f64);
     let short_by = needed / simulated.max(1) as f64;
-    (short_by > 1.0).then(|| scale * (1.2 * short_by).max(1.5))
+    // Where tombstones pile up, the work grows with the square of the time.
+    let excess = if life(scenario).is_finite() { short_by } else { short_by * short_by };
+    (short_by > 1.0).then(|| scale * (1.2 * excess).clamp(2.0, 20.0))
 }
 
 /// About how long one pass comes after another. It only sizes the run, and is no part of the result.
