@@ -63,6 +63,18 @@ impl Log {
     /// Runs one round of the cleaner now: a pass if the log is eligible, then retention. It returns `None` if
     /// there was nothing to do. When the key map fills, the next round goes on where this one stopped.
     pub fn clean(&mut self) -> Option<Pass> {
+        self.round(Offset::MAX)
+    }
+
+    /// A round that found its cleanable range when the log was stable only below `stable`. It lets the
+    /// conformance test replay a race in the broker.
+    #[cfg(feature = "live-tests")]
+    #[doc(hidden)]
+    pub fn clean_as_of(&mut self, stable: i64) -> Option<Pass> {
+        self.round(stable)
+    }
+
+    fn round(&mut self, stable: Offset) -> Option<Pass> {
         self.quiet_until = Millis::MIN;
         self.producers.expire(self.now, self.limits.producer_expiry);
         if self.redpanda_roll_time().is_some_and(|due| due <= self.now) {
@@ -76,7 +88,7 @@ impl Log {
         let indexed = match self.limits.compact {
             false => None,
             true if self.is_redpanda() => self.redpanda_pass(&mut removed),
-            true => self.kafka_pass(&mut removed),
+            true => self.kafka_pass(stable.min(self.last_stable_offset()), &mut removed),
         };
         let trimmed = self.limits.delete && self.apply_retention(&mut removed);
         removed.sort_unstable();

@@ -25,14 +25,14 @@ impl Cleanable {
 }
 
 impl Log {
-    pub(super) fn kafka_range(&self) -> Cleanable {
+    pub(super) fn kafka_range(&self, stable: Offset) -> Cleanable {
         let (point, limits) = (self.cleaner_point(), &self.limits);
         let dirty = self.overlapping(point..self.active().base);
         let too_young = |segment: &&Segment| {
             limits.min_lag > 0 && segment.largest_timestamp() > self.now - limits.min_lag
         };
         let lag_bound = dirty.iter().find(too_young).unwrap_or(self.active()).base;
-        let end = self.segments[self.segment_of(lag_bound.min(self.last_stable_offset()).max(point))].base;
+        let end = self.segments[self.segment_of(lag_bound.min(stable).max(point))].base;
         let oldest = dirty.iter().filter_map(Segment::first_timestamp).filter(|time| *time > 0).min();
         Cleanable {
             offsets: point..end,
@@ -44,8 +44,8 @@ impl Log {
     }
 
     /// Returns the offsets that it indexed, or `None` if the log is not eligible.
-    pub(super) fn kafka_pass(&mut self, removed: &mut Vec<Offset>) -> Option<Range<Offset>> {
-        let cleanable = self.kafka_range();
+    pub(super) fn kafka_pass(&mut self, stable: Offset, removed: &mut Vec<Offset>) -> Option<Range<Offset>> {
+        let cleanable = self.kafka_range(stable);
         if cleanable.ratio() <= self.limits.dirty_ratio && !(cleanable.overdue && cleanable.dirty_bytes > 0) {
             return None;
         }

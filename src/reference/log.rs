@@ -120,7 +120,11 @@ impl Log {
 
     /// What the cleaner would now compare with `min.cleanable.dirty.ratio`. No broker tells its clients this.
     pub fn dirty_ratio(&self) -> f64 {
-        if self.is_redpanda() { self.redpanda_ratio() } else { self.kafka_range().ratio() }
+        if self.is_redpanda() {
+            self.redpanda_ratio()
+        } else {
+            self.kafka_range(self.last_stable_offset()).ratio()
+        }
     }
 
     pub(crate) fn limits(&self) -> &Limits {

@@ -111,8 +111,8 @@ struct Pair {
     nudges: i16,
     /// The last state in which the two agreed.
     agreed: Image,
-    /// The last write and the log before it, where a pass could have begun during that write.
-    race: Option<(Log, Write)>,
+    /// Where the cleanable range ended before the last write.
+    stable_before: i64,
 }
 
 impl Pair {
@@ -129,7 +129,16 @@ impl Pair {
         let settings = settings.iter().map(|(name, value)| (*name, value.as_str()));
         settings.chain(KEY_MAP).for_each(|(name, value)| log.set(name, value).unwrap());
         let (agreed, sequences) = (Image::of(&log), HashMap::new());
-        Self { history, topic, data_dir: broker.data_dir(1), log, sequences, nudges: 0, agreed, race: None }
+        Self {
+            history,
+            topic,
+            data_dir: broker.data_dir(1),
+            log,
+            sequences,
+            nudges: 0,
+            agreed,
+            stable_before: 0,
+        }
     }
 
     fn by_file_times(&self) -> bool {
@@ -156,12 +165,9 @@ impl Pair {
             };
         }
         set_clock(&mut self.log, time);
-        let before = self.log.clone();
+        self.stable_before =
+            self.log.last_stable_offset().min(self.log.segments().last().unwrap().base_offset());
         apply(&mut self.log, write).unwrap();
-        let has_max_lag = self.history.settings.iter().any(|(name, _)| *name == "max.compaction.lag.ms");
-        let rolled = self.log.segments().len() > before.segments().len();
-        self.race =
-            (has_max_lag && rolled && self.log.clone().clean().is_some()).then(|| (before, write.clone()));
         Ok(())
     }
 
@@ -210,7 +216,8 @@ impl Pair {
         let (log, passes, image) = loop {
             let disk = eventually_some(PATIENCE, "the files hold still", || self.read());
             let until_idle = |mut log: Log| {
-                let passes: Vec<_> = std::iter::from_fn(|| pass_at_kafkas_time(&mut log, &disk)).collect();
+                let passes: Vec<_> =
+                    std::iter::from_fn(|| pass_at_kafkas_time(&mut log, &disk, i64::MAX)).collect();
                 let image = comparable(Image::of(&log));
                 (log, passes, image)
             };
@@ -218,7 +225,7 @@ impl Pair {
             if usual.2 == found {
                 break usual;
             }
-            if let Some(raced) = self.raced(&disk).map(until_idle).filter(|raced| raced.2 == found) {
+            if let Some(raced) = self.raced(&disk).map(until_idle).find(|raced| raced.2 == found) {
                 println!("{}: a pass began during a roll", self.topic);
                 break raced;
             }
@@ -258,19 +265,18 @@ impl Pair {
         ] {
             *tally.entry(what).or_default() += times;
         }
-        (self.log, self.agreed, self.race) = (log, image, None);
+        (self.log, self.agreed, self.stable_before) = (log, image, 0);
     }
 
-    /// Kafka finds a log's cleanable range first, and then asks whether it is overdue. A roll between the two
-    /// makes a pass over the old range that the newly closed segment has forced.
-    fn raced(&self, disk: &Image) -> Option<Log> {
-        const RATIO: &str = "min.cleanable.dirty.ratio";
-        let (mut log, write) = self.race.clone()?;
-        log.set(RATIO, 0).unwrap();
-        pass_at_kafkas_time(&mut log, disk)?;
-        log.set(RATIO, self.log.config().get(RATIO).unwrap()).unwrap();
-        apply(&mut log, &write).unwrap();
-        Some(log)
+    /// Kafka finds a log's cleanable range first, and then asks whether it is overdue. While a write is rolling
+    /// the log or ending a transaction, the newly closed segment can so force passes over the old range.
+    /// This gives the log after each of them.
+    fn raced(&self, disk: &Image) -> impl Iterator<Item = Log> {
+        let mut log = self.log.clone();
+        std::iter::from_fn(move || {
+            pass_at_kafkas_time(&mut log, disk, self.stable_before)?;
+            Some(log.clone())
+        })
     }
 }
 
@@ -291,9 +297,9 @@ fn apply(log: &mut Log, write: &Write) -> cleanpoint::Result<i64> {
 }
 
 /// One round of the reference's cleaner. If it stamps a batch, Kafka's stamp on that batch tells when.
-fn pass_at_kafkas_time(log: &mut Log, disk: &Image) -> Option<reference::Pass> {
+fn pass_at_kafkas_time(log: &mut Log, disk: &Image, stable: i64) -> Option<reference::Pass> {
     let mut trial = log.clone();
-    trial.clean()?;
+    trial.clean_as_of(stable)?;
     let (before, after) = (Image::of(log), Image::of(&trial));
     let kafkas_stamp = (after.batches())
         .filter(|batch| batch.horizon().is_some() && before.batch(batch.base).unwrap().horizon().is_none())
@@ -303,7 +309,7 @@ fn pass_at_kafkas_time(log: &mut Log, disk: &Image) -> Option<reference::Pass> {
         assert!(time <= now_ms(), "a stamp lies more than delete.retention.ms ahead");
         set_clock(log, time);
     }
-    log.clean()
+    log.clean_as_of(stable)
 }
 
 /// The clock never goes back, so a stamp from before the last write shows as a difference.
