@@ -27,12 +27,20 @@ pub(crate) async fn write_markers(
     let (deadline, mut longest) = (Instant::now() + client.timeout(), BACKOFF);
     loop {
         match attempt(client, id, topic, partition_count, partitions).await {
-            Err(ClientError::Fenced(_)) if Instant::now() < deadline => {
+            Err(error) if lost_a_race(&error) && Instant::now() < deadline => {
                 longest = (longest * 2).min(BACKOFF * 40);
                 sleep(longest.mul_f64(fastrand::f64())).await;
             }
             outcome => return outcome,
         }
+    }
+}
+
+/// Kafka 4.4 can answer an EndTxn amid such a race with no error of its own. One more marker does no harm.
+fn lost_a_race(error: &ClientError) -> bool {
+    match error {
+        ClientError::Rejected { api: ApiKey::EndTxn, code } => *code == UnknownServerError.code(),
+        error => matches!(error, ClientError::Fenced(_)),
     }
 }
 
