@@ -33,9 +33,7 @@ pub(super) fn copy(
         encode,
         progress: &options.progress,
     };
-    // A tombstone that this read misses does no harm: the value before it was the latest when it was picked.
-    let jobs: Vec<_> = jobs.iter().map(|job| Job { delete_retention: None, ..job.clone() }).collect();
-    let reads = complete(&jobs, scan::scan(source, &jobs, options, copier)).map(drop);
+    let reads = complete(jobs, scan::scan(source, jobs, options, copier)).map(drop);
     output.into_inner().unwrap_or_else(PoisonError::into_inner).written.map_err(ExportError::Output)?;
     reads.map(|()| positions.values().map(|position| lock(position).records).sum())
 }

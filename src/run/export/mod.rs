@@ -67,6 +67,9 @@ pub(crate) fn export(
 ) -> Result<Exported, ExportError> {
     // The scan's index and the list of live keys share the limit.
     let options = ScanOptions { key_memory: options.key_memory / 2, find_active: false, ..options.clone() };
+    // A missed tombstone is no reason to start again. Its value has gone too, and so cannot be copied; or it was
+    // copied first, when it was the latest.
+    let jobs = &Vec::from_iter(jobs.iter().map(|job| Job { delete_retention: None, ..job.clone() }));
     let mut exported = Exported::default();
     let mut shares = vec![Share::ALL];
     while let Some(share) = shares.pop() {

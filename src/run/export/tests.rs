@@ -22,7 +22,7 @@ fn export_to(
     let job = |partition: &crate::source::Partition| Job {
         replica: topic.replica(partition, partition.leader.unwrap_or(-1)),
         follows_leader: true,
-        delete_retention: Some(86_400_000),
+        delete_retention: Some(0),
         stale_after: None,
         many_keys: None,
     };
@@ -84,6 +84,29 @@ fn a_writer_a_cleaner_and_a_leader_move_neither_lose_nor_repeat_a_key() {
         let keys: BTreeSet<_> = lines.iter().map(|line| line.split_once('=').unwrap().0).collect();
         assert_eq!((keys.len(), lines.len()), (30, 30), "seed {seed}");
     }
+}
+
+#[test]
+fn a_read_that_outlasts_tombstones_still_ends_and_copies_no_deleted_key() {
+    let source = cluster(1, &[SMALL_SEGMENTS[0], SMALL_SEGMENTS[1], ("delete.retention.ms", "0")]);
+    for key in 0..30 {
+        source.world().write("t", 0, |log| log.put(format!("k{key}"), "0")).unwrap();
+    }
+    let mut reads = 0;
+    source.before_each_read(move |world| {
+        reads += 1;
+        if reads == 2 {
+            world.write("t", 0, |log| log.delete("k0")).unwrap();
+        }
+        // Enough for a roll, so that each read finds earlier records gone.
+        for key in 1..5 * u8::from(reads >= 2 && reads % 2 == 0) {
+            world.write("t", 0, |log| log.put(format!("k{}", 1 + (reads + i32::from(key) * 7) % 29), "1")).unwrap();
+        }
+        world.run_for(std::time::Duration::from_secs(30));
+    });
+    let (lines, _) = sorted_lines(&source, usize::MAX);
+    assert_eq!(lines.len(), 29);
+    assert!(!lines.contains(&"k0=0".to_owned()));
 }
 
 #[test]
