@@ -4,10 +4,13 @@ mod assert;
 mod connection;
 mod inspect;
 mod lab;
+mod manual;
 mod monitor;
 mod output;
 mod progress;
 mod scan;
+#[cfg(test)]
+mod tests;
 
 use std::process::ExitCode;
 
@@ -17,7 +20,12 @@ use crate::Result;
 
 /// Observe and verify compacted Kafka topics: did it compact, why not, and what makes it?
 #[derive(Debug, Parser)]
-#[command(name = "cleanpoint", version, max_term_width = 100)]
+#[command(name = "cleanpoint", version, max_term_width = 100, after_help = "\
+Start here:
+  cleanpoint demo                        see what it shows, with no broker
+  cleanpoint check -b localhost:9092     check every compacted topic
+
+Exit status: 0 passed; 1 a finding or an assertion failed; 2 could not run, or not read everything.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -33,6 +41,8 @@ enum Command {
     Monitor(monitor::Command),
     #[command(flatten)]
     Lab(lab::Command),
+    #[command(flatten)]
+    Manual(manual::Command),
 }
 
 /// The exit status. Where two hold, the greater wins.
@@ -59,5 +69,6 @@ fn run(cli: Cli) -> Result<Status> {
         Command::Assert(command) => command.run(),
         Command::Monitor(command) => command.run(),
         Command::Lab(command) => command.run(),
+        Command::Manual(command) => command.run(),
     }
 }

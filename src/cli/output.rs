@@ -212,7 +212,7 @@ fn open_file(path: &Path) -> io::Result<(Box<dyn Write + Send>, Target)> {
     Ok((Box::new(file), Target::File { staged, path }))
 }
 
-fn output_error(path: Option<&Path>, cause: io::Error) -> Error {
+pub(super) fn output_error(path: Option<&Path>, cause: io::Error) -> Error {
     let place = path.map_or_else(|| "to standard output".to_owned(), |path| path.display().to_string());
     Error::new(ErrorKind::Output, OutputError { place, cause })
 }
