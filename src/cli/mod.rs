@@ -20,12 +20,17 @@ use crate::Result;
 
 /// Observe and verify compacted Kafka topics: did it compact, why not, and what makes it?
 #[derive(Debug, Parser)]
-#[command(name = "cleanpoint", version, max_term_width = 100, after_help = "\
+#[command(
+    name = "cleanpoint",
+    version,
+    max_term_width = 100,
+    after_help = "\
 Start here:
   cleanpoint demo                        see what it shows, with no broker
   cleanpoint check -b localhost:9092     check every compacted topic
 
-Exit status: 0 passed; 1 a finding or an assertion failed; 2 could not run, or not read everything.")]
+Exit status: 0 passed; 1 a finding or an assertion failed; 2 could not run, or not read everything."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -6,6 +6,7 @@ mod support;
 mod agent;
 mod check;
 mod connecting;
+mod contract;
 mod logs;
 mod reference;
 mod verify;
