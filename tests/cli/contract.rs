@@ -14,8 +14,12 @@ fn shape(documents: &[Value]) -> String {
         let kind = match value {
             // Causes are values, and the list of codes pins them.
             Value::Object(_) if path.ends_with("_by_cause") => ": map",
-            Value::Object(fields) => return fields.iter().for_each(|(name, v)| walk(&format!("{path}.{name}"), v, lines)),
-            Value::Array(items) if !items.is_empty() => return items.iter().for_each(|v| walk(&format!("{path}[]"), v, lines)),
+            Value::Object(fields) => {
+                return fields.iter().for_each(|(name, v)| walk(&format!("{path}.{name}"), v, lines));
+            }
+            Value::Array(items) if !items.is_empty() => {
+                return items.iter().for_each(|v| walk(&format!("{path}[]"), v, lines));
+            }
             Value::Array(_) => "[]",
             Value::Null => "",
             Value::Bool(_) => ": bool",
@@ -26,19 +30,41 @@ fn shape(documents: &[Value]) -> String {
     }
     let mut lines = BTreeSet::new();
     documents.iter().for_each(|document| walk("", document, &mut lines));
-    let is_refined = |line: &String| [":", "."].iter().any(|next| lines.iter().any(|other| other.starts_with(&format!("{line}{next}"))));
+    let is_refined = |line: &String| {
+        [":", "."].iter().any(|next| lines.iter().any(|other| other.starts_with(&format!("{line}{next}"))))
+    };
     lines.iter().filter(|line| !is_refined(line)).cloned().collect::<Vec<_>>().join("\n")
 }
 
 fn on_fixture(directory: &str, args: &[&str], stdin: &str) -> Value {
-    let settings = ["cleanup.policy=compact", "min.cleanable.dirty.ratio=0.5", "min.compaction.lag.ms=0", "delete.retention.ms=1000"];
+    let settings = [
+        "cleanup.policy=compact",
+        "min.cleanable.dirty.ratio=0.5",
+        "min.compaction.lag.ms=0",
+        "delete.retention.ms=1000",
+    ];
     let command = cleanpoint(args).args(["--data-dir", &format!("{ROOT}/tests/fixtures/{directory}")]);
-    command.args(settings.map(|setting| format!("--assume-config={setting}"))).stdin(stdin).json().run().json()
+    command
+        .args(settings.map(|setting| format!("--assume-config={setting}")))
+        .stdin(stdin)
+        .json()
+        .run()
+        .json()
 }
 
 /// The lines that `check` does not have.
 fn beyond_check(documents: &[Value]) -> String {
-    let shared = ["topics", "findings", "not_checked", "schema", "command", "complete", "dialect", "cluster_id", "checked_at"];
+    let shared = [
+        "topics",
+        "findings",
+        "not_checked",
+        "schema",
+        "command",
+        "complete",
+        "dialect",
+        "cluster_id",
+        "checked_at",
+    ];
     let mut documents = documents.to_vec();
     for document in documents.iter_mut().filter_map(Value::as_object_mut) {
         assert!(shared.iter().all(|name| document.remove(*name).is_some()), "{document:?}");
@@ -49,7 +75,10 @@ fn beyond_check(documents: &[Value]) -> String {
 #[test]
 fn the_json_keeps_its_shape() {
     let (kafka, streams) = ("data-dirs/4.3.1", "streams-and-connect");
-    insta::assert_snapshot!("check", shape(&[kafka, streams].map(|directory| on_fixture(directory, &["check"], ""))));
+    insta::assert_snapshot!(
+        "check",
+        shape(&[kafka, streams].map(|directory| on_fixture(directory, &["check"], "")))
+    );
 
     let explain = |key| on_fixture(kafka, &["explain", "-t", "customer-state", "--show-values", key], "");
     insta::assert_snapshot!("explain", beyond_check(&["alice", "\"alice\""].map(explain)));
@@ -57,20 +86,23 @@ fn the_json_keeps_its_shape() {
     let offsets = on_fixture(streams, &["offsets", "--assume-config=offsets.retention.minutes=1"], "");
     insta::assert_snapshot!("offsets", beyond_check(&[offsets]));
 
-    let verify = |(flag, input)| on_fixture(kafka, &["verify", "-t", "customer-state", "--compacted", flag, "-"], input);
+    let verify = |(flag, input)| {
+        on_fixture(kafka, &["verify", "-t", "customer-state", "--compacted", flag, "-"], input)
+    };
     let inputs = [("--absent", "alice\n"), ("--expect", r#"{"key": "alice", "value": "other"}"#)];
     insta::assert_snapshot!("verify", beyond_check(&inputs.map(verify)));
 
     let simulate = cleanpoint(["simulate", "--duration", "30d", "--max-stale", "1d"]).json().run().json();
     insta::assert_snapshot!("simulate", shape(&[simulate]));
-    let logs = cleanpoint(["logs", &format!("{ROOT}/tests/fixtures/logs")]).json().run().json();
+    let logs = cleanpoint(["logs", &format!("{ROOT}/tests/data/cleaner-logs/4.3.1.log")]).json().run().json();
     insta::assert_snapshot!("logs", shape(&[logs]));
 }
 
 #[test]
 fn the_finding_codes_stay() {
     let rules = cleanpoint(["rules"]).json().run().exits(0).json();
-    let mut codes: Vec<_> = rules["rules"].as_array().unwrap().iter().map(|rule| rule["code"].as_str().unwrap()).collect();
+    let mut codes: Vec<_> =
+        rules["rules"].as_array().unwrap().iter().map(|rule| rule["code"].as_str().unwrap()).collect();
     codes.sort_unstable();
     assert!(codes.is_sorted_by(|a, b| a < b), "a code has two texts");
     insta::assert_snapshot!("codes", codes.join("\n"));
