@@ -20,14 +20,18 @@ const ONLY_PARSED: [&str; 7] = ["-F", "-X", "--command-config", "agent", "--serv
 /// The lines of shell blocks and of examples, with continuations joined.
 fn shown_commands() -> BTreeSet<String> {
     let pages = fs::read_dir(format!("{ROOT}/docs")).unwrap().map(|page| page.unwrap().path());
-    let pages = pages.filter(|page| page.extension().is_some_and(|kind| kind == "md")).chain([Path::new(ROOT).join("README.md")]);
+    let pages = pages
+        .filter(|page| page.extension().is_some_and(|kind| kind == "md"))
+        .chain([Path::new(ROOT).join("README.md")]);
     let block = Regex::new(r"(?s)```(?:sh|bash|console|yaml)\n(.*?)```").unwrap();
     let mut text = String::new();
     for page in pages {
         text.extend(block.captures_iter(&fs::read_to_string(page).unwrap()).map(|found| found[1].to_owned()));
     }
     let help = cleanpoint(["--help"]).run().stdout;
-    for command in Regex::new(r"(?m)^  ([a-z]+)  ").unwrap().captures_iter(&help).filter(|found| &found[1] != "help") {
+    for command in
+        Regex::new(r"(?m)^  ([a-z]+)  ").unwrap().captures_iter(&help).filter(|found| &found[1] != "help")
+    {
         let help = cleanpoint([&command[1], "--help"]).run().stdout;
         text += help.split_once("\nExample").unwrap().1;
     }
@@ -39,7 +43,10 @@ fn shown_commands() -> BTreeSet<String> {
 fn write_inputs(dir: &Path, command: &str) {
     for found in Regex::new(r"--(expect|absent) ([\w./-]+\.(\w+))").unwrap().captures_iter(command) {
         let column = |flag: &str, default: &str| {
-            Regex::new(&format!(r"--{flag}-column (\w+)")).unwrap().captures(command).map_or(default.to_owned(), |c| c[1].to_owned())
+            Regex::new(&format!(r"--{flag}-column (\w+)"))
+                .unwrap()
+                .captures(command)
+                .map_or(default.to_owned(), |c| c[1].to_owned())
         };
         let content = match (&found[1], &found[3]) {
             (_, "csv") => format!("{},{}\n42,paid\n", column("key", "key"), column("value", "value")),
@@ -58,12 +65,16 @@ fn every_command_that_is_shown_runs() {
     let (broker, commands) = (Broker::builder().set("log.cleaner.backoff.ms", 200).start(), shown_commands());
     assert!(commands.len() > 40, "{commands:#?}");
     let named = Regex::new(r"(?:-t|--topic) ([a-z][\w.-]*)").unwrap();
-    let topics: BTreeSet<_> = commands.iter().flat_map(|line| named.captures_iter(line)).map(|found| found[1].to_owned()).collect();
+    let topics: BTreeSet<_> =
+        commands.iter().flat_map(|line| named.captures_iter(line)).map(|found| found[1].to_owned()).collect();
     for name in topics {
         let topic = broker.topic("").named(&name).set("max.compaction.lag.ms", 500).create();
         topic.write([put("alice", "free"), put("bob", "free"), put("alice", "paid")]);
     }
-    let member = format!("kcat -G billing -b {} -X auto.offset.reset=earliest -q -c 3 customer-state", broker.bootstrap());
+    let member = format!(
+        "kcat -G billing -b {} -X auto.offset.reset=earliest -q -c 3 customer-state",
+        broker.bootstrap()
+    );
     bash(&member).run().exits(0);
 
     let replacements = [
@@ -77,7 +88,9 @@ fn every_command_that_is_shown_runs() {
     for shown in &commands {
         let dir = scratch_dir();
         write_inputs(&dir, shown);
-        let command = replacements.iter().fold(shown.clone(), |line, (pattern, with)| pattern.replace_all(&line, with).into());
+        let command = replacements
+            .iter()
+            .fold(shown.clone(), |line, (pattern, with)| pattern.replace_all(&line, with).into());
         let outcome = match command.split(' ').any(|word| ONLY_PARSED.contains(&word)) {
             // clap reports an unknown flag or a bad value before it comes to this one.
             true => bash(&format!("{} --help", command.split(['|', '&', '>']).next().unwrap())).run(),
