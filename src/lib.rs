@@ -1,5 +1,4 @@
 //! Observe and verify compacted Kafka topics: did it compact, why not, and what makes it?
-#![allow(dead_code, unused_imports)]
 
 mod agent;
 mod batch;

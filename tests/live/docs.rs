@@ -35,8 +35,9 @@ fn shown_commands() -> BTreeSet<String> {
         let help = cleanpoint([&command[1], "--help"]).run().stdout;
         text += help.split_once("\nExample").unwrap().1;
     }
-    let joined = Regex::new(r"\s*\\\n\s*|\s*\n\s*(\|)").unwrap().replace_all(&text, " $1").into_owned();
-    let line = Regex::new(r"(?m)^\s*(?:\$ |- |-? ?run: )?(cleanpoint [a-z].*?)(?:\s+#.*)?$").unwrap();
+    let joined = Regex::new(r"\s*\\\n\s*|\s*\n\s*(\|)|(\|)\n\s*").unwrap().replace_all(&text, " $1$2 ").into_owned();
+    // What follows a hash or a wide gap is a remark.
+    let line = Regex::new(r"(?m)^\s*(?:\$ |- |-? ?run: )?((?:kcat .*\| +)?cleanpoint [a-z].*?)(?: +#.*| {3,}[a-z].*)?$").unwrap();
     line.captures_iter(&joined).map(|found| found[1].to_owned()).collect()
 }
 
@@ -62,7 +63,7 @@ fn write_inputs(dir: &Path, command: &str) {
 
 #[test]
 fn every_command_that_is_shown_runs() {
-    let (broker, commands) = (Broker::builder().set("log.cleaner.backoff.ms", 200).start(), shown_commands());
+    let (broker, commands) = (Broker::builder().set("offsets.topic.num.partitions", 50).start(), shown_commands());
     assert!(commands.len() > 40, "{commands:#?}");
     let named = Regex::new(r"(?:-t|--topic) ([a-z][\w.-]*)").unwrap();
     let topics: BTreeSet<_> =
@@ -84,19 +85,22 @@ fn every_command_that_is_shown_runs() {
         (r"--wait \w+", "--wait 1s".to_owned()),
     ];
     let replacements = replacements.map(|(pattern, with)| (Regex::new(pattern).unwrap(), with));
-    let mut failures = Vec::new();
-    for shown in &commands {
+    let failure = |shown: &String| {
         let dir = scratch_dir();
         write_inputs(&dir, shown);
-        let command = replacements
-            .iter()
-            .fold(shown.clone(), |line, (pattern, with)| pattern.replace_all(&line, with).into());
+        let command = replacements.iter().fold(shown.clone(), |line, (pattern, with)| pattern.replace_all(&line, with).into());
         let outcome = match command.split(' ').any(|word| ONLY_PARSED.contains(&word)) {
             // clap reports an unknown flag or a bad value before it comes to this one.
-            true => bash(&format!("{} --help", command.split(['|', '&', '>']).next().unwrap())).run(),
-            false => bash(&command).current_dir(&dir).run(),
+            true => bash(&format!("{} --help", command.split(['|', '&', '>']).next().unwrap().replace('$', ""))).run(),
+            false => bash(&command).current_dir(&dir).stdin("42:1\n").run(),
         };
-        failures.extend((outcome.status > 1).then(|| format!("{shown}\n{}", outcome.stderr)));
-    }
+        (outcome.status > 1).then(|| format!("{shown}\n{}", outcome.stderr))
+    };
+    let commands = Vec::from_iter(&commands);
+    let failures: Vec<_> = std::thread::scope(|scope| {
+        let run = |some: &[&String]| some.iter().filter_map(|shown| failure(shown)).collect::<Vec<_>>();
+        let threads: Vec<_> = commands.chunks(commands.len().div_ceil(3)).map(|some| scope.spawn(move || run(some))).collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
