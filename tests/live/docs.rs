@@ -35,9 +35,13 @@ fn shown_commands() -> BTreeSet<String> {
         let help = cleanpoint([&command[1], "--help"]).run().stdout;
         text += help.split_once("\nExample").unwrap().1;
     }
-    let joined = Regex::new(r"\s*\\\n\s*|\s*\n\s*(\|)|(\|)\n\s*").unwrap().replace_all(&text, " $1$2 ").into_owned();
+    let joined =
+        Regex::new(r"\s*\\\n\s*|\s*\n\s*(\|)|(\|)\n\s*").unwrap().replace_all(&text, " $1$2 ").into_owned();
     // What follows a hash or a wide gap is a remark.
-    let line = Regex::new(r"(?m)^\s*(?:\$ |- |-? ?run: )?((?:kcat .*\| +)?cleanpoint [a-z].*?)(?: +#.*| {3,}[a-z].*)?$").unwrap();
+    let line = Regex::new(
+        r"(?m)^\s*(?:\$ |- |-? ?run: )?((?:(?:kcat|printf) .*\| +)?cleanpoint [a-z].*?)(?: +#.*| {3,}[a-z].*)?$",
+    )
+    .unwrap();
     line.captures_iter(&joined).map(|found| found[1].to_owned()).collect()
 }
 
@@ -63,7 +67,8 @@ fn write_inputs(dir: &Path, command: &str) {
 
 #[test]
 fn every_command_that_is_shown_runs() {
-    let (broker, commands) = (Broker::builder().set("offsets.topic.num.partitions", 50).start(), shown_commands());
+    let (broker, commands) =
+        (Broker::builder().set("offsets.topic.num.partitions", 50).start(), shown_commands());
     assert!(commands.len() > 40, "{commands:#?}");
     let named = Regex::new(r"(?:-t|--topic) ([a-z][\w.-]*)").unwrap();
     let topics: BTreeSet<_> =
@@ -88,10 +93,15 @@ fn every_command_that_is_shown_runs() {
     let failure = |shown: &String| {
         let dir = scratch_dir();
         write_inputs(&dir, shown);
-        let command = replacements.iter().fold(shown.clone(), |line, (pattern, with)| pattern.replace_all(&line, with).into());
+        let command = replacements
+            .iter()
+            .fold(shown.clone(), |line, (pattern, with)| pattern.replace_all(&line, with).into());
         let outcome = match command.split(' ').any(|word| ONLY_PARSED.contains(&word)) {
             // clap reports an unknown flag or a bad value before it comes to this one.
-            true => bash(&format!("{} --help", command.split(['|', '&', '>']).next().unwrap().replace('$', ""))).run(),
+            true => {
+                bash(&format!("{} --help", command.split(['|', '&', '>']).next().unwrap().replace('$', "")))
+                    .run()
+            }
             false => bash(&command).current_dir(&dir).stdin("42:1\n").run(),
         };
         (outcome.status > 1).then(|| format!("{shown}\n{}", outcome.stderr))
@@ -99,7 +109,8 @@ fn every_command_that_is_shown_runs() {
     let commands = Vec::from_iter(&commands);
     let failures: Vec<_> = std::thread::scope(|scope| {
         let run = |some: &[&String]| some.iter().filter_map(|shown| failure(shown)).collect::<Vec<_>>();
-        let threads: Vec<_> = commands.chunks(commands.len().div_ceil(3)).map(|some| scope.spawn(move || run(some))).collect();
+        let threads: Vec<_> =
+            commands.chunks(commands.len().div_ceil(3)).map(|some| scope.spawn(move || run(some))).collect();
         threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
     assert!(failures.is_empty(), "{}", failures.join("\n"));
