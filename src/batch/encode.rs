@@ -3,7 +3,7 @@
 use super::header::{
     CHECKED_FROM, CONTROL, HAS_HORIZON, LOG_APPEND_TIME, MAGIC_AT, PREFIX_BYTES, TRANSACTIONAL,
 };
-use super::{Codec, HEADER_BYTES, Marker, Record};
+use super::{Codec, HEADER_BYTES, Record};
 use crate::{Millis, Offset};
 
 /// What a batch says beside its records.
@@ -78,14 +78,6 @@ pub(crate) fn encode(spec: &BatchSpec, records: &[Record<'_>]) -> Vec<u8> {
     let checksum = crc_fast::crc32_iscsi(&batch[CHECKED_FROM..]);
     batch[MAGIC_AT + 1..CHECKED_FROM].copy_from_slice(&checksum.to_be_bytes());
     batch
-}
-
-/// The control batch that ends the transaction of `spec.producer_id`.
-pub(crate) fn encode_marker(spec: &BatchSpec, marker: Marker, timestamp: Millis) -> Vec<u8> {
-    let key = [0, 0, 0, u8::from(marker == Marker::Commit)];
-    let record =
-        Record { offset: spec.base_offset, timestamp, key: Some(&key), value: Some(&[0; 6]), headers: &[] };
-    encode(&BatchSpec { transactional: true, control: true, ..*spec }, &[record])
 }
 
 /// The bytes for [`Record::headers`].

@@ -9,7 +9,7 @@ mod records;
 mod tests;
 
 pub(crate) use codec::{Codec, Inflater};
-pub(crate) use encode::{BatchSpec, encode, encode_headers, encode_marker};
+pub(crate) use encode::{BatchSpec, encode, encode_headers};
 pub(crate) use header::{Batch, Frame, HEADER_BYTES, Marker, batches, frame};
 pub(crate) use records::{Record, Records};
 

@@ -53,7 +53,9 @@ fn raw_snappy_is_read() {
 fn markers_and_empty_batches_have_kafkas_sizes() {
     let spec = BatchSpec { producer_id: 7, ..BatchSpec::new(3, 3) };
     for marker in [Marker::Abort, Marker::Commit] {
-        let bytes = encode_marker(&spec, marker, 1);
+        let key = [0, 0, 0, u8::from(marker == Marker::Commit)];
+        let record = Record { offset: 3, key: Some(&key), value: Some(&[0; 6]), ..Record::default() };
+        let bytes = encode(&BatchSpec { control: true, ..spec }, &[record]);
         assert_eq!(bytes.len(), 78);
         assert_eq!(whole(&bytes).marker(&mut Inflater::default()), Some(marker));
     }

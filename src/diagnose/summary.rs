@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use uuid::Uuid;
 
 use super::{Cause, ReplicaCase, TopicCase, Unread, causes, logged};
-use crate::dialect::{Dialect, TombstoneState, TopicConfig, Zone};
+use crate::dialect::{Dialect, TopicConfig, Zone};
 use crate::finding::{Finding, NotChecked, Severity};
 use crate::scan::Counts;
 use crate::source::{Bounds, Replica, Visibility};
@@ -41,7 +41,7 @@ pub(crate) struct ReplicaReport {
     pub bytes: Option<u64>,
     pub superseded_by_cause: BTreeMap<Cause, u64>,
     pub oldest_superseded: Option<Millis>,
-    /// In the order of [`TombstoneState::ALL`].
+    /// In the order of [`crate::dialect::TombstoneState::ALL`].
     pub tombstones: [Tombstones; 4],
     /// How far the most overdue tombstone is past its horizon. `None` where there are no horizons.
     pub tombstone_lag: Option<Millis>,

@@ -50,10 +50,6 @@ impl KeyList {
         self.keys.len()
     }
 
-    pub fn find(&self, hash: KeyHash) -> Option<usize> {
-        self.keys.find(hash)
-    }
-
     pub fn key(&self, number: usize) -> &[u8] {
         self.keys.key(number)
     }

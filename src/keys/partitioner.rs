@@ -31,19 +31,6 @@ impl Partitioner {
         }
     }
 
-    /// The value of librdkafka's `partitioner` setting that selects it.
-    pub fn librdkafka_name(self) -> &'static str {
-        match self {
-            Self::Murmur2 => "murmur2",
-            Self::Crc32 => "consistent",
-            Self::Fnv1a => "fnv1a",
-        }
-    }
-
-    pub fn partition(self, key: &[u8], partitions: usize) -> i32 {
-        place(self.hash(key), partitions)
-    }
-
     fn hash(self, key: &[u8]) -> u32 {
         match self {
             Self::Murmur2 => murmur2(key) & 0x7fff_ffff,
@@ -110,12 +97,6 @@ impl fmt::Display for Split {
     }
 }
 
-/// The likeliest cause of one key's places. With few partitions one key fits much by chance, so prefer
-/// [`explain_splits`] where there are more.
-pub(crate) fn explain_split(key: &[u8], seen: &[i32], partitions: usize) -> Option<Split> {
-    candidates(key, seen, partitions).into_iter().next()
-}
-
 /// The cause that fits the most keys, if it fits at least four in five of them.
 pub(crate) fn explain_splits<'a>(
     keys: impl IntoIterator<Item = (&'a [u8], &'a [i32])>,
@@ -161,6 +142,20 @@ mod tests {
 
     use super::Partitioner::{Crc32, Fnv1a, Murmur2};
     use super::*;
+
+    impl Partitioner {
+        fn librdkafka_name(self) -> &'static str {
+            ["murmur2", "consistent", "fnv1a"][self as usize]
+        }
+
+        fn partition(self, key: &[u8], partitions: usize) -> i32 {
+            place(self.hash(key), partitions)
+        }
+    }
+
+    fn explain_split(key: &[u8], seen: &[i32], partitions: usize) -> Option<Split> {
+        explain_splits([(key, seen)], partitions)
+    }
 
     #[tokio::test]
     async fn librdkafka_puts_keys_in_the_same_partitions() {

@@ -127,6 +127,7 @@ impl Log {
         }
     }
 
+    #[cfg(test)]
     pub(crate) fn limits(&self) -> &Limits {
         &self.limits
     }

@@ -58,10 +58,6 @@ impl Producers {
         next_abort.is_some_and(|(_, first)| *first <= batch.last)
     }
 
-    pub fn is_undecided(&self, batch: &Batch) -> bool {
-        batch.producer.and_then(|id| self.open_since(id)).is_some_and(|first| first <= batch.last)
-    }
-
     /// Whether a broker that restarts would need this batch to recall its producer.
     pub(super) fn need(&self, batch: &Batch) -> bool {
         batch.producer.and_then(|id| self.active.get(&id)).is_some_and(|producer| match producer.last_data {

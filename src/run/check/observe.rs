@@ -10,7 +10,7 @@ use super::{CheckOptions, Selection, select};
 use crate::diagnose::{KeyFacts, Subject, TopicFacts, Unread};
 use crate::dialect::{BrokerConfig, Dialect, Retention, TopicConfig};
 use crate::finding::NotChecked;
-use crate::scan::{self, Job, Observer, ScanOptions, Setback};
+use crate::scan::{self, Job, Observer, OpenTransaction, PartitionFacts, ScanOptions, Setback};
 use crate::source::{BrokerId, Replica, Source, SourceError};
 
 /// Small topics share their requests. Their fingerprints are held together, so their offsets are capped.
@@ -182,7 +182,8 @@ fn read_wave<O: Observer>(
         read.sort_by_key(|scanned| order(&scanned.facts.replica));
         let (observers, (fingerprints, digests)): (Vec<O>, (Vec<Option<Fingerprints<'_>>>, Vec<_>)) = read
             .into_iter()
-            .map(|scanned| {
+            .map(|mut scanned| {
+                name_unseen_transactions(source, &mut scanned.facts);
                 let (broker, not_checked) = brokers.get(source, scanned.facts.replica.broker, options);
                 if facts.brokers.insert(scanned.facts.replica.broker, Arc::clone(broker)).is_none() {
                     facts.not_checked.extend(not_checked.iter().cloned());
@@ -196,6 +197,26 @@ fn read_wave<O: Observer>(
         Observed { facts, observers }
     };
     subjects.into_iter().zip(jobs_of).map(assemble).collect()
+}
+
+/// A transaction can hold the last stable offset with no batch in sight, as when its records lie below the log
+/// start. The broker still knows its producer.
+fn name_unseen_transactions(source: &dyn Source, facts: &mut PartitionFacts) {
+    let last_stable = facts.bounds.last_stable;
+    let is_seen = facts.open_transactions.first().is_some_and(|open| open.first_offset == last_stable);
+    if is_seen || last_stable == facts.bounds.high_watermark {
+        return;
+    }
+    let unseen = source.producers(&facts.replica).unwrap_or_default().into_iter().filter_map(|producer| {
+        let first_offset = producer.open_since.filter(|since| *since <= last_stable)?;
+        Some(OpenTransaction {
+            producer_id: producer.id,
+            first_offset,
+            claimed_start: producer.last_timestamp,
+            open_at: None,
+        })
+    });
+    facts.open_transactions.splice(..0, unseen);
 }
 
 fn empty_facts(subject: Subject, options: &CheckOptions) -> TopicFacts {

@@ -52,10 +52,6 @@ pub(crate) struct NudgeReport {
 }
 
 impl NudgeReport {
-    pub fn nudged(&self) -> usize {
-        self.partitions.values().filter(|action| matches!(action, Action::Nudged { .. })).count()
-    }
-
     /// Why a roll that is due somewhere would take `force`.
     pub fn refusal(&self) -> Option<Guard> {
         self.partitions.values().find_map(|action| match action {

@@ -146,3 +146,21 @@ fn a_log_with_no_trace_of_a_pass_is_undetermined() {
     apply_fix(&only_cause(&outcome, "undetermined", 1, "info"));
     becomes_clean(&topic);
 }
+
+#[test]
+fn a_transaction_whose_records_lie_below_the_log_start_is_still_named() {
+    let topic = shared().topic("unseen").set("cleanup.policy", "compact,delete").create();
+    let writer = topic.transactional_writer();
+    writer.begin();
+    writer.write([put("undecided", "1").at(now_ms() - HOUR)]);
+    topic.write([put("a", "1"), put("a", "2")]);
+    topic.delete_records(0, 1);
+
+    let outcome = topic.cleanpoint("check").args(["--grace", "1s"]).json().run().exits(1);
+    assert!(
+        only_cause(&outcome, "hung-transaction", 1, "error")["message"]
+            .as_str()
+            .unwrap()
+            .contains("at offset 0")
+    );
+}
