@@ -1,4 +1,9 @@
 //! Observe and verify compacted Kafka topics: did it compact, why not, and what makes it?
+//!
+//! Most people want the `cleanpoint` command. The library is for Rust tests:
+//!
+//! - [`testing`] runs `check` and `verify` against a cluster, a data directory or a reference log.
+//! - [`reference`](mod@reference) is a partition in memory that compacts as Kafka's does, on a clock that you move.
 
 mod agent;
 mod batch;
