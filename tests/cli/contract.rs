@@ -109,6 +109,25 @@ fn the_finding_codes_stay() {
     assert!(cleanpoint(["rules"]).run().stdout.lines().all(|line| line.len() <= 100));
 }
 
+/// The docs name every metric, and the live test of the agent holds them to that too.
+#[test]
+fn the_metrics_keep_their_names_and_labels() {
+    let page = std::fs::read_to_string(format!("{ROOT}/docs/metrics.md")).unwrap();
+    let first_cells = page.lines().filter_map(|line| line.strip_prefix("| `")?.split(" |").next());
+    let listed: BTreeSet<_> =
+        first_cells.flat_map(|cell| cell.split('`').step_by(2)).filter(|name| !name.is_empty()).collect();
+    insta::assert_snapshot!("metrics", Vec::from_iter(listed.iter().copied()).join("\n"));
+
+    let served = Agent::start(cleanpoint(["demo", "--serve"])).ready().get("/metrics").body;
+    let names = served.lines().filter_map(|line| line.strip_prefix("# TYPE cleanpoint_")?.split(' ').next());
+    assert_eq!(names.filter(|name| !listed.contains(name)).collect::<Vec<_>>(), [""; 0]);
+    for labelled in
+        ["superseded_records{topic=", ",partition=\"0\",cause=", ",partition=\"0\",state=", ",severity="]
+    {
+        assert!(served.contains(labelled), "{labelled}");
+    }
+}
+
 #[test]
 fn the_page_of_findings_is_current() {
     let page = cleanpoint(["rules", "--format", "markdown"]).run().exits(0).stdout;

@@ -290,3 +290,26 @@ fn redpanda_rolls_by_itself_and_keeps_tombstones() {
     );
     assert_eq!((report.replicas[0].tombstone_lag, &report.replicas[0].cleaner_point), (None, &None));
 }
+
+#[test]
+fn the_policy_comes_before_a_disabled_cleaner() {
+    let disabled = Config::new(Broker::Kafka4_3).with("log.cleaner.enable", false).unwrap();
+    for (policy, cause) in [("delete", "policy-not-compact"), ("compact", "cleaner-disabled")] {
+        let source = cluster_of(disabled.clone(), 1, 1, &[("cleanup.policy", policy)]);
+        write(&mut source.world(), "aa");
+        assert_eq!(codes(&checked(&source, &options())), [(cause, Severity::Error, 1)]);
+    }
+}
+
+#[test]
+fn a_tombstone_expires_at_the_very_millisecond_of_its_horizon() {
+    let source = planted("Ab", &[("delete.retention.ms", "1000")])();
+    clean(&mut source.world());
+    let subjects = select(&source, &Selection::of("t"), &Settings::new()).unwrap().subjects;
+    let (facts, options) = (observe(&source, subjects, &options(), |_| ()).remove(0).facts, options());
+    let horizon = facts.replicas[0].tombstones[0].horizon.unwrap();
+    for (now, by_state) in [(horizon - 1, [0, 1, 0, 0]), (horizon, [0, 0, 1, 0])] {
+        let report = diagnose::topic(&Context { now, ..options.context(&source) }, &facts);
+        assert_eq!(report.replicas[0].tombstones.map(|of| of.count), by_state);
+    }
+}
