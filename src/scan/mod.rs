@@ -25,7 +25,7 @@ use std::time::Duration;
 
 pub(crate) use budget::Progress;
 pub(crate) use facts::*;
-pub(crate) use index::{KeyHash, KeyIndex, Latest, ValueKind};
+pub(crate) use index::{KeyHash, KeyIndex, KeyShare, Latest, ValueKind};
 pub(crate) use probes::{key_at, record_at, still_there, still_there_in};
 pub(crate) use transactions::Standing;
 

@@ -27,6 +27,7 @@ pub(crate) struct ReferenceSource {
 
 impl ReferenceSource {
     /// A cluster with no topic, whose brokers have these settings.
+    #[cfg(test)]
     pub fn new(config: Config) -> Self {
         Self::over(World::new(Log::new(config)))
     }
