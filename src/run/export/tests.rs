@@ -100,7 +100,9 @@ fn a_read_that_outlasts_tombstones_still_ends_and_copies_no_deleted_key() {
         }
         // Enough for a roll, so that each read finds earlier records gone.
         for key in 1..5 * u8::from(reads >= 2 && reads % 2 == 0) {
-            world.write("t", 0, |log| log.put(format!("k{}", 1 + (reads + i32::from(key) * 7) % 29), "1")).unwrap();
+            world
+                .write("t", 0, |log| log.put(format!("k{}", 1 + (reads + i32::from(key) * 7) % 29), "1"))
+                .unwrap();
         }
         world.run_for(std::time::Duration::from_secs(30));
     });
