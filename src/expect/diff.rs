@@ -6,6 +6,8 @@ use crate::scan::KeyHash;
 
 /// How many keys of each kind are named.
 pub(crate) const SAMPLE: usize = 10;
+/// For a live key outside the file: its entry in a list that doubles, and again while all are sorted.
+const BYTES_AN_UNLISTED_KEY: usize = 2 * size_of::<(KeyHash, Offset)>() + size_of::<(KeyHash, Place)>();
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Place {
@@ -19,6 +21,9 @@ pub(crate) struct PartitionState {
     partition: i32,
     listed: Vec<(usize, Offset, Found)>,
     unlisted: Vec<(KeyHash, Offset)>,
+    most_unlisted: usize,
+    /// Unlisted keys for which there was no room.
+    only_counted: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -29,8 +34,9 @@ enum Found {
 }
 
 impl PartitionState {
-    pub fn new(partition: i32) -> Self {
-        Self { partition, ..Self::default() }
+    /// `memory` is for live keys outside the file, of which the wrong topic has any number.
+    pub fn new(partition: i32, memory: usize) -> Self {
+        Self { partition, most_unlisted: (memory / BYTES_AN_UNLISTED_KEY).max(SAMPLE), ..Self::default() }
     }
 
     /// Takes the latest committed record of a key, once. With `subset`, keys outside the file are let be.
@@ -48,8 +54,10 @@ impl PartitionState {
                 self.listed.push((key, offset, Found::Expected))
             }
             (Some(key), _) => self.listed.push((key, offset, Found::Other)),
-            (None, Some(_)) if !subset => self.unlisted.push((hash, offset)),
-            (None, _) => {}
+            (None, None) => {}
+            (None, Some(_)) if subset => {}
+            (None, Some(_)) if self.unlisted.len() == self.most_unlisted => self.only_counted += 1,
+            (None, Some(_)) => self.unlisted.push((hash, offset)),
         }
     }
 }
@@ -88,6 +96,8 @@ pub(crate) struct Diff {
     pub wrong: Mismatches,
     /// Expected live, and live in several partitions. Nothing orders those values, so none is picked.
     pub split: Mismatches,
+    /// For want of memory, an unexpected key that is live in several partitions may count once for each.
+    pub may_count_twice: bool,
 }
 
 impl Diff {
@@ -146,6 +156,10 @@ impl Diff {
             .flat_map(|state| state.unlisted.iter().map(|live| placed(state, live)))
             .collect();
         all.sort_unstable();
+        let only_counted: u64 = partitions.iter().map(|state| state.only_counted).sum();
+        self.unexpected.count += only_counted;
+        self.may_count_twice =
+            only_counted > 0 && partitions.iter().filter(|state| !state.unlisted.is_empty()).count() > 1;
         let room = SAMPLE - self.unexpected.sample.len();
         let mut first: Vec<&[(KeyHash, Place)]> = Vec::new();
         for places in all.chunk_by(|a, b| a.0 == b.0) {
@@ -172,7 +186,7 @@ mod tests {
         let expected = ExpectedState::of("writes", writes, rules).unwrap();
         let mut states = Vec::new();
         for (partition, latest) in (0..).zip(partitions) {
-            let mut state = PartitionState::new(partition);
+            let mut state = PartitionState::new(partition, usize::MAX);
             for (offset, (key, value)) in (0..).zip(*latest) {
                 let value = value.map(|value| rules.fingerprint(value.as_bytes(), &mut Vec::new()));
                 state.add(&expected, subset, KeyHash::of(key.as_bytes()), offset, value);

@@ -24,8 +24,9 @@ pub(super) struct Comparer<'a> {
 }
 
 impl<'a> Comparer<'a> {
-    pub fn new(expect: &'a Expect, partition: i32) -> Self {
-        Self { expect, values: Vec::new(), scratch: Vec::new(), state: PartitionState::new(partition) }
+    pub fn new(expect: &'a Expect, partition: i32, memory: usize) -> Self {
+        let state = PartitionState::new(partition, memory);
+        Self { expect, values: Vec::new(), scratch: Vec::new(), state }
     }
 }
 
@@ -130,6 +131,11 @@ impl Describer<'_> {
                 advice(
                     diff.unexpected.sample.iter().any(|mismatch| mismatch.key.is_none()),
                     "If the file names only some of the keys, give --subset.",
+                ),
+                advice(
+                    diff.may_count_twice,
+                    "A key that is live in several partitions may have counted once for each. Raise \
+                     --memory-limit to rule that out.",
                 ),
             ],
         );

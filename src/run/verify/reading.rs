@@ -21,6 +21,8 @@ pub(super) struct Judge<'a> {
     assertions: &'a Assertions,
     search: Option<&'a Search<'a>>,
     fences: Fences,
+    /// What each partition's comparison may hold.
+    comparer_memory: usize,
 }
 
 pub(super) struct Reading<'a> {
@@ -47,18 +49,27 @@ impl<'a> Judge<'a> {
         subjects: &[Subject],
     ) -> Self {
         let mut options = options.clone();
-        // Comparing values takes up to 16 bytes a key beside the scan's own index.
-        options.scan.key_memory /= if assertions.expect.is_some() { 2 } else { 1 };
+        let mut comparer_memory = 0;
+        if let Some(expect) = &assertions.expect {
+            // A file that is too large for the limit is held all the same.
+            let all = options.scan.key_memory;
+            let spare = all.saturating_sub(expect.state.memory()).max(all / 4);
+            let partitions: usize = subjects.iter().map(|subject| subject.partitions.len()).sum();
+            // The last quarter is for the values' fingerprints, which take up to 16 bytes a key.
+            (options.scan.key_memory, comparer_memory) = (spare / 2, spare / 4 / partitions.max(1));
+        }
         let fenced = if assertions.compacted.is_some() { subjects } else { &[] };
-        Self { source, options, assertions, search, fences: Fences::at_present(source, fenced) }
+        let fences = Fences::at_present(source, fenced);
+        Self { source, options, assertions, search, fences, comparer_memory }
     }
 
     pub fn read(&self, subjects: Vec<Subject>, history: Option<History>) -> Vec<Reading<'a>> {
         let Assertions { compacted, expect, .. } = self.assertions;
         let (fences, search, all_replicas) = (&self.fences, self.search, self.options.all_replicas);
+        let memory = self.comparer_memory;
         let observers = |replica: &Replica| {
             let comparer = expect.as_ref().filter(|_| replica.is_leader || !all_replicas);
-            let comparer = comparer.map(|expect| Comparer::new(expect, replica.partition));
+            let comparer = comparer.map(|expect| Comparer::new(expect, replica.partition, memory));
             (compacted.as_ref().map(|_| fences.observer(replica)), (comparer, search.map(Tracer::new)))
         };
         let judged = |read: check::Observed<Observers<'a>>| {

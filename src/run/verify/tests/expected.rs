@@ -85,3 +85,20 @@ fn a_memory_limit_changes_no_count() {
         );
     }
 }
+
+#[test]
+fn unexpected_keys_beyond_the_memory_limit_are_counted_and_not_held() {
+    let source = cluster(2, 1, &[]);
+    for (partition, keys) in [(0, 0..3_000), (1, 2_999..6_000)] {
+        let records = keys.map(|n| NewRecord::new(format!("k{n}"), "1"));
+        source.world().write("t", partition, |log| log.append(records)).unwrap();
+    }
+    for (key_memory, count, warns) in [(usize::MAX, 5_999, false), (400 << 10, 6_000, true)] {
+        let mut options = at_once();
+        options.check.scan.key_memory = key_memory;
+        let report = run(&source, &expect(&["k0=1"], false), &options);
+        let found = finding(&report, "unexpected-key");
+        assert_eq!((found.count, found.keys.len()), (count, 10));
+        assert_eq!(found.fix.iter().any(|fix| fix.why.contains("once for each")), warns);
+    }
+}
