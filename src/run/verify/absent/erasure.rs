@@ -146,19 +146,10 @@ impl Erasure {
 fn limits(topic: &TopicCase<'_>) -> Vec<NotChecked> {
     let copies = "backups, mirrors, derived topics and consumers' stores keep their own; so do values and longer keys \
                   that contain a listed key";
-    let unseen = match topic.context.is_live() {
-        true => NotChecked::new(
-            "files on disk",
-            "a cleaned segment's old file stays for file.delete.delay.ms; --data-dir searches a broker's files",
-            None,
-        ),
-        false => NotChecked::new(
-            "other brokers",
-            "a data directory holds only its own partitions and replicas",
-            None,
-        ),
-    };
-    vec![unseen, NotChecked::new("other copies of the data", copies, None)]
+    let files =
+        "a cleaned segment's old file stays for file.delete.delay.ms; --data-dir searches a broker's files";
+    let files = topic.context.is_live().then(|| NotChecked::new("files on disk", files, None));
+    files.into_iter().chain([NotChecked::new("other copies of the data", copies, None)]).collect()
 }
 
 fn place(case: &ReplicaCase<'_>, offset: Offset, reason: Reason) -> KeyPlace {
