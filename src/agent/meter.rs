@@ -9,6 +9,9 @@ use crate::scan::{Progress, ScanOptions};
 use crate::source::*;
 use crate::{Millis, Offset};
 
+/// Probes do not wait their turn, so without a share of their own they could keep every read waiting for good.
+const PROBES_SHARE_OF_RATE: f64 = 0.5;
+
 #[derive(Clone)]
 pub(super) struct Metered {
     inner: Arc<dyn Source>,
@@ -19,17 +22,22 @@ pub(super) struct Metered {
 struct Meter {
     bytes_per_second: Option<u64>,
     fetched: AtomicU64,
-    /// When the bytes fetched so far will have been paid for, in milliseconds on the source's clock.
-    paid_at: Mutex<f64>,
+    all: Account,
+    probes: Account,
     progress: Arc<Progress>,
 }
+
+/// When the bytes fetched so far will have been paid for, in milliseconds on the source's clock.
+#[derive(Default)]
+struct Account(Mutex<f64>);
 
 impl Metered {
     pub fn new(inner: Arc<dyn Source>, options: &ScanOptions) -> Self {
         let meter = Meter {
             bytes_per_second: options.bytes_per_second,
             fetched: AtomicU64::new(0),
-            paid_at: Mutex::new(0.0),
+            all: Account::default(),
+            probes: Account::default(),
             progress: Arc::clone(&options.progress),
         };
         Self { inner, meter: Arc::new(meter), waits: true }
@@ -44,8 +52,12 @@ impl Metered {
         self.meter.fetched.load(Relaxed)
     }
 
+    pub fn can_afford_probes(&self) -> bool {
+        self.meter.probes.paid_at() <= self.now()
+    }
+
     fn wait_for_turn(&self) {
-        let turn = *self.meter.paid_at.lock().unwrap_or_else(PoisonError::into_inner) as Millis;
+        let turn = self.meter.all.paid_at();
         while let wait @ 1.. = turn - self.now() {
             if self.meter.progress.is_cancelled() {
                 return;
@@ -56,12 +68,25 @@ impl Metered {
 }
 
 impl Meter {
-    fn charge(&self, bytes: u64, asked_at: Millis) {
+    fn charge(&self, bytes: u64, asked_at: Millis, is_probe: bool) {
         self.fetched.fetch_add(bytes, Relaxed);
-        if let Some(rate) = self.bytes_per_second {
-            let mut paid_at = self.paid_at.lock().unwrap_or_else(PoisonError::into_inner);
-            *paid_at = paid_at.max(asked_at as f64) + bytes as f64 * 1e3 / rate.max(1) as f64;
+        let Some(rate) = self.bytes_per_second else { return };
+        let millis = bytes as f64 * 1e3 / rate.max(1) as f64;
+        self.all.charge(millis, asked_at);
+        if is_probe {
+            self.probes.charge(millis / PROBES_SHARE_OF_RATE, asked_at);
         }
+    }
+}
+
+impl Account {
+    fn paid_at(&self) -> Millis {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) as Millis
+    }
+
+    fn charge(&self, millis: f64, from: Millis) {
+        let mut paid_at = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        *paid_at = paid_at.max(from as f64) + millis;
     }
 }
 
@@ -71,9 +96,11 @@ impl Source for Metered {
             self.wait_for_turn();
         }
         let (meter, asked_at, pending) = (Arc::clone(&self.meter), self.now(), self.inner.fetch(request));
+        let is_probe = !self.waits;
         Box::new(move || {
             let chunks = pending();
-            meter.charge(chunks.iter().flatten().map(|chunk| chunk.bytes.len() as u64).sum(), asked_at);
+            let bytes = chunks.iter().flatten().map(|chunk| chunk.bytes.len() as u64).sum();
+            meter.charge(bytes, asked_at, is_probe);
             chunks
         })
     }

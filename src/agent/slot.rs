@@ -128,6 +128,11 @@ impl Slot {
         }
     }
 
+    /// The same probe is due again next round, and until then the last diagnosis stands.
+    pub fn put_off_probe(&mut self) {
+        (self.rounds_at_pace, self.is_vouched_for) = (self.rounds_at_pace.saturating_sub(1), false);
+    }
+
     pub fn out_of_reach(&mut self, partition: i32, broker: Option<BrokerId>, reason: String) {
         (self.unreachable, self.wants_read) = (Some(Unread { partition, broker, reason }), false);
         self.lose_sight();

@@ -244,7 +244,7 @@ impl Watchlist {
     }
 
     /// Asks for every replica's bounds, and probes where they leave a doubt. Gives the brokers that answered.
-    fn survey(&mut self, source: &dyn Source) -> BTreeSet<BrokerId> {
+    fn survey(&mut self, source: &Metered) -> BTreeSet<BrokerId> {
         let (mut replicas, mut slots) = (Vec::new(), Vec::new());
         for topic in self.topics.values_mut().filter(|topic| topic.failure.is_none()) {
             let jobs = check::jobs(source, &topic.subject, &self.config.check_of(topic.name()));
@@ -268,13 +268,18 @@ impl Watchlist {
 
         let (mut answering, mut positions, mut probes) = (BTreeSet::new(), Vec::new(), Vec::new());
         let (now, answers) = (source.now(), source.bounds(&replicas));
+        let can_probe = source.can_afford_probes();
         for ((replica, slot), bounds) in replicas.into_iter().zip(slots).zip(answers) {
             match bounds {
                 Ok(bounds) => {
                     answering.insert(replica.broker);
-                    if let Some(probe) = slot.surveyed(&replica, bounds, now) {
-                        positions.push((replica, probe.offset()));
-                        probes.push((probe, slot));
+                    match slot.surveyed(&replica, bounds, now) {
+                        Some(probe) if can_probe => {
+                            positions.push((replica, probe.offset()));
+                            probes.push((probe, slot));
+                        }
+                        Some(_) => slot.put_off_probe(),
+                        None => {}
                     }
                 }
                 Err(error) => slot.out_of_reach(replica.partition, Some(replica.broker), error.to_string()),

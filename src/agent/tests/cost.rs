@@ -95,6 +95,23 @@ fn reads_keep_to_the_rate_and_take_the_stalest_first() {
 }
 
 #[test]
+fn probes_leave_half_the_rate_to_reads() {
+    const RATE: u64 = 20;
+    let mut rig = Rig::new(|config| config.check.scan.bytes_per_second = Some(RATE));
+    rig.create("t", 1, &FAST);
+    rig.world().write("t", 0, |log| log.set_stalled(true));
+    (0..2).for_each(|_| fill(&rig, "t", 0, 1));
+    rig.roll("t", 0);
+    rig.round();
+    let (first_scan, began) = (fetched(&rig), rig.source.now());
+    // A pass is due, so each round would fetch the witness's batch, which is ten minutes' worth.
+    rig.rounds(200);
+    let share = (fetched(&rig) - first_scan) / ((rig.source.now() - began) as f64 / 1e3 * RATE as f64);
+    assert!((0.4..0.6).contains(&share), "{share}");
+    assert_eq!((rig.codes("t"), reads(&rig)), (vec!["cleaner-stalled"], 1.0));
+}
+
+#[test]
 fn a_long_read_keeps_no_other_topic_waiting() {
     let mut rig = Rig::new(|config| config.check.scan.bytes_per_second = Some(1_000));
     rig.create("large", 1, &[]);
