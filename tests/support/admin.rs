@@ -47,10 +47,12 @@ impl Admin {
         self.await_leaders(topic.name, topic.num_partitions as usize);
     }
 
+    /// The request goes to whichever broker the metadata last named, and a test may have stopped that one.
     pub fn delete_topic(&self, name: &str) {
-        let deleted = block_on(self.0.delete_topics(&[name], &options())).unwrap();
-        deleted[0].as_ref().expect("the topic is deleted");
-        eventually(PATIENCE, "the topic is gone", || self.placements(name).is_some_and(|all| all.is_empty()));
+        eventually(PATIENCE, "the topic is gone", || {
+            let _ = block_on(self.0.delete_topics(&[name], &options().request_timeout(Some(ONE_TRY))));
+            self.placements(name).is_some_and(|all| all.is_empty())
+        });
     }
 
     pub fn grow_topic(&self, name: &str, partitions: usize) {
