@@ -16,7 +16,7 @@ const KEYS_A_BUCKET: usize = 5;
 /// An index of this size has a billion keys or more, and half a slot's range to spare.
 pub(super) const MOST_MEMORY: u64 = 40 << 30;
 
-/// Seeded for each process, so that no choice of keys collides twice.
+/// Seeded for each process, so that a chance collision does not come again.
 static SEED: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..));
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
