@@ -313,3 +313,34 @@ fn a_tombstone_expires_at_the_very_millisecond_of_its_horizon() {
         assert_eq!(report.replicas[0].tombstones.map(|of| of.count), by_state);
     }
 }
+
+#[test]
+fn of_two_causes_that_hold_the_earlier_is_given() {
+    fn open(world: &mut World) {
+        world.write("t", 0, |log| log.append_transactional(1, [NewRecord::new("open", "v")])).unwrap();
+    }
+    fn hang(world: &mut World) {
+        world.write("t", 0, Log::nudge).unwrap();
+        world.advance(HOUR);
+    }
+    fn ahead(world: &mut World) {
+        let record = NewRecord::new("ahead", "v").at(world.now() + 86_400_000);
+        world.write("t", 0, |log| log.append([record])).unwrap();
+    }
+    // The second `a` replaces the first, and a `b` closes its segment.
+    let cause = |plants: &[fn(&mut World)], keys: &str, min_lag: &str| {
+        let lag = ("min.compaction.lag.ms", min_lag);
+        let source = cluster(1, 1, &[EAGER[0], ("min.cleanable.dirty.ratio", "1"), lag]);
+        plants.iter().for_each(|plant| plant(&mut source.world()));
+        write(&mut source.world(), keys);
+        let report = checked(&source, &options());
+        Vec::from_iter(report.replicas[0].superseded_by_cause.keys().map(|cause| cause.code()))
+    };
+    assert_eq!(cause(&[open, hang, ahead], "aa", "60000"), ["hung-transaction"]);
+    assert_eq!(cause(&[open, hang], "aa", "60000"), ["hung-transaction"]);
+    assert_eq!(cause(&[open, ahead], "aa", "60000"), ["future-timestamp"]);
+    assert_eq!(cause(&[open], "aa", "60000"), ["active-segment"]);
+    assert_eq!(cause(&[open], "aab", "60000"), ["open-transaction"]);
+    assert_eq!(cause(&[], "aab", "60000"), ["min-lag"]);
+    assert_eq!(cause(&[], "aab", "0"), ["dirty-ratio"]);
+}
