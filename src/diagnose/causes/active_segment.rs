@@ -2,6 +2,7 @@ use super::held::{HISTORY, Held};
 use crate::diagnose::nudge::Guard;
 use crate::dialect::{self, Dialect, Hold};
 use crate::finding::{Clears, Finding, Fix, Rule, Severity};
+use crate::keys::internal::TRANSACTIONS_TOPIC;
 use crate::{Millis, text};
 
 pub(super) static RULE: Rule = Rule {
@@ -62,7 +63,13 @@ fn on_kafka(held: &Held<'_>, rolls_at: Option<Millis>) -> Finding {
         risk.unwrap_or_default()
     );
     let nudge = Fix::command(why, case.topic.commands.cleanpoint("nudge", flags.as_slice()));
-    let nudge = if lag.is_none() { nudge.destroying(HISTORY) } else { nudge };
+    let nudge = match case.topic.facts.name() {
+        TRANSACTIONS_TOPIC => Fix::advice(
+            "Wait for the next transaction whose id belongs to this partition. No client can write here.",
+        ),
+        _ if lag.is_none() => nudge.destroying(HISTORY),
+        _ => nudge,
+    };
     held.finding(&RULE, Severity::Info, &because)
         .clearing(Clears::NeedsWrite, of_age)
         .with_fix(lag)

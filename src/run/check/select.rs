@@ -5,6 +5,7 @@ use regex::Regex;
 use crate::diagnose::{Role, Subject};
 use crate::dialect::{Dialect, TopicConfig};
 use crate::finding::NotChecked;
+use crate::keys::internal::OFFSETS_TOPIC;
 use crate::source::{Origin, Settings, Source, SourceError, SourceResult, Topic};
 use crate::{Error, ErrorKind, Result, text};
 
@@ -33,6 +34,7 @@ pub(crate) struct Selected {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SelectError {
     #[error("topic {name} does not exist\n{}", match nearest {
+        _ if name == OFFSETS_TOPIC => "Kafka makes it for the first consumer group, so none has run here.".to_owned(),
         Some(nearest) => format!("Did you mean {nearest}?"),
         None => "Check its name, and that this is the right cluster.".to_owned(),
     })]

@@ -344,3 +344,15 @@ fn of_two_causes_that_hold_the_earlier_is_given() {
     assert_eq!(cause(&[], "aab", "60000"), ["min-lag"]);
     assert_eq!(cause(&[], "aab", "0"), ["dirty-ratio"]);
 }
+
+#[test]
+fn no_nudge_is_offered_where_kafka_refuses_one() {
+    for (topic, is_offered) in [("__consumer_offsets", true), ("__transaction_state", false)] {
+        let mut log = Log::new(Config::new(Broker::Kafka4_3));
+        (0..2).for_each(|_| _ = log.put("id", "state").unwrap());
+        let report = check(&ReferenceSource::of(topic, log), &Selection::of(topic), &options()).unwrap();
+        let fix = &report.topics[0].findings[0].fix;
+        let nudges = fix.iter().any(|fix| fix.command.as_ref().is_some_and(|line| line.contains("nudge")));
+        assert_eq!((fix.len(), nudges), (2, is_offered), "{topic}");
+    }
+}

@@ -113,18 +113,18 @@ impl Reason {
             Self::NotDeleted => "no delete is readable".into(),
             Self::FakeTombstone(ValueKind::Empty) => "the value is empty, which is no delete".into(),
             Self::FakeTombstone(_) => "the value is the text null, which is no delete".into(),
-            Self::Rewritten(at) => format!("written again after the delete at {at}"),
-            Self::AbortedDelete(at) => format!("the delete at {at} was aborted"),
-            Self::UndecidedDelete(at) => format!("the delete at {at} is not committed yet"),
-            Self::ReplicaBehind(at) => format!("this replica has not copied the delete at {at}"),
+            Self::Rewritten(at) => format!("written again after the delete at offset {at}"),
+            Self::AbortedDelete(at) => format!("the delete at offset {at} was aborted"),
+            Self::UndecidedDelete(at) => format!("the delete at offset {at} is not committed yet"),
+            Self::ReplicaBehind(at) => format!("this replica has not copied the delete at offset {at}"),
             Self::ReplicaDiverged => "this replica missed the delete".into(),
             Self::DeletedElsewhere { partition, offset } => {
-                format!("the delete went to partition {partition}, at {offset}")
+                format!("the delete went to partition {partition}, at offset {offset}")
             }
             Self::DeletedAsLookalike { partition, offset, difference } => {
-                format!("the delete at {offset} in partition {partition} differs in {difference}")
+                format!("the delete at offset {offset} in partition {partition} differs in {difference}")
             }
-            Self::Superseded { by, .. } => format!("replaced at {by}, and not yet cleaned"),
+            Self::Superseded { by, .. } => format!("superseded at offset {by}, and not yet cleaned"),
             Self::AbortedValue(cause) => format!("aborted, and not yet cleaned ({})", cause.code()),
             Self::UndecidedValue => "written in a transaction that is still open".into(),
             Self::LeftoverFile { path, .. } => format!("still on disk in {}", path.display()),
