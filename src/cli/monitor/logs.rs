@@ -34,10 +34,10 @@ pub(in crate::cli) struct LogsArgs {
     #[arg(short, long, conflicts_with = "output")]
     follow: bool,
     /// List every partition, not just the first 40 of each broker
-    #[arg(long)]
-    all: bool,
-    /// The least severity that gives exit status 1
-    #[arg(long, value_enum, default_value_t = FailOn::Error)]
+    #[arg(short, long, help_heading = "Output")]
+    verbose: bool,
+    /// Exit 1 on a finding of this severity or worse
+    #[arg(long, value_enum, value_name = "SEVERITY", help_heading = "Output", default_value_t = FailOn::Error)]
     fail_on: FailOn,
     #[command(flatten)]
     output: OutputArgs,
@@ -62,7 +62,7 @@ impl LogsArgs {
 
     fn render(&self, summary: &Summary, findings: &[Finding], zone: &Zone) -> String {
         match self.output.format {
-            Format::Table => table::render(summary, findings, zone, self.all),
+            Format::Table => table::render(summary, findings, zone, self.verbose),
             Format::Json => json::render(summary, findings),
             Format::Junit => {
                 let subjects = [("cleaner log", summary.is_complete())];

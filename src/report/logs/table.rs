@@ -6,7 +6,7 @@ use crate::report::findings;
 use crate::report::style::{self, BOLD, DIM, GOOD, paint};
 use crate::{Millis, text};
 
-/// Rows for each broker, without `--all`.
+/// Rows for each broker, without `--verbose`.
 const ROWS: usize = 40;
 const UNKNOWN: &str = "-";
 
@@ -70,7 +70,8 @@ fn partitions(rows: &[Row<'_>], every_row: bool) -> String {
     let headings = ["partition", "last pass (UTC)", ">passes", ">removed", ">records", ">time", ">buffer"];
     let mut out = style::table(2, &headings, shown.iter().map(|row| cells(*row)));
     if shown.len() < rows.len() {
-        let rest = format!("and {} more, which --all lists", text::number((rows.len() - shown.len()) as u64));
+        let rest =
+            format!("and {} more, which --verbose lists", text::number((rows.len() - shown.len()) as u64));
         out += &format!("  {}\n", paint(DIM, &rest));
     }
     let noted = shown.iter().map(|row| (row.1, notes(*row))).filter(|(_, notes)| !notes.is_empty());
