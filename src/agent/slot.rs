@@ -162,7 +162,8 @@ impl Slot {
         self.transaction
             .seen(facts.open_transactions.first().map(|_| (broker, facts.bounds.last_stable)), at);
         (self.as_of, self.is_vouched_for, self.rounds_at_pace) = (self.as_of.max(Some(at)), true, 0);
-        (self.is_outdated, self.wants_read, self.unreachable, self.read_failure) = (false, false, None, None);
+        // Only a round ends `unreachable`: the broker may have gone while this read was on its way back.
+        (self.is_outdated, self.wants_read, self.read_failure) = (false, false, None);
         self.facts = Some(facts);
     }
 

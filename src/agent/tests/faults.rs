@@ -28,6 +28,22 @@ fn a_broker_that_is_down_ages_its_own_figures_only_and_raises_no_finding() {
 }
 
 #[test]
+fn a_read_that_arrives_after_its_broker_has_gone_is_marked_as_old() {
+    let mut rig = Rig::new(|_| {});
+    rig.create("t", 1, &[]);
+    rig.write("t", 0, &[("a", "1")]);
+    rig.list.round();
+    let done = rig.list.order(Lane::Short).unwrap().run(rig.list.source().unwrap());
+    rig.world().stop_broker(1);
+    rig.list.round();
+    rig.list.absorb(done);
+    assert_eq!((rig.metric("records", ""), rig.metric("scan_complete", "")), (Some(1.0), Some(0.0)));
+    rig.world().start_broker(1);
+    rig.rounds(1);
+    assert_eq!(rig.metric("scan_complete", ""), Some(1.0));
+}
+
+#[test]
 fn a_partition_that_was_never_read_is_not_zero_nor_part_of_a_sum() {
     let mut rig = Rig::new(|config| config.series = crate::agent::Series::Topic);
     rig.world().create_topic("t", 2, 2, &[]).unwrap();
