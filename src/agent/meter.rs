@@ -1,10 +1,11 @@
 //! A source that counts every fetched byte, and holds all its users to one rate. It wraps clusters, not directories.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use crate::scan::rate::{self, Account};
 use crate::scan::{Progress, ScanOptions};
 use crate::source::*;
 use crate::{Millis, Offset};
@@ -20,24 +21,20 @@ pub(super) struct Metered {
 }
 
 struct Meter {
-    bytes_per_second: Option<u64>,
     fetched: AtomicU64,
-    all: Account,
-    probes: Account,
+    /// Both are `None` without a rate limit.
+    all: Option<Account>,
+    probes: Option<Account>,
     progress: Arc<Progress>,
 }
 
-/// When the bytes fetched so far will have been paid for, in milliseconds on the source's clock.
-#[derive(Default)]
-struct Account(Mutex<f64>);
-
 impl Metered {
     pub fn new(inner: Arc<dyn Source>, options: &ScanOptions) -> Self {
+        let account = |share| options.bytes_per_second.map(|rate| Account::new(rate, share));
         let meter = Meter {
-            bytes_per_second: options.bytes_per_second,
             fetched: AtomicU64::new(0),
-            all: Account::default(),
-            probes: Account::default(),
+            all: account(1.0),
+            probes: account(PROBES_SHARE_OF_RATE),
             progress: Arc::clone(&options.progress),
         };
         Self { inner, meter: Arc::new(meter), waits: true }
@@ -53,16 +50,12 @@ impl Metered {
     }
 
     pub fn can_afford_probes(&self) -> bool {
-        self.meter.probes.paid_at() <= self.now()
+        self.meter.probes.as_ref().is_none_or(|probes| probes.paid_at() <= self.now())
     }
 
     fn wait_for_turn(&self) {
-        let turn = self.meter.all.paid_at();
-        while let wait @ 1.. = turn - self.now() {
-            if self.meter.progress.is_cancelled() {
-                return;
-            }
-            self.sleep(Duration::from_millis(wait.min(250) as u64));
+        if let Some(all) = &self.meter.all {
+            rate::wait_until(self, all.paid_at(), &self.meter.progress);
         }
     }
 }
@@ -70,23 +63,9 @@ impl Metered {
 impl Meter {
     fn charge(&self, bytes: u64, asked_at: Millis, is_probe: bool) {
         self.fetched.fetch_add(bytes, Relaxed);
-        let Some(rate) = self.bytes_per_second else { return };
-        let millis = bytes as f64 * 1e3 / rate.max(1) as f64;
-        self.all.charge(millis, asked_at);
-        if is_probe {
-            self.probes.charge(millis / PROBES_SHARE_OF_RATE, asked_at);
+        for account in self.all.iter().chain(self.probes.iter().filter(|_| is_probe)) {
+            account.charge(bytes, asked_at);
         }
-    }
-}
-
-impl Account {
-    fn paid_at(&self) -> Millis {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) as Millis
-    }
-
-    fn charge(&self, millis: f64, from: Millis) {
-        let mut paid_at = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        *paid_at = paid_at.max(from as f64) + millis;
     }
 }
 

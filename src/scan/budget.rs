@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
 
+use super::rate::{self, Account};
 use super::{ScanOptions, Setback, index, lookahead};
 use crate::source::Source;
 
@@ -46,9 +46,7 @@ pub(super) struct Budget {
     free_lanes: AtomicUsize,
     threads: usize,
     busy_threads: AtomicUsize,
-    bytes_per_second: Option<u64>,
-    /// When the bytes fetched so far will have been paid for, in milliseconds on the source's clock.
-    paid_at: Mutex<f64>,
+    account: Option<Account>,
     progress: Arc<Progress>,
 }
 
@@ -63,8 +61,7 @@ impl Budget {
             free_lanes: AtomicUsize::new(lookahead::LANES.min(burst / lookahead::BYTES_A_LANE)),
             threads: options.threads,
             busy_threads: AtomicUsize::new(0),
-            bytes_per_second: options.bytes_per_second,
-            paid_at: Mutex::new(f64::MIN),
+            account: options.bytes_per_second.map(|rate| Account::new(rate, 1.0)),
             progress: Arc::clone(&options.progress),
         }
     }
@@ -95,17 +92,8 @@ impl Budget {
     /// Waits for as long as these bytes take at the rate limit.
     pub fn fetched(&self, source: &dyn Source, bytes: u64) {
         self.progress.fetched_bytes.fetch_add(bytes, Relaxed);
-        let Some(rate) = self.bytes_per_second else { return };
-        let paid_at = {
-            let mut paid_at = self.paid_at.lock().unwrap_or_else(PoisonError::into_inner);
-            *paid_at = paid_at.max(source.now() as f64) + bytes as f64 * 1e3 / rate.max(1) as f64;
-            *paid_at as i64
-        };
-        while let wait @ 1.. = paid_at - source.now() {
-            if self.progress.is_cancelled() {
-                return;
-            }
-            source.sleep(Duration::from_millis(wait.min(250) as u64));
+        if let Some(account) = &self.account {
+            rate::wait_until(source, account.charge(bytes, source.now()), &self.progress);
         }
     }
 }

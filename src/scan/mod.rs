@@ -12,6 +12,7 @@ mod inflating;
 mod layout;
 mod lookahead;
 mod probes;
+pub(crate) mod rate;
 mod reading;
 mod round;
 mod summaries;
