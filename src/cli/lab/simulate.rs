@@ -94,8 +94,8 @@ impl SimulateArgs {
                 let live = simulate::read_topic(&*self.connection.open()?, topic, broker)?;
                 (live.config, live.partitions, live.not_checked)
             }
-            // The address may come from the environment, where it is meant for other commands.
-            None if self.connection.bootstrap_server != std::env::var("CLEANPOINT_BOOTSTRAP_SERVER").ok() => {
+            // Only the flag counts: an address in the environment is meant for other commands.
+            None if self.connection.bootstrap_server.is_some() => {
                 return Err(Error::new(ErrorKind::Input, NoTopic));
             }
             None => (Config::new(broker.unwrap_or(Broker::Kafka4_3)), 1, Vec::new()),

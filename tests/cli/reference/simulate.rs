@@ -52,3 +52,11 @@ fn impossible_input_is_refused_with_its_cause() {
         simulate(flags).run().exits(2).complains(cause);
     }
 }
+
+#[test]
+fn an_address_in_the_environment_needs_no_topic_but_the_flag_does() {
+    let address = format!("127.0.0.1:{}", free_port());
+    let inheriting = || simulate("--rate 0.001 --duration 1d").env("CLEANPOINT_BOOTSTRAP_SERVER", &address);
+    inheriting().run().exits(0);
+    inheriting().args(["-b", &address]).run().exits(2).complains("name one with --topic");
+}
