@@ -30,6 +30,10 @@ pub(crate) fn table(probed: &Probed) -> String {
     let settings: Vec<_> = probed.settings.iter().map(|(name, value)| format!("{name}={value}")).collect();
     out += "\n";
     out += &style::labelled(2, "topic", LABEL, &format!("{}, {rolled}, {fate}", probed.topic));
+    if !probed.other_topics.is_empty() {
+        let others = format!("{}, from other probes", probed.other_topics.join(", "));
+        out += &style::labelled(2, "left", LABEL, &others);
+    }
     out += &style::labelled(2, "read as", LABEL, &settings.join(", "));
     out + &findings::render(&probed.findings, false) + &findings::not_checked(&probed.not_checked)
 }
@@ -48,6 +52,7 @@ pub(crate) fn json(probed: &Probed) -> String {
         },
         "topic": probed.topic,
         "topic_deleted": probed.left_behind.is_none(),
+        "other_topics": probed.other_topics,
         "settings": probed.settings,
         "rolled_by": if let Rolling::ByTime(_) = probed.rolling { "time" } else { "size" },
         "records_written": probed.written,

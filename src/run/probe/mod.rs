@@ -23,6 +23,9 @@ use crate::finding::{Finding, NotChecked};
 use crate::source::{Connection, Settings, Software};
 use crate::{Millis, Offset, Result};
 
+/// How many hexadecimal digits end a scratch topic's name.
+const ENDING: usize = 12;
+
 #[derive(Debug, Clone)]
 pub(crate) struct ProbeOptions {
     /// The scratch topic's name is this and a random ending.
@@ -52,6 +55,8 @@ pub(crate) struct Probed {
     pub not_checked: Vec<NotChecked>,
     /// Why the scratch topic is still there.
     pub left_behind: Option<String>,
+    /// The scratch topics of other probes, which were killed or are still running.
+    pub other_topics: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -88,8 +93,16 @@ pub(crate) fn probe(
         return Err(ProbeError::Directory.into());
     }
     let source = connection.open()?;
+    // Before anything can fail, so that they are named even then.
+    let mut other_topics = source.topic_names()?;
+    other_topics.retain(|name| is_scratch_topic(name, &options.prefix));
+    for name in &other_topics {
+        progress(&format!(
+            "{name} is the topic of another probe. Delete it, unless that probe is still running."
+        ));
+    }
     let interrupt = Interrupt::catch().map_err(ProbeError::Signals)?;
-    let topic = format!("{}{}", options.prefix, &uuid::Uuid::new_v4().simple().to_string()[..12]);
+    let topic = format!("{}{}", options.prefix, &uuid::Uuid::new_v4().simple().to_string()[..ENDING]);
     let requested = rolling::topic_settings(source.cluster().software, &options.settings);
     let mut scratch = Scratch::create(connection, &topic, &requested)?;
     progress(&format!("Created {topic}."));
@@ -98,9 +111,14 @@ pub(crate) fn probe(
         watch::Trial { source: &*source, topic: &topic, options, progress, stopped: &|| interrupt.came() };
     match (trial.run(&mut scratch, &requested), scratch.delete()) {
         (Ok(probed), deleted) => {
-            Ok(Probed { left_behind: deleted.err().map(|error| error.to_string()), ..probed })
+            Ok(Probed { left_behind: deleted.err().map(|error| error.to_string()), other_topics, ..probed })
         }
         (Err(error), Ok(())) => Err(error),
         (Err(first), Err(deleting)) => Err(ProbeError::Both { first, deleting: Box::new(deleting) }.into()),
     }
+}
+
+fn is_scratch_topic(name: &str, prefix: &str) -> bool {
+    let is_digit = |byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+    name.strip_prefix(prefix).is_some_and(|ending| ending.len() == ENDING && ending.bytes().all(is_digit))
 }

@@ -109,6 +109,9 @@ impl Writer for Scratch {
             Some(Code::TransactionalIdAuthorizationFailed) => {
                 format!("they need the ACL Write on transactional id {}", self.topic)
             }
+            Some(Code::OperationTimedOut | Code::CoordinatorNotAvailable) => format!(
+                "{error}; check that the cluster has as many brokers as transaction.state.log.replication.factor"
+            ),
             _ => error.to_string(),
         })?;
         self.transactional = Some(producer);

@@ -70,6 +70,7 @@ impl Trial<'_> {
             },
             not_checked,
             left_behind: None,
+            other_topics: Vec::new(),
         })
     }
 

@@ -68,6 +68,24 @@ fn an_interrupted_probe_deletes_its_topic() {
 }
 
 #[test]
+fn the_next_probe_names_the_topic_of_a_killed_one() {
+    let (killed, prefix) = probe(shared(), "-c delete.retention.ms=170000");
+    let mut running = killed.spawn();
+    eventually(PATIENCE, "the probe is waiting", || running.output().contains("Waiting"));
+    running.signal("KILL");
+    eventually_some(PATIENCE, "the probe ends", || running.exited());
+    let output = running.output();
+    let left = &output[output.find(&prefix).unwrap()..][..prefix.len() + 12];
+    shared().topic("").named(&format!("{prefix}results")).create();
+
+    let flags = ["--topic-prefix", &prefix, "-c", "delete.retention.ms=3600000"];
+    let next = shared().cleanpoint("probe").args(flags).json().run().exits(0);
+    assert_eq!(next.json()["other_topics"], serde_json::json!([left]));
+    next.complains(&format!("{left} is the topic of another probe"));
+    assert_eq!(shared().topic("").named(left).existing().placements().len(), 1, "it is not deleted unasked");
+}
+
+#[test]
 fn settings_that_cannot_work_are_named() {
     probe(shared(), "-c min.cleanable.dirty.ratio=7")
         .0
