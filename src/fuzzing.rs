@@ -70,6 +70,7 @@ pub fn response(bytes: &[u8]) {
         decode::<OffsetFetchRequest>,
         decode::<FindCoordinatorRequest>,
         decode::<AddPartitionsToTxnRequest>,
+        decode::<DescribeTransactionsRequest>,
     ];
     if let [api, version, frame @ ..] = bytes {
         decoders[usize::from(*api) % decoders.len()](*version, frame);

@@ -132,6 +132,10 @@ impl Source for Metered {
         self.inner.commits(topics)
     }
 
+    fn transactional_id_user(&self, transactional_id: &str) -> SourceResult<crate::source::IdUser> {
+        self.inner.transactional_id_user(transactional_id)
+    }
+
     fn write_markers(&self, topic: &Topic, partitions: &[i32], transactional_id: &str) -> SourceResult<()> {
         self.inner.write_markers(topic, partitions, transactional_id)
     }

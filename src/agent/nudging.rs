@@ -3,9 +3,8 @@
 use tracing::{info, warn};
 
 use super::journal::one_line;
-use crate::diagnose::nudge::Plan;
 use crate::diagnose::{Context, TopicFacts};
-use crate::run::nudge::{self, Action, NudgeOptions};
+use crate::run::nudge::{self, NudgeOptions};
 use crate::source::Source;
 use crate::{Result, text};
 
@@ -20,6 +19,9 @@ pub(crate) struct Nudging {
 pub(super) struct Nudge {
     pub facts: TopicFacts,
     partitions: Vec<i32>,
+    risks: Option<String>,
+    /// Why other partitions that are due get no marker.
+    refusal: Option<String>,
     options: NudgeOptions,
 }
 
@@ -27,41 +29,41 @@ pub(super) struct Nudged {
     pub topic: String,
     pub partitions: Vec<i32>,
     pub written: Result<()>,
+    risks: Option<String>,
+    refusal: Option<String>,
 }
 
 impl Nudging {
     /// `facts` holds only replicas that were unchanged in this round.
     pub(super) fn plan(
         &mut self,
-        source: &dyn Source,
         context: &Context<'_>,
         facts: TopicFacts,
         options: &NudgeOptions,
     ) -> Option<Nudge> {
-        let dry_run = NudgeOptions { dry_run: true, ..options.clone() };
-        let plans = nudge::nudge_topic(source, context, &facts, &dry_run).ok()?;
-        let is_due =
-            |action: &Action| matches!(action, Action::Planned(Plan::Roll { at, .. }) if *at <= context.now);
-        let due = plans.partitions.iter().filter(|(_, action)| is_due(action));
-        let partitions: Vec<_> = due.map(|(partition, _)| *partition).collect();
+        let plans = nudge::plan(context, &facts, options.force);
+        let partitions = plans.due();
+        let refusal = plans.refusal().map(|risks| risks.refusal("force = true"));
         if partitions.is_empty() {
-            let refusal =
-                plans.refusal().map(|guard| format!("{}. force = true nudges all the same.", guard.risk()));
             self.note(facts.name(), refusal);
             return None;
         }
-        Some(Nudge { facts, partitions, options: options.clone() })
+        let risks = plans.risks.values().next().map(ToString::to_string);
+        Some(Nudge { facts, partitions, risks, refusal, options: options.clone() })
     }
 
-    pub(super) fn record(&mut self, Nudged { topic, partitions, written }: &Nudged) {
+    pub(super) fn record(&mut self, Nudged { topic, partitions, written, risks, refusal }: &Nudged) {
         match written {
             Ok(()) => {
                 self.markers += partitions.len() as u64;
                 info!(topic, "nudged {}", text::count(partitions.len() as u64, "partition"));
+                if let Some(risks) = risks {
+                    warn!(topic, "nudged at a risk: {risks}");
+                }
             }
             Err(_) => self.failures += 1,
         }
-        self.note(topic, written.as_ref().err().map(ToString::to_string));
+        self.note(topic, written.as_ref().err().map(ToString::to_string).or_else(|| refusal.clone()));
     }
 
     fn note(&mut self, topic: &str, problem: Option<String>) {
@@ -75,6 +77,7 @@ impl Nudging {
 impl Nudge {
     pub fn run(self, source: &dyn Source) -> Nudged {
         let written = nudge::write(source, &self.facts, &self.partitions, &self.options).map(drop);
-        Nudged { topic: self.facts.name().to_owned(), partitions: self.partitions, written }
+        let Self { facts, partitions, risks, refusal, .. } = self;
+        Nudged { topic: facts.name().to_owned(), partitions, written, risks, refusal }
     }
 }

@@ -142,7 +142,7 @@ impl Tracked {
                 .is_some_and(|slot| slot.freshness().state == ScanState::Current)
         };
         facts.replicas = facts.replicas.iter().filter(|facts| is_current(&facts.replica)).cloned().collect();
-        self.nudging.plan(source, &self.config.check.context(source), facts, options)
+        self.nudging.plan(&self.config.check.context(source), facts, options)
     }
 
     pub fn absorb(&mut self, Read { facts: fresh, is_whole, comparison }: Read, now: Millis) {

@@ -78,6 +78,9 @@ apis! {
     OffsetFetch: OffsetFetchRequest => OffsetFetchResponse, 3..=5, throttle_time_ms, [
         Fixed(4), List(&[Text, List(&[Fixed(12), Since(5, &Fixed(4)), Text, Fixed(2)])]),
     ];
+    DescribeTransactions: DescribeTransactionsRequest => DescribeTransactionsResponse, 0..=0, throttle_time_ms, [
+        Fixed(4), List(&[Fixed(2), Text, Text, Fixed(22), List(&[Text, Numbers])]),
+    ];
     FindCoordinator: FindCoordinatorRequest => FindCoordinatorResponse, 1..=2, throttle_time_ms, [];
     InitProducerId: InitProducerIdRequest => InitProducerIdResponse, 0..=1, throttle_time_ms, [];
     AddPartitionsToTxn: AddPartitionsToTxnRequest => AddPartitionsToTxnResponse, 0..=1, throttle_time_ms, [

@@ -32,6 +32,8 @@ pub(crate) enum ClientError {
     Omitted(ApiKey),
     #[error("another producer took over the transactional id {0}\nLet it finish, or use another id.")]
     Fenced(String),
+    #[error(transparent)]
+    Transaction(#[from] super::transaction::TransactionError),
 }
 
 /// What went wrong on one connection. Each message continues a sentence that starts with the address.
@@ -158,7 +160,9 @@ impl ClientError {
             },
             Self::BrokerGone(_) | Self::Omitted(_) => ErrorKind::Connection,
             Self::Denied { .. } => ErrorKind::Denied,
-            Self::Unsupported(_) | Self::Rejected { .. } | Self::Fenced(_) => ErrorKind::Refused,
+            Self::Unsupported(_) | Self::Rejected { .. } | Self::Fenced(_) | Self::Transaction(_) => {
+                ErrorKind::Refused
+            }
         }
     }
 

@@ -16,7 +16,7 @@ pub(crate) use api::{Api, Versions};
 pub(crate) use config::{Config, ConfigError, Context, Overrides, block_on};
 pub(crate) use error::{ClientError, ClientResult};
 pub(crate) use pool::{Client, Target};
-pub(crate) use transaction::write_markers;
+pub(crate) use transaction::{IdUser, id_user, write_markers};
 #[cfg(fuzzing)]
 pub(crate) use {api::decode, config::parse_properties};
 

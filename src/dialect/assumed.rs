@@ -16,12 +16,13 @@ enum Kind {
     Whole,
 }
 
-const KNOWN: [(&str, Kind); 16] = [
+const KNOWN: [(&str, Kind); 17] = [
     ("cleanup.policy", Kind::Policy),
     ("delete.retention.ms", Kind::Whole),
     ("max.compaction.lag.ms", Kind::Whole),
     ("min.cleanable.dirty.ratio", Kind::Fraction),
     ("min.compaction.lag.ms", Kind::Whole),
+    ("min.insync.replicas", Kind::Whole),
     ("retention.bytes", Kind::Whole),
     ("retention.ms", Kind::Whole),
     ("segment.bytes", Kind::Whole),

@@ -239,11 +239,15 @@ impl<'a> Cleaner<'a> {
         if self.lies_ahead(segment.first_timestamp) {
             return Hold::FutureStart { timestamp: segment.first_timestamp };
         }
-        let roll_after = self.log.topic.roll_after.limit().filter(|_| segment.first_timestamp >= 0);
-        Hold::Active {
-            rolls_at: roll_after.map(|age| segment.first_timestamp.saturating_add(age)),
-            by_clock: false,
-        }
+        // Without a first timestamp the broker counts from when it opened the segment, or last started. No
+        // client sees either, but a marker inside shows that the segment was open by then. Going by the last
+        // marker keeps nudges a roll time apart where a restart has set the count back.
+        let opened_by = match segment.first_timestamp {
+            ..0 => segment.first_broker_time.and(segment.last_broker_time),
+            first => Some(first),
+        };
+        let rolls_at = opened_by.zip(self.log.topic.roll_after.limit());
+        Hold::Active { rolls_at: rolls_at.map(|(opened, age)| opened.saturating_add(age)), by_clock: false }
     }
 
     /// Whether a pass comes for a segment even if all before it is clean by then, and nothing follows.

@@ -17,6 +17,7 @@ pub(crate) use error::{SourceError, SourceResult};
 pub(crate) use model::*;
 pub(crate) use open::{Connection, Reader};
 
+pub(crate) use crate::client::IdUser;
 use crate::{Millis, Offset};
 
 /// An answer that is on its way. Calling it waits; dropping it abandons the request.
@@ -78,8 +79,13 @@ pub(crate) trait Source: Send + Sync {
         Err(SourceError::unsupported("consumer groups"))
     }
 
-    /// Appends one transaction marker to each partition, and no record. This is the only write. It may
-    /// return before the markers can be read.
+    /// Whom a transaction with this id would fence. Asking makes Kafka create its transaction log.
+    fn transactional_id_user(&self, _transactional_id: &str) -> SourceResult<IdUser> {
+        Ok(IdUser::Unknown)
+    }
+
+    /// Appends one transaction marker to each partition, and no record. This is the only write. It returns
+    /// once the coordinator has no marker left to send.
     fn write_markers(
         &self,
         _topic: &Topic,

@@ -5,6 +5,7 @@ use crate::cli::connection::ConnectionArgs;
 use crate::cli::output::{self, Format, OutputArgs};
 use crate::cli::scan::{LimitArgs, Replicas, SelectionArgs, parse_setting};
 use crate::cli::{Status, progress};
+use crate::diagnose::nudge::Guard;
 use crate::report;
 use crate::run::check::CheckOptions;
 use crate::run::nudge::{DEFAULT_TRANSACTIONAL_ID, NudgeOptions, NudgeReport, nudge};
@@ -13,7 +14,7 @@ use crate::run::nudge::{DEFAULT_TRANSACTIONAL_ID, NudgeOptions, NudgeReport, nud
 ///
 /// Kafka closes a segment only when something is appended. This appends the marker of an empty transaction, and
 /// only where a roll is due and a pass can follow. It changes no setting: it prints the change that is needed.
-/// It needs Write on the topic and on the transactional id, and exits 2 where it would take --force.
+/// It needs Write on the topic and on the transactional id, and exits 2 where a marker is refused or does not land.
 #[derive(Debug, Args)]
 #[command(group(ArgGroup::new("which").args(["topic", "include"]).multiple(true).required(true)), after_help = "\
 Examples:
@@ -44,10 +45,10 @@ pub(in crate::cli) struct Nudge {
 
 #[derive(Debug, Args)]
 pub(in crate::cli) struct MarkerArgs {
-    /// Nudge even where the policy includes delete, or the records carry old event time
+    /// Nudge even where the policy includes delete, records have no key, or they carry old event time
     #[arg(long)]
     force: bool,
-    /// The id of the empty transaction; keep it the same from run to run
+    /// The id of the empty transaction; keep it the same from run to run, and apart from any application's
     #[arg(long, value_name = "ID", default_value = DEFAULT_TRANSACTIONAL_ID, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     transactional_id: String,
 }
@@ -83,8 +84,14 @@ impl Nudge {
 
 fn complaint(report: &NudgeReport) -> Option<String> {
     let topic = &report.topic;
-    match (report.unread.first(), report.refusal()) {
-        (Some(unread), _) => Some(format!("could not read all of topic {topic}: {}", unread.reason)),
-        (None, guard) => Some(format!("a nudge of topic {topic} takes --force\n{}.", guard?.risk())),
+    if let Some(reason) = report.failure() {
+        return Some(format!("could not nudge topic {topic}: {reason}"));
     }
+    if let Some(unread) = report.unread.first() {
+        return Some(format!("could not read all of topic {topic}: {}", unread.reason));
+    }
+    report.refusal().map(|risks| match risks.guard() {
+        Some(Guard::Refuse) => format!("topic {topic} cannot be nudged now\n{}", risks.refusal("--force")),
+        _ => format!("a nudge of topic {topic} takes --force\n{risks}"),
+    })
 }

@@ -1,9 +1,12 @@
-use super::held::{HISTORY, Held};
-use crate::diagnose::nudge::Guard;
+use super::held::Held;
+use crate::diagnose::nudge::{Guard, Risk, Risks};
 use crate::dialect::{self, Dialect, Hold};
 use crate::finding::{Clears, Finding, Fix, Rule, Severity};
 use crate::keys::internal::TRANSACTIONS_TOPIC;
 use crate::{Millis, text};
+
+/// A segment without timestamps that rolls after longer than this is not worth waiting for.
+const SHORT_ROLL: Millis = 60_000;
 
 pub(super) static RULE: Rule = Rule {
     code: "active-segment",
@@ -34,7 +37,12 @@ fn on_kafka(held: &Held<'_>, rolls_at: Option<Millis>) -> Finding {
     let config = &case.topic.config;
     let is_due = rolls_at.is_some_and(|time| time < case.now());
     let by_size = config.segment_bytes.map(|bytes| format!("one that takes it past {}", text::size(bytes)));
+    let by_broker_clock = config.roll_after.limit().filter(|_| is_untimed(held));
     let which_write = match (rolls_at, by_size) {
+        _ if by_broker_clock.is_some() => format!(
+            "It starts without a timestamp, so any write will, once the broker has had it open for {}",
+            text::span(by_broker_clock.unwrap_or_default())
+        ),
         _ if is_due => "It is due, so the next write with a current timestamp will".to_owned(),
         (Some(time), Some(size)) => format!("The first write after {} will, or {size}", text::instant(time)),
         (Some(time), None) => format!("The first write after {} will", text::instant(time)),
@@ -52,28 +60,63 @@ fn on_kafka(held: &Held<'_>, rolls_at: Option<Millis>) -> Finding {
         .map(|(s, lag)| s.max_timestamp.saturating_add(lag));
     let of_age = of_age.filter(|time| *time > case.now());
     let is_ready = is_due && dialect::pass_follows_roll(&case.log()) == Some(true);
-    let lag =
-        held.lower_max_lag("so that the segment is due and is cleaned once closed").filter(|_| !is_ready);
-    let waits = of_age.map(|time| format!(", after {} when the minimum lag is over", text::instant(time)));
-    let risk = Guard::of(case).map(|guard| format!(" It takes --force. {}.", guard.risk()));
-    let flags = risk.as_ref().map(|_| "--force");
-    let why = format!(
-        "Close the segment with an empty transaction, which writes no record{}.{}",
-        waits.unwrap_or_default(),
-        risk.unwrap_or_default()
-    );
-    let nudge = Fix::command(why, case.topic.commands.cleanpoint("nudge", flags.as_slice()));
+    let (settings, roll_after) =
+        if is_ready { (Vec::new(), config.roll_after.limit()) } else { make_due(held) };
     let nudge = match case.topic.facts.name() {
         TRANSACTIONS_TOPIC => Fix::advice(
             "Wait for the next transaction whose id belongs to this partition. No client can write here.",
         ),
-        _ if lag.is_none() => nudge.destroying(HISTORY),
-        _ => nudge,
+        _ if settings.is_empty() => nudge(held, of_age, roll_after).destroying(held.lost_to_a_pass()),
+        _ => nudge(held, of_age, roll_after),
     };
     held.finding(&RULE, Severity::Info, &because)
         .clearing(Clears::NeedsWrite, of_age)
-        .with_fix(lag)
+        .with_fix(settings)
         .with_fix([nudge])
+}
+
+fn is_untimed(held: &Held<'_>) -> bool {
+    held.first_segment().is_some_and(|segment| segment.first_timestamp < 0)
+}
+
+/// The settings under which the segment is due and is cleaned once closed, and the age at which it then rolls.
+pub(super) fn make_due(held: &Held<'_>) -> (Vec<Fix>, Option<Millis>) {
+    let roll_after = held.case.topic.config.roll_after.limit();
+    if !is_untimed(held) {
+        let lag = held.lower_max_lag("so that the segment is due and is cleaned once closed");
+        return (Vec::from_iter(lag), roll_after.into_iter().chain(held.reached_lag()).min());
+    }
+    // A maximum lag forces no pass over a segment that starts without a timestamp.
+    let roll = roll_after.is_none_or(|age| age > SHORT_ROLL).then(|| {
+        let why = "Make the segment due. Raise segment.ms again afterwards: a busy topic rolls this often.";
+        held.set(why, "segment.ms=1000")
+    });
+    let ratio_holds = held.case.topic.config.dirty_ratio != Some(0.0)
+        && dialect::pass_follows_roll(&held.case.log()) != Some(true);
+    let ratio =
+        ratio_holds.then(|| held.set("Clean whenever anything is dirty.", "min.cleanable.dirty.ratio=0"));
+    (roll.into_iter().chain(ratio).collect(), roll_after)
+}
+
+fn nudge(held: &Held<'_>, of_age: Option<Millis>, roll_after: Option<Millis>) -> Fix {
+    let risks = Risks::with_roll_after(held.case, roll_after);
+    // A command that is pasted unread must not destroy records that nothing replaces.
+    let loses_records = risks.0.iter().any(|risk| matches!(risk, Risk::Keyless(_)));
+    let (caveat, flag) = match risks.guard() {
+        None => (String::new(), None),
+        Some(Guard::Warn) => (format!(" {risks}"), None),
+        Some(Guard::Refuse) => (format!(" It is refused for now. {risks}"), None),
+        Some(Guard::TakesForce) if loses_records => {
+            (format!(" {risks} Copy what matters elsewhere, and only then add --force."), None)
+        }
+        Some(Guard::TakesForce) => (format!(" It takes --force. {risks}"), Some("--force")),
+    };
+    let waits = of_age.map(|time| format!(", after {} when the minimum lag is over", text::instant(time)));
+    let why = format!(
+        "Close the segment with an empty transaction, which writes no record{}.{caveat}",
+        waits.unwrap_or_default()
+    );
+    Fix::command(why, held.case.topic.commands.cleanpoint("nudge", flag.as_slice()))
 }
 
 fn on_redpanda(held: &Held<'_>, rolls_at: Option<Millis>) -> Finding {

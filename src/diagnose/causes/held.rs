@@ -65,15 +65,26 @@ impl Held<'_> {
     }
 
     pub fn set(&self, why: impl Into<String>, setting: &str) -> Fix {
-        Fix::command(why, self.case.topic.commands.set_on_topic(setting)).destroying(HISTORY)
+        Fix::command(why, self.case.topic.commands.set_on_topic(setting)).destroying(self.lost_to_a_pass())
     }
 
-    /// Sets the longest round maximum lag that the first segment has reached, if that lowers the present one.
-    pub fn lower_max_lag(&self, purpose: &str) -> Option<Fix> {
-        let config = &self.case.topic.config;
+    pub fn lost_to_a_pass(&self) -> String {
+        match self.case.facts.counts.null_keys {
+            0 => HISTORY.to_owned(),
+            count => format!("{} without a key, and {HISTORY}", text::count(count, "record")),
+        }
+    }
+
+    /// The longest round maximum lag that the first segment has reached.
+    pub fn reached_lag(&self) -> Option<Millis> {
         let age = self.case.now().saturating_sub(self.first_segment()?.first_timestamp);
         let lag = ROUND_LAGS.into_iter().rfind(|lag| *lag < age).unwrap_or(ROUND_LAGS[0]);
-        let lag = lag.max(config.min_lag.unwrap_or(0));
+        Some(lag.max(self.case.topic.config.min_lag.unwrap_or(0)))
+    }
+
+    /// Sets [`Self::reached_lag`], if that lowers the present maximum lag.
+    pub fn lower_max_lag(&self, purpose: &str) -> Option<Fix> {
+        let (config, lag) = (&self.case.topic.config, self.reached_lag()?);
         let afterwards = match lag < ROUND_LAGS[2] {
             true => " Raise it again afterwards: a busy topic rolls and cleans this often.",
             false => "",

@@ -143,8 +143,9 @@ pub(super) fn of_segment(case: &ReplicaCase<'_>, segment: usize) -> Finding {
     finding(case, Cause::of(case, segment), &[segment])
 }
 
-pub(super) fn lower_max_lag(case: &ReplicaCase<'_>, segment: usize, purpose: &str) -> Option<Fix> {
-    Held { case, segments: &[segment], count: 0 }.lower_max_lag(purpose)
+/// The settings under which the active segment is due to roll, and is cleaned once closed.
+pub(super) fn make_due(case: &ReplicaCase<'_>, segment: usize) -> Vec<Fix> {
+    active_segment::make_due(&Held { case, segments: &[segment], count: 0 }).0
 }
 
 pub(super) fn wants_watch(case: &ReplicaCase<'_>) -> bool {

@@ -7,6 +7,7 @@ mod disk_headroom;
 mod fake_tombstone;
 mod key_split;
 mod lookalike_key;
+mod no_timestamps;
 mod null_key;
 mod replica_diverged;
 mod retention_deletes_latest;
@@ -36,6 +37,7 @@ pub(super) static ALL: &[(&Rule, Check)] = &[
     (&dedupe_buffer_full::RULE, dedupe_buffer_full::check),
     (&retention_deletes_latest::RULE, retention_deletes_latest::check),
     (&tombstones_never_expire::RULE, tombstones_never_expire::check),
+    (&no_timestamps::RULE, no_timestamps::check),
     (&unique_keys::RULE, unique_keys::check),
 ];
 

@@ -8,13 +8,16 @@ use super::findings;
 use super::json::{self, FixJson, SCHEMA};
 use super::junit::{self, Case, Outcome};
 use super::style::{self, BAD, BOLD, GOOD, NOTE, WARN, paint};
-use crate::diagnose::nudge::Plan;
+use crate::diagnose::nudge::{Plan, Risk};
 use crate::finding::Fix;
 use crate::run::nudge::{Action, NudgeReport};
 use crate::{Millis, text};
 
 const SHOWN_MARKERS: &str = "Consumers skip the marker, except segmentio/kafka-go (seen in 0.4.51) and kafka-python \
                              2.0.2, which deliver it as a record with a key of four zero bytes.";
+
+const NOT_DUE_WITHOUT_TIMESTAMPS: &str = "The marker is written, and no segment has rolled: by the broker's clock it \
+                                          was not due yet. Another nudge now says when it is.";
 
 /// One partition, in the terms that every format shares.
 #[derive(Clone)]
@@ -32,8 +35,16 @@ fn rows(report: &NudgeReport) -> BTreeMap<i32, Row<'_>> {
             Row { action: "unread", message: unread.reason.replace('\n', ". "), due_at: None, fix: &[] },
         )
     });
-    let acted =
-        report.partitions.iter().map(|(partition, action)| (*partition, row(action, report.planned_at)));
+    let acted = report.partitions.iter().map(|(partition, action)| {
+        let mut row = row(action, report.planned_at);
+        if let Some(risks) = report.risks.get(partition).filter(|_| row.action != "failed") {
+            if *action == (Action::Nudged { rolled: Some(false) }) && risks.0.contains(&Risk::NoTimestamps) {
+                row.message = NOT_DUE_WITHOUT_TIMESTAMPS.to_owned();
+            }
+            row.message += &format!(" {risks}");
+        }
+        (*partition, row)
+    });
     unread.chain(acted).collect()
 }
 
@@ -50,14 +61,15 @@ fn row(action: &Action, now: Millis) -> Row<'_> {
             "The marker is written, and no segment has rolled. Nudge again shortly, and compare the broker's clock with this one.",
         ),
         Action::Nudged { rolled: None } => {
-            plain("nudged", "The transaction is committed. Whether the segment rolled was not seen.")
+            plain("nudged", "The marker is written. Whether the segment rolled was not seen.")
         }
+        Action::Failed(reason) => plain("failed", &format!("Not nudged: {}", reason.replace('\n', ". "))),
         Action::Planned(Plan::Roll { at, .. }) if *at <= now => {
             plain("due", "A nudge would roll the segment. This was a dry run.")
         }
         Action::Planned(Plan::Roll { at, sooner }) => Row { fix: sooner, ..later(at) },
-        Action::Planned(Plan::Guarded { at, guard }) if *at <= now => {
-            plain("refused", &format!("{}. --force nudges all the same.", guard.risk()))
+        Action::Planned(Plan::Guarded { at, risks }) if *at <= now => {
+            plain("refused", &risks.refusal("--force"))
         }
         Action::Planned(Plan::Guarded { at, .. }) => later(at),
         Action::Planned(Plan::Wait { why, .. }) => plain("skipped", why),
@@ -93,7 +105,7 @@ fn topic(report: &NudgeReport) -> String {
     for (row, partitions) in alike {
         let colour = match row.action {
             "nudged" | "due" => GOOD,
-            "refused" | "unread" => BAD,
+            "refused" | "failed" | "unread" => BAD,
             "skipped" => NOTE,
             _ => WARN,
         };
@@ -137,7 +149,7 @@ struct PartitionJson<'a> {
 }
 
 pub(crate) fn json(reports: &[NudgeReport], dry_run: bool) -> String {
-    let complete = reports.iter().all(|report| report.unread.is_empty());
+    let complete = reports.iter().all(|report| report.unread.is_empty() && report.failure().is_none());
     let topics = reports.iter().map(topic_json).collect();
     json::to_string(&NudgeJson { schema: SCHEMA, command: "nudge", complete, dry_run, topics })
 }
@@ -164,7 +176,7 @@ pub(crate) fn junit(reports: &[NudgeReport]) -> String {
             suite: &report.topic,
             name: format!("partition {partition}"),
             outcome: match row.action {
-                "refused" | "unread" => Outcome::Incomplete,
+                "refused" | "failed" | "unread" => Outcome::Incomplete,
                 "not-due" | "no-use" => Outcome::Skipped,
                 _ => Outcome::Passed,
             },

@@ -1,27 +1,25 @@
 //! Rolls idle segments with an empty transaction, where a roll is due and a pass can follow.
 
+mod markers;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-use crate::diagnose::nudge::{self as planner, Guard, Plan};
+pub(crate) use markers::write;
+
+use crate::diagnose::nudge::{self as planner, Plan, Risks};
 use crate::diagnose::{Context, TopicCase, TopicFacts, Unread};
 use crate::run::check::{self, CheckOptions, Selection};
-use crate::scan::{self, PartitionFacts};
 use crate::source::{Origin, Source};
 use crate::{Error, ErrorKind, Millis, Result};
 
 /// One id for every run: each new one would leave a producer entry and an empty batch in the partition.
 pub(crate) const DEFAULT_TRANSACTIONAL_ID: &str = "cleanpoint-nudge";
-/// The coordinator answers before the markers can be read. Those of 2,000 partitions take about 5 s.
-const MARKER_PATIENCE: Millis = 15_000;
-const MARKER_POLL: Duration = Duration::from_millis(25);
 
 #[derive(Debug, Clone)]
 pub(crate) struct NudgeOptions {
-    /// Nudge in spite of a [`Guard`].
+    /// Nudge in spite of the [`Risks`] that allow it.
     pub force: bool,
     pub dry_run: bool,
     pub transactional_id: String,
@@ -39,8 +37,10 @@ pub(crate) enum Action {
     NotNeeded,
     /// No marker was written. A roll that is due stays a plan only in a dry run.
     Planned(Plan),
-    /// A marker was written. `rolled` is `None` where the effect could not be seen.
+    /// A marker is in the log. `rolled` is `None` where the effect could not be seen.
     Nudged { rolled: Option<bool> },
+    /// A roll was due, and no marker is known to be in the log.
+    Failed(String),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -48,16 +48,32 @@ pub(crate) struct NudgeReport {
     pub topic: String,
     pub planned_at: Millis,
     pub partitions: BTreeMap<i32, Action>,
+    /// Those that do not stop a roll that is due, by partition.
+    pub risks: BTreeMap<i32, Risks>,
     pub unread: Vec<Unread>,
 }
 
 impl NudgeReport {
-    /// Why a roll that is due somewhere would take `force`.
-    pub fn refusal(&self) -> Option<Guard> {
+    /// The gravest reason why a roll that is due somewhere gets no marker.
+    pub fn refusal(&self) -> Option<&Risks> {
+        let refusals = self.partitions.values().filter_map(|action| match action {
+            Action::Planned(Plan::Guarded { at, risks }) if *at <= self.planned_at => Some(risks),
+            _ => None,
+        });
+        refusals.rev().max_by_key(|risks| risks.guard())
+    }
+
+    pub fn failure(&self) -> Option<&str> {
         self.partitions.values().find_map(|action| match action {
-            Action::Planned(Plan::Guarded { at, guard }) if *at <= self.planned_at => Some(*guard),
+            Action::Failed(reason) => Some(reason.as_str()),
             _ => None,
         })
+    }
+
+    /// The partitions that are to get a marker, in order.
+    pub fn due(&self) -> Vec<i32> {
+        let is_due = |action: &Action| matches!(action, Action::Planned(Plan::Roll { at, .. }) if *at <= self.planned_at);
+        self.partitions.iter().filter(|(_, action)| is_due(action)).map(|(index, _)| *index).collect()
     }
 }
 
@@ -72,7 +88,7 @@ pub(crate) fn refuse_files(source: &dyn Source) -> Result<()> {
     }
 }
 
-/// Reads the topics, and nudges each.
+/// Reads the topics, and nudges each. A failure ends the writing, and the reports still say what was written.
 pub(crate) fn nudge(
     source: &dyn Source,
     selection: &Selection,
@@ -83,39 +99,57 @@ pub(crate) fn nudge(
     let (subjects, _) = check::select(source, selection, &check.assume)?.all_or_error()?;
     let check = CheckOptions { compare_keys: false, ..check.clone() };
     let observed = check::observe(source, subjects, &check, |_| ());
-    observed.iter().map(|read| nudge_topic(source, &check.context(source), &read.facts, options)).collect()
+    let (mut reports, mut failed) = (Vec::new(), None);
+    for read in &observed {
+        let mut report = plan(&check.context(source), &read.facts, options.force);
+        let due = if options.dry_run { Vec::new() } else { report.due() };
+        let actions = match &failed {
+            Some(topic) => {
+                vec![
+                    Action::Failed(format!("no marker was sent, since the nudge of {topic} failed"));
+                    due.len()
+                ]
+            }
+            None => match write(source, &read.facts, &due, options) {
+                Ok(rolled) => rolled.into_iter().map(|rolled| Action::Nudged { rolled }).collect(),
+                Err(error) => {
+                    failed = Some(read.facts.name());
+                    vec![Action::Failed(error.to_string()); due.len()]
+                }
+            },
+        };
+        report.partitions.extend(due.into_iter().zip(actions));
+        reports.push(report);
+    }
+    Ok(reports)
 }
 
-/// Nudges a topic whose facts are at hand. They must be current: after a nudge, read it again first.
-pub(crate) fn nudge_topic(
-    source: &dyn Source,
-    context: &Context<'_>,
-    facts: &TopicFacts,
-    options: &NudgeOptions,
-) -> Result<NudgeReport> {
+/// What a nudge of the topic would do. The facts must be current: after a nudge, read it again first.
+pub(crate) fn plan(context: &Context<'_>, facts: &TopicFacts, force: bool) -> NudgeReport {
     let topic = TopicCase::new(context, facts);
-    let mut partitions = BTreeMap::new();
+    let (mut partitions, mut risks) = (BTreeMap::new(), BTreeMap::new());
     for replicas in facts.replicas.chunk_by(|a, b| a.replica.partition == b.replica.partition) {
-        let plans = replicas.iter().map(|replica| topic.replica(replica)).flat_map(|case| {
-            planner::needs(&case).into_iter().map(move |need| planner::plan(&case, need, options.force))
+        let cases: Vec<_> = replicas.iter().map(|replica| topic.replica(replica)).collect();
+        let plans = cases.iter().flat_map(|case| {
+            planner::needs(case).into_iter().map(move |need| (case, planner::plan(case, need, force)))
         });
-        let plan = plans.min_by_key(|plan| urgency(plan, context.now));
-        partitions.insert(replicas[0].replica.partition, plan.map_or(Action::NotNeeded, Action::Planned));
+        let (index, chosen) =
+            (replicas[0].replica.partition, plans.min_by_key(|(_, plan)| urgency(plan, context.now)));
+        if let Some((case, Plan::Roll { at, .. })) = &chosen
+            && *at <= context.now
+        {
+            risks.insert(index, Risks::of(case));
+        }
+        partitions.insert(index, chosen.map_or(Action::NotNeeded, |(_, plan)| Action::Planned(plan)));
     }
-    let is_due =
-        |action: &Action| matches!(action, Action::Planned(Plan::Roll { at, .. }) if *at <= context.now);
-    let due: Vec<_> =
-        partitions.iter().filter(|(_, action)| is_due(action)).map(|(index, _)| *index).collect();
-    if !options.dry_run {
-        let rolled = write(source, facts, &due, options)?;
-        partitions.extend(due.into_iter().zip(rolled.into_iter().map(|rolled| Action::Nudged { rolled })));
-    }
-    Ok(NudgeReport {
+    risks.retain(|_, risks| risks.guard().is_some());
+    NudgeReport {
         topic: facts.name().into(),
         planned_at: context.now,
         partitions,
+        risks,
         unread: facts.unread.clone(),
-    })
+    }
 }
 
 /// Of several plans for a partition, one that is due goes first. Otherwise the first need speaks for it.
@@ -125,39 +159,4 @@ fn urgency(plan: &Plan, now: Millis) -> u8 {
         Plan::Guarded { at, .. } if *at <= now => 1,
         _ => 2,
     }
-}
-
-/// Writes a marker to each of these partitions, which are sorted and were read. Gives whether each rolled.
-pub(crate) fn write(
-    source: &dyn Source,
-    facts: &TopicFacts,
-    partitions: &[i32],
-    options: &NudgeOptions,
-) -> Result<Vec<Option<bool>>> {
-    if partitions.is_empty() {
-        return Ok(Vec::new());
-    }
-    let nudged: Vec<&PartitionFacts> =
-        facts.primaries().filter(|read| partitions.binary_search(&read.replica.partition).is_ok()).collect();
-    source.write_markers(&facts.subject.topic, partitions, &options.transactional_id)?;
-
-    let replicas: Vec<_> = nudged.iter().map(|read| read.replica.clone()).collect();
-    let deadline = source.now() + MARKER_PATIENCE;
-    let is_waiting = || {
-        let mut bounds = source.bounds(&replicas).into_iter().zip(&nudged);
-        bounds.any(|(now, read)| now.is_ok_and(|now| now.high_watermark <= read.bounds.high_watermark))
-    };
-    while is_waiting() && source.now() < deadline {
-        source.sleep(MARKER_POLL);
-    }
-    let last: Vec<_> =
-        nudged.iter().map(|read| (read.replica.clone(), read.bounds.high_watermark - 1)).collect();
-    let probes = source.closed_segments(last.clone())();
-    // A quick cleaner may have removed the last batch, and then the probe speaks of the marker's segment.
-    let kept = scan::still_there(source, &last);
-    let rolled = probes.into_iter().zip(kept).zip(nudged).map(|((probe, kept), read)| {
-        let probe = probe.filter(|probe| probe.high_watermark > read.bounds.high_watermark)?;
-        Some(probe.closed || matches!(kept, Ok(false)))
-    });
-    Ok(rolled.collect())
 }

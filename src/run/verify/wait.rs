@@ -179,9 +179,7 @@ impl<'a> Waiter<'a> {
                     (format!("{why} That does not end {}.", late(not_before.unwrap_or(deadline))), sooner)
                 }
                 Plan::Futile { why, fix } => (why, fix),
-                Plan::Guarded { guard, .. } => {
-                    (format!("{}. --force nudges all the same.", guard.risk()), Vec::new())
-                }
+                Plan::Guarded { risks, .. } => (risks.refusal("--force"), Vec::new()),
             };
             self.gave_up = Some(GaveUp { why: format!("Partition {partition}: {why}"), fix });
             return Ok(false);

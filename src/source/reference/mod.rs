@@ -104,7 +104,10 @@ impl Source for ReferenceSource {
         let world = self.world();
         let of_topic = |name: &String| {
             world.describe(name)?;
-            Ok(settings(world.log(name, 0).config(), Scope::Topic))
+            let mut settings = settings(world.log(name, 0).config(), Scope::Topic);
+            settings
+                .extend(world.min_insync_replicas.map(|n| ("min.insync.replicas".to_owned(), n.to_string())));
+            Ok(settings)
         };
         topics.iter().map(of_topic).collect()
     }

@@ -22,6 +22,8 @@ pub(crate) struct World {
     pub fetch_max_bytes: usize,
     /// The size of each broker's disk, where clients may ask for it.
     pub disk_bytes: Option<u64>,
+    /// What every topic reports for `min.insync.replicas`, if anything.
+    pub min_insync_replicas: Option<usize>,
 }
 
 #[derive(Debug, Clone)]
@@ -46,6 +48,7 @@ impl World {
             stopped: BTreeSet::new(),
             fetch_max_bytes: 55 << 20,
             disk_bytes: None,
+            min_insync_replicas: Some(1),
         }
     }
 

@@ -122,6 +122,11 @@ impl Source for Wire {
         self.start(|session| async move { session.commits(&names).await })()
     }
 
+    fn transactional_id_user(&self, transactional_id: &str) -> SourceResult<IdUser> {
+        let id = transactional_id.to_owned();
+        Ok(self.start(|session| async move { client::id_user(&session.client, &id).await })()?)
+    }
+
     fn write_markers(&self, topic: &Topic, partitions: &[i32], transactional_id: &str) -> SourceResult<()> {
         if partitions.is_empty() {
             return Ok(());

@@ -1,6 +1,10 @@
 //! Whether an empty transaction would get a replica cleaned, and when.
 
-use super::{Cause, ReplicaCase, Role, causes};
+mod risk;
+
+pub(crate) use risk::{Guard, Risk, Risks};
+
+use super::{Cause, ReplicaCase, causes};
 use crate::dialect::{self, Dialect, Hold, Log, Retention, TombstoneState};
 use crate::finding::{Clears, Fix};
 use crate::keys::internal::TRANSACTIONS_TOPIC;
@@ -8,10 +12,6 @@ use crate::{Millis, Offset, text};
 
 /// The broker stamps the marker by its own clock, and rolls only once the age is exceeded.
 const MARGIN: Millis = 50;
-/// Nothing tells an idle topic from one with old event time, so age alone counts from Kafka's default roll.
-const OLD: Millis = 7 * 86_400_000;
-/// The same where event time is usual, or has been seen.
-const OLD_FOR_EVENT_TIME: Millis = 3_600_000;
 
 /// What a replica's cleaner has yet to do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,54 +31,7 @@ pub(crate) enum Plan {
     /// No nudge helps until something is changed.
     Futile { why: String, fix: Vec<Fix> },
     /// A nudge at this time would help, and could do harm.
-    Guarded { at: Millis, guard: Guard },
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Guard {
-    Retention,
-    EventTime,
-    /// Whether a roll is due cannot be told.
-    Unknown,
-}
-
-impl Guard {
-    pub fn of(case: &ReplicaCase<'_>) -> Option<Self> {
-        match case.topic.config.deletes() {
-            Some(true) => Some(Self::Retention),
-            None => Some(Self::Unknown),
-            Some(false) => has_old_event_time(case).then_some(Self::EventTime),
-        }
-    }
-
-    /// A sentence without its full stop.
-    pub fn risk(self) -> &'static str {
-        match self {
-            Self::Retention => {
-                "The policy includes delete, and a marker carries the present time, so it postpones retention"
-            }
-            Self::EventTime => {
-                "The newest records are old by their timestamps. If those are event time, later records will not \
-                 roll the segment that a marker opens, until their time catches up"
-            }
-            Self::Unknown => {
-                "The settings or segments cannot be read, so it is not known whether a roll is due"
-            }
-        }
-    }
-}
-
-fn has_old_event_time(case: &ReplicaCase<'_>) -> bool {
-    let [earlier @ .., active] = &case.facts.segments[..] else { return false };
-    let age = |since: Millis| since.saturating_sub(active.max_timestamp);
-    let runs_backwards = earlier.iter().any(|segment| age(segment.max_timestamp) > OLD_FOR_EVENT_TIME);
-    let old = match case.topic.role {
-        Some(Role::KafkaInternal) => return false,
-        Some(Role::StreamsChangelog) => OLD_FOR_EVENT_TIME,
-        _ if runs_backwards => OLD_FOR_EVENT_TIME,
-        _ => OLD,
-    };
-    !active.broker_timed && active.max_timestamp >= 0 && age(case.now()) > old
+    Guarded { at: Millis, risks: Risks },
 }
 
 /// All that a pass could remove, now or later, with the most pressing first.
@@ -118,12 +71,20 @@ impl Need {
 }
 
 pub(crate) fn plan(case: &ReplicaCase<'_>, need: Need, force: bool) -> Plan {
-    let plan = unguarded(case, need);
-    match (&plan, Guard::of(case)) {
-        (Plan::Roll { at, .. }, Some(guard)) if !force => Plan::Guarded { at: *at, guard },
-        (Plan::Guarded { at, .. }, _) if force => Plan::Roll { at: *at, sooner: Vec::new() },
-        _ => plan,
-    }
+    let mut risks = Risks::of(case);
+    let (at, sooner) = match unguarded(case, need) {
+        Plan::Roll { at, sooner } => (at, sooner),
+        Plan::Guarded { at, risks: more } => {
+            more.0.into_iter().for_each(|risk| risks.add(risk));
+            (at, Vec::new())
+        }
+        plan => return plan,
+    };
+    if risks.forbid(force) { Plan::Guarded { at, risks } } else { Plan::Roll { at, sooner } }
+}
+
+fn perhaps_due(at: Millis) -> Plan {
+    Plan::Guarded { at, risks: Risks(vec![Risk::Unknown]) }
 }
 
 fn unguarded(case: &ReplicaCase<'_>, need: Need) -> Plan {
@@ -159,7 +120,7 @@ fn unguarded(case: &ReplicaCase<'_>, need: Need) -> Plan {
             Hold::Undetermined(
                 dialect::Doubt::Settings | dialect::Doubt::Segments | dialect::Doubt::Software,
             ),
-        ) => Plan::Guarded { at: not_before, guard: Guard::Unknown },
+        ) => perhaps_due(not_before),
         // The active segment is empty. This marker fills it, and the next one rolls it.
         _ if matches!(need, Need::PassAfter(_)) => Plan::Roll { at: not_before, sooner: Vec::new() },
         (Cause::MinLag, _) => wait("The segment is closed, and waits for min.compaction.lag.ms."),
@@ -179,20 +140,19 @@ fn unguarded(case: &ReplicaCase<'_>, need: Need) -> Plan {
 /// The first time from `not_before` on at which the active segment is due, and would be cleaned once closed.
 fn roll(case: &ReplicaCase<'_>, not_before: Millis) -> Plan {
     let (last, config) = (case.facts.segments.len() - 1, &case.topic.config);
-    let fix = Vec::from_iter(causes::lower_max_lag(
-        case,
-        last,
-        "so that the segment is due and is cleaned once closed",
-    ));
+    let (active, fix) = (&case.facts.segments[last], causes::make_due(case, last));
     let due = match case.view.segments[last].1 {
         Hold::Active { rolls_at: Some(time), .. } => time.saturating_add(MARGIN).max(not_before),
         Hold::Active { .. } if config.roll_after == Retention::Forever => {
             return Plan::Futile { why: "No setting makes the active segment due to roll.".into(), fix };
         }
-        Hold::Active { .. } => return Plan::Guarded { at: not_before, guard: Guard::Unknown },
+        // Only a marker shows whether a segment without timestamps is due. One that does not roll it dates it.
+        Hold::Active { .. } if active.first_timestamp < 0 && config.roll_after != Retention::Unknown => {
+            not_before
+        }
+        Hold::Active { .. } => return perhaps_due(not_before),
         _ => return Plan::Futile { why: "There is no active segment to roll.".into(), fix },
     };
-    let active = &case.facts.segments[last];
     let after =
         |time: Millis, lag: Option<Millis>| time.saturating_add(lag.unwrap_or(0)).saturating_add(MARGIN);
     let of_age = after(active.max_timestamp, config.min_lag.filter(|lag| *lag > 0)).max(due);

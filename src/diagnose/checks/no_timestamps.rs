@@ -1,0 +1,32 @@
+use super::primaries;
+use crate::diagnose::{ReplicaCase, TopicCase};
+use crate::dialect::Dialect;
+use crate::finding::{Clears, Finding, Fix, Rule, Severity};
+use crate::text;
+
+pub(super) static RULE: Rule = Rule {
+    code: "no-timestamps",
+    summary: "Records carry no timestamp, so Kafka goes by its own clock",
+    severity: "info",
+    what: "A batch on Kafka has a timestamp of -1 or 0, as old clients and the v0 format write. The count is of \
+           the segments that hold one.",
+    why: "A segment that starts without a timestamp is due to roll by the time since the broker opened it, \
+          which no client sees and a restart sets back. max.compaction.lag.ms never forces a pass over it. A \
+          segment that starts with a timestamp, such as a marker's, is not rolled by records that have none.",
+    fix: "Make the producer set timestamps, or set message.timestamp.type=LogAppendTime on the topic.",
+};
+
+pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
+    let finding = |case: &ReplicaCase<'_>| {
+        let count = case.facts.segments.iter().filter(|segment| segment.has_untimed).count() as u64;
+        let message = format!(
+            "Records in {} carry no timestamp. Kafka rolls a segment that starts with one of them by its own \
+             clock, and max.compaction.lag.ms forces no pass over it.",
+            text::count(count, "segment")
+        );
+        let finding = case.finding(&RULE, Severity::Info, count, message).clearing(Clears::Unknown, None);
+        (count > 0).then(|| finding.with_fix([Fix::advice(RULE.fix)]))
+    };
+    let is_kafka = matches!(topic.dialect, Dialect::Kafka { .. });
+    primaries(replicas).filter(|_| is_kafka).filter_map(finding).collect()
+}
