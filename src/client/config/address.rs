@@ -22,14 +22,14 @@ impl fmt::Display for Address {
 
 pub(super) fn parse_list(list: &str, protocol: &'static str) -> ConfigResult<Vec<Address>> {
     let entries = list.split([',', ' ', '\t', '\n']).filter(|entry| !entry.is_empty());
-    let addresses = entries.map(|entry| parse(entry, protocol)).collect::<ConfigResult<Vec<_>>>()?;
+    let addresses = entries
+        .zip(1..)
+        .map(|(entry, place)| parse(entry, place, protocol))
+        .collect::<ConfigResult<Vec<_>>>()?;
     if addresses.is_empty() { Err(ConfigError::NoBootstrap) } else { Ok(addresses) }
 }
 
-fn parse(entry: &str, protocol: &'static str) -> ConfigResult<Address> {
-    if let Some((_, host)) = entry.rsplit_once('@') {
-        return Err(ConfigError::Address(format!("...@{host}")));
-    }
+fn parse(entry: &str, place: usize, protocol: &'static str) -> ConfigResult<Address> {
     let (scheme, rest) = entry.split_once("://").unwrap_or(("", entry));
     // Any other scheme is a listener's name, which says nothing.
     if let Some(scheme) = PROTOCOLS[1..].iter().find(|known| known.eq_ignore_ascii_case(scheme))
@@ -37,7 +37,7 @@ fn parse(entry: &str, protocol: &'static str) -> ConfigResult<Address> {
     {
         return Err(ConfigError::Scheme { scheme, protocol });
     }
-    host_and_port(rest.trim_end_matches('/')).ok_or_else(|| ConfigError::Address(entry.to_owned()))
+    host_and_port(rest.trim_end_matches('/')).ok_or(ConfigError::Address(place))
 }
 
 fn host_and_port(text: &str) -> Option<Address> {

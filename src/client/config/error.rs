@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use super::redact;
 use crate::{Error, ErrorKind};
 
 #[derive(Debug, thiserror::Error)]
@@ -11,15 +12,17 @@ pub(crate) enum ConfigError {
         "no cluster was named\nGive -b HOST:PORT, set bootstrap.servers in -F FILE, or read files with --data-dir."
     )]
     NoBootstrap,
-    #[error("{0} is not a broker's address\nWrite HOST:PORT, with commas between several.")]
-    Address(String),
+    #[error(
+        "entry {0} of -b or bootstrap.servers is not a broker's address\nWrite HOST:PORT, with commas between several."
+    )]
+    Address(usize),
     #[error(
         "the address asks for {scheme}, but security.protocol is {protocol}\nSet security.protocol={scheme}."
     )]
     Scheme { scheme: &'static str, protocol: &'static str },
     #[error("a timeout of zero leaves no time to answer\nGive one such as 15s.")]
     NoTime,
-    #[error("cannot read {what} {}: {cause}\nCheck the path and its permissions.", path.display())]
+    #[error("cannot read {what} {}: {cause}\nCheck the path and its permissions.", redact::path(path))]
     Read { what: String, path: PathBuf, cause: io::Error },
     #[error("line {line} of {} is not a setting\nWrite one key=value on each line.", path.display())]
     Syntax { path: PathBuf, line: usize },
@@ -27,8 +30,13 @@ pub(crate) enum ConfigError {
     Override(usize),
     #[error("the security setting {key} is not understood, so no connection is made\n{hint}")]
     UnknownSetting { key: String, hint: String },
-    #[error("{key} cannot be {value}\nUse {allowed}.")]
-    Value { key: &'static str, value: String, allowed: String },
+    #[error(
+        "the value of {key} runs on into the setting {next}\n\
+         Put each setting on a line of its own, and remove any backslash from the end of its last line."
+    )]
+    JoinedLines { key: String, next: &'static str },
+    #[error("the value of {key} is not understood\nUse {allowed}.")]
+    Value { key: &'static str, allowed: String },
     #[error(
         "{0} is set, but security.protocol is not\nSet it to SSL, SASL_SSL, SASL_PLAINTEXT or PLAINTEXT."
     )]

@@ -19,7 +19,7 @@ use rdkafka::{ClientConfig, ClientContext};
 use super::login::Delegated;
 use super::tls::Trust;
 use super::token::TokenError;
-use super::{Config, ConfigError, ConfigResult, Login, PROTOCOLS, Tls, TokenSource};
+use super::{Config, ConfigError, ConfigResult, Login, PROTOCOLS, Tls, TokenSource, redact};
 use crate::client::pool::locked;
 
 /// How long a token that does not say is taken to last, before it is fetched again.
@@ -59,9 +59,11 @@ impl Config {
         context: C,
     ) -> crate::Result<T> {
         settings.create_with_context(context).map_err(|error| match error {
-            // The error's own text ends with the value, which may be a password.
-            KafkaError::ClientConfig(_, reason, ..) => ConfigError::Librdkafka(reason).into(),
-            error => ConfigError::Librdkafka(error.to_string()).into(),
+            // librdkafka's reason may quote the value, and rdkafka adds it again.
+            KafkaError::ClientConfig(_, _, key, _) => {
+                ConfigError::Librdkafka(format!("it cannot use {}, or its value", redact::name(&key))).into()
+            }
+            error => ConfigError::Librdkafka(redact::librdkafka_message(&error.to_string())).into(),
         })
     }
 
@@ -200,7 +202,7 @@ impl ClientContext for Context {
         if let Some(code) =
             error.rdkafka_error_code().filter(|code| !matches!(code, AllBrokersDown | PartitionEOF))
         {
-            *locked(&self.complaint) = Some((code, reason.to_owned()));
+            *locked(&self.complaint) = Some((code, redact::librdkafka_message(reason)));
         }
     }
 

@@ -2,7 +2,8 @@
 
 use super::jaas::{self, Jaas};
 use super::properties::Properties;
-use super::{ConfigError, ConfigResult, Secret, TokenSource};
+use super::shell::{self, ShellLine};
+use super::{ConfigError, ConfigResult, Secret, TokenSource, redact};
 
 pub(super) const KEYS: &[&str] = &[
     "sasl.mechanism",
@@ -154,11 +155,18 @@ fn refuse_java_code(properties: &mut Properties, jaas: &Jaas) -> ConfigResult<()
         "OAuthBearerLoginModule",
         "OAuthBearerLoginCallbackHandler",
     ];
-    let client = properties.take("sasl.client.callback.handler.class")?;
-    let login = properties.take("sasl.login.callback.handler.class")?;
-    let mut classes = [Some(jaas.module.clone()), client, login].into_iter().flatten();
-    match classes.find(|class| !UNDERSTOOD.contains(&class.rsplit('.').next().unwrap_or_default())) {
-        Some(class) => Err(ConfigError::JavaClass(class)),
+    let mut classes = vec![("sasl.jaas.config", jaas.module.clone())];
+    for key in ["sasl.client.callback.handler.class", "sasl.login.callback.handler.class"] {
+        classes.extend(properties.take(key)?.map(|class| (key, class)));
+    }
+    match classes
+        .iter()
+        .find(|(_, class)| !UNDERSTOOD.contains(&class.rsplit('.').next().unwrap_or_default()))
+    {
+        Some((key, class)) => Err(ConfigError::JavaClass(format!(
+            "{} in {key}",
+            redact::java_class(class).unwrap_or("the class")
+        ))),
         None => Ok(()),
     }
 }
@@ -176,10 +184,12 @@ fn refuse_options(jaas: &Jaas) -> ConfigResult<()> {
 fn own_token(properties: &mut Properties) -> ConfigResult<Option<TokenSource>> {
     const FILE: &str = "sasl.oauthbearer.token.file";
     const COMMAND: &str = "sasl.oauthbearer.token.command";
-    match (properties.take(FILE)?, properties.take(COMMAND)?) {
+    let line = properties.take_raw(COMMAND).filter(|line| !line.is_empty());
+    let command = line.map(|line| ShellLine::new(properties, COMMAND, &line)).transpose()?;
+    match (properties.take(FILE)?, command) {
         (Some(_), Some(_)) => Err(ConfigError::Conflict(FILE, COMMAND)),
         (Some(path), None) => Ok(Some(TokenSource::File(path.into()))),
-        (None, command) => Ok(command.map(|command| TokenSource::Command(Secret(command)))),
+        (None, command) => Ok(command.map(TokenSource::Command)),
     }
 }
 
@@ -252,7 +262,12 @@ fn kerberos(properties: &mut Properties, mut jaas: Jaas) -> ConfigResult<Login> 
     ];
     let mut settings = Vec::new();
     for (key, option) in KERBEROS_KEYS.into_iter().zip(["serviceName", "principal", "keyTab", "", ""]) {
-        let value = properties.take(key)?.or(jaas.options.remove(option));
+        let value = match key.ends_with("kinit.cmd") {
+            true => {
+                properties.take_raw(key).map(|line| shell::inheriting(properties, key, &line)).transpose()?
+            }
+            false => properties.take(key)?.or(jaas.options.remove(option)),
+        };
         // Java's value is the path of kinit, and librdkafka's a whole command line.
         let value = value.filter(|value| !key.ends_with("kinit.cmd") || value.contains(' '));
         settings.extend(value.map(|value| (key.to_owned(), Secret(value))));

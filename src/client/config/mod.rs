@@ -6,6 +6,8 @@ mod jaas;
 mod librdkafka;
 mod login;
 mod properties;
+mod redact;
+mod shell;
 mod stores;
 #[cfg(test)]
 mod tests;
@@ -64,6 +66,7 @@ impl Config {
         if timeout.is_some_and(|timeout| timeout.is_zero()) {
             return Err(ConfigError::NoTime);
         }
+        properties.refuse_joined_lines()?;
         properties.refuse_unknown_security_settings()?;
         let protocol = protocol(&mut properties)?;
         let bootstrap = match bootstrap {
@@ -106,7 +109,7 @@ fn protocol(properties: &mut Properties) -> ConfigResult<&'static str> {
     }
     // Other clients would ignore these and connect in the clear.
     match properties.security_keys().find(|key| CREDENTIALS.iter().any(|word| key.contains(word))) {
-        Some(key) => Err(ConfigError::NoProtocol(key.to_owned())),
+        Some(key) => Err(ConfigError::NoProtocol(redact::name(key))),
         None => Ok("PLAINTEXT"),
     }
 }
@@ -131,6 +134,7 @@ impl fmt::Debug for Secret {
 #[cfg(fuzzing)]
 pub(crate) fn parse_properties(bytes: &[u8]) {
     if let Ok(mut properties) = Properties::parse(bytes) {
+        let _ = properties.refuse_joined_lines();
         let _ = properties.refuse_unknown_security_settings();
         let _ = properties.take_raw("bootstrap.servers").map(|list| address::parse_list(&list, "SSL"));
         let _ = properties.take_raw("sasl.jaas.config").map(|line| jaas::parse(&line));

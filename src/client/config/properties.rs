@@ -8,7 +8,7 @@ use std::path::Path;
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use java_properties::PropertiesIter;
 
-use super::{ConfigError, ConfigResult, Secret, login, tls};
+use super::{ConfigError, ConfigResult, Secret, login, redact, tls};
 
 /// A store with every public CA in it takes a quarter of a megabyte.
 const LARGEST_FILE: u64 = 4 << 20;
@@ -23,6 +23,8 @@ const ALIASES: [(&str, &str); 4] = [
 const LITERAL_SIGNS: [&str; 5] =
     ["sasl.username", "sasl.password", "sasl.mechanisms", "ssl.ca.location", "ssl.key.location"];
 const JAVA_SIGNS: [&str; 2] = ["sasl.jaas.config", "ssl.truststore.location"];
+/// A command may well pass settings on to another Kafka client.
+const COMMANDS: [&str; 2] = ["sasl.oauthbearer.token.command", "sasl.kerberos.kinit.cmd"];
 
 /// Settings given one by one. Of two with one key, the later wins.
 #[derive(Debug, Clone, Default)]
@@ -120,7 +122,7 @@ impl Properties {
         let Some(value) = self.take(key)? else { return Ok(None) };
         match allowed.iter().find(|name| name.eq_ignore_ascii_case(&value)) {
             Some(name) => Ok(Some(name)),
-            None => Err(ConfigError::Value { key, value, allowed: format!("one of {}", allowed.join(", ")) }),
+            None => Err(ConfigError::Value { key, allowed: format!("one of {}", allowed.join(", ")) }),
         }
     }
 
@@ -128,6 +130,31 @@ impl Properties {
     pub fn security_keys(&self) -> impl Iterator<Item = &str> {
         let set = self.0.iter().filter(|(_, value)| !value.is_empty());
         set.map(|(key, _)| key.as_str()).filter(|key| is_security(key))
+    }
+
+    /// A stray backslash, or line breaks that became spaces, make one setting part of another's value. From there
+    /// a password could reach a broker's log as a client id, or the DNS as a host name.
+    pub fn refuse_joined_lines(&self) -> ConfigResult<()> {
+        let others = ["security.protocol", "bootstrap.servers", "sasl.oauthbearer.client.secret"];
+        let names = || {
+            others.iter().chain(tls::KEYS).chain(login::KEYS).chain(ALIASES.iter().map(|(alias, _)| alias))
+        };
+        for (key, value) in self.0.iter().filter(|(key, _)| !COMMANDS.contains(&key.as_str())) {
+            let start = |name: &'static str| {
+                let is_set =
+                    |(at, _): &(usize, &str)| value[at + name.len()..].starts_with(['=', ':', ' ', '\t']);
+                value.match_indices(name).find(is_set).map(|(at, _)| (at, name))
+            };
+            if let Some((_, next)) = names().copied().filter_map(start).min() {
+                // A line of a PEM key can pass for a name, and has no dot.
+                let key = Some(redact::name(key)).filter(|name| name.trim_end_matches('.').contains('.'));
+                return Err(ConfigError::JoinedLines {
+                    key: key.unwrap_or_else(|| "a setting".to_owned()),
+                    next,
+                });
+            }
+        }
+        Ok(())
     }
 
     /// Consumer, serializer and other settings are ignored. A security setting never is, even misspelt.
@@ -147,7 +174,7 @@ impl Properties {
                 }
                 _ => continue,
             };
-            return Err(ConfigError::UnknownSetting { key: key.clone(), hint });
+            return Err(ConfigError::UnknownSetting { key: redact::name(key), hint });
         }
         Ok(())
     }
@@ -155,13 +182,24 @@ impl Properties {
     /// Fills in `${env:NAME}`, `${file:PATH}`, `${file:PATH:KEY}` and `${dir:PATH:NAME}`, as Kafka's
     /// configuration providers do. Anything else in braces is text.
     pub fn resolve(&self, key: &str, value: &str) -> ConfigResult<String> {
+        self.substitute(key, value, |_, _, found| found)
+    }
+
+    /// `fill` gets the text so far, a reference and its value, and gives what takes the reference's place.
+    pub fn substitute(
+        &self,
+        key: &str,
+        value: &str,
+        mut fill: impl FnMut(&str, &str, String) -> String,
+    ) -> ConfigResult<String> {
         let mut resolved = String::new();
         let mut rest = value;
         while let Some((before, after)) = rest.split_once("${")
             && let Some((reference, after)) = after.split_once('}')
         {
             resolved += before;
-            resolved += &self.look_up(key, reference)?.unwrap_or_else(|| format!("${{{reference}}}"));
+            let filled = self.look_up(key, reference)?.map(|found| fill(&resolved, reference, found));
+            resolved += &filled.unwrap_or_else(|| format!("${{{reference}}}"));
             rest = after;
         }
         Ok(resolved + rest)
@@ -182,19 +220,18 @@ impl Properties {
             class.and_then(|class| class.rsplit('.').next()).unwrap_or(provider),
             target.split_once(':'),
         ) {
-            ("env" | "EnvVarConfigProvider", _) => {
-                std::env::var(target).map_err(|_| unset(format!("the environment variable {target}")))
-            }
+            ("env" | "EnvVarConfigProvider", _) => std::env::var(target)
+                .map_err(|_| unset(format!("the environment variable {}", redact::name(target)))),
             ("file" | "FileConfigProvider", None) => whole(Path::new(target)),
-            ("file" | "FileConfigProvider", Some((path, name))) => {
-                Self::read(Path::new(path))?.take_raw(name).ok_or_else(|| unset(format!("{name} in {path}")))
-            }
+            ("file" | "FileConfigProvider", Some((path, name))) => Self::read(Path::new(path))?
+                .take_raw(name)
+                .ok_or_else(|| unset(format!("{} in {path}", redact::name(name)))),
             ("dir" | "directory" | "DirectoryConfigProvider", Some((path, name))) => {
                 whole(&Path::new(path).join(name))
             }
-            (name, _) if class.is_some() => Err(ConfigError::UnknownSetting {
+            _ if class.is_some() => Err(ConfigError::UnknownSetting {
                 key: format!("config.providers.{provider}.class"),
-                hint: format!("{name} is Java code. Refer to the secret as ${{env:NAME}} or ${{file:PATH}}."),
+                hint: "It is Java code. Refer to the secret as ${env:NAME} or ${file:PATH}.".to_owned(),
             }),
             _ => return Ok(None),
         };

@@ -17,6 +17,10 @@ fn password(file: impl AsRef<[u8]>) -> String {
     }
 }
 
+fn shell_line(line: &str) -> shell::ShellLine {
+    shell::ShellLine::new(&Properties::default(), "command", line).unwrap()
+}
+
 const SCRAM: &str = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=SCRAM-SHA-512\n";
 const MODULE: &str = "sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required";
 
@@ -68,7 +72,10 @@ fn a_security_setting_is_never_dropped_in_silence() {
         ("security.protocol=TLS", "Use one of PLAINTEXT, SSL"),
         ("ssl.ca.location=/ca.pem", "but security.protocol is not"),
         ("security.protocol=SSL\nssl.enabled.protocols=TLSv1.1", "a usable TLS version is missing"),
-        ("security.protocol=SSL\nssl.keystore.type=PKCS11", "cannot be PKCS11"),
+        (
+            "security.protocol=SSL\nssl.keystore.type=PKCS11",
+            "the value of ssl.keystore.type is not understood",
+        ),
         ("security.protocol=SASL_PLAINTEXT\nsasl.mechanism=AWS_MSK_IAM", "token.command"),
         (&format!("{SCRAM}{MODULE} username=a password=b tokenauth=true;"), "tokenauth in sasl.jaas.config"),
     ] {
@@ -87,6 +94,80 @@ fn no_refusal_repeats_a_password() {
     assert!(!Overrides::parse(&["hunter2".to_owned()]).unwrap_err().to_string().contains("hunter2"));
     assert!(!format!("{:?}", Overrides::parse(&["sasl.password=hunter2".to_owned()])).contains("hunter2"));
     assert!(!address::parse_list("ann:hunter2@host:1", "SSL").unwrap_err().to_string().contains("hunter2"));
+}
+
+#[test]
+fn a_slip_in_a_file_names_the_setting_and_repeats_no_secret() {
+    const PEM: &str = "-----BEGIN PRIVATE KEY----- hunter2 -----END PRIVATE KEY-----";
+    let jaas = format!("{MODULE} username=\"a\" password=\"hunter2\";");
+    let sasl = |rest: &str| format!("security.protocol=SASL_PLAINTEXT\n{rest}");
+    let ssl = |rest: &str| format!("security.protocol=SSL\n{rest}");
+    for (file, expected) in [
+        (
+            sasl(&format!("sasl.mechanism=PLAIN\\\n{jaas}")),
+            "sasl.mechanism runs on into the setting sasl.jaas.config",
+        ),
+        (
+            format!("{SCRAM}{jaas}").replace('\n', " "),
+            "security.protocol runs on into the setting sasl.mechanism",
+        ),
+        ("client.id=me sasl.password=hunter2".into(), "client.id runs on"),
+        ("bootstrap.servers a:1 sasl.password hunter2".into(), "bootstrap.servers runs on"),
+        ("hunter2== ssl.key.password=a".into(), "a setting runs on"),
+        (sasl("sasl.mechanism=PLAIN\\\nbasic.auth.user.info=a:hunter2"), "value of sasl.mechanism"),
+        (ssl("ssl.endpoint.identification.algorithm=hunter2"), "value of ssl.endpoint"),
+        (ssl("ssl.cipher.suites=hunter2\\u0000"), "value of ssl.cipher.suites"),
+        (ssl(&format!("ssl.key.location={PEM}")), "cannot read ssl.key.location (not shown"),
+        (ssl("ssl.keystore.location=/u3/7QAhunter2"), "cannot read ssl.keystore.location (not shown"),
+        (ssl("ssl.crl.location=hunter2"), "cannot read ssl.crl.location (not shown"),
+        (ssl("ssl.ca.location=/no/such/ca.pem"), "cannot read ssl.ca.location /no/such/ca.pem"),
+        (ssl("ssl.ca.location=/dev/no-such-ca"), "cannot read ssl.ca.location /dev/no-such-ca"),
+        (ssl("ssl.key.password=${file:hunter2}"), "the file for ssl.key.password"),
+        (ssl("ssl.key.password=${env:CLEANPOINT_UNSET:-hunter2}"), "variable CLEANPOINT_UNSET"),
+        (sasl("sasl.passwordhunter2=x"), "sasl.password... is not understood"),
+        (sasl("sasl.username=a\nsasl.password hunter2=x"), "sasl.password... is not understood"),
+        (sasl("sasl.login.callback.handler.class=a.B pw=hunter2"), "the class in sasl.login.callback"),
+        (sasl("sasl.login.callback.handler.class=com.shop.Login"), "com.shop.Login in sasl.login.callback"),
+    ] {
+        let refusal = refusal(&file);
+        assert!(refusal.contains(expected) && !refusal.contains("hunter2"), "{file}: {refusal}");
+    }
+    let given_in_place = [
+        address::parse_list("a:1,Endpoint=sb://a/;SharedAccessKey=hunter2", "SSL").unwrap_err().to_string(),
+        Properties::read(Path::new("sasl.password=hunter2")).err().unwrap().to_string(),
+        TokenSource::File("e30.hunter2.c2ln".into()).read().err().unwrap().to_string(),
+    ];
+    assert!(given_in_place.iter().all(|error| !error.contains("hunter2")), "{given_in_place:?}");
+}
+
+#[test]
+fn librdkafkas_refusals_repeat_no_value() {
+    let config = load("").unwrap();
+    let mut settings = config.librdkafka().unwrap();
+    settings.set("sasl.oauthbearer.method", "hunter2");
+    let error = config.create::<rdkafka::admin::AdminClient<Context>>(&settings).err().unwrap().to_string();
+    assert!(error.contains("sasl.oauthbearer.method") && !error.contains("hunter2"), "{error}");
+    let complaint = redact::librdkafka_message("Unrecognized sasl.oauthbearer.config beginning at: hunter2");
+    assert_eq!(complaint, "Unrecognized sasl.oauthbearer.config");
+}
+
+#[test]
+fn a_command_gets_its_secrets_unchanged_and_outside_the_shells_arguments() {
+    const SECRET: &str = r#"hunter2'";$(exit)"#;
+    let dir = tempfile::tempdir().unwrap();
+    let [secret, whole] = [("secret", SECRET), ("whole", "echo a | tr a b")].map(|(name, content)| {
+        std::fs::write(dir.path().join(name), content).unwrap();
+        format!("${{file:{}/{name}}}", dir.path().display())
+    });
+    let token = |line: &str| TokenSource::Command(shell_line(line)).read().unwrap().value.0;
+    for word in ["@", "\"@\"", "'@'", "\"$(printf %s '@')\"", "''\"\"@"] {
+        let line = format!(": \"it's\" hunter2; printf %s {}", word.replace('@', &secret));
+        assert_eq!(token(&line), SECRET, "{word}");
+        assert!(shell_line(&line).command().get_args().all(|arg| !arg.to_string_lossy().contains("hunter2")));
+    }
+    assert_eq!(token(&whole), "b");
+    let kinit = shell::inheriting(&Properties::default(), "command", "echo '${env:CARGO_PKG_NAME}' | kinit");
+    assert_eq!(kinit.unwrap(), r#"echo ''"${CARGO_PKG_NAME}"'' | kinit"#);
 }
 
 #[test]
@@ -130,7 +211,7 @@ fn addresses_read_as_other_tools_write_them() {
 
 #[test]
 fn a_token_is_bare_or_in_json_and_may_say_when_it_ends() {
-    let run = |line: &str| TokenSource::Command(Secret(line.to_owned())).read();
+    let run = |line: &str| TokenSource::Command(shell_line(line)).read();
     let token = run(r#"echo '{"access_token": "e30.eyJleHAiOjEyfQ."}'"#).unwrap();
     assert_eq!((token.value.expose(), token.expires), ("e30.eyJleHAiOjEyfQ.", Some(12_000)));
     assert_eq!(run("echo opaque").unwrap().expires, None);

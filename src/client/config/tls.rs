@@ -114,11 +114,9 @@ fn verifies_host(properties: &mut Properties) -> ConfigResult<bool> {
     match properties.resolve(KEY, &value)?.to_ascii_lowercase().as_str() {
         "https" => Ok(true),
         "" | "none" => Ok(false),
-        _ => Err(ConfigError::Value {
-            key: KEY,
-            value,
-            allowed: "https, or none to accept any host name".to_owned(),
-        }),
+        _ => {
+            Err(ConfigError::Value { key: KEY, allowed: "https, or none to accept any host name".to_owned() })
+        }
     }
 }
 
@@ -260,12 +258,8 @@ fn limits(properties: &mut Properties) -> ConfigResult<Limits> {
         tls13_ciphers: None,
     };
     let suites = properties.take("ssl.cipher.suites")?;
-    if let Some(list) = suites.as_ref().filter(|list| list.contains('\0')) {
-        return Err(ConfigError::Value {
-            key: "ssl.cipher.suites",
-            value: list.clone(),
-            allowed: "cipher names".to_owned(),
-        });
+    if suites.as_ref().is_some_and(|list| list.contains('\0')) {
+        return Err(ConfigError::Value { key: "ssl.cipher.suites", allowed: "cipher names".to_owned() });
     }
     match suites {
         // Java lists standard names, of which only those of TLS 1.2 have a key exchange before "WITH".

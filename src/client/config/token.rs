@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 use std::path::PathBuf;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,8 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde_json::Value;
 
-use super::Secret;
+use super::shell::ShellLine;
+use super::{Secret, redact};
 use crate::{Millis, text};
 
 const LARGEST_TOKEN: u64 = 256 << 10;
@@ -19,8 +20,7 @@ const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum TokenSource {
     File(PathBuf),
-    /// A line for `sh`, which may hold a secret of its own.
-    Command(Secret),
+    Command(ShellLine),
 }
 
 pub(crate) struct Token {
@@ -31,7 +31,7 @@ pub(crate) struct Token {
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum TokenError {
-    #[error("{} cannot be read: {cause}", path.display())]
+    #[error("the token file {} cannot be read: {cause}", redact::path(path))]
     File { path: PathBuf, cause: io::Error },
     #[error("the token command cannot be run: {0}")]
     Start(#[from] io::Error),
@@ -50,7 +50,7 @@ impl TokenSource {
             Self::File(path) => std::fs::File::open(path)
                 .and_then(read_limited)
                 .map_err(|cause| TokenError::File { path: path.clone(), cause })?,
-            Self::Command(line) => run(line.expose())?,
+            Self::Command(line) => run(line)?,
         };
         Token::parse(&bytes).ok_or(TokenError::Malformed)
     }
@@ -89,10 +89,9 @@ fn read_limited(source: impl Read) -> io::Result<Vec<u8>> {
 }
 
 /// The command's standard error is the user's own, so that its complaints are seen.
-fn run(line: &str) -> Result<Vec<u8>, TokenError> {
+fn run(line: &ShellLine) -> Result<Vec<u8>, TokenError> {
     let deadline = Instant::now() + COMMAND_TIMEOUT;
-    let mut child =
-        Command::new("sh").args(["-c", line]).stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
+    let mut child = line.command().stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
     let (sender, output) = mpsc::channel();
     if let Some(stdout) = child.stdout.take() {
         std::thread::spawn(move || sender.send(read_limited(stdout)));
