@@ -1,10 +1,12 @@
 //! A source that counts every fetched byte, and holds all its users to one rate. It wraps clusters, not directories.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::turns::Turns;
 use crate::scan::rate::{self, Account};
 use crate::scan::{Progress, ScanOptions};
 use crate::source::*;
@@ -18,6 +20,7 @@ pub(super) struct Metered {
     inner: Arc<dyn Source>,
     meter: Arc<Meter>,
     waits: bool,
+    turns: Option<Arc<Turns>>,
 }
 
 struct Meter {
@@ -37,12 +40,17 @@ impl Metered {
             probes: account(PROBES_SHARE_OF_RATE),
             progress: Arc::clone(&options.progress),
         };
-        Self { inner, meter: Arc::new(meter), waits: true }
+        Self { inner, meter: Arc::new(meter), waits: true, turns: None }
     }
 
     /// For a round's probes, which must not queue behind a long read. The reads wait for their bytes instead.
     pub fn without_waiting(&self) -> Self {
         Self { waits: false, ..self.clone() }
+    }
+
+    /// For the reads of one order.
+    pub fn taking(&self, turns: &Arc<Turns>) -> Self {
+        Self { turns: Some(Arc::clone(turns)), ..self.clone() }
     }
 
     pub fn fetched_bytes(&self) -> u64 {
@@ -53,7 +61,21 @@ impl Metered {
         self.meter.probes.as_ref().is_none_or(|probes| probes.paid_at() <= self.now())
     }
 
-    fn wait_for_turn(&self) {
+    fn fetch_at_rate(&self, request: Fetch) -> Pending<Vec<SourceResult<Chunk>>> {
+        if self.waits {
+            self.wait_for_rate();
+        }
+        let (meter, asked_at, pending) = (Arc::clone(&self.meter), self.now(), self.inner.fetch(request));
+        let is_probe = !self.waits;
+        Box::new(move || {
+            let chunks = pending();
+            let bytes = chunks.iter().flatten().map(|chunk| chunk.bytes.len() as u64).sum();
+            meter.charge(bytes, asked_at, is_probe);
+            chunks
+        })
+    }
+
+    fn wait_for_rate(&self) {
         if let Some(all) = &self.meter.all {
             rate::wait_until(self, all.paid_at(), &self.meter.progress);
         }
@@ -70,17 +92,25 @@ impl Meter {
 }
 
 impl Source for Metered {
-    fn fetch(&self, request: Fetch) -> Pending<Vec<SourceResult<Chunk>>> {
-        if self.waits {
-            self.wait_for_turn();
-        }
-        let (meter, asked_at, pending) = (Arc::clone(&self.meter), self.now(), self.inner.fetch(request));
-        let is_probe = !self.waits;
+    fn fetch(&self, mut request: Fetch) -> Pending<Vec<SourceResult<Chunk>>> {
+        let Some(turns) = self.turns.clone() else { return self.fetch_at_rate(request) };
+        let admit =
+            |(replica, _): &(Replica, Offset)| turns.admit(&replica.topic).map(|()| replica.topic.clone());
+        let admitted: Vec<_> = request.positions.iter().map(admit).collect();
+        let mut is_admitted = admitted.iter().map(Result::is_ok);
+        request.positions.retain(|_| is_admitted.next() == Some(true));
+        let pending = (!request.positions.is_empty()).then(|| self.fetch_at_rate(request));
+        let clock = Arc::clone(&self.inner);
         Box::new(move || {
-            let chunks = pending();
-            let bytes = chunks.iter().flatten().map(|chunk| chunk.bytes.len() as u64).sum();
-            meter.charge(bytes, asked_at, is_probe);
-            chunks
+            let mut chunks = pending.map_or_else(Vec::new, |pending| pending()).into_iter();
+            let mut bytes_by_topic = BTreeMap::new();
+            let answer = |topic: SourceResult<Arc<str>>| {
+                let bytes = bytes_by_topic.entry(topic?).or_default();
+                chunks.next().unwrap_or(Err(SourceError::Moved)).inspect(|chunk| *bytes += chunk.bytes.len())
+            };
+            let answers = admitted.into_iter().map(answer).collect();
+            turns.charge(&bytes_by_topic, clock.now());
+            answers
         })
     }
 

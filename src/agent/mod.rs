@@ -20,6 +20,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 mod tracked;
+mod turns;
 mod watchlist;
 
 use std::net::SocketAddr;

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
+use super::meter::Metered;
 use super::nudging::{Nudge, Nudged};
+use super::turns::Turns;
 use super::{Comparison, Config};
 use crate::Millis;
 use crate::diagnose::{Subject, TopicFacts};
@@ -15,6 +18,7 @@ use crate::source::Source;
 pub(super) enum Lane {
     /// Topics that can be read within an interval, many at a time.
     Short,
+    /// The others, one at a time.
     Long,
 }
 
@@ -31,11 +35,15 @@ pub(super) struct Task {
 pub(super) struct Order {
     pub config: Arc<Config>,
     pub tasks: Vec<Task>,
+    /// How long each task may take, if others wait.
+    pub allowed: Vec<Millis>,
+    pub others_wait: Arc<AtomicBool>,
     pub nudges: Vec<Nudge>,
 }
 
 pub(super) struct Done {
     pub reads: Vec<Read>,
+    pub turns: Arc<Turns>,
     pub nudged: Vec<Nudged>,
 }
 
@@ -51,10 +59,13 @@ impl Lane {
 }
 
 impl Order {
-    pub fn run(self, source: &dyn Source) -> Done {
-        let Self { config, tasks, nudges } = self;
+    pub fn run(self, source: &Metered) -> Done {
+        let Self { config, tasks, allowed, others_wait, nudges } = self;
         let wanted = nudges.into_iter().take_while(|_| !config.check.scan.progress.is_cancelled());
         let nudged = wanted.map(|nudge| nudge.run(source)).collect();
+        let names = tasks.iter().map(|task| task.subject.topic.name.clone());
+        let turns = Arc::new(Turns::new(names.zip(allowed), others_wait, source.now()));
+        let source = &source.taking(&turns);
         let (mut reads, mut alike) = (Vec::new(), BTreeMap::new());
         for Task { subject, is_whole, .. } in tasks {
             let options = lane_options(&config, &subject.topic.name, is_whole);
@@ -78,7 +89,7 @@ impl Order {
                 comparison: None,
             }));
         }
-        Done { reads, nudged }
+        Done { reads, turns, nudged }
     }
 }
 

@@ -155,6 +155,13 @@ impl Slot {
         (self.wants_read, self.tried_at, self.bounds_when_ordered) = (false, Some(now), Some(self.bounds));
     }
 
+    /// The read that was ordered made way for another topic's, and is due again.
+    pub fn put_off_read(&mut self) {
+        if self.unreachable.is_none() {
+            self.outdate();
+        }
+    }
+
     pub fn read(&mut self, facts: PartitionFacts) {
         let (broker, at) = (facts.replica.broker, facts.read_at);
         let witness = facts.witness().map(|offset| (broker, offset));

@@ -17,7 +17,7 @@ pub(crate) struct Status {
     pub at: Millis,
     /// Why the last round could not list the topics.
     pub outage: Option<String>,
-    /// Each topic has had its first read, or the attempt at one.
+    /// Each topic has had its first read, or the attempt at one. Long reads are not waited for long.
     pub is_ready: bool,
     pub effort: Effort,
     /// By name.

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::groups::Groups;
 use super::logs::Logs;
 use super::meter::Metered;
-use super::order::{Done, Lane, Order};
+use super::order::{Done, Lane, Order, Task};
 use super::slot::Probe;
 use super::tracked::{BrokersById, Tracked};
 use super::{Config, Effort, Expectation, Status, journal};
@@ -20,11 +22,30 @@ use crate::{Error, ErrorKind, Millis, Result, scan, text};
 const ROUNDS_BETWEEN_BROKER_QUERIES: u64 = 10;
 /// An order's results come together, so a first scan shows progress in steps of this size.
 const PARTITIONS_AN_ORDER: usize = 2_000;
+/// No read is cut short sooner than this.
+const SHORTEST_TURN: Millis = 10_000;
+/// A read may take this many times what its size suggests, since that is a guess and the lanes share one rate.
+const TURN_MARGIN: Millis = 4;
+/// How long readiness waits for first reads in the long lane.
+const READY_PATIENCE: Millis = 30_000;
+
+/// How long a topic's last read took, and whether it came to its end.
+#[derive(Clone, Copy, Default)]
+struct LastRead {
+    took: Millis,
+    is_unfinished: bool,
+}
 
 pub(super) struct Watchlist {
     pub config: Arc<Config>,
     source: Option<Metered>,
     topics: BTreeMap<String, Tracked>,
+    last_reads: BTreeMap<String, LastRead>,
+    /// Whether a topic waits for the long lane, which the read in that lane looks at.
+    long_lane_is_wanted: Arc<AtomicBool>,
+    /// The topics that are being read in the short lane.
+    in_short_lane: BTreeSet<String>,
+    first_order_at: Option<Millis>,
     brokers: BrokersById,
     groups: Groups,
     logs: Option<Logs>,
@@ -47,6 +68,10 @@ impl Watchlist {
             config: Arc::new(config),
             source: None,
             topics: BTreeMap::new(),
+            last_reads: BTreeMap::new(),
+            long_lane_is_wanted: Arc::default(),
+            in_short_lane: BTreeSet::new(),
+            first_order_at: None,
             brokers: BTreeMap::new(),
             groups: Groups::default(),
             not_checked: Vec::new(),
@@ -108,12 +133,12 @@ impl Watchlist {
     /// What a free lane should read: the topics that have waited longest.
     pub fn order(&mut self, lane: Lane) -> Option<Order> {
         let now = self.now();
-        let rate = self.config.check.scan.bytes_per_second.unwrap_or(super::DEFAULT_RATE);
-        let an_interval = (rate as f64 * self.config.interval.as_secs_f64()) as u64;
-        let tasks = self.topics.values().filter_map(|topic| topic.task(now));
-        let mut tasks: Vec<_> =
-            tasks.filter(|task| (task.cost > an_interval) == (lane == Lane::Long)).collect();
+        let an_interval = self.bytes_an_interval();
+        let mut tasks: Vec<_> = self.tasks(lane).collect();
         tasks.sort_by_key(|task| (task.waiting_since, task.cost));
+        if lane == Lane::Long {
+            tasks.truncate(1);
+        }
         let (mut bytes, mut partitions) = (0_u64, 0);
         tasks.retain(|task| {
             let has_room = bytes <= an_interval && partitions < PARTITIONS_AN_ORDER;
@@ -130,16 +155,68 @@ impl Watchlist {
         for task in &tasks {
             self.topics.get_mut(&task.subject.topic.name)?.ordered(task, now);
         }
+        if lane == Lane::Short {
+            self.in_short_lane.extend(tasks.iter().map(|task| task.subject.topic.name.clone()));
+        }
+        self.first_order_at = self.first_order_at.or(tasks.first().map(|_| now));
+        self.note_waiting();
         (!tasks.is_empty() || !nudges.is_empty()).then(|| Order {
             config: Arc::clone(&self.config),
+            allowed: tasks.iter().map(|task| self.turn_of(task, lane)).collect(),
+            others_wait: match lane {
+                Lane::Short => Arc::new(AtomicBool::new(true)),
+                Lane::Long => Arc::clone(&self.long_lane_is_wanted),
+            },
             tasks,
             nudges,
         })
     }
 
-    pub fn absorb(&mut self, Done { reads, nudged }: Done) {
+    fn tasks(&self, lane: Lane) -> impl Iterator<Item = Task> {
+        let now = self.now();
+        self.topics
+            .values()
+            .filter_map(move |topic| topic.task(now))
+            .filter(move |task| self.lane_of(task) == lane)
+    }
+
+    fn note_waiting(&self) {
+        self.long_lane_is_wanted.store(self.tasks(Lane::Long).next().is_some(), Relaxed);
+    }
+
+    fn bytes_an_interval(&self) -> u64 {
+        (self.bytes_per_second() * self.config.interval.as_secs_f64()) as u64
+    }
+
+    fn bytes_per_second(&self) -> f64 {
+        self.config.check.scan.bytes_per_second.unwrap_or(super::DEFAULT_RATE).max(1) as f64
+    }
+
+    fn longest_short_turn(&self) -> Millis {
+        text::millis(self.config.interval).max(SHORTEST_TURN)
+    }
+
+    fn last_read(&self, task: &Task) -> LastRead {
+        self.last_reads.get(&task.subject.topic.name).copied().unwrap_or_default()
+    }
+
+    fn lane_of(&self, task: &Task) -> Lane {
+        let last = self.last_read(task);
+        let was_slow = last.took > if last.is_unfinished { SHORTEST_TURN } else { self.longest_short_turn() };
+        if was_slow || task.cost > self.bytes_an_interval() { Lane::Long } else { Lane::Short }
+    }
+
+    /// A read that was cut short gets twice the time next, so any read that can end does.
+    fn turn_of(&self, task: &Task, lane: Lane) -> Millis {
+        let expected = (task.cost as f64 * 1e3 / self.bytes_per_second()) as Millis;
+        let turn = expected.saturating_mul(TURN_MARGIN).max(self.last_read(task).took.saturating_mul(2));
+        turn.clamp(SHORTEST_TURN, if lane == Lane::Short { self.longest_short_turn() } else { Millis::MAX })
+    }
+
+    pub fn absorb(&mut self, Done { reads, turns, nudged }: Done) {
         let (now, mut names) = (self.now(), BTreeSet::new());
         for mut read in reads {
+            self.in_short_lane.remove(read.facts.name());
             self.effort.partition_reads += read.facts.replicas.len() as u64;
             self.brokers.append(&mut read.facts.brokers);
             let Some(topic) = self.topics.get_mut(read.facts.name()) else { continue };
@@ -147,7 +224,16 @@ impl Watchlist {
             // Otherwise it was recreated meanwhile, and the next round starts again.
             if topic.subject.topic.id == read.facts.subject.topic.id {
                 names.insert(topic.name().to_owned());
-                topic.absorb(read, now);
+                let turn = turns.of(topic.name());
+                let is_unfinished = turn.was_cut_short || !read.facts.unread.is_empty();
+                self.last_reads.insert(topic.name().to_owned(), LastRead { took: turn.took, is_unfinished });
+                if turn.was_cut_short {
+                    for partition in &read.facts.subject.partitions {
+                        topic.slots_of(*partition).for_each(|(_, slot)| slot.put_off_read());
+                    }
+                } else {
+                    topic.absorb(read, now);
+                }
             }
         }
         for nudged in nudged {
@@ -240,6 +326,7 @@ impl Watchlist {
             }
         }
         before.keys().for_each(|name| journal::dropped(name));
+        self.last_reads.retain(|name, _| self.topics.contains_key(name));
         self.not_checked = not_checked;
     }
 
@@ -305,10 +392,22 @@ impl Watchlist {
                 journal::changes(before.as_deref(), now);
             }
         }
-        if !self.is_ready && self.outage.is_none() && !self.topics.values().any(Tracked::awaits_first_read) {
+        self.note_waiting();
+        if !self.is_ready && self.outage.is_none() && !self.awaits_first_reads() {
             self.is_ready = true;
             tracing::info!("ready, watching {}", text::count(self.topics.len() as u64, "topic"));
         }
+    }
+
+    /// A long read may take hours, and the other topics' findings are worth serving before then.
+    fn awaits_first_reads(&self) -> bool {
+        let now = self.now();
+        let is_patient = self.first_order_at.is_none_or(|at| now - at < READY_PATIENCE);
+        let is_short = |topic: &Tracked| {
+            self.in_short_lane.contains(topic.name())
+                || topic.task(now).is_some_and(|task| self.lane_of(&task) == Lane::Short)
+        };
+        self.topics.values().any(|topic| topic.awaits_first_read() && (is_patient || is_short(topic)))
     }
 }
 

@@ -120,10 +120,97 @@ fn a_long_read_keeps_no_other_topic_waiting() {
     rig.list.round();
     let _under_way = rig.list.order(Lane::Long).unwrap();
     rig.write("small", 0, &[("a", "1")]);
-    rig.rounds(1);
+    rig.round();
     assert_eq!((rig.metric("records", "small"), rig.metric("records", "large")), (Some(1.0), None));
-    assert_eq!(rig.metric("scan_complete", "large"), Some(0.0));
     assert!(!rig.status().is_ready);
+    rig.rounds(1);
+    assert_eq!((rig.status().is_ready, rig.metric("scan_complete", "large")), (true, Some(0.0)));
+}
+
+const SLOW_RATE: u64 = 100_000;
+
+/// Each record takes half a second to read at [`SLOW_RATE`], which is 500 times what its one offset suggests.
+fn fill_with_large_records(rig: &Rig, topic: &str, records: usize) {
+    rig.create(topic, 1, &[]);
+    let value = "v".repeat(SLOW_RATE as usize / 2);
+    (0..records).for_each(|key| rig.write(topic, 0, &[(&key.to_string(), &value)]));
+}
+
+/// Gives the topics that the lane read, and the seconds that this took.
+fn read_in(rig: &mut Rig, lane: Lane) -> (String, i64) {
+    let (began, order) = (rig.source.now(), rig.list.order(lane).unwrap());
+    let names: Vec<_> = order.tasks.iter().map(|task| task.subject.topic.name.clone()).collect();
+    let done = order.run(rig.list.source().unwrap());
+    rig.list.absorb(done);
+    (names.join(" "), (rig.source.now() - began) / 1_000)
+}
+
+#[test]
+fn a_read_that_proves_slow_makes_way_for_a_quiet_topic_and_is_finished_later() {
+    let mut rig = Rig::new(|config| config.check.scan.bytes_per_second = Some(SLOW_RATE));
+    fill_with_large_records(&rig, "slow", 200);
+    rig.create("quiet", 1, &[]);
+    rig.write("quiet", 0, &[("a", "1"), ("a", "null")]);
+    rig.list.round();
+    let (topics, seconds) = read_in(&mut rig, Lane::Short);
+    assert!(topics == "quiet slow" && seconds < 15, "{topics} {seconds}");
+    assert!(rig.codes("quiet").contains(&"fake-tombstone"));
+    assert_eq!((rig.metric("records", "slow"), rig.metric("scan_failed", "slow")), (None, Some(0.0)));
+
+    assert!(rig.list.order(Lane::Short).is_none());
+    let under_way = rig.list.order(Lane::Long).unwrap();
+    rig.rounds(1);
+    assert!(rig.status().is_ready);
+    let done = under_way.run(rig.list.source().unwrap());
+    rig.list.absorb(done);
+    assert_eq!(rig.metric("records", "slow"), Some(200.0));
+}
+
+#[test]
+fn slow_topics_take_turns_that_double_until_each_is_read() {
+    let mut rig = Rig::new(|config| config.check.scan.bytes_per_second = Some(SLOW_RATE));
+    fill_with_large_records(&rig, "a", 400);
+    fill_with_large_records(&rig, "b", 70);
+    rig.list.round();
+    read_in(&mut rig, Lane::Short);
+    let mut turns = Vec::new();
+    while rig.metric("records", "\"b\"").is_none() && turns.len() < 10 {
+        turns.push(read_in(&mut rig, Lane::Long));
+    }
+    assert_eq!(
+        (rig.metric("records", "\"a\""), rig.metric("records", "\"b\"")),
+        (None, Some(70.0)),
+        "{turns:?}"
+    );
+    let of_a: Vec<_> = turns.iter().filter(|(topic, _)| topic == "a").map(|(_, seconds)| *seconds).collect();
+    assert!(matches!(of_a[..], [20..25, 40..50]), "{turns:?}");
+    assert_eq!(read_in(&mut rig, Lane::Long).0, "a");
+    assert_eq!(rig.metric("records", "\"a\""), Some(400.0));
+}
+
+#[test]
+fn a_topic_whose_writers_outrun_the_read_keeps_no_other_waiting() {
+    let mut rig = Rig::new(|config| config.check.scan.bytes_per_second = Some(SLOW_RATE));
+    rig.create("busy", 1, &[("segment.ms", "100"), ("min.cleanable.dirty.ratio", "0")]);
+    rig.create("quiet", 1, &[]);
+    rig.write("quiet", 0, &[("a", "1"), ("a", "null")]);
+    let (value, mut written) = ("v".repeat(SLOW_RATE as usize / 2), 0);
+    let mut write = move |world: &mut World| {
+        for _ in 0..4 {
+            written += 1;
+            assert!(written < 400, "the read goes on and on");
+            world.advance(Duration::from_millis(110));
+            world.write("busy", 0, |log| log.put((written % 10).to_string(), &*value)).unwrap();
+        }
+        world.write("busy", 0, |log| log.clean());
+    };
+    (0..5).for_each(|_| write(&mut rig.world()));
+    rig.list.round();
+    rig.source.before_each_read(write);
+    let (topics, seconds) = read_in(&mut rig, Lane::Short);
+    assert!(topics == "quiet busy" && seconds < 15, "{topics} {seconds}");
+    assert!(rig.codes("quiet").contains(&"fake-tombstone"));
+    assert_eq!(rig.metric("records", "busy"), None);
 }
 
 #[test]

@@ -147,3 +147,25 @@ fn a_lost_broker_a_forbidden_topic_and_a_deleted_one_stop_nothing_else() {
     );
     assert!(agent.process.stop().success());
 }
+
+#[test]
+fn a_quiet_topic_is_reported_and_the_agent_is_ready_while_another_is_read_for_minutes() {
+    let prefix = unique_name("turns");
+    let [slow, quiet] = [(); 2].map(|()| shared().topic(&prefix).create());
+    // So few offsets suggest a second's read, and at this rate it takes five minutes or more.
+    let value = "v".repeat(20_000);
+    slow.write_each((0..1_500).map(|key| put(key.to_string(), &value)));
+    quiet.write([put("alice", "paid"), put("alice", "null")]);
+
+    let flags = ["--interval", "5s", "--rate-limit", "100kB", "--include", &format!("{prefix}.*")];
+    let agent = Agent::start(shared().cleanpoint("agent").args(flags)).ready();
+    let metrics = agent.metrics();
+    assert_eq!(metrics.sum("findings", "fake-tombstone"), Some(1.0));
+    assert_eq!(
+        [metrics.sum("records", &slow.name), metrics.sum("scan_failed", &slow.name)],
+        [None, Some(0.0)]
+    );
+    quiet.write([put("bob", "free")]);
+    agent.shows("records", &quiet.name, 3.0);
+    assert_eq!(agent.metrics().sum("records", &slow.name), None);
+}
