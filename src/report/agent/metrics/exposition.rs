@@ -3,7 +3,7 @@
 use prometheus::TextEncoder;
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
 
-use crate::Millis;
+use crate::{Millis, text};
 
 /// The crate's model of a sample is several times its text, so a large family is encoded in pieces.
 const SAMPLES_A_PIECE: usize = 1_024;
@@ -38,7 +38,7 @@ impl Family<'_> {
         let pair = |(name, value): &(&str, &str)| {
             let mut pair = LabelPair::default();
             pair.set_name((*name).to_owned());
-            pair.set_value((*value).to_owned());
+            pair.set_value(text::printable(value).into_owned());
             pair
         };
         let mut sample =
@@ -72,4 +72,16 @@ impl Drop for Family<'_> {
 
 pub(super) fn seconds(millis: impl Into<Option<Millis>>) -> Option<f64> {
     millis.into().map(|millis| millis as f64 / 1e3)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_from_the_cluster_cannot_drive_a_terminal() {
+        let mut exposition = Exposition::default();
+        exposition.family("x", "Help.").add(&[("group", "a\x1b[2J\r\"é")], 1.0);
+        assert_eq!(exposition.text.lines().last(), Some(r#"cleanpoint_x{group="a\\u{1b}[2J\\r\"é"} 1"#));
+    }
 }
