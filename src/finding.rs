@@ -144,6 +144,11 @@ impl Fix {
         Self { command: Some(command), ..Self::advice(why) }
     }
 
+    /// The one kind of command that holds a key is a tombstone piped into kcat.
+    pub fn spells_out_key(&self) -> bool {
+        self.command.as_ref().is_some_and(|command| command.starts_with("printf"))
+    }
+
     pub fn destroying(self, what: impl Into<String>) -> Self {
         Self { destroys: Some(what.into()), ..self }
     }

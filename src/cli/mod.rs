@@ -9,6 +9,7 @@ mod monitor;
 mod output;
 mod progress;
 mod scan;
+mod staged;
 #[cfg(test)]
 mod tests;
 

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::Status;
+use super::staged::StagedFile;
 use crate::finding::{Finding, Severity};
+use crate::report::github;
 use crate::run::check::CheckReport;
 use crate::{Error, ErrorKind, Result};
 
@@ -15,6 +17,17 @@ pub(super) enum Format {
     Table,
     Json,
     Junit,
+}
+
+impl Format {
+    /// Another way to write an ASCII character inside a text.
+    fn escape(self, byte: u8) -> String {
+        match self {
+            Self::Table => format!("\\x{byte:02x}"),
+            Self::Json => format!("\\u{byte:04x}"),
+            Self::Junit => format!("&#{byte};"),
+        }
+    }
 }
 
 #[derive(Debug, Args)]
@@ -31,7 +44,7 @@ pub(super) struct OutputArgs {
 impl OutputArgs {
     /// Writes a rendered result. Colours are dropped for files, pipes and `NO_COLOR`.
     pub fn print(&self, rendered: &str) -> Result<()> {
-        print(self.output.as_deref(), rendered)
+        print(self.output.as_deref(), &github::defuse(rendered, |byte| self.format.escape(byte)))
     }
 }
 
@@ -104,7 +117,7 @@ pub(super) fn complain_of_unread(report: &CheckReport) {
 /// Messages quote names from outside, and put the next step on a line of its own.
 pub(super) fn error(message: &str) {
     let lines: Vec<_> = message.split('\n').map(crate::text::printable).collect();
-    notice(&format!("error: {}", lines.join("\n  ")));
+    notice(&github::defuse(&format!("error: {}", lines.join("\n  ")), |byte| Format::Table.escape(byte)));
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -138,7 +151,7 @@ pub(super) fn annotate<'a>(
     fails: impl Fn(&Finding) -> bool,
 ) {
     if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
-        crate::report::github::annotations(findings, fails).iter().for_each(|line| notice(line));
+        github::annotations(findings, fails).iter().for_each(|line| notice(line));
     }
 }
 
@@ -153,7 +166,7 @@ enum Target {
     /// A device or a pipe, which a rename would replace.
     Stream(PathBuf),
     File {
-        staged: tempfile::TempPath,
+        staged: StagedFile,
         path: PathBuf,
     },
 }
@@ -171,7 +184,7 @@ impl Sink {
     pub fn finish(mut self, written: io::Result<()>) -> Result<()> {
         match (written.and_then(|()| self.writer.flush()), self.target) {
             (Ok(()), Target::File { staged, path }) => {
-                staged.persist(&path).map_err(|failure| output_error(Some(&path), failure.error))
+                staged.publish(&path).map_err(|cause| output_error(Some(&path), cause))
             }
             (Err(cause), _) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
             (Err(cause), Target::Stdout) => Err(output_error(None, cause)),
@@ -194,22 +207,13 @@ impl Write for Sink {
 }
 
 fn open_file(path: &Path) -> io::Result<(Box<dyn Write + Send>, Target)> {
-    let existing = path.metadata().ok();
-    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return Ok((Box::new(std::fs::File::create(path)?), Target::Stream(path.to_owned())));
     }
     // Writing through a symbolic link keeps the link.
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    // A plain create honours the umask, which the default temporary file does not.
-    let (file, staged) = tempfile::Builder::new()
-        .prefix(".cleanpoint-")
-        .make_in(directory, |staged| std::fs::File::create_new(staged))?
-        .into_parts();
-    if let Some(metadata) = existing {
-        file.set_permissions(metadata.permissions())?;
-    }
-    Ok((Box::new(file), Target::File { staged, path }))
+    let staged = StagedFile::beside(&path)?;
+    Ok((Box::new(staged.writer()?), Target::File { staged, path }))
 }
 
 pub(super) fn output_error(path: Option<&Path>, cause: io::Error) -> Error {

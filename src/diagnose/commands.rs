@@ -64,7 +64,7 @@ impl Commands<'_> {
         let (between, end) =
             (unused(b"|#~^").filter(|_| !key.is_empty() && key.len() <= 512)?, unused(b";!@&")?);
         let escape = |byte: &u8| match byte {
-            b'%' | b'\\' | b'\'' | ..b' ' | 0x7f.. => format!("\\{byte:03o}"),
+            b'%' | b'\\' | b'\'' | b'[' | ..b' ' | 0x7f.. => format!("\\{byte:03o}"),
             _ => char::from(*byte).to_string(),
         };
         let line: String = key.iter().chain(&[between, end]).map(escape).collect();

@@ -24,6 +24,11 @@ pub(super) enum Problem {
     TooDeep,
     #[error("it names no key, and an empty list proves nothing\nCheck the step that wrote it.")]
     Empty,
+    #[error(
+        "it names no key, as when the step that wrote it has failed\n\
+         Check that step. To expect a topic with no live key, give --allow-empty."
+    )]
+    EmptyState,
     #[error("{0}\nCorrect the line, or choose another --key-encoding.")]
     Key(#[from] BadKey),
     #[error("{0} is not base64\nCorrect the line.")]

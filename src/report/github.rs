@@ -1,5 +1,6 @@
 //! Workflow commands, which GitHub Actions shows as annotations on a run.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use crate::finding::{Finding, Severity};
@@ -27,10 +28,32 @@ fn annotation(finding: &Finding, others: usize, fails: bool) -> String {
     title.extend(finding.topic.iter().map(|topic| format!(" in {topic}")));
     title.extend(finding.partition.map(|partition| format!(", partition {partition}")));
     title.extend((others > 0).then(|| format!(" and {others} more")));
-    let steps = finding.fix.iter().flat_map(|step| [Some(&step.why), step.command.as_ref()]).flatten();
-    let lines: Vec<_> = [&finding.message].into_iter().chain(steps).map(|line| escape(line)).collect();
+    let mut lines = vec![escape(&finding.message)];
+    for step in &finding.fix {
+        lines.push(escape(&step.why));
+        lines.extend(step.command.as_deref().map(|command| match step.spells_out_key() {
+            true => "(That command holds a key, so it is not shown here.)".to_owned(),
+            false => escape(command),
+        }));
+    }
     let title = escape(&title).replace(':', "%3A").replace(',', "%2C");
     format!("::{} title={title}::{}", if fails { "error" } else { "warning" }, lines.join("%0A"))
+}
+
+/// Keeps text from a cluster from acting as a workflow command in a job's log. The runner obeys a line that
+/// starts with `::` after any indent, and `##[` anywhere. `escape` spells a character in the text's own format.
+pub(crate) fn defuse(rendered: &str, escape: impl Fn(u8) -> String) -> Cow<'_, str> {
+    if !rendered.contains("::") && !rendered.contains("##[") {
+        return Cow::Borrowed(rendered);
+    }
+    let defuse_line = |line: &str| {
+        let line = line.replace("##[", &format!("##{}", escape(b'[')));
+        match anstream::adapter::strip_str(&line).to_string().trim_start().starts_with("::") {
+            true => line.replacen(':', &escape(b':'), 1),
+            false => line,
+        }
+    };
+    rendered.split_inclusive('\n').map(defuse_line).collect()
 }
 
 fn escape(raw: &str) -> String {

@@ -70,6 +70,12 @@ pub(crate) trait Source: Send + Sync {
         Err(SourceError::unsupported("files on disk"))
     }
 
+    /// The same source for a search of [`Source::leftovers`]. It also lists the partitions of which only a
+    /// `-delete`, `-future` or `-stray` directory is left, each with an empty log.
+    fn with_retired_partitions(&self) -> Option<Box<dyn Source>> {
+        None
+    }
+
     fn log_dirs(&self, _broker: BrokerId) -> SourceResult<Vec<LogDir>> {
         Err(SourceError::unsupported("log directory sizes"))
     }

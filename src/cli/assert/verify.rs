@@ -121,6 +121,9 @@ pub(in crate::cli) struct FileArgs {
     /// The format of the files
     #[arg(long, value_enum, value_name = "FORMAT", default_value_t)]
     input_format: FileFormat,
+    /// Let the file of --expect be empty, which expects a topic with no live key
+    #[arg(long, requires = "expect", conflicts_with = "subset")]
+    allow_empty: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -200,6 +203,7 @@ impl FileArgs {
             null_marker: self.null_marker.clone(),
             key_column: self.key_column.clone(),
             value_column: self.value_column.clone(),
+            allow_empty: self.allow_empty,
         }
     }
 }

@@ -45,6 +45,8 @@ pub(crate) struct FileOptions {
     pub null_marker: Option<String>,
     pub key_column: Option<String>,
     pub value_column: Option<String>,
+    /// An expected state may have no row. A key list never may.
+    pub allow_empty: bool,
 }
 
 pub(crate) struct Input {
@@ -86,7 +88,8 @@ pub(super) enum Wanted {
 
 type Emit<'a> = dyn FnMut(Row<'_>) -> Result<(), Problem> + 'a;
 
-/// Hands over every row in order, or fails at the first that is broken. A file without rows fails too.
+/// Hands over every row in order, or fails at the first that is broken. A file without rows fails too,
+/// unless that is allowed.
 pub(super) fn read(
     name: &str,
     bytes: impl Read,
@@ -106,7 +109,8 @@ pub(super) fn read(
             Layout::Plain => plain::read(&mut lines, options, wanted, &mut counting),
         });
     match outcome {
-        Ok(()) if rows == 0 => Err(Located::from(Problem::Empty).in_file(name)),
+        Ok(()) if rows == 0 && wanted == Wanted::Keys => Err(Located::from(Problem::Empty).in_file(name)),
+        Ok(()) if rows == 0 && !options.allow_empty => Err(Located::from(Problem::EmptyState).in_file(name)),
         outcome => outcome.map_err(|located| located.in_file(name)),
     }
 }

@@ -9,6 +9,7 @@ use crate::Offset;
 use crate::expect::diff::Diff;
 use crate::report::check::json::CheckJson;
 use crate::report::json::{self, BytesField, FixJson};
+use crate::run::check::LeftOut;
 use crate::run::verify::absent::{Erasure, KeyPlace, KeyStatus, ListedKey};
 use crate::run::verify::{Absent, Assertion, TopicVerdict, Verdict};
 
@@ -19,8 +20,18 @@ struct VerifyJson<'a> {
     version: &'static str,
     started_at: Option<String>,
     result: &'static str,
+    left_out: Vec<LeftOutJson<'a>>,
     assertions: Vec<AssertionJson<'a>>,
     nudges: Vec<NudgeJson<'a>>,
+}
+
+#[derive(Default, Serialize)]
+struct LeftOutJson<'a> {
+    reason: &'static str,
+    topic: Option<&'a str>,
+    /// `null` for a whole topic.
+    partitions: Option<&'a [i32]>,
+    pattern: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -94,6 +105,7 @@ impl<'a> View<'a> {
             version: env!("CARGO_PKG_VERSION"),
             started_at: json::time(report.started_at),
             result: report.outcome().name(),
+            left_out: report.left_out.iter().map(left_out).collect(),
             assertions: verdicts.map(|(topic, verdict)| self.assertion_json(topic, verdict)).collect(),
             nudges: nudged.map(nudge).collect(),
         })
@@ -137,6 +149,22 @@ impl<'a> View<'a> {
             counts: KeyStatus::ALL.map(KeyStatus::name).into_iter().zip(erasure.counts).collect(),
             keys: erasure.keys.iter().map(key).collect(),
         }
+    }
+}
+
+fn left_out(left_out: &LeftOut) -> LeftOutJson<'_> {
+    let blank = LeftOutJson::default();
+    match left_out {
+        LeftOut::Partitions { topic, partitions } => LeftOutJson {
+            reason: "other-partitions",
+            topic: Some(topic),
+            partitions: Some(partitions),
+            ..blank
+        },
+        LeftOut::Topic { topic, reason } => {
+            LeftOutJson { reason: reason.code(), topic: Some(topic), ..blank }
+        }
+        LeftOut::Pattern(pattern) => LeftOutJson { reason: "no-match", pattern: Some(pattern), ..blank },
     }
 }
 

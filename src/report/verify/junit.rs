@@ -2,6 +2,7 @@
 
 use super::View;
 use crate::report::junit::{self, Case};
+use crate::run::check::LeftOut;
 use crate::run::verify::Outcome;
 
 impl View<'_> {
@@ -31,6 +32,18 @@ impl View<'_> {
                     passed.flat_map(|v| &v.findings).chain(beside),
                     self.style.fail_on,
                 ));
+            }
+        }
+        // What else was left out is among the things not checked.
+        for left_out in &self.report.left_out {
+            if let LeftOut::Topic { topic, reason } = left_out {
+                cases.push(Case {
+                    suite: topic,
+                    name: "read".to_owned(),
+                    outcome: junit::Outcome::Skipped,
+                    message: reason.describe().to_owned(),
+                    findings: Vec::new(),
+                });
             }
         }
         junit::render("verify", cases.into_iter().chain(junit::skipped_cases(&self.report.check.not_checked)))

@@ -6,6 +6,7 @@ use crate::expect::KeyEncoding;
 use crate::finding::{Finding, Severity};
 use crate::report::style::{self, BAD, BOLD, DIM, GOOD, WARN, paint};
 use crate::report::{check, findings};
+use crate::run::check::LeftOut;
 use crate::run::verify::absent::{Erasure, ListedKey};
 use crate::run::verify::{Absent, Assertion, Outcome, TopicVerdict, Verdict};
 use crate::{keys, text};
@@ -18,7 +19,23 @@ impl View<'_> {
     pub fn terminal(&self) -> String {
         let topics = self.report.topics.iter().zip(&self.report.check.topics);
         let parts: Vec<_> = topics.map(|(topic, diagnosed)| self.topic(topic, diagnosed)).collect();
-        parts.join("\n") + &findings::not_checked(&self.report.check.not_checked)
+        self.left_out() + &parts.join("\n") + &findings::not_checked(&self.report.check.not_checked)
+    }
+
+    /// The topics and patterns that no result below speaks for. Partitions are in their topic's headline.
+    fn left_out(&self) -> String {
+        let name = |left_out: &LeftOut| match left_out {
+            LeftOut::Partitions { .. } => None,
+            LeftOut::Topic { topic, reason } => Some(format!("{topic} ({})", reason.describe())),
+            LeftOut::Pattern(pattern) => Some(format!("--include {pattern} (matches no topic)")),
+        };
+        match self.report.left_out.iter().filter_map(name).collect::<Vec<_>>() {
+            none if none.is_empty() => String::new(),
+            names => {
+                let names = style::paragraph(9, &format!("Left out: {}", names.join(", ")));
+                format!("{}  {}\n", paint(WARN.bold(), "PARTIAL"), names.trim_start())
+            }
+        }
     }
 
     fn topic(&self, topic: &TopicVerdict, diagnosed: &TopicReport) -> String {
@@ -30,7 +47,15 @@ impl View<'_> {
             Outcome::Passed if !diagnosed.findings.iter().any(reaches_fail_on) => Outcome::Passed,
             _ => Outcome::Failed,
         };
-        let mut out = format!("{}  {}\n", badge(headline, true), paint(BOLD, &text::printable(&topic.topic)));
+        let mut out = format!("{}  {}", badge(headline, true), paint(BOLD, &text::printable(&topic.topic)));
+        for left_out in &self.report.left_out {
+            if let LeftOut::Partitions { topic: name, partitions } = left_out
+                && *name == topic.topic
+            {
+                out += &paint(WARN, &format!(", without {}", style::partitions(partitions.clone())));
+            }
+        }
+        out += "\n";
         out += &style::paragraph(9, &self.what_was_read(topic, diagnosed));
         out += &check::terminal::unread(diagnosed);
         let is_cause = |finding: &&Finding| Cause::ALL.iter().any(|cause| cause.rule() == finding.rule);

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 pub(crate) use brokers::Brokers;
 pub(crate) use observe::{Observed, jobs, observe, reread};
-pub(crate) use select::{Selected, Selection, select, select_among};
+pub(crate) use select::{LeftOut, Selected, Selection, WhyUnread, select, select_among};
 pub(crate) use watch::{Movement, movement, watch};
 
 use crate::cleaner_log::Evidence;

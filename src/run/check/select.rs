@@ -27,8 +27,39 @@ pub(crate) struct Selected {
     pub subjects: Vec<Subject>,
     pub failed: Vec<(String, Error)>,
     pub not_checked: Vec<NotChecked>,
+    pub left_out: Vec<LeftOut>,
     /// How many topics the login could see, where they were listed.
     listed: usize,
+}
+
+/// What the names and patterns seem to cover, and is not read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum LeftOut {
+    /// Of a topic that is read.
+    Partitions { topic: String, partitions: Vec<i32> },
+    /// A topic that `--include` matches.
+    Topic { topic: String, reason: WhyUnread },
+    /// An `--include` that matches no topic.
+    Pattern(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum WhyUnread {
+    NotCompacted,
+    PolicyUnknown,
+    NoSuchPartition,
+    Excluded,
+}
+
+impl WhyUnread {
+    pub fn code(self) -> &'static str {
+        ["not-compacted", "policy-unknown", "no-such-partition", "excluded"][self as usize]
+    }
+
+    pub fn describe(self) -> &'static str {
+        ["not compacted", "cleanup.policy not known", "no partition that -p names", "--exclude"]
+            [self as usize]
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -64,13 +95,29 @@ impl Selection {
         Self { topics: vec![topic.to_owned()], ..Self::default() }
     }
 
+    fn includes(&self, name: &str) -> bool {
+        self.include.iter().any(|pattern| pattern.is_match(name))
+    }
+
     fn finds(&self, name: &str) -> bool {
-        let included = self.include.is_empty() || self.include.iter().any(|pattern| pattern.is_match(name));
-        included && !self.exclude.iter().any(|pattern| pattern.is_match(name))
+        (self.include.is_empty() || self.includes(name))
+            && !self.exclude.iter().any(|pattern| pattern.is_match(name))
     }
 }
 
+/// Without the anchors that make it match whole names.
+fn as_typed(pattern: &Regex) -> &str {
+    let anchored = pattern.as_str();
+    anchored.strip_prefix("^(?:").and_then(|rest| rest.strip_suffix(")$")).unwrap_or(anchored)
+}
+
 impl Selected {
+    fn leave_out(&mut self, selection: &Selection, topic: &str, reason: WhyUnread) {
+        if selection.includes(topic) {
+            self.left_out.push(LeftOut::Topic { topic: topic.to_owned(), reason });
+        }
+    }
+
     /// For a command that must not pass on less than it was asked.
     pub fn all_or_error(mut self) -> Result<(Vec<Subject>, Vec<NotChecked>)> {
         match self.listed {
@@ -98,7 +145,21 @@ pub(crate) fn select_among(
     if names.is_empty() || !selection.include.is_empty() {
         let listed = source.topic_names()?;
         selected.listed = listed.len();
-        names.extend(listed.into_iter().filter(|name| selection.finds(name)));
+        for pattern in selection.include.iter().filter(|p| !listed.iter().any(|name| p.is_match(name))) {
+            let what = format!("--include {}", as_typed(pattern));
+            selected.not_checked.push(NotChecked::new(
+                what,
+                "it matches no topic that this login sees",
+                None,
+            ));
+            selected.left_out.push(LeftOut::Pattern(as_typed(pattern).to_owned()));
+        }
+        for name in listed.into_iter().filter(|name| !selection.topics.contains(name)) {
+            match selection.finds(&name) {
+                true => names.push(name),
+                false => selected.leave_out(selection, &name, WhyUnread::Excluded),
+            }
+        }
     }
     names.retain(|name| is_ours(name));
     names.sort();
@@ -124,17 +185,31 @@ pub(crate) fn select_among(
         let compacts = TopicConfig::new(Dialect::Unknown, &subject.settings).compacts();
         match compacts {
             _ if !discovered || Role::of(name).is_some() || compacts.unwrap_or(is_files) => {
+                let is_unwanted = |index: &i32| !selection.partitions.contains(index);
+                let unwanted: Vec<_> = subject.partitions.iter().copied().filter(is_unwanted).collect();
                 match narrow(subject, &selection.partitions) {
-                    Ok(subject) => selected.subjects.extend(subject),
+                    Ok(Some(subject)) => {
+                        if !selection.partitions.is_empty() && !unwanted.is_empty() {
+                            selected
+                                .left_out
+                                .push(LeftOut::Partitions { topic: name.clone(), partitions: unwanted });
+                        }
+                        selected.subjects.push(subject);
+                    }
+                    Ok(None) => selected.leave_out(selection, name, WhyUnread::NoSuchPartition),
                     Err(error) => selected.failed.push((name.clone(), error.into())),
                 }
             }
-            Some(_) => not_compacted += 1,
-            None => selected.not_checked.push(NotChecked::new(
-                "records",
-                "whether it is compacted is not known; grant DescribeConfigs on it, or name it with -t",
-                Some(name),
-            )),
+            Some(_) => {
+                not_compacted += 1;
+                selected.leave_out(selection, name, WhyUnread::NotCompacted);
+            }
+            None => {
+                let reason =
+                    "whether it is compacted is not known; grant DescribeConfigs on it, or name it with -t";
+                selected.not_checked.push(NotChecked::new("records", reason, Some(name)));
+                selected.leave_out(selection, name, WhyUnread::PolicyUnknown);
+            }
         }
     }
     if not_compacted > 0 {

@@ -38,6 +38,8 @@ pub(crate) fn explain(
     show_values: bool,
     options: &CheckOptions,
 ) -> Result<Explanation> {
+    let with_retired = source.with_retired_partitions();
+    let source = with_retired.as_deref().unwrap_or(source);
     let options = &CheckOptions { compare_keys: false, ..options.clone() };
     let assertion = Absent { list: KeyList::of("the command line", [key])?, require_absent: false };
     let search = Search::new(&assertion.list);

@@ -3,6 +3,7 @@
 pub(crate) mod absent;
 mod compacted;
 mod expected;
+mod left_out;
 mod reading;
 mod rules;
 #[cfg(test)]
@@ -71,14 +72,18 @@ pub(crate) fn verify(
         nudge::refuse_files(source)?;
     }
     let started = source.now();
-    let (subjects, not_checked) = check::select(source, selection, &options.check.assume)?.all_or_error()?;
+    let with_retired = assertions.absent.as_ref().and_then(|_| source.with_retired_partitions());
+    let source = with_retired.as_deref().unwrap_or(source);
+    let mut selected = check::select(source, selection, &options.check.assume)?;
+    let left_out = std::mem::take(&mut selected.left_out);
+    let (subjects, not_checked) = selected.all_or_error()?;
     let search = assertions.absent.as_ref().map(|absent| absent::Search::new(&absent.list));
     let judge = Judge::new(source, assertions, search.as_ref(), &options.check, &subjects);
     let readings = match options.wait {
         Some(wait) => wait::until(&judge, subjects, started.saturating_add(wait), options.nudge.as_ref())?,
         None => wait::once(&judge, subjects),
     };
-    Ok(judge.report(readings, not_checked, started))
+    Ok(judge.report(readings, not_checked, started).leaving_out(left_out))
 }
 
 /// One read and its verdicts, with no waiting and no watching. The facts come too, for a caller that keeps them.

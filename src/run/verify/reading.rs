@@ -6,7 +6,7 @@ use super::absent::{self, Search, Tracer};
 use super::compacted::{self, Fenced, Fences};
 use super::expected::{self, Comparer};
 use super::verdict::{Awaited, TopicVerdict, VerifyReport};
-use super::{Assertions, Outcome};
+use super::{Absent, Assertions, Outcome};
 use crate::Millis;
 use crate::diagnose::{ReplicaCase, Subject, TopicCase, TopicFacts};
 use crate::finding::{NotChecked, Severity};
@@ -136,14 +136,8 @@ impl<'a> Judge<'a> {
         not_checked: Vec<NotChecked>,
         started_at: Millis,
     ) -> VerifyReport {
-        let is_unseen =
-            |reading: &Reading<'_>| !reading.history.saw_listed_key && reading.facts.is_complete();
-        if let Some(assertion) = self.assertions.absent.as_ref().filter(|_| readings.iter().all(is_unseen)) {
-            let topic = (readings.len() == 1).then(|| readings[0].facts.name().to_owned());
-            let warned = readings.first_mut().and_then(|reading| reading.verdict.verdicts.last_mut());
-            warned
-                .into_iter()
-                .for_each(|verdict| verdict.findings.push(absent::no_key_matched(assertion, topic.clone())));
+        if let Some(assertion) = &self.assertions.absent {
+            note_unmatched_list(assertion, &mut readings);
         }
         let facts = readings.iter().map(|reading| &reading.facts);
         let mut check = CheckReport::new(self.source, &self.options, facts, not_checked);
@@ -158,7 +152,27 @@ impl<'a> Judge<'a> {
             diagnosed.findings.retain(|f| ours.get(f.rule.code).is_none_or(|ours| f.severity > *ours));
             diagnosed.findings.splice(..0, verdict.findings().cloned());
         }
-        VerifyReport { check, topics, started_at }
+        VerifyReport { check, topics, started_at, left_out: Vec::new() }
+    }
+}
+
+/// Topics may encode one key differently, so a match in one says nothing of a topic that the user named.
+/// A pattern finds topics that never held the keys too, so those share one warning, given if no topic matched.
+fn note_unmatched_list(assertion: &Absent, readings: &mut [Reading<'_>]) {
+    let is_unmatched = |reading: &Reading<'_>| !reading.history.saw_listed_key && reading.facts.is_complete();
+    let discovered = readings.iter().filter(|reading| reading.facts.subject.discovered).count();
+    let mut owes_shared_warning = readings.iter().all(is_unmatched);
+    for Reading { facts, verdict, .. } in readings.iter_mut().filter(|reading| is_unmatched(reading)) {
+        let is_named = !facts.subject.discovered;
+        if is_named || std::mem::take(&mut owes_shared_warning) {
+            let topic = (is_named || discovered == 1).then(|| facts.name().to_owned());
+            if let Some(verdict) = verdict.verdicts.last_mut() {
+                verdict.findings.push(absent::no_key_matched(assertion, topic));
+            }
+        } else {
+            let reason = "no record has any listed key; name a topic with -t to be warned of that";
+            facts.not_checked.push(NotChecked::new("the key encoding", reason, Some(facts.name())));
+        }
     }
 }
 

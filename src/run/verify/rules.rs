@@ -10,6 +10,8 @@ pub(crate) static RULES: &[&Rule] = &[
     &WRONG_VALUE,
     &STILL_READABLE,
     &NO_KEY_MATCHED,
+    &TOPIC_NOT_READ,
+    &PATTERN_MATCHED_NOTHING,
 ];
 
 pub(super) static NOT_COMPACTED: Rule = Rule {
@@ -79,9 +81,29 @@ pub(super) static NO_KEY_MATCHED: Rule = Rule {
     code: "no-key-matched",
     summary: "No listed key was seen at all",
     severity: "warning",
-    what: "No record has any key of `verify --absent`, not even a tombstone.",
+    what: "No record has any key of `verify --absent`, not even a tombstone. Each topic that -t names is \
+           judged alone. Those that --include finds are warned of only if no topic at all has a listed key.",
     why: "That is what a finished erasure looks like. It is also what the wrong topic, column or key encoding \
           looks like.",
     fix: "Run the same command on a key that you know to be live, and see it fail. `cleanpoint export` shows how \
           the topic's keys are written.",
+};
+
+pub(super) static TOPIC_NOT_READ: Rule = Rule {
+    code: "topic-not-read",
+    summary: "A topic matches verify --include, and was not read",
+    severity: "warning",
+    what: "--include reads only the topics that are known to be compacted. This one is not, or it has none of the \
+           partitions that -p names.",
+    why: "The result does not speak for it. It may hold a key that should be erased.",
+    fix: "Name it with -t, which reads a topic whatever its policy, or leave it out with --exclude.",
+};
+
+pub(super) static PATTERN_MATCHED_NOTHING: Rule = Rule {
+    code: "pattern-matched-nothing",
+    summary: "A pattern of verify --include matches no topic",
+    severity: "warning",
+    what: "No topic that this login sees has a name that the pattern matches from start to end.",
+    why: "The result does not speak for the topics that the pattern was meant to find.",
+    fix: "Correct the pattern, or grant Describe on the topics.",
 };

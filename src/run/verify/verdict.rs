@@ -4,7 +4,7 @@ use super::absent::Erasure;
 use crate::diagnose::nudge::Need;
 use crate::expect::diff::Diff;
 use crate::finding::{Finding, Fix};
-use crate::run::check::CheckReport;
+use crate::run::check::{CheckReport, LeftOut};
 use crate::{Millis, Offset};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -83,6 +83,7 @@ pub(crate) struct VerifyReport {
     /// In the order of its topics.
     pub topics: Vec<TopicVerdict>,
     pub started_at: Millis,
+    pub left_out: Vec<LeftOut>,
 }
 
 impl VerifyReport {
@@ -102,9 +103,8 @@ impl VerifyReport {
         let verdicts = self.topics.iter_mut().flat_map(|topic| &mut topic.verdicts);
         for finding in diagnosed.chain(verdicts.flat_map(|verdict| &mut verdict.findings)) {
             finding.keys.clear();
-            // The one kind of command that spells a key out is a tombstone piped into kcat.
-            for step in &mut finding.fix {
-                step.command.take_if(|command| command.starts_with("printf"));
+            for step in finding.fix.iter_mut().filter(|step| step.spells_out_key()) {
+                step.command = None;
             }
         }
     }

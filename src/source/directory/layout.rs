@@ -14,7 +14,10 @@ use crate::source::BrokerId;
 
 /// How Kafka marks a partition's directory that is being deleted, moved between disks, or is not its own.
 const RETIRED: [&str; 3] = ["-delete", "-future", "-stray"];
+/// Kafka cuts the topic's name short to keep the name of such a directory to this length.
+const LONGEST_NAME: usize = 255;
 
+#[derive(Clone)]
 pub(super) struct Layout {
     /// Where the checkpoints are, if anywhere.
     pub root: PathBuf,
@@ -24,12 +27,29 @@ pub(super) struct Layout {
     pub cluster_id: Option<String>,
     /// Whether the broker is known to be Kafka 3.1 or later.
     pub is_recent: bool,
+    /// Whether a partition counts although only a retired directory is left of it.
+    pub lists_retired: bool,
 }
 
 #[derive(Clone)]
 pub(super) struct PartitionDir {
     pub partition: i32,
     pub path: PathBuf,
+}
+
+/// A directory that Kafka no longer serves, or does not serve yet.
+struct RetiredDir {
+    /// Only the start of the topic's name, if `is_cut`.
+    topic: String,
+    is_cut: bool,
+    partition: i32,
+    path: PathBuf,
+}
+
+impl RetiredDir {
+    fn may_be_of(&self, topic: &str) -> bool {
+        topic == self.topic || self.is_cut && topic.starts_with(&self.topic)
+    }
 }
 
 impl Layout {
@@ -51,8 +71,9 @@ impl Layout {
             is_recent: property("directory.id").is_some() || root.join("bootstrap.checkpoint").exists(),
             root,
             only,
+            lists_retired: false,
         };
-        if layout.topics()?.is_empty() {
+        if layout.topics()?.is_empty() && layout.all_retired()?.is_empty() {
             Err(DirectoryError::NoPartitions(given.to_owned()))
         } else {
             Ok(layout)
@@ -69,7 +90,21 @@ impl Layout {
                 topics.entry(topic.to_owned()).or_default().push(PartitionDir { partition, path });
             }
         }
-        topics.values_mut().for_each(|dirs| dirs.sort_by_key(|dir| dir.partition));
+        for retired in if self.lists_retired { self.all_retired()? } else { Vec::new() } {
+            let mut owners: Vec<_> =
+                topics.keys().filter(|topic| retired.may_be_of(topic)).cloned().collect();
+            if owners.is_empty() {
+                owners.push(retired.topic);
+            }
+            for topic in owners {
+                let (partition, path) = (retired.partition, self.partition(&topic, retired.partition));
+                topics.entry(topic).or_default().push(PartitionDir { partition, path });
+            }
+        }
+        for dirs in topics.values_mut() {
+            dirs.sort_by_key(|dir| dir.partition);
+            dirs.dedup_by_key(|dir| dir.partition);
+        }
         Ok(topics)
     }
 
@@ -81,11 +116,19 @@ impl Layout {
 
     /// Other directories that hold records of this partition, such as that of a deleted topic of its name.
     pub fn retired(&self, topic: &str, partition: i32) -> Result<Vec<PathBuf>, DirectoryError> {
+        let is_ours = |dir: &RetiredDir| dir.partition == partition && dir.may_be_of(topic);
+        Ok(self.all_retired()?.into_iter().filter(is_ours).map(|dir| dir.path).collect())
+    }
+
+    fn all_retired(&self) -> Result<Vec<RetiredDir>, DirectoryError> {
         if self.only.is_some() {
             return Ok(Vec::new());
         }
-        let is_ours = |name: &str| live_name(name).and_then(partition_of) == Some((topic, partition));
-        Ok(self.subdirectories(is_ours)?.into_iter().map(|(_, path)| path).collect())
+        let parse = |(name, path): (String, PathBuf)| {
+            let (topic, partition) = partition_of(live_name(&name)?)?;
+            Some(RetiredDir { topic: topic.to_owned(), is_cut: name.len() == LONGEST_NAME, partition, path })
+        };
+        Ok(self.subdirectories(|name| live_name(name).is_some())?.into_iter().filter_map(parse).collect())
     }
 
     fn subdirectories(

@@ -103,6 +103,10 @@ pub(super) struct Read {
 }
 
 impl Log {
+    pub fn empty() -> Result<Self, DirectoryError> {
+        Self::of_files(&[], Marks::default(), &mut HashMap::new())
+    }
+
     /// Files that have not changed since `earlier` are not read again.
     pub fn survey(dir: &Path, marks: Marks, earlier: Option<&Self>) -> Result<Self, DirectoryError> {
         let earlier = earlier.iter().flat_map(|log| &log.segments);

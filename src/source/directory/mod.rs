@@ -55,7 +55,13 @@ impl Directory {
     /// The checkpoints were read before this looks at the files, so they never run ahead of them.
     fn survey(&self, replica: &Replica, marks: Marks) -> SourceResult<Arc<Log>> {
         let dir = self.layout.partition(&replica.topic, replica.partition);
-
+        let is_retired =
+            || self.layout.retired(&replica.topic, replica.partition).map(|dirs| !dirs.is_empty());
+        if self.layout.lists_retired && !dir.exists() && is_retired()? {
+            let log = Arc::new(Log::empty()?);
+            self.logs().insert((replica.topic.clone(), replica.partition), log.clone());
+            return Ok(log);
+        }
         let log = Log::survey(&dir, marks, self.known(replica).as_deref());
         if !dir.exists() || replica.topic_id.is_some_and(|id| layout::topic_id(&dir) != Some(id)) {
             return Err(SourceError::Moved);
@@ -93,7 +99,7 @@ impl Directory {
             replicas: vec![broker],
             in_sync: vec![broker],
         };
-        let id = dirs.first().and_then(|dir| layout::topic_id(&dir.path));
+        let id = dirs.iter().find(|dir| dir.path.exists()).and_then(|dir| layout::topic_id(&dir.path));
         Topic { name: name.to_owned(), id, partitions: dirs.iter().map(partition).collect() }
     }
 }
@@ -108,7 +114,10 @@ impl Source for Directory {
     }
 
     fn topic_names(&self) -> SourceResult<Vec<String>> {
-        Ok(self.layout.topics()?.into_keys().collect())
+        match self.layout.topics()? {
+            none if none.is_empty() => Err(DirectoryError::NoPartitions(self.layout.root.clone()).into()),
+            topics => Ok(topics.into_keys().collect()),
+        }
     }
 
     fn describe(&self, topics: &[String]) -> Vec<SourceResult<Topic>> {
@@ -171,5 +180,11 @@ impl Source for Directory {
             leftovers.extend(files);
         }
         Ok(leftovers)
+    }
+
+    fn with_retired_partitions(&self) -> Option<Box<dyn Source>> {
+        let mut layout = self.layout.clone();
+        layout.lists_retired = true;
+        Some(Box::new(Self { cluster: self.cluster.clone(), layout, logs: Mutex::default() }))
     }
 }

@@ -1,9 +1,11 @@
 //! `verify` and `export` on a data directory: flags, files, formats and exit statuses.
 
 use std::fs;
+use std::net::TcpListener;
 use std::path::PathBuf;
 
 use cleanpoint::reference::{self, Config, Log};
+use serde_json::Value;
 
 use crate::support::*;
 
@@ -166,4 +168,84 @@ fn leftover_files_are_searched_and_one_that_is_cut_short_is_no_pass() {
     files.run("verify", "--absent -").stdin("dave").run().exits(0).prints("1 tombstone-only");
     fs::write(files.segment(".deleted"), &old[..old.len() - 5]).unwrap();
     files.run("verify", "--absent -").stdin("erin").run().exits(2).complains("leftover file");
+}
+
+#[test]
+fn a_retired_directory_is_searched_although_its_partition_has_no_live_one() {
+    const ID: &str = "6a1b2c3d4e5f60718293a4b5c6d7e8f9";
+    let old = fs::read(Files::customers().segment("")).unwrap();
+    let retire = |files: &Files, name: String| {
+        fs::create_dir(files.0.join(&name)).unwrap();
+        fs::write(files.0.join(name).join(format!("{:020}.log", 0)), &old).unwrap();
+    };
+    for suffix in ["stray", "future", "delete"] {
+        let files = Files::of(|log| log.put("erin", "free"));
+        retire(&files, format!("t-1.{ID}-{suffix}"));
+        let absent = |flags| files.run("verify", flags).args(["--absent", "-"]).stdin("alice").run();
+        absent("").exits(1).prints("pending: leftover-file").prints("alice (partition 1, offset 2)");
+        absent("-p 0").exits(0).prints("t, without partition 1");
+        files.run("explain", "alice").run().prints("still on disk");
+        assert_eq!(files.run("check", "").json().run().json()["topics"][0]["partitions"][1], Value::Null);
+
+        fs::remove_dir_all(files.0.join("t-0")).unwrap();
+        absent("").exits(1).prints("pending: leftover-file");
+        files.run("export", "").run().exits(2).complains("does not exist");
+    }
+
+    // Kafka cuts the topic's name so that the directory's has 255 characters.
+    let (files, long) = (Files::of(|log| log.put("erin", "free")), "x".repeat(249));
+    fs::rename(files.0.join("t-0"), files.0.join(format!("{long}-0"))).unwrap();
+    retire(&files, format!("{}-1.{ID}-stray", &long[..214]));
+    let verify = cleanpoint(["verify", "-t", &long, "--absent", "-", "--data-dir"]).arg(&files.0);
+    verify.stdin("alice").run().exits(1).prints("pending: leftover-file");
+}
+
+#[test]
+fn a_key_reaches_no_annotation_and_acts_as_no_workflow_command() {
+    let keys = [format!("{} ::warning::secret", "x".repeat(80)), "##[error]secret".to_owned()];
+    let files = Files::of(|log| log.put(&*keys[0], "null").and_then(|_| log.put(&*keys[1], "null")));
+    for (key, format) in keys.iter().flat_map(|key| ["table", "json", "junit"].map(|format| (key, format))) {
+        let verify = files.run("verify", "--absent - --format").arg(format).env("GITHUB_ACTIONS", "true");
+        let outcome = verify.stdin(key).run().exits(1).complains("::error title=still-readable");
+        assert!(outcome.stdout.contains("secret") && !outcome.stderr.contains("secret"), "{outcome}");
+        let is_command = |line: &str| line.trim_start().starts_with("::") || line.contains("##[");
+        assert!(!outcome.stdout.lines().any(is_command), "{outcome}");
+        if format == "json" {
+            assert_eq!(outcome.json()["assertions"][0]["keys"][0]["key"], **key);
+        }
+    }
+}
+
+#[test]
+fn an_empty_topic_can_be_expected_but_not_by_accident() {
+    let (empty, full) = (Files::of(|log| log.delete("alice")), Files::customers());
+    let export = empty.run("export", "").run().exits(0).stdout;
+    empty.run("verify", "--expect -").stdin(&export).run().exits(2).complains("--allow-empty");
+    for input in [&export, "key,value\n"] {
+        empty.run("verify", "--expect - --allow-empty").stdin(input).run().exits(0);
+        full.run("verify", "--expect - --allow-empty").stdin(input).run().exits(1).prints("unexpected-key");
+    }
+    full.run("verify", "--expect - --allow-empty --subset").run().exits(2).complains("cannot be used with");
+    full.run("verify", "--expect /dev/null --absent - --allow-empty")
+        .run()
+        .exits(2)
+        .complains("names no key");
+}
+
+#[test]
+fn an_export_that_is_ended_by_a_signal_leaves_no_file() {
+    // A broker that never answers holds the export after it has opened its output.
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let (address, dir) = (listener.local_addr().unwrap().to_string(), scratch_dir());
+    let mut connections = Vec::new();
+    for signal in ["INT", "TERM", "KILL"] {
+        let export =
+            cleanpoint(["export", "-b", &address, "-t", "t", "--timeout", "10m", "-o", "state.jsonl"]);
+        let mut export = export.current_dir(&dir).spawn();
+        connections.push(eventually_some(PATIENCE, "the export connects", || listener.accept().ok()));
+        export.signal(signal);
+        eventually_some(PATIENCE, "the export ends", || export.exited());
+        assert_eq!(fs::read_dir(&dir).unwrap().count(), 0, "{signal}");
+    }
 }

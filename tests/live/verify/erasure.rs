@@ -1,6 +1,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use serde_json::json;
+
 use super::*;
 
 const PARTITIONS: i32 = 6;
@@ -95,4 +97,75 @@ fn a_value_that_no_fetch_returns_is_found_in_the_brokers_files() {
     })
     .exits(1);
     assert_eq!(not_gone(&outcome)["alice"], ("pending".into(), "leftover-file".into()));
+}
+
+#[test]
+fn a_key_is_found_in_the_stray_directory_of_a_partition_that_moved_away() {
+    let cluster = Broker::builder().nodes(2).start();
+    let topic = cluster.topic("stray").partitions(2).replicas(&[1, 2]).create();
+    topic.write([put("bob", "free").partition(0), put("alice", "paid").partition(1)]);
+    cluster.stop(2);
+    let plan = scratch_dir().join("plan.json");
+    let moved = json!({"version": 1, "partitions": [{"topic": topic.name, "partition": 1, "replicas": [1]}]});
+    std::fs::write(&plan, moved.to_string()).unwrap();
+    let (address, plan) = (cluster.bootstrap(), plan.display());
+    bash(&format!(
+        "kafka-reassign-partitions.sh --bootstrap-server {address} --execute --reassignment-json-file {plan}"
+    ))
+    .run()
+    .exits(0);
+    cluster.start(2);
+    let data = cluster.data_dir(2);
+    eventually(PATIENCE, "the broker sets the partition aside", || {
+        !data.join(format!("{}-1", topic.name)).exists()
+    });
+
+    let verify = cleanpoint(["verify", "-t", &topic.name, "--absent", "-", "--data-dir"]).arg(&data);
+    let outcome = verify.stdin("alice").json().run().exits(1).prints("-stray/");
+    assert_eq!(not_gone(&outcome)["alice"], ("pending".into(), "leftover-file".into()));
+}
+
+#[test]
+fn a_pass_names_what_the_selection_left_out() {
+    let prefix = unique_name("scope");
+    let [state, events] = ["state", "events"].map(|name| format!("{prefix}-{name}"));
+    let topic = shared().topic("").named(&state).partitions(3).create();
+    topic.write([delete("alice").partition(0), put("bob", "paid").partition(1)]);
+    shared().topic("").named(&events).set("cleanup.policy", "delete").create().write([put("alice", "paid")]);
+    let verify = |flags: &str, key: &str| {
+        let flags = format!("--absent - {flags}").replace('@', &prefix);
+        shared().cleanpoint("verify").args(flags.split(' ')).stdin(key)
+    };
+    let left_out =
+        |flags, key, status| verify(flags, key).json().run().exits(status).json()["left_out"].clone();
+    let entry = |reason, topic: Value, partitions: Value, pattern: Value| json!([{"reason": reason, "topic": topic, "partitions": partitions, "pattern": pattern}]);
+
+    verify("-t @-state -p 2", "bob")
+        .run()
+        .exits(0)
+        .prints(&format!("PASSED {state}, without partitions 0-1"));
+    assert_eq!(
+        left_out("-t @-state -p 2", "bob", 0),
+        entry("other-partitions", json!(state), json!([0, 1]), Value::Null)
+    );
+
+    verify("--include @-state --fail-on warning", "alice").run().exits(0);
+    let outcome = verify("--include @.*", "alice").run().exits(0);
+    outcome.prints(&format!("PARTIAL Left out: {events} (not compacted)")).prints("warning topic-not-read");
+    assert_eq!(
+        left_out("--include @.* --fail-on warning", "alice", 1),
+        entry("not-compacted", json!(events), Value::Null, Value::Null)
+    );
+    let excluded = verify("--include @.* --exclude @-events", "alice").json().run().exits(0);
+    assert_eq!(excluded.json()["left_out"], entry("excluded", json!(events), Value::Null, Value::Null));
+    assert!(excluded.findings("topic-not-read").is_empty());
+    verify("--include @.* -t @-events", "alice").run().exits(1).prints("1 live");
+
+    let outcome = verify("-t @-state --include nothing", "alice").run().exits(0);
+    outcome.prints("Left out: --include nothing").prints("warning pattern-matched-nothing");
+    assert_eq!(
+        left_out("-t @-state --include nothing", "alice", 0),
+        entry("no-match", Value::Null, Value::Null, json!("nothing"))
+    );
+    assert_eq!(left_out("-t @-state", "alice", 0), json!([]));
 }

@@ -157,7 +157,9 @@ fn remedy(
         Reason::ReplicaBehind(_) => advice(Clears::ByItself, "Let the follower catch up."),
         Reason::LeftoverFile { .. } => advice(
             Clears::Unknown,
-            "A running broker deletes old files after file.delete.delay.ms, and records below the log start with their segment.",
+            "A running broker deletes old files after file.delete.delay.ms, and records below the log start with \
+             their segment. A -stray directory stays until you remove it; first check that the partition's other \
+             replicas are in sync.",
         ),
         _ => {
             let why = "Write a null for each live key's exact bytes, to the partition that holds its value.";

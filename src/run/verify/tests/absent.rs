@@ -182,3 +182,25 @@ fn statuses_agree_with_the_log() {
         }
     }
 }
+
+#[test]
+fn a_match_in_one_topic_does_not_vouch_for_another_that_was_named() {
+    let source = cluster(1, 1, &[]);
+    write(&source, 0, &["alice"]);
+    for (topic, key) in [("u", "customer:alice"), ("v", "616c696365")] {
+        source.world().create_topic(topic, 1, 1, &[]).unwrap();
+        source.world().write(topic, 0, |log| log.put(key, "paid")).unwrap();
+    }
+    let warned = |named: &[&str], key| {
+        let topics = named.iter().map(|name| name.to_string()).collect();
+        let selection = Selection { topics, include: vec![".*".parse().unwrap()], ..Selection::default() };
+        let check = verify(&source, &selection, &absent(&[key], false), &at_once()).unwrap().check;
+        let warnings = check.findings().filter(|finding| finding.rule.code == "no-key-matched");
+        let noted = check.not_checked.iter().filter(|entry| entry.what == "the key encoding").count();
+        (warnings.map(|finding| finding.topic.as_deref().unwrap_or("*")).collect::<String>(), noted)
+    };
+    assert_eq!(warned(&["t", "u", "v"], "alice"), ("uv".to_owned(), 0));
+    assert_eq!(warned(&["u"], "alice"), ("u".to_owned(), 1));
+    assert_eq!(warned(&[], "alice"), (String::new(), 2));
+    assert_eq!(warned(&[], "nobody").0, "*");
+}
