@@ -292,6 +292,20 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_id_is_told_by_its_timeout() {
+        let of = |timeout, state| {
+            user(
+                &TransactionState::default()
+                    .with_transaction_timeout_ms(timeout)
+                    .with_transaction_state(field(state)),
+            )
+        };
+        assert_eq!(of(29_989, "PrepareCommit"), IdUser::Nudge);
+        assert_eq!(of(30_000, "CompleteCommit"), IdUser::Unknown);
+        assert_eq!([of(30_000, "Ongoing"), of(60_000, "CompleteCommit")], [IdUser::Other; 2]);
+    }
+
+    #[test]
     fn every_partition_has_a_group_that_hashes_to_it() {
         assert_eq!(java_hash("hello"), 99_162_322);
         for partition in 0..50 {

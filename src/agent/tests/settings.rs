@@ -40,6 +40,21 @@ fn a_nudge_that_would_postpone_retention_is_refused_aloud() {
 }
 
 #[test]
+fn no_nudge_is_sent_until_enough_replicas_are_in_sync() {
+    let mut rig = nudged();
+    rig.world().min_insync_replicas = Some(2);
+    rig.world().create_topic("t", 1, 2, &LAG).unwrap();
+    rig.write("t", 0, &[("a", "1"), ("a", "2")]);
+    rig.world().stop_broker(2);
+    rig.rounds(10);
+    assert_eq!(rig.metric("nudges_total", ""), Some(0.0));
+    assert!(Page::new(&rig.status(), "", 0).to_string().contains("min.insync.replicas asks for 2"));
+    rig.world().start_broker(2);
+    rig.rounds(3);
+    assert_eq!(rig.metric("nudges_total", ""), Some(1.0));
+}
+
+#[test]
 fn an_expectation_follows_the_topic_and_the_file() {
     let file = tempfile::Builder::new().suffix(".csv").tempfile().unwrap();
     fs::write(&file, "key,value\na,1\nb,2\n").unwrap();

@@ -75,7 +75,7 @@ pub(crate) fn plan(case: &ReplicaCase<'_>, need: Need, force: bool) -> Plan {
     let (at, sooner) = match unguarded(case, need) {
         Plan::Roll { at, sooner } => (at, sooner),
         Plan::Guarded { at, risks: more } => {
-            more.0.into_iter().for_each(|risk| risks.add(risk));
+            risks.merge(more);
             (at, Vec::new())
         }
         plan => return plan,

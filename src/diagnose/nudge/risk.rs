@@ -1,6 +1,7 @@
 //! The harm that a marker could do in a partition.
 
 use std::fmt;
+use std::mem::discriminant;
 
 use crate::diagnose::{ReplicaCase, Role};
 use crate::dialect::Dialect;
@@ -149,9 +150,12 @@ impl Risks {
         Self(all.into_iter().flatten().collect())
     }
 
-    pub fn add(&mut self, risk: Risk) {
-        if !self.0.contains(&risk) {
-            self.0.push(risk);
+    /// Adds the kinds of risk that are not here yet.
+    pub fn merge(&mut self, other: Self) {
+        for risk in other.0 {
+            if self.0.iter().all(|known| discriminant(known) != discriminant(&risk)) {
+                self.0.push(risk);
+            }
         }
     }
 

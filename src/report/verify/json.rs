@@ -89,6 +89,7 @@ struct PlaceJson {
 struct NudgeJson<'a> {
     topic: &'a str,
     markers: u64,
+    risks: Vec<String>,
     gave_up: Option<&'a str>,
     fix: Vec<FixJson<'a>>,
 }
@@ -194,6 +195,7 @@ fn nudge(topic: &TopicVerdict) -> NudgeJson<'_> {
     NudgeJson {
         topic: &topic.topic,
         markers: topic.markers,
+        risks: topic.risks.0.iter().map(ToString::to_string).collect(),
         gave_up: topic.gave_up.as_ref().map(|gave_up| &gave_up.why[..]),
         fix: topic.gave_up.iter().flat_map(|gave_up| &gave_up.fix).map(json::fix).collect(),
     }

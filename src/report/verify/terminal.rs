@@ -123,6 +123,7 @@ impl View<'_> {
                 " --nudge wrote {}, and no record.",
                 text::count(topic.markers, "transaction marker")
             );
+            read.extend(topic.risks.0.iter().map(|risk| format!(" {risk}")));
         }
         read
     }

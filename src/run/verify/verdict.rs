@@ -1,7 +1,7 @@
 //! What `verify` concludes.
 
 use super::absent::Erasure;
-use crate::diagnose::nudge::Need;
+use crate::diagnose::nudge::{Need, Risks};
 use crate::expect::diff::Diff;
 use crate::finding::{Finding, Fix};
 use crate::run::check::{CheckReport, LeftOut};
@@ -56,6 +56,8 @@ pub(crate) struct TopicVerdict {
     pub erasure: Option<Erasure>,
     /// Markers that `--nudge` wrote.
     pub markers: u64,
+    /// The harm that those may do.
+    pub risks: Risks,
     /// Why `--nudge` did not use up the wait.
     pub gave_up: Option<GaveUp>,
 }

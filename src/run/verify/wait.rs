@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Outcome;
 use super::reading::{Judge, Reading};
 use super::verdict::GaveUp;
-use crate::diagnose::nudge::{self as planner, Need, Plan};
+use crate::diagnose::nudge::{self as planner, Need, Plan, Risks};
 use crate::diagnose::{Subject, TopicCase};
 use crate::run::check::{self, Movement, Selection};
 use crate::run::nudge::{self, NudgeOptions};
@@ -105,12 +105,22 @@ struct Waiter<'a> {
     wake_at: Option<Millis>,
     pause: Millis,
     markers: u64,
+    risks: Risks,
     gave_up: Option<GaveUp>,
 }
 
 impl<'a> Waiter<'a> {
     fn new(reading: Reading<'a>, took: Millis) -> Self {
-        Self { reading, took, read_at: 0, wake_at: None, pause: POLL, markers: 0, gave_up: None }
+        Self {
+            reading,
+            took,
+            read_at: 0,
+            wake_at: None,
+            pause: POLL,
+            markers: 0,
+            risks: Risks::default(),
+            gave_up: None,
+        }
     }
 
     fn is_waiting(&self) -> bool {
@@ -145,6 +155,7 @@ impl<'a> Waiter<'a> {
         let context = judge.options.context(judge.source);
         let topic = TopicCase::new(&context, facts);
         let (mut due, mut is_blind) = (BTreeSet::new(), false);
+        let mut risks = self.risks.clone();
         for removal in &awaited.removals {
             let case = topic.replica(&facts.replicas[removal.replica]);
             let partition = case.facts.replica.partition;
@@ -154,6 +165,7 @@ impl<'a> Waiter<'a> {
             let (why, fix) = match planner::plan(&case, removal.need, options.force) {
                 Plan::Roll { at, .. } if at <= context.now => {
                     due.insert(partition);
+                    risks.merge(Risks::of(&case));
                     is_blind |= removal.is_tombstone;
                     continue;
                 }
@@ -186,6 +198,7 @@ impl<'a> Waiter<'a> {
         }
         let rolled = nudge::write(judge.source, facts, &Vec::from_iter(due), options)?;
         self.markers += rolled.len() as u64;
+        self.risks = risks;
         Ok(is_blind || rolled.iter().any(|rolled| *rolled != Some(true)))
     }
 
@@ -250,6 +263,7 @@ impl<'a> Waiter<'a> {
 
     fn finish(mut self) -> Reading<'a> {
         (self.reading.verdict.markers, self.reading.verdict.gave_up) = (self.markers, self.gave_up);
+        self.reading.verdict.risks = self.risks;
         self.reading
     }
 }

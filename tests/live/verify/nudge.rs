@@ -93,7 +93,8 @@ fn records_without_timestamps_roll_by_the_brokers_clock() {
     };
     let (nudged, written, created) = (untimed("untimed-nudged"), untimed("untimed-written"), now_ms());
     let verified = untimed("untimed-verified");
-    verified.cleanpoint("verify").args(["--wait", "2m", "--nudge"]).run().exits(0);
+    let passed = verified.cleanpoint("verify").args(["--wait", "2m", "--nudge"]).run().exits(0);
+    passed.prints("Records without a timestamp will not roll the segment that a marker opens");
     eventually(PATIENCE, "the segments are due", || now_ms() > created + 2_100);
 
     let checked = nudged.cleanpoint("check").json().run().exits(0);
