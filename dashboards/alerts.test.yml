@@ -142,7 +142,7 @@ tests:
   - name: a misrouted delete, beside a Streams store and empty values
     interval: 1m
     input_series:
-      - { series: 'cleanpoint_findings{job="a", topic="t", code="key-split", severity="error"}', values: 1x19 stale }
+      - { series: 'cleanpoint_findings{job="a", topic="t", code="key-split", severity="warning"}', values: 1x19 stale }
       - { series: 'cleanpoint_findings{job="a", topic="u", code="key-split", severity="info"}', values: 1x30 }
       - { series: 'cleanpoint_findings{job="a", topic="u", code="fake-tombstone", severity="info"}', values: 1x30 }
     alert_rule_test:

@@ -79,7 +79,7 @@ groups:
       - alert: CleanpointDeleteMissed
         expr: |
           sum by (job, topic, code) (
-            cleanpoint_findings{code=~"key-split|lookalike-key", severity="error"}
+            cleanpoint_findings{code=~"key-split|lookalike-key", severity=~"error|warning"}
             or cleanpoint_findings{code="fake-tombstone", severity="warning"}
           )
         for: 15m

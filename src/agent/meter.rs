@@ -154,6 +154,15 @@ impl Source for Metered {
         self.inner.producers(replica)
     }
 
+    fn transaction_status(
+        &self,
+        leader: &Replica,
+        producer_id: i64,
+        first_offset: Offset,
+    ) -> SourceResult<TransactionStatus> {
+        self.inner.transaction_status(leader, producer_id, first_offset)
+    }
+
     fn log_dirs(&self, broker: BrokerId) -> SourceResult<Vec<LogDir>> {
         self.inner.log_dirs(broker)
     }

@@ -29,6 +29,7 @@ pub(crate) struct Records<'a> {
     last_offset: Offset,
     base_timestamp: Millis,
     broker_time: Option<Millis>,
+    largest: usize,
 }
 
 impl<'a> Records<'a> {
@@ -41,7 +42,13 @@ impl<'a> Records<'a> {
             last_offset: batch.last_offset,
             base_timestamp: batch.base_timestamp,
             broker_time: (batch.attributes & LOG_APPEND_TIME != 0).then_some(batch.max_timestamp),
+            largest: 0,
         }
+    }
+
+    /// The greatest length that a record read so far has stated.
+    pub fn largest(&self) -> usize {
+        self.largest
     }
 
     #[inline(always)]
@@ -51,7 +58,9 @@ impl<'a> Records<'a> {
         for line in [0, 64] {
             prefetch(self.rest.as_ptr().wrapping_add(READ_AHEAD + line));
         }
-        let (_attributes, mut body) = sized(&mut self.rest)??.split_first()?;
+        let record = sized(&mut self.rest)??;
+        self.largest = self.largest.max(record.len());
+        let (_attributes, mut body) = record.split_first()?;
         let timestamp = self.base_timestamp.wrapping_add(varint(&mut body)?);
         let offset = self.base_offset.checked_add(varint(&mut body)?)?;
         if offset < self.next_offset || offset > self.last_offset {

@@ -72,7 +72,7 @@ pub(super) struct CheckArgs {
     /// How long an eligible partition may wait for the cleaner
     #[arg(long, value_name = "DURATION", default_value = "15m", value_parser = parse_millis)]
     pub grace: Millis,
-    /// How long a replaced or deleted value may stay readable
+    /// How long a replaced or deleted value may stay readable; on producers' timestamps alone, a warning
     #[arg(long, value_name = "DURATION", value_parser = parse_millis)]
     pub max_stale: Option<Millis>,
     /// A topic or broker setting to assume where it cannot be read; repeatable

@@ -68,6 +68,9 @@ apis! {
     DescribeProducers: DescribeProducersRequest => DescribeProducersResponse, 0..=0, throttle_time_ms, [
         Fixed(4), List(&[Text, List(&[Fixed(6), Text, List(&[Fixed(36)])])]),
     ];
+    ListTransactions: ListTransactionsRequest => ListTransactionsResponse, 0..=0, throttle_time_ms, [
+        Fixed(6), Texts, List(&[Text, Fixed(8), Text]),
+    ];
     DescribeLogDirs: DescribeLogDirsRequest => DescribeLogDirsResponse, 1..=4, throttle_time_ms, [
         Fixed(4), Since(3, &Fixed(2)),
         List(&[Fixed(2), Text, List(&[Text, List(&[Fixed(21)])]), Since(4, &Fixed(16))]),

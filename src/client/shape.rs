@@ -11,6 +11,8 @@ pub(crate) enum Field {
     Blob,
     /// A list of 32-bit numbers.
     Numbers,
+    /// A list of strings.
+    Texts,
     /// A list of structures.
     List(&'static [Field]),
     /// A list of structures that have tagged fields, each a structure of the given size.
@@ -38,6 +40,7 @@ impl<'a> Walk<'a> {
             Field::Text => self.length(2)?,
             Field::Blob => self.length(4)?,
             Field::Numbers => self.length(4)?.checked_mul(4)?,
+            Field::Texts => return (0..self.length(4)?).try_for_each(|_| self.field(&Field::Text)),
             Field::List(entry) => return self.list(entry, &[]),
             Field::TaggedList(entry, tags) => return self.list(entry, tags),
             Field::Since(first, field) if self.version >= *first => return self.field(field),

@@ -1,12 +1,13 @@
 //! What a rule is handed: the facts, their settings parsed, and the cleaner's view of each replica.
 
+use super::causes::FailsAPass;
 use super::{Commands, Role, TopicFacts, logged};
 use crate::Millis;
 use crate::cleaner_log::Evidence;
 use crate::dialect::{BrokerConfig, Dialect, Log, LogView, TopicConfig};
-use crate::finding::{Finding, KeySample, Rule, Severity};
+use crate::finding::{Finding, Fix, KeySample, Rule, Severity};
 use crate::scan::{KeyAt, PartitionFacts};
-use crate::source::{Cluster, Origin};
+use crate::source::{Cluster, Origin, Visibility};
 
 /// Three of Kafka's default pauses between rounds of the cleaner.
 const LONGEST_WATCH: Millis = 45_000;
@@ -27,6 +28,8 @@ pub(crate) struct TopicCase<'a> {
     pub facts: &'a TopicFacts,
     pub dialect: Dialect,
     pub config: TopicConfig,
+    /// Whether the policy is stated, or else a pass has left its trace in the log.
+    pub shows_policy: bool,
     pub role: Option<Role>,
     pub commands: Commands<'a>,
 }
@@ -36,12 +39,13 @@ pub(crate) struct ReplicaCase<'a> {
     pub facts: &'a PartitionFacts,
     pub broker: BrokerConfig,
     pub view: LogView,
+    pub(super) fails_a_pass: FailsAPass,
     /// Whether it speaks for its partition.
     pub is_primary: bool,
 }
 
 impl Context<'_> {
-    /// How long a suspicion must be watched before timestamps may confirm it.
+    /// How long a suspicion must be watched before it is reported.
     pub fn watch(&self) -> Millis {
         self.grace.min(LONGEST_WATCH)
     }
@@ -55,11 +59,18 @@ impl Context<'_> {
 impl<'a> TopicCase<'a> {
     pub fn new(context: &'a Context<'a>, facts: &'a TopicFacts) -> Self {
         let dialect = Dialect::of(context.cluster, Some(&facts.subject.settings));
+        let config = TopicConfig::new(dialect, &facts.subject.settings);
+        let gaps_are_traces =
+            matches!(dialect, Dialect::Kafka { .. }) && context.cluster.visibility == Visibility::Batches;
+        let mut segments = facts.replicas.iter().flat_map(|replica| &replica.segments);
+        let shows_policy = config.policy.is_some()
+            || (gaps_are_traces && segments.any(|segment| segment.rewritten || segment.gap_before));
         Self {
             context,
             facts,
             dialect,
-            config: TopicConfig::new(dialect, &facts.subject.settings),
+            config,
+            shows_policy,
             role: Role::of(facts.name()),
             commands: Commands { origin: &context.cluster.origin, dialect, topic: facts.name() },
         }
@@ -69,7 +80,10 @@ impl<'a> TopicCase<'a> {
         let broker = self.facts.brokers.get(&facts.replica.broker);
         let broker = broker.map(|broker| BrokerConfig::new(&broker.settings)).unwrap_or_default();
         let view = self.log(facts, &broker).view();
-        ReplicaCase { topic: self, facts, broker, view, is_primary: self.facts.is_primary(facts) }
+        let is_primary = self.facts.is_primary(facts);
+        let case =
+            ReplicaCase { topic: self, facts, broker, view, fails_a_pass: FailsAPass::default(), is_primary };
+        ReplicaCase { fails_a_pass: FailsAPass::of(&case), ..case }
     }
 
     fn log(&'a self, facts: &'a PartitionFacts, broker: &'a BrokerConfig) -> Log<'a> {
@@ -87,6 +101,28 @@ impl<'a> TopicCase<'a> {
 
     pub fn finding(&self, rule: &'static Rule, severity: Severity, count: u64, message: String) -> Finding {
         Finding::new(rule, severity, count, message).at(self.facts.name(), None)
+    }
+
+    /// For a finding that is a fault only on a compacted topic. With an unknown policy it is a note.
+    pub(super) fn if_compacted(&self, finding: Finding) -> Finding {
+        if self.shows_policy {
+            return finding;
+        }
+        let message = format!("Whether this topic is compacted is not known. If it is: {}", finding.message);
+        Finding { severity: Severity::Info, message, fix: vec![self.supply(&["cleanup.policy"])], ..finding }
+    }
+
+    /// How to make these settings known.
+    pub(super) fn supply(&self, names: &[&str]) -> Fix {
+        let flags: Vec<_> = names.iter().map(|name| format!("--assume-config {name}=VALUE")).collect();
+        let flags = flags.join(" ");
+        Fix::advice(match self.context.is_live() {
+            true if self.facts.subject.lacks_all_settings() => {
+                format!("Grant DescribeConfigs on the topic, or give {flags}.")
+            }
+            true => format!("The broker leaves that out of the topic's settings. Give {flags}."),
+            false => format!("A data directory does not hold the broker's defaults. Give {flags}."),
+        })
     }
 
     /// A topic that was found only by its name, and is not compacted, may well be meant that way.

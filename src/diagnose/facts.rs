@@ -85,6 +85,15 @@ pub(crate) struct Sighting {
     pub live: bool,
 }
 
+impl Subject {
+    /// What [`Self::not_checked`] calls settings that could not be read at all.
+    pub const SETTINGS: &str = "settings";
+
+    pub fn lacks_all_settings(&self) -> bool {
+        self.not_checked.iter().any(|entry| entry.what == Self::SETTINGS)
+    }
+}
+
 impl TopicFacts {
     pub fn name(&self) -> &str {
         &self.subject.topic.name

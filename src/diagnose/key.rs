@@ -35,6 +35,8 @@ pub(crate) fn findings(
             *count += same.len() as u64;
             segments.push(segment);
         }
+        // The topic's own finding tells of damage.
+        by_cause.remove(&Cause::CorruptBatch);
         if history.has_undecided {
             by_cause.entry(Cause::of_open_transaction(case)).or_default();
         }

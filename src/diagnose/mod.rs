@@ -14,6 +14,8 @@ mod logged;
 mod names;
 pub(crate) mod nudge;
 mod summary;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use case::{Context, ReplicaCase, TopicCase};
 pub(crate) use causes::Cause;
@@ -30,7 +32,9 @@ use crate::scan::PartitionFacts;
 /// Causes first.
 pub(crate) fn rules() -> impl Iterator<Item = &'static Rule> {
     let of_groups = [&consumers::RULE, &groups::BELOW_LOG_START, &groups::EXPIRES_FIRST];
-    Cause::ALL.into_iter().map(Cause::rule).chain(checks::ALL.iter().map(|(rule, _)| *rule)).chain(of_groups)
+    // That one is a check as well.
+    let causes = Cause::ALL.into_iter().filter(|cause| *cause != Cause::CorruptBatch);
+    causes.map(Cause::rule).chain(checks::ALL.iter().map(|(rule, _)| *rule)).chain(of_groups)
 }
 
 pub(crate) fn topic(context: &Context<'_>, facts: &TopicFacts) -> TopicReport {

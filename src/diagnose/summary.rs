@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use uuid::Uuid;
 
-use super::{Cause, ReplicaCase, TopicCase, Unread, causes, logged};
+use super::{Cause, ReplicaCase, Subject, TopicCase, Unread, causes, logged};
 use crate::dialect::{Dialect, TopicConfig, Zone};
 use crate::finding::{Finding, NotChecked, Severity};
 use crate::scan::Counts;
@@ -93,7 +93,10 @@ impl TopicReport {
             replicas: replicas.iter().map(ReplicaReport::new).collect(),
             unread: facts.unread.clone(),
             findings,
-            not_checked: not_checked.chain(logged::not_checked(topic)).collect(),
+            not_checked: not_checked
+                .chain(missing_settings(topic))
+                .chain(logged::not_checked(topic))
+                .collect(),
         }
     }
 
@@ -110,6 +113,19 @@ impl TopicReport {
     pub fn primaries(&self) -> impl Iterator<Item = &ReplicaReport> {
         self.replicas.iter().filter(|replica| replica.is_primary)
     }
+}
+
+/// For a source that gives some of a topic's settings, and not all that the rules use.
+fn missing_settings(topic: &TopicCase<'_>) -> Option<NotChecked> {
+    let names = topic.config.missing();
+    if names.is_empty() || topic.facts.subject.lacks_all_settings() || topic.config.compacts() == Some(false)
+    {
+        return None;
+    }
+    let source =
+        if topic.context.is_live() { "the broker does not give" } else { "the directory does not hold" };
+    let reason = format!("{source} {}; --assume-config can stand in", names.join(", "));
+    Some(NotChecked::new(Subject::SETTINGS, reason, Some(topic.facts.name())))
 }
 
 impl ReplicaReport {

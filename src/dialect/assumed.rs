@@ -16,10 +16,11 @@ enum Kind {
     Whole,
 }
 
-const KNOWN: [(&str, Kind); 17] = [
+const KNOWN: [(&str, Kind); 18] = [
     ("cleanup.policy", Kind::Policy),
     ("delete.retention.ms", Kind::Whole),
     ("max.compaction.lag.ms", Kind::Whole),
+    ("max.decompressed.message.bytes", Kind::Whole),
     ("min.cleanable.dirty.ratio", Kind::Fraction),
     ("min.compaction.lag.ms", Kind::Whole),
     ("min.insync.replicas", Kind::Whole),

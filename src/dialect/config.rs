@@ -33,6 +33,8 @@ pub(crate) struct TopicConfig {
     /// These two are inert unless the policy includes `delete`.
     pub retention: Retention,
     pub retention_bytes: Option<u64>,
+    /// The largest record of a compressed batch that the cleaner inflates. Kafka has it from 4.4.
+    pub max_decompressed_bytes: Option<u64>,
     /// Redpanda's Tiered Storage, which leaves duplicates and tombstones in the bucket.
     pub tiered: bool,
 }
@@ -78,6 +80,7 @@ impl TopicConfig {
             segment_bytes: parse(settings, "internal.segment.bytes").or(parse(settings, "segment.bytes")),
             retention: Retention::read(settings, "retention.ms"),
             retention_bytes: parse(settings, "retention.bytes"),
+            max_decompressed_bytes: parse(settings, "max.decompressed.message.bytes"),
             tiered: match settings.get("redpanda.storage.mode").map(String::as_str) {
                 None | Some("unset") => is_set("redpanda.remote.read") || is_set("redpanda.remote.write"),
                 Some(mode) => mode == "tiered",
@@ -115,6 +118,26 @@ impl TopicConfig {
         }
     }
 
+    /// The names of the unknown settings that decide whether a pass comes.
+    pub fn missing_for_a_pass(&self) -> Vec<&'static str> {
+        unknown([
+            ("cleanup.policy", self.policy.is_none()),
+            ("min.cleanable.dirty.ratio", self.dirty_ratio.is_none()),
+            ("min.compaction.lag.ms", self.min_lag.is_none()),
+            ("max.compaction.lag.ms", self.max_lag == Retention::Unknown),
+        ])
+    }
+
+    /// The same, with those that decide when a segment rolls and a tombstone goes.
+    pub fn missing(&self) -> Vec<&'static str> {
+        let others = unknown([
+            ("segment.ms", self.roll_after == Retention::Unknown),
+            ("segment.bytes", self.segment_bytes.is_none()),
+            ("delete.retention.ms", self.delete_retention == Retention::Unknown),
+        ]);
+        [self.missing_for_a_pass(), others].concat()
+    }
+
     pub fn compacts(&self) -> Option<bool> {
         self.policy_has("compact")
     }
@@ -150,6 +173,10 @@ impl BrokerConfig {
                 .map(|m| m.saturating_mul(60_000)),
         }
     }
+}
+
+fn unknown<const N: usize>(settings: [(&'static str, bool); N]) -> Vec<&'static str> {
+    settings.into_iter().filter_map(|(name, is_unknown)| is_unknown.then_some(name)).collect()
 }
 
 fn parse<T: FromStr>(settings: &Settings, name: &str) -> Option<T> {

@@ -1,7 +1,7 @@
 //! What one pass over a replica shows. Facts only: what they mean depends on the broker and its settings.
 
 use crate::batch::BatchError;
-use crate::source::{Bounds, Replica};
+use crate::source::{Bounds, Replica, TransactionStatus};
 use crate::{Millis, Offset};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -83,8 +83,17 @@ pub(crate) struct Segment {
     pub has_unstamped_tombstone: bool,
     /// The keys whose latest record is in it. Counted only in a log with more than [`super::Job::many_keys`].
     pub latest_keys: u64,
+    /// The largest committed record in a compressed v2 batch.
+    pub largest_compressed: RecordSize,
     /// The records in it that replace an earlier one.
     pub replacements: Option<Replacements>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct RecordSize {
+    /// Inflated, and without the length in front.
+    pub bytes: u64,
+    pub batch_offset: Offset,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -133,6 +142,8 @@ pub(crate) struct OpenTransaction {
     pub claimed_start: Option<Millis>,
     /// A broker time at which it was already open.
     pub open_at: Option<Millis>,
+    /// Set by whoever asks the coordinators.
+    pub status: Option<TransactionStatus>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

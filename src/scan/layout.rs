@@ -108,6 +108,7 @@ impl Layout {
                 first_offset: batch.base_offset,
                 claimed_start: self.appended_at(batch.max_timestamp),
                 open_at: None,
+                status: None,
             });
         }
     }

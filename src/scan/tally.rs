@@ -1,7 +1,7 @@
 //! Turns batches into a replica's facts. This is the loop that every record passes through.
 
 use super::cursor::Event;
-use super::facts::{Counts, Damage, KeyAt, PartitionFacts, Replacements, TombstoneGroup};
+use super::facts::{Counts, Damage, KeyAt, PartitionFacts, RecordSize, Replacements, TombstoneGroup};
 use super::index::{KeyHash, KeyIndex, KeyShare, Latest, ValueKind};
 use super::layout::Layout;
 use super::summaries::{Ages, RecentKeys, TombstoneGroups};
@@ -140,9 +140,16 @@ impl Tally {
                 observer.record(&Seen { record, hash: *hash, standing, horizon, replaces, key_number });
             }
             if filled < N {
-                return Ok(());
+                break;
             }
         }
+        let is_inflated_by_a_pass =
+            batch.is_compressed() && !batch.is_legacy() && standing == Standing::Committed;
+        if let Some(segment) = self.layout.segments.last_mut().filter(|_| is_inflated_by_a_pass) {
+            let size = RecordSize { bytes: records.largest() as u64, batch_offset: batch.base_offset };
+            segment.largest_compressed = segment.largest_compressed.max(size);
+        }
+        Ok(())
     }
 
     #[inline(always)]

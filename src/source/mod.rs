@@ -60,6 +60,16 @@ pub(crate) trait Source: Send + Sync {
         Err(SourceError::unsupported("producer state"))
     }
 
+    /// What the coordinators know of a transaction that a read of this leader found open.
+    fn transaction_status(
+        &self,
+        _leader: &Replica,
+        _producer_id: i64,
+        _first_offset: Offset,
+    ) -> SourceResult<TransactionStatus> {
+        Err(SourceError::unsupported("transaction coordinators"))
+    }
+
     /// The cleaner's checkpoint, where the source can see it.
     fn cleaner_point(&self, _replica: &Replica) -> Option<Offset> {
         None

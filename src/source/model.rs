@@ -152,6 +152,17 @@ pub(crate) struct Producer {
     pub open_since: Option<Offset>,
 }
 
+/// What became of a transaction that a partition's log shows as open.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum TransactionStatus {
+    /// A coordinator has it, and aborts it after `timeout`. `started_at` is by that broker's clock.
+    Running { started_at: Option<Millis>, timeout: Millis },
+    /// Its marker has been written since the read.
+    Ended,
+    /// The leader still has it open, and no coordinator does.
+    Abandoned,
+}
+
 /// A file, or the part of one, that holds batches which no fetch returns.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Leftover {

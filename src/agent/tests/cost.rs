@@ -249,5 +249,8 @@ fn series_by_topic_are_the_sums_and_large_families_keep_one_header() {
     }
     assert!(!metrics::render(&by_topic.status()).contains("partition=\""));
     let text = metrics::render(&by_partition.status());
-    assert_eq!(text.matches("cleanpoint_superseded_records").count(), 2 + 200 * 11);
+    assert_eq!(
+        text.matches("cleanpoint_superseded_records").count(),
+        2 + 200 * crate::diagnose::Cause::ALL.len()
+    );
 }

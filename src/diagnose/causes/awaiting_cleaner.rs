@@ -15,7 +15,9 @@ pub(super) static RULE: Rule = Rule {
 pub(super) fn finding(held: &Held<'_>) -> Finding {
     let topic = held.case.topic;
     let may_stop_short = held.case.view.may_stop_short;
+    let is_damaged = !held.case.facts.damage.is_empty();
     let because = match topic.context.is_live() {
+        true if is_damaged => "a pass is due, but the log is damaged, and the pass may fail.",
         true if may_stop_short => {
             "a pass is due. It may fill its key map first, and the dirty ratio then decides on the next."
         }
@@ -23,6 +25,6 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
         false => "a pass is due. Files alone do not show whether a cleaner is running.",
     };
     let fix = Fix::command("Wait for the pass.", topic.commands.cleanpoint("verify", &["--wait", "5m"]));
-    let clears = if may_stop_short { Clears::Unknown } else { Clears::ByItself };
+    let clears = if may_stop_short || is_damaged { Clears::Unknown } else { Clears::ByItself };
     held.finding(&RULE, Severity::Info, because).clearing(clears, None).with_fix([fix])
 }

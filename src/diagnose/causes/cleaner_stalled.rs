@@ -2,14 +2,14 @@ use super::held::{HISTORY, Held};
 use crate::diagnose::ReplicaCase;
 use crate::diagnose::logged::{self, Whose};
 use crate::dialect::{Hold, Waited};
-use crate::finding::{Finding, Fix, Rule, Severity};
+use crate::finding::{Clears, Finding, Fix, Rule, Severity};
 use crate::text;
 
 pub(super) static RULE: Rule = Rule {
     code: "cleaner-stalled",
     summary: "A pass is overdue, and nothing in the topic explains it",
-    severity: "error when watched for the whole grace, or backed by the broker's time or log; warning on \
-               producers' timestamps alone",
+    severity: "error when watched for the whole grace, or backed by the broker's log; warning on timestamps alone, \
+               since no broker says how long a topic has had its settings",
     what: "The partition has been eligible for longer than --grace, and a record that the next pass must remove \
            stayed while it was watched. A one-off command watches for the grace or 45s, whichever is less.",
     why: "The cleaner has given up on the partition, its thread has died, or it is far behind. The broker's \
@@ -54,9 +54,14 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
         _ => None,
     }) {
         Some(Evidence::Watched) => (Severity::Error, ""),
-        Some(Evidence::BrokerTime) => (Severity::Error, " by the broker's clock"),
         _ if logged::has_fault(case) => (Severity::Error, ", as the fault in the broker's log explains"),
-        _ => (Severity::Warning, " by producers' timestamps, which may be event time"),
+        Some(Evidence::BrokerTime) => {
+            (Severity::Warning, " by the broker's clock, unless the topic's settings are newer")
+        }
+        _ => (
+            Severity::Warning,
+            " by producers' timestamps, unless they are event time or the topic's settings are newer",
+        ),
     };
     let broker = case.facts.replica.broker;
     let because = format!(
@@ -80,7 +85,15 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
              cleaner gave up, died or is behind. Mend what they name; a restart then clears the first two."
         )),
     };
-    held.finding(&RULE, severity, &because).with_fix([fix])
+    if severity == Severity::Error {
+        return held.finding(&RULE, severity, &because).with_fix([fix]);
+    }
+    let grace = format!("{}s", (case.topic.context.grace as u64).div_ceil(1_000));
+    let wait = Fix::command(
+        "Give the cleaner the whole grace. If this passes, it was only busy.",
+        case.topic.commands.cleanpoint("verify", &["--wait", &grace]),
+    );
+    held.finding(&RULE, severity, &because).clearing(Clears::Unknown, None).with_fix([wait, fix])
 }
 
 /// The records still count as stalled, and the finding names the reason.

@@ -4,6 +4,7 @@ mod active_segment;
 mod awaiting_cleaner;
 mod cleaner_disabled;
 mod cleaner_stalled;
+mod damage;
 mod dirty_ratio;
 mod future_timestamp;
 mod held;
@@ -11,14 +12,15 @@ mod hung_transaction;
 mod min_lag;
 mod open_transaction;
 mod policy_not_compact;
+mod record_too_large;
 mod undetermined;
 
 use std::collections::BTreeMap;
 
 use held::Held;
 
-use super::{ReplicaCase, TopicCase};
-use crate::dialect::Hold;
+use super::{ReplicaCase, TopicCase, checks};
+use crate::dialect::{Hold, Zone};
 use crate::finding::{Clears, Finding, Fix, Rule};
 
 /// In order: the first that holds for a segment wins.
@@ -26,6 +28,8 @@ use crate::finding::{Clears, Finding, Fix, Rule};
 pub(crate) enum Cause {
     PolicyNotCompact,
     CleanerDisabled,
+    CorruptBatch,
+    RecordTooLarge,
     HungTransaction,
     FutureTimestamp,
     ActiveSegment,
@@ -38,9 +42,11 @@ pub(crate) enum Cause {
 }
 
 impl Cause {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 13] = [
         Self::PolicyNotCompact,
         Self::CleanerDisabled,
+        Self::CorruptBatch,
+        Self::RecordTooLarge,
         Self::HungTransaction,
         Self::FutureTimestamp,
         Self::ActiveSegment,
@@ -64,6 +70,8 @@ impl Cause {
         match self {
             Self::PolicyNotCompact => (&policy_not_compact::RULE, policy_not_compact::finding),
             Self::CleanerDisabled => (&cleaner_disabled::RULE, cleaner_disabled::finding),
+            Self::CorruptBatch => (&checks::CORRUPT_BATCH, damage::finding),
+            Self::RecordTooLarge => (&record_too_large::RULE, record_too_large::finding),
             Self::HungTransaction => (&hung_transaction::RULE, hung_transaction::finding),
             Self::FutureTimestamp => (&future_timestamp::RULE, future_timestamp::finding),
             Self::ActiveSegment => (&active_segment::RULE, active_segment::finding),
@@ -81,7 +89,14 @@ impl Cause {
             return cause;
         }
         match case.view.segments[segment].1 {
+            _ if case.fails_a_pass.damage.is_some_and(|first| is_behind(case, first, segment)) => {
+                Self::CorruptBatch
+            }
+            _ if case.fails_a_pass.large_record.is_some_and(|first| is_behind(case, first, segment)) => {
+                Self::RecordTooLarge
+            }
             _ if hung_transaction::holds(case, segment) => Self::HungTransaction,
+            _ if !case.topic.shows_policy => Self::Undetermined,
             Hold::FutureStart { .. } | Hold::FutureLag { .. } => Self::FutureTimestamp,
             Hold::Active { .. } => Self::ActiveSegment,
             Hold::Transaction { .. } => Self::OpenTransaction,
@@ -110,6 +125,35 @@ impl Cause {
     }
 }
 
+/// The first segments on which a pass of Kafka's cleaner fails.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct FailsAPass {
+    damage: Option<usize>,
+    large_record: Option<usize>,
+}
+
+impl FailsAPass {
+    pub fn of(case: &ReplicaCase<'_>) -> Self {
+        match case.view.cleaner_point.is_some() && case.topic.shows_policy {
+            true => Self {
+                damage: damage::first_segment(case),
+                large_record: record_too_large::first_segment(case),
+            },
+            // Only Kafka's segments, where the reader sees them, have a cleaner point.
+            false => Self::default(),
+        }
+    }
+}
+
+/// Whether the pass that would take `segment` has to get through the closed segment `obstacle`. A pass rewrites
+/// the log from its start, and takes every segment that nothing holds back.
+fn is_behind(case: &ReplicaCase<'_>, obstacle: usize, segment: usize) -> bool {
+    match case.view.segments.get(obstacle) {
+        None | Some((Zone::Active, _)) => false,
+        Some((_, hold)) => obstacle <= segment || matches!(hold, Hold::Nothing(_) | Hold::Ratio { .. }),
+    }
+}
+
 /// The segments that replace something, by their cause.
 pub(super) fn by_cause(case: &ReplicaCase<'_>) -> BTreeMap<Cause, Vec<usize>> {
     let mut causes = BTreeMap::<_, Vec<_>>::new();
@@ -128,6 +172,9 @@ pub(super) fn findings(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> V
         if hung_transaction::is_hung(case) && topic.is_meant_to_compact() {
             causes.entry(Cause::HungTransaction).or_default();
         }
+        // Damage has its own finding, which counts the damaged places.
+        causes.remove(&Cause::CorruptBatch);
+        findings.extend(hung_transaction::suspicion(case).filter(|_| topic.is_meant_to_compact()));
         findings.extend(causes.iter().map(|(cause, segments)| finding(case, *cause, segments)));
     }
     // These are faults before anything is superseded, and then one finding speaks for the topic.

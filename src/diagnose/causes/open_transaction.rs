@@ -1,6 +1,6 @@
 use super::held::Held;
+use super::hung_transaction;
 use crate::finding::{Finding, Fix, Rule, Severity};
-use crate::text;
 
 pub(super) static RULE: Rule = Rule {
     code: "open-transaction",
@@ -17,9 +17,7 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
     let case = held.case;
     let open = case.facts.open_transactions.first();
     let producer = open.map(|open| format!(" of producer {}", open.producer_id)).unwrap_or_default();
-    let age = open
-        .and_then(|open| open.claimed_start)
-        .map(|start| format!(", open for {} by its timestamp", text::span(case.now().saturating_sub(start))));
+    let age = hung_transaction::age(case).map(|age| format!(", {age}"));
     let because = format!(
         "the cleaner stops before the transaction{producer} at offset {}{}.",
         case.facts.bounds.last_stable,

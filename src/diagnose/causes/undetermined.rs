@@ -8,7 +8,7 @@ pub(super) static RULE: Rule = Rule {
     summary: "The evidence does not single out one cause",
     severity: "info",
     what: "The counts are exact, but the cause is open. Most often the range of the dirty ratio straddles its \
-           threshold. Settings that cannot be read, a reader or broker that hides segments, and a broker of \
+           threshold. Settings that are not known, a reader or broker that hides segments, and a broker of \
            an unknown kind lead here too.",
     why: "The cleaner point is not on the protocol, and a pass that removes nothing leaves no trace of itself.",
     fix: "Give --cleaner-log or --data-dir, which show the cleaner point, or --assume-config for missing \
@@ -17,7 +17,11 @@ pub(super) static RULE: Rule = Rule {
 
 pub(super) fn finding(held: &Held<'_>) -> Finding {
     let topic = held.case.topic;
-    let doubt = if let Some(Hold::Undetermined(doubt)) = held.hold() { doubt } else { Doubt::Settings };
+    let doubt = match held.hold() {
+        Some(Hold::Undetermined(Doubt::Software)) => Doubt::Software,
+        Some(Hold::Undetermined(doubt)) if topic.shows_policy => doubt,
+        _ => Doubt::Settings,
+    };
     let (because, fix) = match doubt {
         Doubt::CleanerPoint => (
             format!(
@@ -31,10 +35,14 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
             "the cleaner was at work during every attempt to read, and some have gone since.".to_owned(),
             Some(Fix::advice("Check again once the pass is over.")),
         ),
-        Doubt::Settings => (
-            "the topic's settings are not known, and the cause depends on them.".to_owned(),
-            Some(Fix::advice("Grant DescribeConfigs on the topic, or give its settings with --assume-config.")),
-        ),
+        Doubt::Settings => {
+            let names = topic.config.missing_for_a_pass();
+            let because = match topic.shows_policy {
+                true => "the cause depends on settings that are not known",
+                false => "the topic may not be compacted at all. These settings are not known",
+            };
+            (format!("{because}: {}.", names.join(", ")), Some(topic.supply(&names)))
+        }
         Doubt::Segments if topic.dialect == Dialect::Redpanda => (
             "Redpanda does not show its segments, so the newer record may be in the active one, or wait for the \
              dirty ratio."

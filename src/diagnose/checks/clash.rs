@@ -12,20 +12,23 @@ pub(super) fn findings(
     describe: impl Fn(&Sample, bool) -> (String, Fix),
 ) -> Vec<Finding> {
     let finding = |(sample, missed): (&Sample, bool)| {
+        let is_certain = missed && sample.examples.iter().any(|seen| is_surely_missed(topic, seen));
         let severity = match topic.role {
             Some(Role::StreamsChangelog) => Severity::Info,
-            _ if missed => Severity::Error,
+            _ if is_certain => Severity::Error,
             _ => Severity::Warning,
         };
-        let (message, lasting) = describe(sample, missed);
+        let (mut message, lasting) = describe(sample, missed);
+        if missed && !is_certain {
+            message += " Only producers' timestamps say that the delete came last, so make sure before deleting again.";
+        }
         let keys = sample.examples.iter().filter_map(|seen| key_sample(topic, seen)).collect();
         let delete =
             sample.examples.first().and_then(|seen| stale(seen)).map(|stale| delete(topic, stale, missed));
-        topic
-            .finding(rule, severity, sample.keys, message)
-            .with_keys(keys)
-            .with_fix(delete)
-            .with_fix([lasting])
+        let finding = topic.finding(rule, severity, sample.keys, message).with_keys(keys);
+        let finding = finding.with_fix(delete).with_fix([lasting]);
+        // A tombstone is meant to delete under any policy.
+        if missed { finding } else { topic.if_compacted(finding) }
     };
     let kinds = [(&clashes.missed, true), (&clashes.other, false)];
     kinds
@@ -33,6 +36,24 @@ pub(super) fn findings(
         .filter(|(sample, _)| sample.keys > 0 && topic.is_meant_to_compact())
         .map(finding)
         .collect()
+}
+
+/// Whether offsets or the broker's clock show a tombstone to be later than a live value.
+fn is_surely_missed(topic: &TopicCase<'_>, seen: &[Sighting]) -> bool {
+    let broker_time = |at: &Sighting| {
+        let mut replicas = topic.facts.replicas.iter();
+        let facts =
+            replicas.find(|f| (f.replica.partition, f.replica.broker) == (at.partition, at.broker))?;
+        facts.segments.get(facts.segment_of(at.offset))?.broker_timed.then_some(at.timestamp)
+    };
+    let is_later = |tombstone: &Sighting, value: &Sighting| match tombstone.partition == value.partition {
+        true => tombstone.offset > value.offset,
+        false => {
+            broker_time(tombstone).zip(broker_time(value)).is_some_and(|(gone, written)| gone >= written)
+        }
+    };
+    let mut tombstones = seen.iter().filter(|at| !at.live);
+    tombstones.any(|tombstone| seen.iter().any(|value| value.live && is_later(tombstone, value)))
 }
 
 fn stale(seen: &[Sighting]) -> Option<&Sighting> {

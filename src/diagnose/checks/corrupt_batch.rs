@@ -1,8 +1,8 @@
-use crate::diagnose::{ReplicaCase, TopicCase};
+use crate::diagnose::{Cause, ReplicaCase, TopicCase, causes};
 use crate::finding::{Finding, Fix, Rule, Severity};
 use crate::text;
 
-pub(super) static RULE: Rule = Rule {
+pub(in crate::diagnose) static RULE: Rule = Rule {
     code: "corrupt-batch",
     summary: "A batch is damaged",
     severity: "error",
@@ -10,12 +10,13 @@ pub(super) static RULE: Rule = Rule {
            cannot read its log at an offset. The count is of damaged places. The scan goes on after each, and \
            is incomplete if it had to skip offsets.",
     why: "Consumers stop there. The cleaner either gives up on the partition, or copies the damage into a batch \
-          with a valid checksum, after which nothing can detect it.",
+          with a valid checksum, after which nothing can detect it. Where it must give up, this is the \
+          cause of the superseded records that stay.",
     fix: "Check the other replicas with --replicas all. If one is sound, make it the leader, and rebuild the \
           damaged one from it. Otherwise restore the segment from a backup while the broker is stopped.",
 };
 
-pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
+pub(super) fn check(_: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
     let finding = |case: &ReplicaCase<'_>| {
         let (damage, broker) = (&case.facts.damage, case.facts.replica.broker);
         let first = damage.first()?;
@@ -32,18 +33,26 @@ pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<
             0 => " Its records could still be read.".to_owned(),
             skipped => format!(" The counts leave out {}.", text::count(skipped, "offset")),
         };
-        let partition = case.facts.replica.partition.to_string();
-        Some(case.finding(&RULE, Severity::Error, damage.len() as u64, message).with_fix([
-            Fix::command(
-                "See whether another replica is sound.",
-                topic.commands.cleanpoint("check", &["-p", &partition, "--replicas", "all"]),
-            ),
-            Fix::advice(format!(
-                "If one is, make it the leader. Then stop broker {broker}, move the partition's directory aside, and \
-                 start it, so that it copies the log again."
-            ))
-            .destroying("whatever only the damaged replica holds"),
-        ]))
+        if let Some(segments) = causes::by_cause(case).get(&Cause::CorruptBatch) {
+            let held = text::count(causes::superseded_by(case, segments), "superseded record");
+            message += &format!(" The cleaner cannot get past it to remove {held}.");
+        }
+        Some(case.finding(&RULE, Severity::Error, damage.len() as u64, message).with_fix(repair(case)))
     };
     replicas.iter().filter_map(finding).collect()
+}
+
+pub(in crate::diagnose) fn repair(case: &ReplicaCase<'_>) -> [Fix; 2] {
+    let (partition, broker) = (case.facts.replica.partition.to_string(), case.facts.replica.broker);
+    [
+        Fix::command(
+            "See whether another replica is sound.",
+            case.topic.commands.cleanpoint("check", &["-p", &partition, "--replicas", "all"]),
+        ),
+        Fix::advice(format!(
+            "If one is, make it the leader. Then stop broker {broker}, move the partition's directory aside, and \
+             start it, so that it copies the log again."
+        ))
+        .destroying("whatever only the damaged replica holds"),
+    ]
 }

@@ -5,7 +5,7 @@ use crate::text;
 pub(super) static RULE: Rule = Rule {
     code: "disk-headroom",
     summary: "The disk may be too full for a pass",
-    severity: "warning",
+    severity: "warning; info where the policy is not known",
     what: "The replica's log directory has fewer bytes free than its latest records take. That takes Describe on the \
            cluster and Kafka 3.3 or later, or --data-dir.",
     why: "A pass writes a copy of every record that it keeps, and the old segments stay for \
@@ -29,5 +29,10 @@ pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<
         (needed > *free)
             .then(|| case.finding(&RULE, Severity::Warning, 1, message).with_fix([Fix::advice(RULE.fix)]))
     };
-    replicas.iter().filter(|_| topic.config.compacts() != Some(false)).filter_map(finding).collect()
+    replicas
+        .iter()
+        .filter(|_| topic.config.compacts() != Some(false))
+        .filter_map(finding)
+        .map(|found| topic.if_compacted(found))
+        .collect()
 }

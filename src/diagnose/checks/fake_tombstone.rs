@@ -7,7 +7,7 @@ use crate::text;
 pub(super) static RULE: Rule = Rule {
     code: "fake-tombstone",
     summary: "A key's latest value looks like a delete, and is none",
-    severity: "warning for the text null; info for an empty value",
+    severity: "warning for the text null; info for an empty value, and where the policy is not known",
     what: "The latest value of a key is the four letters null, or has no bytes.",
     why: "Only a null value deletes a key. These two are ordinary values and stay for ever, although console \
           tools print them just like a tombstone. An empty value can be meant, as in a table of strings.",
@@ -52,5 +52,8 @@ pub(in crate::diagnose) fn finding(
         None => Fix::advice(why),
     };
     let keys = keys.iter().map(|at| case.sample(at)).collect();
-    Some(case.finding(&RULE, severity, count, message).with_keys(keys).with_fix([fix]))
+    Some(
+        case.topic
+            .if_compacted(case.finding(&RULE, severity, count, message).with_keys(keys).with_fix([fix])),
+    )
 }

@@ -7,7 +7,8 @@ use crate::text;
 pub(crate) static RULE: Rule = Rule {
     code: "key-split",
     summary: "One key lies in several partitions",
-    severity: "error where a tombstone missed an older value, else warning; info on changelogs of Kafka Streams",
+    severity: "error where log append times show that a tombstone missed an older value, else warning; info on \
+               changelogs of Kafka Streams, and without a missed delete where the policy is not known",
     what: "The same key bytes are live in one partition, and present in another. Which came first rests on \
            timestamps. The finding names the partitioners or the earlier partition count that fit.",
     why: "Each partition is compacted alone, so a write or a delete in one never removes the value in another. \

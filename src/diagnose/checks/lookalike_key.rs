@@ -7,7 +7,8 @@ use crate::text;
 pub(crate) static RULE: Rule = Rule {
     code: "lookalike-key",
     summary: "Different key bytes look like one key",
-    severity: "error where a tombstone missed an older value, else warning; info on changelogs of Kafka Streams",
+    severity: "error where offsets or log append times show that a tombstone missed an older value, else warning; \
+               info on changelogs of Kafka Streams, and without a missed delete where the policy is not known",
     what: "Keys differ only in the order or spacing of JSON fields, in a schema id, in quotes or in surrounding \
            white space, and one of them is live. `check` looks for this with --deep; `explain` and `verify \
            --absent` always do.",

@@ -18,6 +18,7 @@ mod unique_keys;
 pub(crate) use key_split::RULE as KEY_SPLIT;
 pub(crate) use lookalike_key::RULE as LOOKALIKE_KEY;
 
+pub(super) use corrupt_batch::{RULE as CORRUPT_BATCH, repair};
 pub(super) use fake_tombstone::finding as fake_tombstone;
 
 use super::{ReplicaCase, TopicCase};

@@ -7,7 +7,7 @@ use crate::text;
 pub(super) static RULE: Rule = Rule {
     code: "null-key",
     summary: "Records have no key, and compaction will lose them",
-    severity: "warning",
+    severity: "warning; info where the policy is not known",
     what: "The log holds committed records whose key is null.",
     why: "Kafka refuses such records on a compacted topic, and its cleaner drops those from before the policy \
           changed. Redpanda accepts them, and keeps only the last.",
@@ -27,5 +27,8 @@ pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<
             .clearing(Clears::Unknown, None)
             .with_fix([Fix::advice(RULE.fix)])
     };
-    primaries(replicas).filter(|case| case.facts.counts.null_keys > 0).map(finding).collect()
+    primaries(replicas)
+        .filter(|case| case.facts.counts.null_keys > 0)
+        .map(|case| topic.if_compacted(finding(case)))
+        .collect()
 }

@@ -1,13 +1,16 @@
 use crate::diagnose::{ReplicaCase, TopicCase, causes};
 use crate::finding::{Finding, Rule, Severity};
+use crate::scan::Segment;
 use crate::{Millis, text};
 
 pub(super) static RULE: Rule = Rule {
     code: "stale-too-long",
     summary: "Replaced or deleted values have outlived their deadline",
-    severity: "error against --max-stale; warning against max.compaction.lag.ms plus --grace",
+    severity: "error against --max-stale, where the broker's clock or watching shows the age; warning on producers' \
+               timestamps alone, and against max.compaction.lag.ms plus --grace",
     what: "Records are still readable although they were replaced longer ago than the deadline. The age counts \
-           from the timestamp of the replacing record, or from the last marker before it if that is later.",
+           from the timestamp of the replacing record, or from the last marker before it if that is later. \
+           A log append time, or a marker after it, shows the age by the broker's clock.",
     why: "Deleted data that stays readable can break a promise of erasure. Kafka does not keep its own maximum \
           lag on an idle partition, behind a transaction, or when the cleaner has stalled.",
     fix: "Apply the fix of the cause that the finding names. The agent can nudge idle partitions for you.",
@@ -32,27 +35,58 @@ fn late(
     grace: Millis,
 ) -> Option<Finding> {
     let deadline = case.now().saturating_sub(limit).saturating_sub(grace);
-    let replaced_at =
-        |(i, segment): (usize, &crate::scan::Segment)| Some((segment.replacements.as_ref()?.earliest?, i));
-    let (oldest, segment) = case.facts.segments.iter().enumerate().filter_map(replaced_at).min()?;
-    if oldest >= deadline {
-        return None;
-    }
+    let is_overdue = |replacement: &Replacement| replacement.time < deadline;
+    let certain = oldest_certain(case).filter(is_overdue);
+    let severity = if certain.is_some() { severity } else { severity.min(Severity::Warning) };
+    let oldest = certain.or_else(|| oldest_claimed(case).filter(is_overdue))?;
     let overdue = case.facts.replaced.iter().filter(|replaced| replaced.latest < deadline);
     let count = overdue.map(|replaced| replaced.count).sum::<u64>().max(1);
-    let cause = causes::of_segment(case, segment);
+    let cause = causes::of_segment(case, oldest.segment);
     let message = format!(
-        "{} outlived {name} ({}). The oldest was replaced {} ago by {}, and its cause is {}.",
+        "{} outlived {name} ({}). The oldest was replaced {} ago {}, and its cause is {}.",
         text::count(count, "superseded record"),
         text::span(limit),
-        text::span(case.now().saturating_sub(oldest)),
-        if case.facts.segments[segment].broker_timed {
-            "the broker's clock"
-        } else {
-            "the producer's timestamp"
-        },
+        text::span(case.now().saturating_sub(oldest.time)),
+        oldest.basis,
         cause.rule.code,
     );
     let finding = case.finding(&RULE, severity, count, message).clearing(cause.clears, cause.not_before);
     Some(finding.with_keys(cause.keys.into_iter().take(1).collect()).with_fix(cause.fix))
+}
+
+/// When a record of a segment replaced another.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Replacement {
+    time: Millis,
+    segment: usize,
+    basis: &'static str,
+}
+
+fn oldest_claimed(case: &ReplicaCase<'_>) -> Option<Replacement> {
+    let basis = "by the producer's timestamp, which may be event time";
+    let claimed = |(segment, of): (usize, &Segment)| {
+        Some(Replacement { time: of.replacements.as_ref()?.earliest?, segment, basis })
+    };
+    case.facts.segments.iter().enumerate().filter_map(claimed).min()
+}
+
+/// A time by which the first replacement had surely been written.
+fn oldest_certain(case: &ReplicaCase<'_>) -> Option<Replacement> {
+    let segments = &case.facts.segments;
+    let segment = segments.iter().position(|segment| segment.replacements.is_some())?;
+    let (own, earliest) = (&segments[segment], segments[segment].replacements.as_ref()?.earliest);
+    let at = |time: Option<Millis>, basis| Some(Replacement { time: time?, segment, basis });
+    // `earliest` is never before a broker time that precedes its record, so a greater one follows the record.
+    let follows = |time: &Millis| earliest.is_some_and(|earliest| *time > earliest);
+    let in_own = [own.first_broker_time, own.last_broker_time].into_iter().flatten().find(follows);
+    let in_later = || segments[segment + 1..].iter().find_map(|later| later.first_broker_time);
+    let watched = case.facts.watched_for.map(|span| case.now().saturating_sub(span));
+    [
+        at(earliest.filter(|_| own.broker_timed), "by the broker's clock"),
+        at(in_own.or_else(in_later), "or earlier, by the broker's clock"),
+        at(watched, "or earlier, as it has been watched since"),
+    ]
+    .into_iter()
+    .flatten()
+    .min()
 }

@@ -109,6 +109,9 @@ fn unguarded(case: &ReplicaCase<'_>, need: Need) -> Plan {
         _ if case.topic.facts.name() == TRANSACTIONS_TOPIC => {
             Plan::Futile { why: "No transaction can write to this topic.".into(), fix: Vec::new() }
         }
+        (Cause::CorruptBatch | Cause::RecordTooLarge, _) => {
+            futile("Every pass fails on a batch of this log.")
+        }
         (Cause::HungTransaction, _) => futile("A hung transaction holds the cleaner back."),
         (Cause::FutureTimestamp, _) => futile("A timestamp in the future keeps the segment from ageing."),
         (Cause::OpenTransaction, _) => {

@@ -184,6 +184,7 @@ fn read_wave<O: Observer>(
             .into_iter()
             .map(|mut scanned| {
                 name_unseen_transactions(source, &mut scanned.facts);
+                super::watch::ask_coordinators(source, &mut scanned.facts);
                 let (broker, not_checked) = brokers.get(source, scanned.facts.replica.broker, options);
                 if facts.brokers.insert(scanned.facts.replica.broker, Arc::clone(broker)).is_none() {
                     facts.not_checked.extend(not_checked.iter().cloned());
@@ -214,6 +215,7 @@ fn name_unseen_transactions(source: &dyn Source, facts: &mut PartitionFacts) {
             first_offset,
             claimed_start: producer.last_timestamp,
             open_at: None,
+            status: None,
         })
     });
     facts.open_transactions.splice(..0, unseen);

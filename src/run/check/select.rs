@@ -232,7 +232,7 @@ fn subject(
                 true => format!("{error}; --assume-config can stand in"),
                 false => format!("{error}; those of --assume-config stand in"),
             };
-            (Settings::new(), Some(NotChecked::new("settings", reason, Some(&topic.name))))
+            (Settings::new(), Some(NotChecked::new(Subject::SETTINGS, reason, Some(&topic.name))))
         }
         Err(error) => return Err(error),
     };

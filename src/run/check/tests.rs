@@ -177,14 +177,16 @@ fn a_memory_limit_changes_no_count() {
 }
 
 #[test]
-fn a_stall_is_an_error_only_on_the_brokers_own_time() {
-    for (timestamps, severity) in [("CreateTime", Severity::Warning), ("LogAppendTime", Severity::Error)] {
+fn a_stall_is_an_error_only_once_it_was_watched_for_the_grace() {
+    for timestamps in ["CreateTime", "LogAppendTime"] {
         let source = cluster(1, 1, &[EAGER[0], EAGER[1], ("message.timestamp.type", timestamps)]);
         source.world().write("t", 0, |log| log.set_stalled(true));
         write(&mut source.world(), "aab");
         assert_eq!(codes(&checked(&source, &options())), [("awaiting-cleaner", Severity::Info, 1)]);
         source.world().run_for(HOUR);
-        assert_eq!(codes(&checked(&source, &options())), [("cleaner-stalled", severity, 1)]);
+        assert_eq!(codes(&checked(&source, &options())), [("cleaner-stalled", Severity::Warning, 1)]);
+        let short = CheckOptions { grace: 45_000, ..options() };
+        assert_eq!(codes(&checked(&source, &short)), [("cleaner-stalled", Severity::Error, 1)]);
     }
 }
 
@@ -203,7 +205,8 @@ fn old_event_time_and_a_working_cleaner_raise_no_alarm() {
 
 #[test]
 fn staleness_counts_from_the_replacement() {
-    let source = cluster(1, 1, &[("max.compaction.lag.ms", "36000000"), ("segment.ms", "36000000")]);
+    let times = ("message.timestamp.type", "LogAppendTime");
+    let source = cluster(1, 1, &[("max.compaction.lag.ms", "36000000"), ("segment.ms", "36000000"), times]);
     for keys in ["abc", "a", "b", "c"] {
         write(&mut source.world(), keys);
         source.world().run_for(HOUR);

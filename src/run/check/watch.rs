@@ -6,10 +6,12 @@ use std::time::Duration;
 use super::{CheckOptions, reread};
 use crate::diagnose::{self, TopicFacts};
 use crate::scan::{self, PartitionFacts};
-use crate::source::Source;
+use crate::source::{Software, Source};
 use crate::{Millis, text};
 
 const POLL: Millis = 500;
+/// A topic that is written in transactions nearly always has one open that is dated this close to the present.
+const RECENT: u64 = 30_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Movement {
@@ -18,6 +20,15 @@ pub(crate) enum Movement {
     /// The facts are out of date. That is never a pass by itself: read again.
     Moved,
     Unknown,
+}
+
+/// Notes what the coordinators know of the oldest open transaction. Without an answer, the rules go by the log.
+pub(super) fn ask_coordinators(source: &dyn Source, facts: &mut PartitionFacts) {
+    let can_ask = facts.replica.is_leader && matches!(source.cluster().software, Software::Kafka { .. });
+    let Some(open) = facts.open_transactions.first_mut().filter(|_| can_ask) else { return };
+    if open.claimed_start.is_none_or(|start| start.abs_diff(facts.read_at) > RECENT) {
+        open.status = source.transaction_status(&facts.replica, open.producer_id, open.first_offset).ok();
+    }
 }
 
 /// Whether the cleaner or a transaction has moved on each replica since its facts were read.

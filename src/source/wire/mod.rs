@@ -2,6 +2,7 @@
 
 mod admin;
 mod bounds;
+mod coordinator;
 mod errors;
 mod fetch;
 mod metadata;
@@ -111,6 +112,18 @@ impl Source for Wire {
     fn producers(&self, replica: &Replica) -> SourceResult<Vec<Producer>> {
         let replica = replica.clone();
         self.start(|session| async move { session.producers(&replica).await })()
+    }
+
+    fn transaction_status(
+        &self,
+        leader: &Replica,
+        producer_id: i64,
+        first_offset: Offset,
+    ) -> SourceResult<TransactionStatus> {
+        let leader = leader.clone();
+        self.start(
+            |session| async move { session.transaction_status(&leader, producer_id, first_offset).await },
+        )()
     }
 
     fn log_dirs(&self, broker: BrokerId) -> SourceResult<Vec<LogDir>> {

@@ -35,7 +35,7 @@ fn a_disabled_cleaner_is_named() {
 }
 
 #[test]
-fn a_sleeping_cleaner_and_one_that_gave_up_are_stalled() {
+fn a_sleeping_cleaner_is_stalled_and_damage_is_its_own_cause() {
     let broker = Broker::builder().set("log.cleaner.backoff.ms", HOUR).start();
     let asleep = broker.topic("asleep").fast().create();
     write_closed_duplicate(&asleep, now_ms() - 5_000);
@@ -50,8 +50,9 @@ fn a_sleeping_cleaner_and_one_that_gave_up_are_stalled() {
     let given_up = damaged(&broker, "magic", 16, &[9]);
     given_up.alter(&[("cleanup.policy", "compact")]);
     eventually(PATIENCE, "the cleaner gives up", || broker.server_log_text(1).contains("as uncleanable"));
-    let outcome = watch(&given_up).exits(1);
-    only_cause(&outcome, "cleaner-stalled", 2, "error");
+    let outcome = given_up.cleanpoint("check").json().run().exits(1);
+    assert_eq!(partition(&outcome)["superseded_by_cause"], json!({"corrupt-batch": 2}));
+    assert_eq!(outcome.json()["findings"].as_array().unwrap().len(), 1, "{outcome}");
     assert!(outcome.finding("corrupt-batch")["message"].as_str().unwrap().contains("magic byte is 9"));
     assert_eq!(partition(&outcome)["records"], 4);
 
@@ -62,6 +63,51 @@ fn a_sleeping_cleaner_and_one_that_gave_up_are_stalled() {
         assert_eq!(partition(&outcome)["records"], records, "the scan goes on after the {name}");
         assert_eq!(outcome.json()["complete"], false);
     }
+}
+
+#[test]
+fn a_compressed_record_above_the_limit_of_kafka_4_4_stops_the_cleaner() {
+    let broker = Broker::builder().version("4.4.0").set("log.cleaner.backoff.ms", 200).start();
+    let [plain, topic] = ["none", "gzip"].map(|codec| {
+        let topic = broker.topic(codec).fast().set("cleanup.policy", "delete").create();
+        let start = now_ms() - 5_000;
+        topic.writer(&[("compression.codec", codec)]).write([put("big", [b'v'; 5_000]).at(start)]);
+        write_closed_duplicate(&topic, start);
+        topic.alter(&[("cleanup.policy", "compact"), ("max.decompressed.message.bytes", "1000")]);
+        topic
+    });
+    becomes_clean(&plain);
+    eventually(PATIENCE, "the cleaner gives up", || broker.server_log_text(1).contains("record size: 5010"));
+
+    let finding = only_cause(&checked(&topic).exits(1), "record-too-large", 1, "error");
+    assert!(finding["message"].as_str().unwrap().contains("5,010 bytes"), "{finding}");
+    apply_fix(&finding);
+    broker.restart(1);
+    becomes_clean(&topic);
+}
+
+#[test]
+fn a_directory_does_not_tell_the_default_policy() {
+    let broker = Broker::builder().start();
+    let topic = broker.topic("events").create();
+    let unset = "--alter --entity-type topics --delete-config cleanup.policy --entity-name";
+    bash(&format!("kafka-configs.sh --bootstrap-server {} {unset} {}", broker.bootstrap(), topic.name))
+        .run()
+        .exits(0);
+    eventually(PATIENCE, "the policy is the default", || {
+        topic.setting("cleanup.policy").unwrap() == "delete"
+    });
+    topic.write([keyless("event"), put("a", "1"), put("a", "2")]);
+    broker.stop(1);
+
+    let check = || cleanpoint(["check", "--fail-on", "warning", "--data-dir"]).arg(broker.data_dir(1)).json();
+    let outcome = check().run().exits(0);
+    let finding = only_cause(&outcome, "undetermined", 1, "info");
+    assert!(finding["message"].as_str().unwrap().contains("may not be compacted at all"), "{finding}");
+    assert!(outcome.json()["not_checked"].to_string().contains("cleanup.policy"), "{outcome}");
+    assert!(!outcome.stdout.contains("kafka-configs") && !outcome.stdout.contains("nudge"), "{outcome}");
+    let assumed = check().args(["--assume-config", "cleanup.policy=compact"]).run().exits(1);
+    assert_eq!(assumed.finding("null-key")["severity"], "warning");
 }
 
 /// Three batches of 70 bytes in a closed segment, with these bytes written into the second, and a fourth after.

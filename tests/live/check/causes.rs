@@ -51,9 +51,10 @@ fn one_delete_in_a_large_clean_log_waits_for_the_ratio() {
         partition(&outcome)["dirty_ratio"]["max"].as_f64().is_some_and(|ratio| ratio > 0.0 && ratio < 0.02)
     );
 
-    let late = topic.cleanpoint("check").args(["--max-stale", "30m"]).json().run().exits(1);
-    assert_eq!(late.finding("stale-too-long")["count"], 1);
-    topic.cleanpoint("check").args(["--max-stale", "2h"]).run().exits(0);
+    let late = topic.cleanpoint("check").args(["--max-stale", "30m"]).json().run().exits(0);
+    let late = late.finding("stale-too-long");
+    assert_eq!((&late["count"], &late["severity"]), (&json!(1), &json!("warning")), "it is only dated so");
+    topic.cleanpoint("check").args(["--max-stale", "2h", "--fail-on", "warning"]).run().exits(0);
 
     apply_fix(&finding);
     becomes_clean(&topic);
@@ -114,22 +115,6 @@ fn records_behind_an_open_transaction_are_counted_and_wait_for_it() {
 }
 
 #[test]
-fn a_transaction_that_outlives_the_limit_is_hung() {
-    let topic = shared().topic("hung").create();
-    let writer = topic.transactional_writer();
-    writer.begin();
-    writer.write([put("undecided", "1").at(now_ms() - HOUR)]);
-    topic.write([put("a", "1"), put("a", "2")]);
-
-    let outcome = topic.cleanpoint("check").args(["--grace", "1s"]).json().run().exits(1);
-    let finding = only_cause(&outcome, "hung-transaction", 1, "error");
-    assert!(finding["message"].as_str().unwrap().contains("by the producer's timestamp"));
-    apply_fix(&finding);
-    eventually(PATIENCE, "the abort is readable", || topic.counts().records == 2);
-    only_cause(&checked(&topic).exits(0), "active-segment", 1, "info");
-}
-
-#[test]
 fn a_log_with_no_trace_of_a_pass_is_undetermined() {
     let topic = shared().topic("undetermined").fast().set("min.cleanable.dirty.ratio", 0.5).create();
     let start = now_ms() - HOUR;
@@ -145,22 +130,4 @@ fn a_log_with_no_trace_of_a_pass_is_undetermined() {
     assert_eq!(partition(&outcome)["cleaner_point"], json!({"min": 0, "max": 500}));
     apply_fix(&only_cause(&outcome, "undetermined", 1, "info"));
     becomes_clean(&topic);
-}
-
-#[test]
-fn a_transaction_whose_records_lie_below_the_log_start_is_still_named() {
-    let topic = shared().topic("unseen").set("cleanup.policy", "compact,delete").create();
-    let writer = topic.transactional_writer();
-    writer.begin();
-    writer.write([put("undecided", "1").at(now_ms() - HOUR)]);
-    topic.write([put("a", "1"), put("a", "2")]);
-    topic.delete_records(0, 1);
-
-    let outcome = topic.cleanpoint("check").args(["--grace", "1s"]).json().run().exits(1);
-    assert!(
-        only_cause(&outcome, "hung-transaction", 1, "error")["message"]
-            .as_str()
-            .unwrap()
-            .contains("at offset 0")
-    );
 }

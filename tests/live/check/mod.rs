@@ -5,6 +5,7 @@ mod causes;
 mod healthy;
 mod reading_ahead;
 mod selection;
+mod transactions;
 
 use serde_json::{Value, json};
 

@@ -50,7 +50,7 @@ fn each_kind_of_miss_is_told_in_one_screen() {
                 [["active-segment", 2]]
             ]),
         ),
-        ("split", 1, json!(["live", "key-split", ["latest", "latest"], [["key-split", 1]]])),
+        ("split", 0, json!(["live", "key-split", ["latest", "latest"], [["key-split", 1]]])),
         ("quoted", 1, json!(["live", "lookalike-key", ["latest"], [["lookalike-key", 1]]])),
         (
             "fake",

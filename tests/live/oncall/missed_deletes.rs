@@ -4,6 +4,9 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+/// Only the broker's clock proves the order of records in two partitions.
+const TIMES: &str = "message.timestamp.type";
+
 fn keys() -> impl Iterator<Item = String> {
     (0..40).map(|i| format!("customer-{i}"))
 }
@@ -26,7 +29,7 @@ fn split(topic: &Topic) -> Value {
 #[test]
 fn deletes_through_another_partitioner_miss() {
     for (partitioner, name) in [("consistent_random", "CRC32"), ("fnv1a", "FNV-1a")] {
-        let topic = shared().topic("split").partitions(4).create();
+        let topic = shared().topic("split").partitions(4).set(TIMES, "LogAppendTime").create();
         topic.writer(&[("partitioner", "murmur2_random")]).write(keys().map(|key| put(key, "v").by_key()));
         topic.writer(&[("partitioner", partitioner)]).write(keys().map(|key| delete(key).by_key()));
 
@@ -39,7 +42,7 @@ fn deletes_through_another_partitioner_miss() {
 
 #[test]
 fn deletes_after_adding_partitions_miss() {
-    let topic = shared().topic("grown").partitions(2).create();
+    let topic = shared().topic("grown").partitions(2).set(TIMES, "LogAppendTime").create();
     topic.writer(&[("partitioner", "murmur2_random")]).write(keys().map(|key| put(key, "v").by_key()));
     topic.grow_to(3);
     topic.writer(&[("partitioner", "murmur2_random")]).write(keys().map(|key| delete(key).by_key()));
@@ -66,7 +69,7 @@ fn deletes_with_other_key_bytes_miss() {
         (b"alice", b"\"alice\""),
         (b"-bob%s\\'", b"-bob%s\\' "),
     ];
-    let topic = shared().topic("bytes").partitions(2).create();
+    let topic = shared().topic("bytes").partitions(2).set(TIMES, "LogAppendTime").create();
     topic.write(pairs.map(|(written, _)| put(written, "v")));
     topic.write((0..).zip(pairs).map(|(i, (_, deleted))| delete(deleted).partition(i % 2)));
 

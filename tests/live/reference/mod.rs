@@ -4,4 +4,4 @@ mod conformance;
 mod disk;
 mod history;
 mod probe;
-mod raw;
+pub mod raw;

@@ -25,16 +25,17 @@ pub struct Broken {
     pub detail: String,
 }
 
-type Outcome = Result<(), String>;
+pub type Outcome = Result<(), String>;
 type Claim = (&'static str, fn(&Trial) -> Outcome);
 
-const CLAIMS: [Claim; 10] = [
+const CLAIMS: [Claim; 11] = [
     (COUNTS, counts_are_exact),
     ("a race loses no key and hides no old value", races_are_survived),
     (POINT, point_is_in_range),
     (RATIO, ratio_is_in_range),
     (NO_FALSE_STALL, |trial| ensure(trial.history.stalled || !trial.has("cleaner-stalled"), String::new)),
     (STALL_FOUND, stall_is_found),
+    ("an error is true", super::clocks::errors_are_true),
     ("the cause is the true one", causes_are_true),
     (NOT_BEFORE, |trial| for_each_finding(trial, nothing_goes_early)),
     (NEEDS_WRITE, |trial| for_each_finding(trial, waiting_does_not_help)),

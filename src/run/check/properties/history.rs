@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::Millis;
 use crate::reference::{Broker, Config, Log, NewRecord};
+use crate::{Millis, Offset};
 
 pub const MINUTE: Millis = 60_000;
 pub const HOUR: Millis = 60 * MINUTE;
@@ -23,6 +23,9 @@ pub enum Clock {
     EventTime,
     /// Mostly honest, but some are old, missing or in the future.
     Erratic,
+    Missing,
+    /// Two hours ahead, as in the wrong time zone.
+    Ahead,
 }
 
 pub struct History {
@@ -36,6 +39,9 @@ pub struct History {
     /// The log a grace before the check, if nothing was written since.
     pub a_grace_ago: Option<Log>,
     pub map_filled: bool,
+    pub max_stale: Option<Millis>,
+    /// The first offset and the true time of each write before the check, then of the check itself.
+    appends: Vec<(Offset, Millis)>,
 }
 
 #[derive(Debug, Clone)]
@@ -49,14 +55,19 @@ pub struct Writer {
 
 impl History {
     pub fn new(seed: u64, broker: Broker) -> Self {
+        Self::with_clock(seed, broker, None)
+    }
+
+    /// Without a clock, the seed picks one.
+    pub fn with_clock(seed: u64, broker: Broker, clock: Option<Clock>) -> Self {
         let mut random = Rng::with_seed(seed);
         let config = config(&mut random, broker);
         let is_bulky = broker == Broker::Redpanda && random.u32(..40) == 0;
         let writer = Writer {
-            clock: pick(
+            clock: clock.unwrap_or(pick(
                 &mut random,
                 &[Clock::Honest, Clock::Honest, Clock::Honest, Clock::EventTime, Clock::Erratic],
-            ),
+            )),
             keys: pick(&mut random, &[2, 5, 12, 30, 100]),
             deletes_in_ten: pick(&mut random, &[0, 1, 3]),
             value_bytes: if is_bulky { 100_000 } else { pick(&mut random, &[3, 30]) },
@@ -67,14 +78,25 @@ impl History {
         let grace = pick(&mut random, &[30_000, 15 * MINUTE, 15 * MINUTE]);
         let (log, written) = (Log::new(config.clone()), Log::new(config));
         let stalled = stalls_at.is_some();
-        let mut history =
-            Self { random, log, written, writer, grace, stalled, a_grace_ago: None, map_filled: false };
+        let mut history = Self {
+            random,
+            log,
+            written,
+            writer,
+            grace,
+            stalled,
+            a_grace_ago: None,
+            map_filled: false,
+            max_stale: None,
+            appends: Vec::new(),
+        };
         for write in 0..writes {
             if stalls_at == Some(write) {
                 history.log.set_stalled(true);
             }
             let gap = history.random.i64(0..longest_gap) * history.random.i64(0..3).min(1);
             history.run_for(gap);
+            history.appends.push((history.log.high_watermark(), history.log.now()));
             history.writer.write(&mut history.random, [&mut history.log, &mut history.written]);
         }
         let idle = pick(&mut history.random, &[0, 0, MINUTE, 20 * MINUTE, 2 * HOUR, 3 * DAY]);
@@ -83,7 +105,13 @@ impl History {
             history.a_grace_ago = Some(history.log.clone());
         }
         history.run_for(idle.min(grace + 1));
+        history.appends.push((history.log.high_watermark(), history.log.now()));
         history
+    }
+
+    /// When an offset was really written. For a write during the check, the start of the check.
+    pub fn appended_at(&self, offset: Offset) -> Millis {
+        self.appends[self.appends.partition_point(|(first, _)| *first <= offset) - 1].1
     }
 
     fn run_for(&mut self, time: Millis) {
@@ -101,6 +129,8 @@ impl Writer {
         let now = logs[0].now();
         let timestamp = match (self.clock, random.u32(..12)) {
             (Clock::EventTime, _) => now - 30 * DAY,
+            (Clock::Missing, _) => -1,
+            (Clock::Ahead, _) => now + 2 * HOUR,
             (Clock::Erratic, 0) => now + pick(random, &[30_000, 2 * HOUR, 900 * DAY]),
             (Clock::Erratic, 1) => -1,
             (Clock::Erratic, 2) => now - random.i64(0..DAY),

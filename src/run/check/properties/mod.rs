@@ -4,6 +4,7 @@
 //! `CLEANPOINT_TEST_PROPERTIES` sets how many histories run on each family, and `CLEANPOINT_TEST_SEED` the first.
 
 mod claims;
+mod clocks;
 mod history;
 mod regressions;
 mod trial;

@@ -67,7 +67,12 @@ impl Trial {
         });
 
         let scan = ScanOptions { threads: 1, ..ScanOptions::default() };
-        let options = CheckOptions { grace: history.grace, scan, ..CheckOptions::default() };
+        let options = CheckOptions {
+            grace: history.grace,
+            max_stale: history.max_stale,
+            scan,
+            ..CheckOptions::default()
+        };
         let subjects = select(&source, &Selection::of(TOPIC), &options.assume).unwrap().subjects;
         let mut facts = [observe(&source, subjects, &options, |_| ()).remove(0).facts];
         fault(&mut facts[0]);

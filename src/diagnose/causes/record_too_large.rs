@@ -1,0 +1,43 @@
+use super::held::{HISTORY, Held};
+use crate::diagnose::ReplicaCase;
+use crate::finding::{Finding, Fix, Rule, Severity};
+use crate::scan::RecordSize;
+use crate::text;
+
+pub(super) static RULE: Rule = Rule {
+    code: "record-too-large",
+    summary: "A compressed record is larger than the cleaner may inflate",
+    severity: "error",
+    what: "A closed segment holds a compressed record that is larger, once inflated, than the topic's \
+           max.decompressed.message.bytes. Kafka has that setting from 4.4.",
+    why: "A record from before the limit was lowered stays readable, but a pass that meets it fails. The cleaner \
+          then gives up on the partition, and raising the limit does not by itself bring it back.",
+    fix: "Raise max.decompressed.message.bytes to the size of the record, then restart the broker.",
+};
+
+/// The first segment whose records the cleaner cannot inflate.
+pub(super) fn first_segment(case: &ReplicaCase<'_>) -> Option<usize> {
+    let limit = case.topic.config.max_decompressed_bytes?;
+    case.facts.segments.iter().position(|segment| segment.largest_compressed.bytes > limit)
+}
+
+pub(super) fn finding(held: &Held<'_>) -> Finding {
+    let case = held.case;
+    let sizes = case.facts.segments.iter().map(|segment| segment.largest_compressed);
+    let RecordSize { bytes, batch_offset } = sizes.max().unwrap_or_default();
+    let because = format!(
+        "the batch at offset {batch_offset} holds a compressed record of {} bytes, and \
+         max.decompressed.message.bytes is {}. Every pass fails on such a record.",
+        text::number(bytes),
+        text::number(case.topic.config.max_decompressed_bytes.unwrap_or(0)),
+    );
+    let raise = Fix::command(
+        "Raise the limit to the size of the largest record.",
+        case.topic.commands.set_on_topic(&format!("max.decompressed.message.bytes={bytes}")),
+    );
+    let restart = Fix::advice(format!(
+        "If a pass has already failed, restart broker {}: until then its cleaner skips the partition.",
+        case.facts.replica.broker
+    ));
+    held.finding(&RULE, Severity::Error, &because).with_fix([raise.destroying(HISTORY), restart])
+}
