@@ -146,6 +146,10 @@ impl Source for Metered {
         self.inner.bounds(replicas)
     }
 
+    fn is_on_local_disk(&self, replica: &Replica, offset: Offset) -> SourceResult<bool> {
+        self.inner.is_on_local_disk(replica, offset)
+    }
+
     fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentProbe>>> {
         self.inner.closed_segments(offsets)
     }

@@ -13,6 +13,7 @@ pub(crate) struct BatchSpec {
     /// A cleaned batch keeps its offsets, so this may lie beyond its last record.
     pub last_offset: Offset,
     pub codec: Codec,
+    pub leader_epoch: i32,
     pub producer_id: i64,
     pub transactional: bool,
     pub control: bool,
@@ -29,6 +30,7 @@ impl BatchSpec {
             base_offset,
             last_offset,
             codec: Codec::None,
+            leader_epoch: 0,
             producer_id: -1,
             transactional: false,
             control: false,
@@ -57,6 +59,7 @@ pub(crate) fn encode(spec: &BatchSpec, records: &[Record<'_>]) -> Vec<u8> {
     let mut batch = vec![0; CHECKED_FROM];
     batch.reserve(HEADER_BYTES);
     batch[..8].copy_from_slice(&spec.base_offset.to_be_bytes());
+    batch[PREFIX_BYTES..MAGIC_AT].copy_from_slice(&spec.leader_epoch.to_be_bytes());
     batch[MAGIC_AT] = 2;
     batch.extend(attributes.to_be_bytes());
     batch.extend(((spec.last_offset - spec.base_offset) as i32).to_be_bytes());

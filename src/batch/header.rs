@@ -122,6 +122,12 @@ impl<'a> Batch<'a> {
         (self.magic != 2 && !self.is_legacy()).then_some(BatchError::Magic(self.magic))
     }
 
+    /// The epoch of the leader that appended it. Old message sets have none.
+    pub fn leader_epoch(&self) -> Option<i32> {
+        Some(i32::from_be_bytes(field(self.bytes, PREFIX_BYTES)))
+            .filter(|epoch| *epoch >= 0 && !self.is_legacy())
+    }
+
     pub fn is_legacy(&self) -> bool {
         self.attributes & legacy::IS_LEGACY != 0
     }

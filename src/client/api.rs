@@ -58,7 +58,7 @@ apis! {
             ),
         ]),
     ];
-    ListOffsets: ListOffsetsRequest => ListOffsetsResponse, 2..=5, throttle_time_ms, [
+    ListOffsets: ListOffsetsRequest => ListOffsetsResponse, 2..=8, throttle_time_ms, [
         Fixed(4), List(&[Text, List(&[Fixed(22), Since(4, &Fixed(4))])]),
     ];
     DescribeConfigs: DescribeConfigsRequest => DescribeConfigsResponse, 1..=2, throttle_time_ms, [

@@ -101,7 +101,10 @@ impl TopicFacts {
 
     /// Whether every offset asked for was read.
     pub fn is_complete(&self) -> bool {
-        self.unread.is_empty() && self.replicas.iter().all(PartitionFacts::is_complete)
+        let read = self.primaries().map(|facts| &facts.replica.partition);
+        self.unread.is_empty()
+            && read.eq(&self.subject.partitions)
+            && self.replicas.iter().all(PartitionFacts::is_complete)
     }
 
     /// The replica that speaks for each partition: its leader, where that was read.

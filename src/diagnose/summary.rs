@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::{Cause, ReplicaCase, Subject, TopicCase, Unread, causes, logged};
 use crate::dialect::{Dialect, TopicConfig, Zone};
 use crate::finding::{Finding, NotChecked, Severity};
-use crate::scan::Counts;
+use crate::scan::{Counts, Coverage};
 use crate::source::{Bounds, Replica, Visibility};
 use crate::{Millis, Offset};
 
@@ -34,6 +34,7 @@ pub(crate) struct ReplicaReport {
     /// Whether it speaks for its partition.
     pub is_primary: bool,
     pub complete: bool,
+    pub coverage: Coverage,
     pub read_at: Millis,
     pub bounds: Bounds,
     pub counts: Counts,
@@ -154,6 +155,7 @@ impl ReplicaReport {
             replica: facts.replica.clone(),
             is_primary: case.is_primary,
             complete: facts.is_complete(),
+            coverage: facts.coverage,
             read_at: facts.read_at,
             bounds: facts.bounds,
             counts: facts.counts,

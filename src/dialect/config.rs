@@ -69,7 +69,6 @@ impl Retention {
 
 impl TopicConfig {
     pub fn new(dialect: Dialect, settings: &Settings) -> Self {
-        let is_set = |name: &str| parse(settings, name) == Some(true);
         let stated = Self {
             policy: settings.get("cleanup.policy").cloned(),
             dirty_ratio: parse(settings, "min.cleanable.dirty.ratio").filter(|ratio: &f64| ratio.is_finite()),
@@ -81,10 +80,7 @@ impl TopicConfig {
             retention: Retention::read(settings, "retention.ms"),
             retention_bytes: parse(settings, "retention.bytes"),
             max_decompressed_bytes: parse(settings, "max.decompressed.message.bytes"),
-            tiered: match settings.get("redpanda.storage.mode").map(String::as_str) {
-                None | Some("unset") => is_set("redpanda.remote.read") || is_set("redpanda.remote.write"),
-                Some(mode) => mode == "tiered",
-            },
+            tiered: crate::source::uses_object_storage(settings),
         };
         match dialect {
             // Redpanda lists `segment.ms` in every version, so without it the settings were not read at all.

@@ -247,7 +247,10 @@ impl<'a> Cleaner<'a> {
             first => Some(first),
         };
         let rolls_at = opened_by.zip(self.log.topic.roll_after.limit());
-        Hold::Active { rolls_at: rolls_at.map(|(opened, age)| opened.saturating_add(age)), by_clock: false }
+        Hold::Active {
+            rolls_at: rolls_at.map(|(opened, age)| opened.saturating_add(age)),
+            then_cleaned: false,
+        }
     }
 
     /// Whether a pass comes for a segment even if all before it is clean by then, and nothing follows.

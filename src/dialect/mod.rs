@@ -12,7 +12,7 @@ pub(crate) use assumed::{SettingError, check_setting};
 pub(crate) use config::{BrokerConfig, Retention, TopicConfig};
 pub(crate) use kafka::pass_follows_roll;
 
-use crate::scan::{PartitionFacts, TombstoneGroup};
+use crate::scan::{MissingOffsets, PartitionFacts, TombstoneGroup};
 use crate::source::{Cluster, Settings, Software, Visibility};
 use crate::{Millis, Offset};
 
@@ -74,10 +74,11 @@ pub(crate) enum Hold {
         timestamp: Millis,
         until: Option<Millis>,
     },
-    /// `rolls_at` is when it is old enough to roll. Redpanda then does so unasked.
+    /// `rolls_at` is when it is old enough to roll. Redpanda then does so unasked, and `then_cleaned` says that
+    /// the dirty ratio will let it be cleaned.
     Active {
         rolls_at: Option<Millis>,
-        by_clock: bool,
+        then_cleaned: bool,
     },
     Transaction {
         then_cleaned: bool,
@@ -169,6 +170,22 @@ impl Log<'_> {
         let Dialect::Kafka { stamps_horizons } = self.dialect else { return false };
         let seen_one = || self.facts.tombstones.iter().any(|group| group.horizon.is_some());
         self.visibility == Visibility::Batches && stamps_horizons.unwrap_or_else(seen_one)
+    }
+
+    /// How many offsets the cleaner is known to have emptied. On Kafka nothing else leaves one empty. Redpanda spends
+    /// one on each transaction's fence, and a service that we do not know may do the like.
+    pub fn removed_offsets(&self) -> u64 {
+        let MissingOffsets { in_batches, in_stable_gaps, .. } = self.facts.missing;
+        match (self.visibility, self.dialect) {
+            // A consumer is not shown markers, so they look like gaps.
+            (Visibility::Records, _) => 0,
+            (_, Dialect::Kafka { .. }) => self.facts.missing.total(),
+            // A later gap may be the fence of a transaction that has written nothing yet.
+            _ => {
+                let fences: u64 = self.facts.segments.iter().map(|segment| segment.transactions).sum();
+                in_batches + in_stable_gaps.saturating_sub(fences)
+            }
+        }
     }
 
     pub fn tombstone_state(&self, group: &TombstoneGroup) -> TombstoneState {

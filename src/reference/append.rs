@@ -98,6 +98,16 @@ impl Log {
         self.roll();
     }
 
+    /// Begins the next leader epoch. On Redpanda that is a new Raft term, which closes the active segment.
+    #[cfg(test)]
+    pub(crate) fn elect(&mut self) {
+        self.leader_epoch += 1;
+        if self.is_redpanda() && !self.active().batches.is_empty() {
+            self.roll();
+            self.quiet_until = Millis::MIN;
+        }
+    }
+
     /// Copies what the leader has beyond this log's end, gaps and stamps included.
     pub(crate) fn follow(&mut self, leader: &Log) {
         if self.end < leader.log_start_offset() {
@@ -168,7 +178,8 @@ impl Log {
         if records.is_empty() {
             return Err(Refusal::EmptyBatch);
         }
-        let mut batch = Batch { producer, broker_time, ..Batch::new(base, content, records) };
+        let leader_epoch = self.leader_epoch;
+        let mut batch = Batch { producer, broker_time, leader_epoch, ..Batch::new(base, content, records) };
         batch.seal();
         if batch.size > self.limits.segment_bytes && !self.is_redpanda() {
             return Err(Refusal::BatchTooLarge { size: batch.size, limit: self.limits.segment_bytes });
@@ -202,7 +213,8 @@ impl Log {
         let active = self.active();
         let Some(first) = active.first_timestamp() else { return false };
         if self.is_redpanda() {
-            return active.size >= self.limits.segment_bytes;
+            return active.size >= self.limits.segment_bytes
+                || active.leader_epoch() != Some(batch.leader_epoch);
         }
         let age =
             if first >= 0 { batch.max_timestamp.saturating_sub(first) } else { self.now - active.opened };

@@ -20,6 +20,8 @@ pub struct Log {
     pub(super) segments: Vec<Segment>,
     pub(super) end: Offset,
     pub(super) producers: Producers,
+    /// Written into each new batch.
+    pub(super) leader_epoch: i32,
     /// Kafka's first dirty offset.
     pub(super) checkpoint: Offset,
     /// Where Redpanda's window resumes after its map filled.
@@ -44,6 +46,7 @@ impl Log {
             segments: vec![Segment::new(0, now)],
             end: 0,
             producers: Producers::default(),
+            leader_epoch: 0,
             checkpoint: 0,
             window_end: None,
             stalled: false,
@@ -130,6 +133,10 @@ impl Log {
     #[cfg(test)]
     pub(crate) fn limits(&self) -> &Limits {
         &self.limits
+    }
+
+    pub(crate) fn leader_epoch(&self) -> i32 {
+        self.leader_epoch
     }
 
     pub(crate) fn producers(&self) -> &Producers {

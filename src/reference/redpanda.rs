@@ -115,7 +115,9 @@ impl Log {
 
     fn merge_one_pair(&mut self, reach: usize) {
         let fit = |pair: &[Segment]| {
-            pair.iter().all(|segment| segment.clean_since.is_some()) && bytes(pair) <= LARGEST_MERGE
+            pair.iter().all(|segment| segment.clean_since.is_some())
+                && pair[0].leader_epoch() == pair[1].leader_epoch()
+                && bytes(pair) <= LARGEST_MERGE
         };
         if let Some(index) = self.segments[..reach].windows(2).position(fit) {
             let next = self.segments.remove(index + 1);

@@ -70,6 +70,10 @@ impl Segment {
         next.batches.into_iter().for_each(|batch| self.push(batch));
     }
 
+    pub(super) fn leader_epoch(&self) -> Option<i32> {
+        self.batches.last().map(|batch| batch.leader_epoch)
+    }
+
     pub(super) fn first_timestamp(&self) -> Option<Millis> {
         self.batches.first().map(|batch| batch.max_timestamp)
     }
@@ -104,6 +108,7 @@ pub(crate) struct Batch {
     pub content: Content,
     pub producer: Option<i64>,
     pub epoch: i32,
+    pub leader_epoch: i32,
     pub broker_time: bool,
     pub max_timestamp: Millis,
     pub horizon: Option<Millis>,
@@ -122,6 +127,7 @@ impl Batch {
             content,
             producer: None,
             epoch: 0,
+            leader_epoch: 0,
             broker_time: false,
             max_timestamp: -1,
             horizon: None,
@@ -157,6 +163,7 @@ impl Batch {
 
     pub fn to_bytes(&self) -> Vec<u8> {
         let spec = BatchSpec {
+            leader_epoch: self.leader_epoch,
             producer_id: self.producer.unwrap_or(-1),
             transactional: self.content != Content::Data,
             control: self.content.is_control(),

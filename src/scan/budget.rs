@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::rate::{self, Account};
 use super::{ScanOptions, Setback, index, lookahead};
+use crate::Millis;
 use crate::source::Source;
 
 /// Large enough to hide a round trip, and small enough for two a thread.
@@ -47,6 +48,7 @@ pub(super) struct Budget {
     threads: usize,
     busy_threads: AtomicUsize,
     account: Option<Account>,
+    deadline: Option<Millis>,
     progress: Arc<Progress>,
 }
 
@@ -62,12 +64,13 @@ impl Budget {
             threads: options.threads,
             busy_threads: AtomicUsize::new(0),
             account: options.bytes_per_second.map(|rate| Account::new(rate, 1.0)),
+            deadline: options.deadline,
             progress: Arc::clone(&options.progress),
         }
     }
 
-    pub fn lease(&self) -> Lease<'_> {
-        Lease { budget: self, memory: 0, offsets: 0 }
+    pub fn lease(&self, paid_for: usize) -> Lease<'_> {
+        Lease { budget: self, paid_for, memory: 0, offsets: 0 }
     }
 
     /// Whatever lanes for reading ahead no other thread is using.
@@ -81,8 +84,9 @@ impl Budget {
         Core(self)
     }
 
-    pub fn is_cancelled(&self) -> bool {
-        self.progress.is_cancelled()
+    pub fn reason_to_stop(&self, source: &dyn Source) -> Option<Setback> {
+        let is_late = self.deadline.is_some_and(|deadline| source.now() >= deadline);
+        self.progress.is_cancelled().then_some(Setback::Cancelled).or(is_late.then_some(Setback::OutOfTime))
     }
 
     pub fn expect(&self, offsets: u64) {
@@ -93,7 +97,8 @@ impl Budget {
     pub fn fetched(&self, source: &dyn Source, bytes: u64) {
         self.progress.fetched_bytes.fetch_add(bytes, Relaxed);
         if let Some(account) = &self.account {
-            rate::wait_until(source, account.charge(bytes, source.now()), &self.progress);
+            let paid_at = account.charge(bytes, source.now());
+            rate::wait_until(source, paid_at.min(self.deadline.unwrap_or(Millis::MAX)), &self.progress);
         }
     }
 }
@@ -127,6 +132,7 @@ impl Drop for Lanes<'_> {
 /// One reading's part of the budget. Dropping it gives the memory back, and takes back the progress.
 pub(super) struct Lease<'a> {
     budget: &'a Budget,
+    paid_for: usize,
     memory: usize,
     offsets: u64,
 }
@@ -139,10 +145,9 @@ impl Lease<'_> {
 
     /// Fails when the reading cannot go on with this much memory.
     pub fn hold(&mut self, memory: usize) -> Result<(), Setback> {
-        let more = memory.saturating_sub(self.memory);
+        let more = memory.saturating_sub(self.paid_for + self.memory);
         self.memory += more;
         match self.budget.held.fetch_add(more, Relaxed) + more {
-            _ if self.budget.progress.is_cancelled() => Err(Setback::Cancelled),
             held if more > 0 && held > self.budget.key_memory => {
                 Err(Setback::OverMemory { memory, offsets: self.offsets })
             }

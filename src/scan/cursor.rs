@@ -1,20 +1,29 @@
 //! Takes one replica from its log start to its high watermark, past open transactions and damage.
 
-use super::Setback;
+use super::chase::Chase;
 use super::facts::Damage;
+use super::probes::{self, Silence};
 use super::transactions::{AbortedList, Markers, Standing};
 use super::walk::{Step, Walk};
+use super::{GapProof, Setback};
 use crate::Offset;
 use crate::batch::{Batch, BatchError};
-use crate::source::{Bounds, Chunk, Isolation};
+use crate::source::{Bounds, Chunk, Isolation, Replica, Software, Source, SourceError};
 
-/// With the driver's pause between them, about five seconds.
-const MOST_STALLS: u32 = 40;
+/// With the driver's pause between them, at least twenty seconds: two of Kafka's quota windows.
+const MOST_STALLS: u32 = 160;
+/// Each damaged stretch costs a search, and a log with more is beyond help.
+const MOST_DAMAGE: u32 = 100;
 
 #[derive(Debug)]
 pub(super) enum Event<'a> {
     Boundary,
     Batch(Batch<'a>, Standing),
+    /// The offsets from the last batch up to `end` hold nothing.
+    Gap {
+        end: Offset,
+        proof: GapProof,
+    },
     Damage(Damage),
 }
 
@@ -33,21 +42,64 @@ enum Phase {
     },
 }
 
-#[derive(Debug)]
-pub(super) struct Cursor {
+pub(super) struct Cursor<'s> {
+    source: &'s dyn Source,
+    replica: &'s Replica,
     walk: Walk,
     phase: Phase,
     /// The high watermark is the target.
     bounds: Bounds,
+    /// `None` for a read that ends at its first target, whatever the cleaner removes.
+    chase: Option<Chase>,
     responses: u32,
+    damaged: u32,
     /// Everything before this was read earlier than a response that showed a gap.
     read_before_gap: Option<Offset>,
 }
 
-impl Cursor {
-    pub fn new(bounds: Bounds) -> Self {
-        let walk = Walk::new(bounds.log_start);
-        Self { walk, phase: Phase::Stable, bounds, responses: 0, read_before_gap: None }
+impl<'s> Cursor<'s> {
+    pub fn new(source: &'s dyn Source, replica: &'s Replica, bounds: Bounds) -> Self {
+        Self {
+            source,
+            replica,
+            walk: Walk::new(bounds.log_start, source.cluster().software == Software::Redpanda),
+            phase: Phase::Stable,
+            bounds,
+            chase: Some(Chase::new(bounds.log_start, bounds.high_watermark)),
+            responses: 0,
+            damaged: 0,
+            read_before_gap: None,
+        }
+    }
+
+    pub fn with_fixed_end(self) -> Self {
+        Self { chase: None, ..self }
+    }
+
+    /// For a cursor that has not moved yet, when the log start has.
+    pub fn start_again(&mut self, bounds: Bounds) {
+        *self = match self.chase {
+            Some(_) => Self::new(self.source, self.replica, bounds),
+            None => {
+                let high_watermark = self.bounds.high_watermark.max(bounds.log_start);
+                Self::new(self.source, self.replica, Bounds { high_watermark, ..bounds }).with_fixed_end()
+            }
+        };
+    }
+
+    /// Moves the target to a later high watermark. Fails once records were counted as undecided, since their
+    /// transaction may have ended since.
+    pub fn extend_to(&mut self, bounds: Bounds) -> Result<(), Setback> {
+        if self.has_counted_undecided() {
+            return Err(Setback::TransactionEnded);
+        }
+        self.phase = Phase::Stable;
+        self.bounds.high_watermark = self.bounds.high_watermark.max(bounds.high_watermark);
+        Ok(())
+    }
+
+    fn has_counted_undecided(&self) -> bool {
+        matches!(self.phase, Phase::Unstable { from, .. } if self.walk.position > from)
     }
 
     pub fn position(&self) -> Offset {
@@ -85,51 +137,70 @@ impl Cursor {
         if matches!(self.phase, Phase::Stable) { Isolation::Committed } else { Isolation::Uncommitted }
     }
 
-    /// Takes a response. `resume` finds the first readable offset after damage.
-    pub fn advance<'a>(
-        &mut self,
-        chunk: &'a Chunk,
-        resume: impl FnOnce(Offset, Offset) -> Result<Offset, Setback>,
-    ) -> Result<Vec<Event<'a>>, Setback> {
-        let (before, target) = (self.walk.position, self.bounds.high_watermark);
-        let mut steps = Vec::new();
-        let walked = match &mut self.phase {
-            Phase::Stable => self.walk.advance(chunk, chunk.bounds.last_stable, &mut steps),
-            Phase::Scouting { scout, .. } => scout.advance(chunk, target, &mut steps),
-            Phase::Unstable { .. } => self.walk.advance(chunk, target, &mut steps),
-        };
-        let mut events = self.judge(chunk, steps);
+    pub fn advance<'a>(&mut self, chunk: &'a Chunk) -> Result<Vec<Event<'a>>, Setback> {
+        let before = self.walk.position;
         self.bounds.last_stable = chunk.bounds.last_stable;
+        // The transaction has ended, so the broker's own list serves again, and the cleaner may remove markers.
+        let is_stable = matches!(self.phase, Phase::Stable);
+        if !is_stable && !self.has_counted_undecided() && chunk.bounds.last_stable > before {
+            self.phase = Phase::Stable;
+            return Ok(Vec::new());
+        }
+        let limit = if is_stable { chunk.bounds.last_stable } else { self.bounds.high_watermark };
+        let (source, replica, walk) = (self.source, self.replica, self.lead_mut());
+        let mut steps = Vec::new();
+        let mut walked = walk.advance(chunk, limit, &mut steps);
+        if chunk.bytes.is_empty() && chunk.first && walk.position < limit {
+            match probes::explain_silence(source, replica, walk.position..limit)? {
+                Silence::Gap(proof) => {
+                    walk.skip_to(limit);
+                    steps.push(Step::Gap { end: limit, proof });
+                    walked = Ok(true);
+                }
+                Silence::Unexplained => {}
+            }
+        }
+        let mut events = self.judge(chunk, steps);
         self.responses += u32::from(self.walk.position > before);
         // Steps before damage may have held a gap, too.
         if walked != Ok(false) {
             self.after_gap(chunk, before)?;
         }
+        let (position, target) = (self.walk.position, self.bounds.high_watermark);
+        if position > before && self.chase.as_mut().is_some_and(|chase| chase.is_lost(position, target)) {
+            return Err(Setback::Outrun);
+        }
         match walked {
-            Err(error) => events.extend(self.skip_damage(Some(error), resume)?),
-            Ok(_) if self.lead().stalls > MOST_STALLS => return Err(Setback::Starved(self.lead().position)),
+            Err(error) => events.extend(self.skip_damage(Some(error))?),
+            Ok(_) if self.lead().stalls > MOST_STALLS => {
+                return Err(SourceError::Unanswered(self.lead().position).into());
+            }
             Ok(_) => self.change_phase(),
         }
         Ok(events)
     }
 
+    fn lead_mut(&mut self) -> &mut Walk {
+        match &mut self.phase {
+            Phase::Scouting { scout, .. } => scout,
+            _ => &mut self.walk,
+        }
+    }
+
     /// Goes on after the damage at the current position. The scout leaves reporting it to the main walk.
-    pub fn skip_damage(
-        &mut self,
-        error: Option<BatchError>,
-        resume: impl FnOnce(Offset, Offset) -> Result<Offset, Setback>,
-    ) -> Result<Option<Event<'static>>, Setback> {
-        let (walk, is_main) = match &mut self.phase {
-            Phase::Scouting { scout, .. } => (scout, false),
-            _ => (&mut self.walk, true),
-        };
-        let offset = walk.position;
-        let damage = if offset < self.bounds.high_watermark {
-            walk.skip_to(resume(offset, self.bounds.high_watermark)?);
-            is_main.then_some(Event::Damage(Damage { offset, resumed_at: walk.position, error }))
-        } else {
-            None
-        };
+    pub fn skip_damage(&mut self, error: Option<BatchError>) -> Result<Option<Event<'static>>, Setback> {
+        let (offset, end) = (self.lead().position, self.bounds.high_watermark);
+        let mut damage = None;
+        if offset < end {
+            self.damaged += 1;
+            let resumed_at = match self.damaged {
+                ..=MOST_DAMAGE => probes::first_readable(self.source, self.replica, offset, end)?,
+                _ => end,
+            };
+            self.lead_mut().skip_to(resumed_at);
+            let is_scouting = matches!(self.phase, Phase::Scouting { .. });
+            damage = (!is_scouting).then_some(Event::Damage(Damage { offset, resumed_at, error }));
+        }
         self.change_phase();
         Ok(damage)
     }
@@ -143,6 +214,7 @@ impl Cursor {
             }
             (_, Phase::Scouting { .. }) => None,
             (Step::Boundary, _) => Some(Event::Boundary),
+            (Step::Gap { end, proof }, _) => Some(Event::Gap { end, proof }),
             (Step::New(batch), Phase::Stable) => Some(Event::Batch(batch, aborted.standing(&batch))),
             (Step::New(batch), Phase::Unstable { markers, .. }) => {
                 Some(Event::Batch(batch, markers.standing(&batch)))
@@ -158,16 +230,18 @@ impl Cursor {
 
     fn after_gap(&mut self, chunk: &Chunk, before: Offset) -> Result<(), Setback> {
         match self.phase {
-            // What replaced the missing record may lie beyond the target. Stopping there would lose its key.
+            _ if self.chase.is_none() => {}
+            // What replaced the missing record may lie beyond the target, and stopping there would lose its key.
+            // It lies below the last stable offset, since the cleaner looks no further.
             Phase::Stable => {
-                self.bounds.high_watermark = self.bounds.high_watermark.max(chunk.bounds.high_watermark);
+                self.bounds.high_watermark = self.bounds.high_watermark.max(chunk.bounds.last_stable);
             }
             // The transaction has ended and the cleaner has run, so the scouted markers are out of date.
             Phase::Unstable { from, .. }
                 if chunk.bounds.last_stable > from
                     && chunk.bounds.high_watermark > self.bounds.high_watermark =>
             {
-                return Err(Setback::Swapped);
+                return Err(Setback::TransactionEnded);
             }
             _ => {}
         }
@@ -181,7 +255,8 @@ impl Cursor {
         let position = self.walk.position;
         match &mut self.phase {
             Phase::Stable if position >= self.bounds.last_stable => {
-                self.phase = Phase::Scouting { scout: Walk::new(position), markers: Markers::default() };
+                self.phase =
+                    Phase::Scouting { scout: Walk::new(position, false), markers: Markers::default() };
             }
             Phase::Scouting { scout, markers } if scout.position >= self.bounds.high_watermark => {
                 self.phase = Phase::Unstable { markers: std::mem::take(markers), from: position };

@@ -6,85 +6,111 @@ use super::budget::{Budget, Lease};
 use super::inflating::Inflating;
 use super::lookahead::{Lookahead, Want};
 use super::reading::{Finished, Reading};
-use super::{KeyIndex, Observer, Setback, probes};
-use crate::source::{Chunk, Fetch, Isolation, Pending, Source, SourceResult, Visibility};
+use super::{KeyIndex, Observer, Setback, missed_delete, probes};
+use crate::source::{Chunk, Fetch, Isolation, Pending, Software, Source, SourceResult, Visibility};
 
 const STALL_PAUSE: Duration = Duration::from_millis(125);
-/// Finding that a log ends in a gap takes this many empty responses, with no need to wait between them.
+/// A broker that had nothing ready is asked again this often before there is a pause between fetches.
 const PROMPT_STALLS: u32 = 3;
-/// For clocks that disagree.
-const RETENTION_SLACK_MS: i64 = 250;
 
 pub(super) type Outcome<O> = Result<Finished<O>, Setback>;
 
-struct Slot<'j, 'b, O> {
+pub(super) struct Driver<'j> {
+    pub source: &'j dyn Source,
+    pub budget: &'j Budget,
+}
+
+struct Slot<'j, O> {
     reading: Reading<'j, O>,
-    lease: Lease<'b>,
+    lease: Lease<'j>,
 }
 
-/// One outcome for each reading, in order.
-pub(super) fn read<O: Observer>(
-    source: &dyn Source,
-    budget: &Budget,
-    readings: Vec<Reading<'_, O>>,
-) -> Vec<Outcome<O>> {
-    let jobs: Vec<_> = readings.iter().map(|reading| reading.job).collect();
-    let mut slots: Vec<_> =
-        readings.into_iter().map(|reading| Some(Slot { reading, lease: budget.lease() })).collect();
-    let mut outcomes: Vec<_> = slots.iter().map(|_| None).collect();
-    let mut inflating = Inflating::default();
-    let core = budget.core();
-    let mut lookahead = Lookahead::default();
+impl<'j> Driver<'j> {
+    /// One outcome for each reading, in order.
+    pub fn read<O: Observer>(&self, readings: Vec<Reading<'j, O>>) -> Vec<Outcome<O>> {
+        let mut outcomes = self.drive(readings, |Slot { mut reading, lease }| {
+            if let Some(below) = missed_delete::in_doubt_below(&reading, self.source.now()) {
+                reading = missed_delete::rule_out(self, reading, below)?;
+            }
+            lease.keep_progress();
+            Ok(reading.finish())
+        });
+        mark_swaps(self.source, &mut outcomes);
+        outcomes
+    }
 
-    let mut in_flight = send(source, budget, &mut lookahead, &slots);
-    while let Some(InFlight { asked, pending, was_ready }) = in_flight {
-        let responses = pending();
-        let (mut parsed_later, mut spans) = (Vec::new(), Vec::new());
-        for (i, response) in asked.into_iter().zip(&responses) {
-            let Some(slot) = &mut slots[i] else { continue };
-            let before = slot.reading.cursor.position();
-            match slot.reading.advance(source, response) {
-                Ok(events) => {
-                    let offsets = slot.reading.cursor.position() - before;
-                    slot.lease.advanced(offsets);
-                    spans.extend(response.iter().map(|chunk| (i, offsets, chunk)));
-                    parsed_later.push((i, events));
+    /// Takes one reading to its target, and no further step.
+    pub fn read_to_end<'r, O: Observer>(&self, reading: Reading<'r, O>) -> Result<Reading<'r, O>, Setback>
+    where
+        'j: 'r,
+    {
+        let driver = Driver { source: self.source, budget: self.budget };
+        driver.drive(vec![reading], |slot| Ok(slot.reading)).pop().unwrap_or(Err(Setback::Cancelled))
+    }
+
+    /// Calls `at_end` as soon as a reading is done, so that its memory is free for the others.
+    fn drive<O: Observer, T>(
+        &self,
+        readings: Vec<Reading<'j, O>>,
+        at_end: impl Fn(Slot<'j, O>) -> Result<T, Setback>,
+    ) -> Vec<Result<T, Setback>> {
+        let Self { source, budget } = *self;
+        // A reading that goes on has paid for the keys that it holds already.
+        let start =
+            |reading: Reading<'j, O>| Some(Slot { lease: budget.lease(key_memory(&reading)), reading });
+        let mut slots: Vec<_> = readings.into_iter().map(start).collect();
+        let mut outcomes: Vec<_> = slots.iter().map(|_| None).collect();
+        let mut inflating = Inflating::default();
+        let core = budget.core();
+        let mut lookahead = Lookahead::default();
+
+        let mut in_flight = send(source, budget, &mut lookahead, &slots);
+        while let Some(InFlight { asked, pending, was_ready }) = in_flight {
+            let responses = pending();
+            let (mut parsed_later, mut spans) = (Vec::new(), Vec::new());
+            for (i, response) in asked.into_iter().zip(&responses) {
+                let Some(slot) = &mut slots[i] else { continue };
+                let before = slot.reading.cursor.position();
+                match slot.reading.advance(source, response) {
+                    Ok(events) => {
+                        let offsets = (slot.reading.cursor.position() - before).max(0);
+                        slot.lease.advanced(offsets);
+                        spans.extend(response.iter().map(|chunk| (i, offsets, chunk)));
+                        parsed_later.push((i, events));
+                    }
+                    Err(setback) => (outcomes[i], slots[i]) = (Some(Err(setback)), None),
                 }
-                Err(setback) => (outcomes[i], slots[i]) = (Some(Err(setback)), None),
+            }
+            if !was_ready {
+                let bytes = responses.iter().flatten().map(|chunk| chunk.bytes.len() as u64).sum();
+                budget.fetched(source, bytes);
+                lookahead.missed(spans);
+            }
+            if let Some(reason) = budget.reason_to_stop(source) {
+                for (slot, outcome) in slots.iter_mut().zip(&mut outcomes) {
+                    if slot.take_if(|slot| !slot.reading.cursor.is_done()).is_some() {
+                        *outcome = Some(Err(reason.clone()));
+                    }
+                }
+            }
+            in_flight = send(source, budget, &mut lookahead, &slots);
+            for (i, events) in parsed_later {
+                let Some(slot) = &mut slots[i] else { continue };
+                slot.reading.take(&events, &mut inflating, core.is_another_free());
+                if slot.reading.cursor.is_done() {
+                    outcomes[i] = slots[i].take().map(&at_end);
+                } else if let Err(setback) = slot.lease.hold(key_memory(&slot.reading)) {
+                    (outcomes[i], slots[i]) = (Some(Err(setback)), None);
+                }
             }
         }
-        if !was_ready {
-            budget.fetched(source, responses.iter().flatten().map(|chunk| chunk.bytes.len() as u64).sum());
-            lookahead.missed(spans);
-        }
-        in_flight = send(source, budget, &mut lookahead, &slots);
-        for (i, events) in parsed_later {
-            let Some(slot) = &mut slots[i] else { continue };
-            slot.reading.take(&events, &mut inflating, core.is_another_free());
-            if slot.reading.cursor.is_done() {
-                outcomes[i] = slots[i].take().map(finish);
-            } else if let Err(setback) =
-                slot.lease.hold(KeyIndex::memory_for(slot.reading.tally.index().len()))
-            {
-                (outcomes[i], slots[i]) = (Some(Err(setback)), None);
-            }
-        }
+        // What is left had nothing to read.
+        slots.into_iter().zip(outcomes).filter_map(|(slot, outcome)| outcome.or(slot.map(&at_end))).collect()
     }
-    // What is left had nothing to read.
-    let all = slots.into_iter().zip(outcomes).filter_map(|(slot, outcome)| outcome.or(slot.map(finish)));
-    let mut outcomes: Vec<_> = all.collect();
-    for (outcome, job) in outcomes.iter_mut().zip(jobs) {
-        if let Err(setback) = outcome.as_ref().map_or(Ok(()), |read| no_missed_tombstone(source, job, read)) {
-            *outcome = Err(setback);
-        }
-    }
-    mark_swaps(source, &mut outcomes);
-    outcomes
 }
 
-fn finish<O: Observer>(slot: Slot<'_, '_, O>) -> Outcome<O> {
-    slot.lease.keep_progress();
-    Ok(slot.reading.finish())
+fn key_memory<O>(reading: &Reading<'_, O>) -> usize {
+    KeyIndex::memory_for(reading.tally.index().len())
 }
 
 struct InFlight {
@@ -100,7 +126,7 @@ fn send<O>(
     source: &dyn Source,
     budget: &Budget,
     lookahead: &mut Lookahead,
-    slots: &[Option<Slot<'_, '_, O>>],
+    slots: &[Option<Slot<'_, O>>],
 ) -> Option<InFlight> {
     let readings = slots.iter().enumerate().filter_map(|(i, slot)| Some((i, &slot.as_ref()?.reading)));
     let mut unfinished: Vec<_> = readings.filter(|(_, reading)| !reading.cursor.is_done()).collect();
@@ -122,29 +148,19 @@ fn send<O>(
     }
 
     let walks = || unfinished.iter().map(|(_, reading)| reading.cursor.lead());
-    if walks().all(|walk| walk.stalls > PROMPT_STALLS) {
+    // The first partition of a request is always served, unless the broker has nothing ready.
+    if walks().next().is_some_and(|walk| walk.stalls > PROMPT_STALLS) {
         source.sleep(STALL_PAUSE);
     }
     // A batch that fills a response by itself would leave every segment end in doubt.
     let bytes = walks().map(|walk| walk.largest_batch * 2).fold(budget.response_bytes, usize::max);
     let positions =
         unfinished.iter().map(|(_, r)| (r.job.replica.clone(), r.cursor.lead().next_offset())).collect();
-    let pending = source.fetch(Fetch { isolation, positions, partition_bytes: bytes, total_bytes: bytes });
+    // Kafka passes on what a partition leaves of the budget. Redpanda charges each its whole cap beforehand.
+    let shared_by = if source.cluster().software == Software::Redpanda { unfinished.len() } else { 1 };
+    let partition_bytes = bytes / shared_by;
+    let pending = source.fetch(Fetch { isolation, positions, partition_bytes, total_bytes: bytes });
     Some(InFlight { asked: unfinished.iter().map(|(i, _)| *i).collect(), pending, was_ready: false })
-}
-
-/// A read that outlasts `delete.retention.ms` can see a value, and come too late for its tombstone. The
-/// value is then gone as well, so the records before the last gap are counted again.
-fn no_missed_tombstone<O>(source: &dyn Source, job: &super::Job, read: &Finished<O>) -> Result<(), Setback> {
-    let took = source.now() - read.facts.read_at + RETENTION_SLACK_MS;
-    let outlasted = job.delete_retention.is_some_and(|retention| took >= retention);
-    let Some((offset, records)) = read.before_gap.filter(|_| outlasted && read.facts.is_complete()) else {
-        return Ok(());
-    };
-    match probes::recount(source, &job.replica, read.facts.bounds.log_start, offset)? == records {
-        true => Ok(()),
-        false => Err(Setback::Swapped),
-    }
 }
 
 /// A pass that ran between two responses has taken the first witness with it.

@@ -1,5 +1,6 @@
 //! What one pass over a replica shows. Facts only: what they mean depends on the broker and its settings.
 
+use super::Coverage;
 use crate::batch::BatchError;
 use crate::source::{Bounds, Replica, TransactionStatus};
 use crate::{Millis, Offset};
@@ -9,6 +10,8 @@ pub(crate) struct PartitionFacts {
     pub replica: Replica,
     /// The high watermark is where the read ended, which may be past the one it set out for.
     pub bounds: Bounds,
+    pub coverage: Coverage,
+    pub missing: MissingOffsets,
     pub read_at: Millis,
     pub counts: Counts,
     /// Empty segments cannot be seen.
@@ -35,6 +38,22 @@ pub(crate) struct PartitionFacts {
     pub watched_for: Option<Millis>,
     /// The same for the oldest open transaction.
     pub seen_open_for: Option<Millis>,
+}
+
+/// The offsets that hold no record. Which of them the cleaner emptied depends on the broker.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct MissingOffsets {
+    /// Inside the range of a batch.
+    pub in_batches: u64,
+    /// Outside every batch, and below the last stable offset as it was when the read began.
+    pub in_stable_gaps: u64,
+    pub in_later_gaps: u64,
+}
+
+impl MissingOffsets {
+    pub fn total(self) -> u64 {
+        self.in_batches + self.in_stable_gaps + self.in_later_gaps
+    }
 }
 
 /// `records = live_keys + tombstones + superseded + null_keys`
@@ -78,6 +97,12 @@ pub(crate) struct Segment {
     pub gap_before: bool,
     /// Offsets are missing inside it, or a batch carries a horizon.
     pub rewritten: bool,
+    /// How many offsets are missing before it or inside it.
+    pub missing_offsets: u64,
+    /// The transactions whose first batch or lone marker is in it.
+    pub transactions: u64,
+    /// Of its last batch.
+    pub leader_epoch: Option<i32>,
     pub has_aborted: bool,
     /// Only v2 batches count, since no other can be stamped.
     pub has_unstamped_tombstone: bool,
@@ -158,7 +183,8 @@ pub(crate) struct Damage {
 impl PartitionFacts {
     /// Whether every offset was read.
     pub fn is_complete(&self) -> bool {
-        self.damage.iter().all(|damage| damage.resumed_at == damage.offset)
+        self.coverage.reaches(self.bounds.high_watermark)
+            && self.damage.iter().all(|damage| damage.resumed_at == damage.offset)
     }
 
     pub fn replacements(&self) -> impl Iterator<Item = &Replacements> {
@@ -213,6 +239,9 @@ impl PartitionFacts {
         self.empty_value_keys.extend(other.empty_value_keys);
         if self.damage.is_empty() {
             self.damage = other.damage;
+        }
+        if !other.coverage.reaches(self.bounds.high_watermark.min(other.bounds.high_watermark)) {
+            self.coverage = other.coverage;
         }
         self.cleaned_meanwhile |= other.cleaned_meanwhile;
         self.fetched_bytes += other.fetched_bytes;

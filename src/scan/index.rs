@@ -158,7 +158,12 @@ impl KeyIndex {
     }
 
     pub fn get(&self, hash: KeyHash) -> Option<Latest> {
-        self.find(hash).map(|at| Latest::unpack(self.entry(at).packed))
+        self.find(hash).map(|number| self.latest(number))
+    }
+
+    /// Of the key with this number.
+    pub fn latest(&self, number: usize) -> Latest {
+        Latest::unpack(self.entry(number).packed)
     }
 
     /// In the order in which the keys first came.

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::Standing;
-use super::facts::{Damage, OpenTransaction, Segment};
+use super::facts::{Damage, MissingOffsets, OpenTransaction, Segment};
+use super::{Coverage, GapProof, Standing};
 use crate::batch::Batch;
+use crate::source::Bounds;
 use crate::{Millis, Offset};
 
 /// One is enough to stop the cleaner, and a format change would otherwise list every batch.
@@ -17,20 +18,27 @@ pub(super) struct Layout {
     pub damage: Vec<Damage>,
     /// The last time that a broker wrote. Whatever follows was appended later, whatever it claims.
     pub broker_clock: Option<Millis>,
-    expected: Offset,
+    pub coverage: Coverage,
+    pub missing: MissingOffsets,
+    stable_at_start: Offset,
+    /// The offsets that are missing since the last batch.
+    gap: u64,
     at_boundary: bool,
     /// The segment in which each producer's current transaction began.
     in_transaction: HashMap<i64, usize>,
 }
 
 impl Layout {
-    pub fn new(log_start: Offset) -> Self {
+    pub fn new(bounds: Bounds) -> Self {
         Self {
             segments: Vec::new(),
             open_transactions: Vec::new(),
             damage: Vec::new(),
             broker_clock: None,
-            expected: log_start,
+            coverage: Coverage::starting_at(bounds.log_start),
+            missing: MissingOffsets::default(),
+            stable_at_start: bounds.last_stable,
+            gap: 0,
             at_boundary: true,
             in_transaction: HashMap::new(),
         }
@@ -42,14 +50,29 @@ impl Layout {
 
     /// Offsets that damage hides are no sign of cleaning.
     pub fn damaged(&mut self, damage: Damage) {
-        self.expected = self.expected.max(damage.resumed_at);
+        self.coverage.add_unread(damage.resumed_at);
         self.damage.push(damage);
+    }
+
+    /// The offsets from the last batch up to `end` hold nothing.
+    #[inline]
+    pub fn gap_up_to(&mut self, end: Offset, proof: GapProof) {
+        let stable = self.coverage.add_gap(end.min(self.stable_at_start), proof);
+        let later = self.coverage.add_gap(end, proof);
+        self.missing.in_stable_gaps += stable;
+        self.missing.in_later_gaps += later;
+        self.gap += stable + later;
     }
 
     /// Takes a batch that spans `first..=batch.last_offset` with `count` records. Gives whether it opens a
     /// segment.
     pub fn add(&mut self, batch: &Batch<'_>, first: Offset, count: u64, standing: Standing) -> bool {
-        let gap_before = first > self.expected;
+        self.gap_up_to(first, GapProof::LaterBatch);
+        self.coverage.add_batch(batch.last_offset + 1);
+        let gap = std::mem::take(&mut self.gap);
+        let gap_before = gap > 0;
+        let emptied = (batch.last_offset + 1).abs_diff(first).saturating_sub(count);
+        self.missing.in_batches += emptied;
         let opens = std::mem::take(&mut self.at_boundary);
         if opens {
             self.segments.push(Segment {
@@ -75,7 +98,6 @@ impl Layout {
                 open.open_at = Some(time);
             }
         }
-        self.expected = batch.last_offset + 1;
 
         let Some(segment) = self.segments.last_mut() else { return opens };
         segment.last_offset = batch.last_offset;
@@ -85,14 +107,17 @@ impl Layout {
         segment.last_broker_time = self.broker_clock;
         segment.broker_timed &= broker_time.is_some();
         segment.has_untimed |= batch.max_timestamp <= 0;
-        segment.rewritten |= (gap_before && !opens)
-            || (count as i64) < self.expected - first
-            || batch.delete_horizon().is_some();
+        segment.rewritten |= (gap_before && !opens) || emptied > 0 || batch.delete_horizon().is_some();
+        segment.missing_offsets += gap + emptied;
+        segment.leader_epoch = batch.leader_epoch();
         segment.has_aborted |= standing == Standing::Aborted && count > 0 && !batch.is_control();
         opens
     }
 
     fn follow_transaction(&mut self, batch: &Batch<'_>, standing: Standing) {
+        if let Some(segment) = self.segments.last_mut() {
+            segment.transactions += u64::from(!self.in_transaction.contains_key(&batch.producer_id));
+        }
         if batch.is_control() {
             if let Some(began_in) = self.in_transaction.remove(&batch.producer_id) {
                 let held_until = &mut self.segments[began_in].held_until;

@@ -141,7 +141,7 @@ impl Lookahead {
                 .collect();
             self.sample.rounds += 1;
             budget.fetched(source, (self.sample.bytes - before) as u64);
-            if !lane.is_empty() && self.sample.bytes < room && !budget.is_cancelled() {
+            if !lane.is_empty() && self.sample.bytes < room && budget.reason_to_stop(source).is_none() {
                 under_way.push_back((send(&lane), lane));
             }
         }

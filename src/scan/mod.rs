@@ -4,6 +4,8 @@
 //! one broker under one topic id and leader epoch, and read again when a race may have spoilt the result.
 
 mod budget;
+mod chase;
+mod coverage;
 mod cursor;
 mod driver;
 mod facts;
@@ -11,6 +13,7 @@ mod index;
 mod inflating;
 mod layout;
 mod lookahead;
+mod missed_delete;
 mod probes;
 pub(crate) mod rate;
 mod reading;
@@ -25,20 +28,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use budget::Progress;
+pub(crate) use coverage::{Coverage, GapProof};
 pub(crate) use facts::*;
 pub(crate) use index::{KeyHash, KeyIndex, KeyShare, Latest, ValueKind};
 pub(crate) use probes::{key_at, record_at, still_there, still_there_in};
 pub(crate) use transactions::Standing;
 
+use crate::Millis;
 use crate::batch::Record;
 use crate::source::{Replica, Source, SourceError, Topic};
-use crate::{Millis, Offset};
 
 /// With the pauses between them, attempts outlast an ordinary leader election.
 const ATTEMPTS: u32 = 7;
 const FIRST_PAUSE: Duration = Duration::from_millis(125);
 /// A swap leaves every key's state right, so it is worth only a few more reads.
 const ATTEMPTS_AFTER_SWAP: u32 = 3;
+/// A read that missed a delete is tried again only if it took less than this. A long one would miss the next.
+const LONGEST_REPEATED_READ: Millis = 5_000;
 /// More would gain little against the broker, and each thread holds two responses.
 const MOST_THREADS: usize = 8;
 
@@ -63,6 +69,8 @@ pub(crate) struct ScanOptions {
     /// Bytes for key indexes. A replica that needs more is read several times.
     pub key_memory: usize,
     pub bytes_per_second: Option<u64>,
+    /// A replica that is not read by then stays unread.
+    pub deadline: Option<Millis>,
     /// Whether to test if the last segment is the active one, which takes some 300 ms.
     pub find_active: bool,
     pub progress: Arc<Progress>,
@@ -74,6 +82,7 @@ impl Default for ScanOptions {
             threads: std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS),
             key_memory: usize::MAX,
             bytes_per_second: None,
+            deadline: None,
             find_active: true,
             progress: Arc::default(),
         }
@@ -160,14 +169,20 @@ pub(crate) enum Setback {
     #[error(transparent)]
     Source(#[from] SourceError),
     #[error(
-        "the cleaner removed records during every attempt, so a delete may have been missed; raise \
-         delete.retention.ms above the time that a read takes"
+        "a tombstone expired before the read reached it; raise delete.retention.ms above the {} that the read \
+         took, or raise --rate-limit",
+        crate::text::span(*took)
     )]
-    Swapped,
+    MissedDelete { took: Millis },
+    #[error("in every attempt, an open transaction ended and was cleaned while it was read; try again")]
+    TransactionEnded,
     #[error(
-        "the broker returns nothing at offset {0}, below its high watermark; look at its log, or try again"
+        "writes outrun the read: the cleaner keeps moving keys past the end that it can reach; raise \
+         --rate-limit, or read when there are fewer writes"
     )]
-    Starved(Offset),
+    Outrun,
+    #[error("--wait ended before the read did; raise --wait or --rate-limit")]
+    OutOfTime,
     #[error("its keys do not fit the memory limit, even in many passes; raise --memory-limit")]
     OverMemory { memory: usize, offsets: u64 },
     #[error("the scan was stopped")]
@@ -198,15 +213,19 @@ pub(crate) fn scan<O: Observer>(
         let again = |i: &usize| match &results[*i] {
             Ok(read) => read.facts.cleaned_meanwhile && attempt < ATTEMPTS_AFTER_SWAP,
             Err(Setback::Source(error)) => repin(&mut jobs[*i], error, topics.iter().flatten()),
-            Err(setback) => matches!(setback, Setback::Swapped),
+            Err(Setback::MissedDelete { took }) => *took < LONGEST_REPEATED_READ,
+            Err(setback) => matches!(setback, Setback::TransactionEnded),
         };
         let again: Vec<_> = (0..results.len()).filter(again).collect();
-        if again.is_empty() || options.progress.is_cancelled() {
+        if again.is_empty() || budget.reason_to_stop(source).is_some() {
             break;
         }
         let retried: Vec<_> = again.iter().map(|i| jobs[*i].clone()).collect();
         for (i, result) in again.into_iter().zip(round.run(&retried)) {
-            results[i] = result;
+            // A read that was only worth repeating keeps its result if the repeat fails.
+            if result.is_ok() || results[i].is_err() {
+                results[i] = result;
+            }
         }
     }
     results

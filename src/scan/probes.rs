@@ -1,12 +1,16 @@
 //! Small fetches that each answer one question about a log.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
+use super::GapProof;
 use crate::Offset;
 use crate::batch::{self, Batch, BatchError, Frame, Inflater, Record};
 use crate::source::{Chunk, Fetch, Isolation, Replica, Source, SourceError, SourceResult};
 
 const RESPONSE_BYTES: usize = 8 << 20;
+/// It brings one whole batch. A fetch of one byte is taken to be after the bounds alone, and is given no time.
+const SMALLEST_READ: usize = 2;
 
 /// Whether a record is still readable at each offset. Each replica may be named once.
 pub(crate) fn still_there(source: &dyn Source, records: &[(Replica, Offset)]) -> Vec<SourceResult<bool>> {
@@ -37,7 +41,12 @@ pub(crate) fn still_there_in(
             };
             let asked = std::mem::take(&mut open);
             for (i, chunk) in asked.into_iter().zip(source.fetch(fetch)()) {
-                match chunk.map(|chunk| holds(&chunk, records[i].1, |batch| is_as_before(i, batch))) {
+                let (replica, offset) = &records[i];
+                let answer = |chunk: Chunk| match chunk.bytes.is_empty() && chunk.first {
+                    true => Some(confirm_gone(source, replica, *offset)),
+                    false => holds(&chunk, *offset, |batch| is_as_before(i, batch)),
+                };
+                match chunk.map(answer) {
                     Ok(Some(answer)) => answers[i] = answer,
                     Ok(None) => open.push(i),
                     // Retention has taken it.
@@ -51,6 +60,14 @@ pub(crate) fn still_there_in(
     answers
 }
 
+/// Gives that the record is not there, or else that the broker did not say.
+fn confirm_gone(source: &dyn Source, replica: &Replica, offset: Offset) -> SourceResult<bool> {
+    match explain_silence(source, replica, offset..offset + 1)? {
+        Silence::Gap(_) => Ok(false),
+        Silence::Unexplained => Err(SourceError::Unanswered(offset)),
+    }
+}
+
 /// `None` where the response had no room to say.
 fn holds(chunk: &Chunk, offset: Offset, test: impl Fn(&Batch<'_>) -> bool) -> Option<SourceResult<bool>> {
     let found = |batch: Batch<'_>| {
@@ -62,7 +79,6 @@ fn holds(chunk: &Chunk, offset: Offset, test: impl Fn(&Batch<'_>) -> bool) -> Op
         Frame::Whole(batch) if !test(&batch) => Some(Ok(false)),
         Frame::Whole(batch) => Some(found(batch).map_err(|_: BatchError| SourceError::Damaged)),
         Frame::Partial if !chunk.first => None,
-        Frame::Partial if chunk.bytes.is_empty() => Some(Ok(false)),
         Frame::Partial | Frame::Broken(_) => Some(Err(SourceError::Damaged)),
     }
 }
@@ -79,7 +95,7 @@ pub(crate) fn record_at<T>(
     offset: Offset,
     take: impl FnOnce(Record<'_>) -> Option<T>,
 ) -> Option<T> {
-    let chunk = fetch_one(source, replica, offset, 1).ok()?;
+    let chunk = fetch_one(source, replica, offset, SMALLEST_READ).ok()?;
     let mut inflater = Inflater::default();
     let mut records = batch::batches(&chunk.bytes).next()?.records(&mut inflater).ok()?;
     take(records.find_map(|record| record.ok().filter(|record| record.offset == offset))?)
@@ -92,7 +108,7 @@ pub(super) fn first_readable(
     damaged: Offset,
     end: Offset,
 ) -> SourceResult<Offset> {
-    let readable = |offset: Offset| match fetch_one(source, replica, offset, 1) {
+    let readable = |offset: Offset| match fetch_one(source, replica, offset, SMALLEST_READ) {
         Ok(chunk) => Ok(batch::batches(&chunk.bytes).next().is_some_and(|batch| {
             batch.verify().is_ok() && batch.last_offset >= offset && batch.base_offset > damaged
         })),
@@ -114,24 +130,36 @@ pub(super) fn first_readable(
     Ok(good)
 }
 
-/// How many records the batches that end in `from..to` hold now.
-pub(super) fn recount(
+/// What an empty response means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Silence {
+    Gap(GapProof),
+    /// The offsets hold something, or may: the broker had nothing ready.
+    Unexplained,
+}
+
+/// Follows an empty response to a fetch of `offsets.start`, which by itself proves nothing.
+pub(super) fn explain_silence(
     source: &dyn Source,
     replica: &Replica,
-    mut from: Offset,
-    to: Offset,
-) -> SourceResult<u64> {
-    let mut records = 0;
-    loop {
-        let chunk = fetch_one(source, replica, from, RESPONSE_BYTES / 2)?;
-        let before = from;
-        for batch in batch::batches(&chunk.bytes).filter(|batch| (before..to).contains(&batch.last_offset)) {
-            (records, from) = (records + u64::from(batch.count), batch.last_offset + 1);
-        }
-        if from == before || from >= to {
-            return Ok(records);
+    offsets: Range<Offset>,
+) -> SourceResult<Silence> {
+    // The last offset is asked for too, in case a broker keeps old data elsewhere and does not say so.
+    for offset in [offsets.start, offsets.end - 1] {
+        let chunk = fetch_one(source, replica, offset, SMALLEST_READ)?;
+        match batch::frame(&chunk.bytes) {
+            Frame::Partial if chunk.bytes.is_empty() && chunk.bounds.high_watermark >= offsets.end => {}
+            Frame::Whole(batch) if offset == offsets.start && batch.base_offset >= offsets.end => {
+                return Ok(Silence::Gap(GapProof::LaterBatch));
+            }
+            _ => return Ok(Silence::Unexplained),
         }
     }
+    // The local log's start only rises, so what is local now was local when it was fetched.
+    Ok(match source.is_on_local_disk(replica, offsets.start)? {
+        true => Silence::Gap(GapProof::EmptyLocalLog),
+        false => Silence::Unexplained,
+    })
 }
 
 fn fetch_one(source: &dyn Source, replica: &Replica, offset: Offset, bytes: usize) -> SourceResult<Chunk> {

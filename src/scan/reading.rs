@@ -5,22 +5,19 @@ use super::facts::PartitionFacts;
 use super::index::KeyShare;
 use super::inflating::Inflating;
 use super::tally::Tally;
-use super::{Job, Observer, Setback, probes};
-use crate::Offset;
+use super::{Job, Observer, Setback};
 use crate::source::{Bounds, Chunk, Source, SourceError, SourceResult};
 
-/// Each costs a search, and a log with more is beyond help.
-const MOST_DAMAGE: u32 = 100;
+/// Retention that takes the start of the log this often, each time before it is fetched, outruns the read.
+const MOST_LATE_STARTS: u32 = 10;
 
 pub(super) struct Reading<'j, O> {
     pub job: &'j Job,
-    pub cursor: Cursor,
+    pub cursor: Cursor<'j>,
     pub tally: Tally,
     observer: O,
     fetched_bytes: u64,
-    damaged: u32,
-    /// Records by their batch headers: in all, and up to the cursor's `read_before_gap`.
-    header_records: (u64, u64),
+    late_starts: u32,
 }
 
 /// A read that has reached its end, and still has to be checked against the cleaner.
@@ -28,49 +25,38 @@ pub(super) struct Finished<O> {
     pub facts: PartitionFacts,
     pub observer: O,
     pub saw_one_moment: bool,
-    /// An offset and the records that were read below it, before a later response showed a gap.
-    pub before_gap: Option<(Offset, u64)>,
 }
 
 impl<'j, O: Observer> Reading<'j, O> {
-    pub fn new(source: &dyn Source, job: &'j Job, bounds: Bounds, share: KeyShare, observer: O) -> Self {
-        let tally = Tally::new(job, bounds.log_start, share, source.now());
-        let cursor = Cursor::new(bounds);
-        Self { job, cursor, tally, observer, fetched_bytes: 0, damaged: 0, header_records: (0, 0) }
+    pub fn new(source: &'j dyn Source, job: &'j Job, bounds: Bounds, share: KeyShare, observer: O) -> Self {
+        let tally = Tally::new(job, bounds, share, source.now());
+        let cursor = Cursor::new(source, &job.replica, bounds);
+        Self { job, cursor, tally, observer, fetched_bytes: 0, late_starts: 0 }
     }
 
     /// The quick half of taking a response, after which the next fetch can be sent.
     pub fn advance<'a>(
         &mut self,
-        source: &dyn Source,
+        source: &'j dyn Source,
         response: &'a SourceResult<Chunk>,
     ) -> Result<Vec<Event<'a>>, Setback> {
-        let resume = |damaged, end| {
-            self.damaged += 1;
-            match self.damaged {
-                ..=MOST_DAMAGE => Ok(probes::first_readable(source, &self.job.replica, damaged, end)?),
-                _ => Ok(end),
+        let has_begun = self.cursor.position() > self.cursor.bounds().log_start;
+        match response {
+            Ok(chunk) => {
+                self.fetched_bytes += chunk.bytes.len() as u64;
+                self.cursor.advance(chunk)
             }
-        };
-        let chunk = match response {
-            Ok(chunk) => chunk,
-            Err(SourceError::Damaged) => {
-                return Ok(self.cursor.skip_damage(None, resume)?.into_iter().collect());
+            Err(SourceError::Damaged) => Ok(self.cursor.skip_damage(None)?.into_iter().collect()),
+            // Retention has moved the log start while this read waited its turn. Nothing is counted yet.
+            Err(SourceError::OutOfRange) if !has_begun && self.late_starts < MOST_LATE_STARTS => {
+                let bounds = source.bounds_of(&self.job.replica)?;
+                self.late_starts += 1;
+                self.tally = Tally::new(self.job, bounds, self.tally.index().share(), source.now());
+                self.cursor.start_again(bounds);
+                Ok(Vec::new())
             }
-            Err(error) => return Err(error.clone().into()),
-        };
-        self.fetched_bytes += chunk.bytes.len() as u64;
-        let gap_before = self.cursor.read_before_gap();
-        let events = self.cursor.advance(chunk, resume)?;
-        if self.cursor.read_before_gap() != gap_before {
-            self.header_records.1 = self.header_records.0;
+            Err(error) => Err(error.clone().into()),
         }
-        for event in &events {
-            if let Event::Batch(batch, _) = event {
-                self.header_records.0 += u64::from(batch.count);
-            }
-        }
-        Ok(events)
     }
 
     pub fn take(&mut self, events: &[Event<'_>], inflating: &mut Inflating, has_spare_core: bool) {
@@ -84,7 +70,6 @@ impl<'j, O: Observer> Reading<'j, O> {
         self.observer.keys(self.tally.index());
         Finished {
             saw_one_moment: self.cursor.saw_one_moment(),
-            before_gap: self.cursor.read_before_gap().map(|offset| (offset, self.header_records.1)),
             facts: self.tally.finish(self.job, self.cursor.bounds(), self.fetched_bytes),
             observer: self.observer,
         }

@@ -4,7 +4,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use super::budget::Budget;
-use super::driver;
+use super::driver::Driver;
 use super::index::KeyShare;
 use super::reading::Reading;
 use super::{Job, Observer, ScanOptions, Scanned, Setback};
@@ -79,6 +79,10 @@ impl<O: Observer, F: Fn(&Replica) -> O + Sync> Round<'_, F> {
         attempts
     }
 
+    fn driver(&self) -> Driver<'_> {
+        Driver { source: self.source, budget: self.budget }
+    }
+
     fn in_parallel<'j>(&self, groups: Vec<Vec<Task<'j>>>) -> Vec<(Task<'j>, Attempt<O>)> {
         let threads = self.options.threads.min(groups.len());
         let queue = Mutex::new(groups.into_iter());
@@ -98,7 +102,7 @@ impl<O: Observer, F: Fn(&Replica) -> O + Sync> Round<'_, F> {
         let start = |task: &Task<'j>| {
             Reading::new(self.source, task.job, task.bounds, KeyShare::ALL, (self.observe)(&task.job.replica))
         };
-        let outcomes = driver::read(self.source, self.budget, tasks.iter().map(start).collect());
+        let outcomes = self.driver().read(tasks.iter().map(start).collect());
         let attempts =
             outcomes.into_iter().map(|read| read.map(|r| Scanned { facts: r.facts, observer: r.observer }));
         tasks.into_iter().zip(attempts).collect()
@@ -130,7 +134,7 @@ impl<O: Observer, F: Fn(&Replica) -> O + Sync> Round<'_, F> {
         self.budget.expect(task.offsets() * (of as u64 - 1));
         let pass = |index, observer| {
             let reading = Reading::new(self.source, task.job, task.bounds, KeyShare { index, of }, observer);
-            driver::read(self.source, self.budget, vec![reading]).pop().unwrap_or(Err(Setback::Cancelled))
+            self.driver().read(vec![reading]).pop().unwrap_or(Err(Setback::Cancelled))
         };
         let first = pass(0, (self.observe)(&task.job.replica))?;
         (1..of).try_fold(Scanned { facts: first.facts, observer: first.observer }, |mut whole, index| {

@@ -31,11 +31,11 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub fn new(job: &Job, log_start: Offset, share: KeyShare, now: Millis) -> Self {
+    pub fn new(job: &Job, bounds: Bounds, share: KeyShare, now: Millis) -> Self {
         Self {
-            log_start,
+            log_start: bounds.log_start,
             started_at: now,
-            layout: Layout::new(log_start),
+            layout: Layout::new(bounds),
             index: KeyIndex::new(share),
             counts: Counts::default(),
             latest: [0; 4],
@@ -50,6 +50,10 @@ impl Tally {
         &self.index
     }
 
+    pub fn started_at(&self) -> Millis {
+        self.started_at
+    }
+
     /// `body` holds the records of a batch that is inflated already.
     pub fn take(
         &mut self,
@@ -60,6 +64,7 @@ impl Tally {
     ) {
         match event {
             Event::Boundary => self.layout.boundary(),
+            Event::Gap { end, proof } => self.layout.gap_up_to(*end, *proof),
             Event::Damage(damage) => self.layout.damaged(damage.clone()),
             Event::Batch(batch, standing) => {
                 if let Err(error) = self.batch(batch, body, *standing, inflater, observer) {
@@ -242,6 +247,8 @@ impl Tally {
                 last_stable: bounds.last_stable.min(first_open.unwrap_or(Offset::MAX)),
                 ..bounds
             },
+            coverage: self.layout.coverage,
+            missing: self.layout.missing,
             read_at: self.started_at,
             counts: Counts { records, live_keys, tombstones, empty_values, null_texts, ..self.counts },
             segments: self.layout.segments,

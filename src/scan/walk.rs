@@ -3,6 +3,7 @@
 //! A response never spans segments, so one that stops short of every cap and limit has reached an end. One
 //! that stops at a cap or limit proves nothing, and the next fetch asks for its last batch again.
 
+use super::GapProof;
 use crate::Offset;
 use crate::batch::{self, Batch, BatchError, Frame};
 use crate::source::Chunk;
@@ -14,6 +15,11 @@ pub(super) enum Step<'a> {
     New(Batch<'a>),
     /// A batch that an earlier response has brought already.
     Repeat(Batch<'a>),
+    /// The offsets from the last batch up to `end` hold nothing.
+    Gap {
+        end: Offset,
+        proof: GapProof,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,19 +29,11 @@ enum Ending {
     Unsure,
 }
 
-/// An empty response may mean that the cleaner removed the rest of the log, or just that the broker had
-/// nothing ready. The rest counts as gone only once a fetch of its last offset is empty too.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Tail {
-    Unquestioned,
-    Probing { limit: Offset },
-    EmptyUpTo(Offset),
-}
-
 enum Stop {
     AfterBatch,
     InsideBatch,
     AtLimit,
+    AfterGap,
 }
 
 #[derive(Debug)]
@@ -46,33 +44,32 @@ pub(super) struct Walk {
     pub stalls: u32,
     pub largest_batch: usize,
     ending: Ending,
-    tail: Tail,
     segment_base: Option<Offset>,
+    /// On Redpanda, responses span segments, and a new leader epoch is the one sign of a roll.
+    rolls_on_election: bool,
+    leader_epoch: Option<i32>,
 }
 
 impl Walk {
-    pub fn new(position: Offset) -> Self {
+    pub fn new(position: Offset, rolls_on_election: bool) -> Self {
         Self {
             position,
             stalls: 0,
             largest_batch: 0,
             ending: Ending::SegmentEnd,
-            tail: Tail::Unquestioned,
             segment_base: None,
+            rolls_on_election,
+            leader_epoch: None,
         }
     }
 
     pub fn next_offset(&self) -> Offset {
-        match (self.tail, self.ending) {
-            (Tail::Probing { limit }, _) => limit - 1,
-            (_, Ending::Unsure) => self.position - 1,
-            _ => self.position,
-        }
+        self.position - Offset::from(self.ending == Ending::Unsure)
     }
 
-    /// Goes on after damage. What lay between is unknown, a segment end included.
+    /// Goes on after damage or a gap. Whether a segment ended in between is unknown.
     pub fn skip_to(&mut self, position: Offset) {
-        *self = Self { largest_batch: self.largest_batch, ..Self::new(position) };
+        *self = Self { largest_batch: self.largest_batch, ..Self::new(position, self.rolls_on_election) };
     }
 
     /// Takes the response to [`Self::next_offset`], up to `limit`. Gives whether offsets were missing. After
@@ -83,14 +80,9 @@ impl Walk {
         limit: Offset,
         steps: &mut Vec<Step<'a>>,
     ) -> Result<bool, BatchError> {
-        if let Tail::Probing { limit } = self.tail {
-            if chunk.first {
-                self.tail = if chunk.bytes.is_empty() { Tail::EmptyUpTo(limit) } else { Tail::Unquestioned };
-            }
-            return Ok(false);
-        }
         if chunk.bytes.is_empty() {
-            return Ok(chunk.first && self.found_nothing(limit));
+            self.stalls += u32::from(chunk.first && self.position < limit);
+            return Ok(false);
         }
         let (start, steps_before) = (self.position, steps.len());
         let (stop, gap) = self.take_batches(chunk, limit, steps)?;
@@ -100,12 +92,13 @@ impl Walk {
             Stop::InsideBatch if !any_whole && chunk.first => return Err(BatchError::Truncated),
             Stop::InsideBatch if !any_whole => return Ok(false),
             Stop::InsideBatch => Ending::InsideSegment,
+            Stop::AfterGap => Ending::SegmentEnd,
             _ if chunk.segment_base.is_some() => Ending::InsideSegment,
             Stop::AfterBatch if chunk.bytes.len() < chunk.room && self.position < limit => Ending::SegmentEnd,
             Stop::AfterBatch | Stop::AtLimit if moved || self.position >= limit => Ending::Unsure,
             Stop::AfterBatch | Stop::AtLimit => Ending::InsideSegment,
         };
-        (self.stalls, self.tail) = (if moved { 0 } else { self.stalls + 1 }, Tail::Unquestioned);
+        self.stalls = if moved { 0 } else { self.stalls + 1 };
         Ok(gap)
     }
 
@@ -124,10 +117,15 @@ impl Walk {
                 Frame::Broken(error) => return Err(error),
             };
             // The broker notes its bounds before it reads, so a response can hold more than they say.
-            if batch.base_offset >= limit {
+            if batch.base_offset >= limit && self.position >= limit {
                 return Ok((Stop::AtLimit, gap));
             }
             batch.verify()?;
+            if batch.base_offset >= limit {
+                steps.push(Step::Gap { end: limit, proof: GapProof::LaterBatch });
+                self.skip_to(limit);
+                return Ok((Stop::AfterGap, true));
+            }
             // The checksum does not cover the base offset.
             if batch.base_offset <= previous {
                 return Err(BatchError::Offsets);
@@ -137,7 +135,9 @@ impl Walk {
                 steps.push(Step::Repeat(batch));
                 continue;
             }
-            if self.ending == Ending::SegmentEnd || self.segment_base != chunk.segment_base {
+            let was_elected = self.rolls_on_election && self.leader_epoch != batch.leader_epoch();
+            if self.ending == Ending::SegmentEnd || self.segment_base != chunk.segment_base || was_elected {
+                self.leader_epoch = batch.leader_epoch();
                 steps.push(Step::Boundary);
                 (self.ending, self.segment_base) = (Ending::InsideSegment, chunk.segment_base);
             }
@@ -146,19 +146,5 @@ impl Walk {
             self.position = batch.last_offset + 1;
             steps.push(Step::New(batch));
         }
-    }
-
-    /// Gives whether that settles it that the rest is gone.
-    fn found_nothing(&mut self, limit: Offset) -> bool {
-        self.stalls += 1;
-        match self.tail {
-            Tail::EmptyUpTo(end) => {
-                self.skip_to(end);
-                return true;
-            }
-            _ if self.position < limit => self.tail = Tail::Probing { limit },
-            _ => {}
-        }
-        false
     }
 }

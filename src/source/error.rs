@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Offset};
 
 pub(crate) type SourceResult<T> = Result<T, SourceError>;
 
@@ -19,6 +19,12 @@ pub(crate) enum SourceError {
     Moved,
     #[error("the log was truncated or trimmed while it was read; try again")]
     OutOfRange,
+    #[error(
+        "the broker returns nothing at offset {0}, below its high watermark, and nothing proves that the log is \
+         empty there; with tiered storage, raise remote.log.manager.fetch.max.bytes.per.second or \
+         remote.fetch.max.wait.ms, and otherwise look at the broker's log"
+    )]
+    Unanswered(Offset),
     /// Later offsets may still be readable.
     #[error("the broker cannot read its log at this offset; look for a corrupt segment in its log")]
     Damaged,
@@ -55,7 +61,10 @@ impl From<SourceError> for Error {
             SourceError::UnknownTopic(_) => ErrorKind::NotFound,
             SourceError::Denied { .. } => ErrorKind::Denied,
             SourceError::Unsupported(_) => ErrorKind::Refused,
-            SourceError::Moved | SourceError::OutOfRange | SourceError::Damaged => ErrorKind::Connection,
+            SourceError::Moved
+            | SourceError::OutOfRange
+            | SourceError::Unanswered(_)
+            | SourceError::Damaged => ErrorKind::Connection,
             SourceError::Failed { kind, .. } => *kind,
         };
         Self::new(kind, error)

@@ -47,9 +47,17 @@ pub(crate) trait Source: Send + Sync {
 
     fn bounds(&self, replicas: &[Replica]) -> Vec<SourceResult<Bounds>>;
 
+    fn bounds_of(&self, replica: &Replica) -> SourceResult<Bounds> {
+        self.bounds(std::slice::from_ref(replica)).pop().unwrap_or(Err(SourceError::Moved))
+    }
+
     /// Starts a read of replicas that are all on one broker, each named once. It never waits for new data.
     /// Lost connections and quotas are waited out here; a changed leader is the caller's to handle.
     fn fetch(&self, request: Fetch) -> Pending<Vec<SourceResult<Chunk>>>;
+
+    /// Whether the broker is known to serve this offset from its own disk. Only there does an empty response mean
+    /// that the log holds nothing: a read from object storage comes back empty when it is slow or over its quota.
+    fn is_on_local_disk(&self, replica: &Replica, offset: Offset) -> SourceResult<bool>;
 
     /// Whether each offset lies in a closed segment, or `None` where that cannot be told. The answer is
     /// about the first batch at or after the offset.

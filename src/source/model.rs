@@ -14,6 +14,15 @@ pub(crate) type BrokerId = i32;
 /// Effective settings by name. A name that is missing is unknown, not Kafka's default.
 pub(crate) type Settings = BTreeMap<String, String>;
 
+/// Whether a Redpanda topic with these settings keeps data in object storage.
+pub(crate) fn uses_object_storage(settings: &Settings) -> bool {
+    let is_set = |name| settings.get(name).is_some_and(|value| value == "true");
+    match settings.get("redpanda.storage.mode").map(String::as_str) {
+        None | Some("unset") => is_set("redpanda.remote.read") || is_set("redpanda.remote.write"),
+        Some(mode) => mode != "local",
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Cluster {
     pub id: Option<String>,
@@ -125,7 +134,8 @@ pub(crate) struct Chunk {
     /// The most bytes that this chunk could have held: the least of the partition cap and of what earlier
     /// partitions left of the response's and the broker's cap. Fewer bytes mean that no cap cut it.
     pub room: usize,
-    /// No earlier partition of the response returned bytes, so an empty chunk is not for lack of room.
+    /// The broker would have sent a batch of any size, so an empty chunk is not for lack of room. On Kafka that
+    /// holds until a partition of the response has returned bytes, and elsewhere only for the first partition.
     pub first: bool,
     /// The base offset of the segment, where the source can see it.
     pub segment_base: Option<Offset>,

@@ -13,7 +13,7 @@ pub(super) static RULE: Rule = Rule {
     summary: "The newer record is in the segment that is still being written",
     severity: "info",
     what: "The record that replaces the old one lies in the active segment. On Redpanda, which does not show \
-           its segments, the log is too small and too young to have rolled.",
+           its segments, what the present leader has written is too small and too young to have rolled.",
     why: "The cleaner reads only closed segments. Kafka closes one only when something is appended, so an idle \
           topic never compacts, whatever segment.ms and max.compaction.lag.ms say. Redpanda closes it on the \
           clock, after ten minutes at the least.",
@@ -22,12 +22,12 @@ pub(super) static RULE: Rule = Rule {
 };
 
 pub(super) fn finding(held: &Held<'_>) -> Finding {
-    let (rolls_at, by_clock) = match held.hold() {
-        Some(Hold::Active { rolls_at, by_clock }) => (rolls_at, by_clock),
+    let (rolls_at, then_cleaned) = match held.hold() {
+        Some(Hold::Active { rolls_at, then_cleaned }) => (rolls_at, then_cleaned),
         _ => (None, false),
     };
     match held.case.topic.dialect {
-        Dialect::Redpanda => on_redpanda(held, rolls_at.filter(|_| by_clock)),
+        Dialect::Redpanda => on_redpanda(held, rolls_at, then_cleaned),
         _ => on_kafka(held, rolls_at),
     }
 }
@@ -119,7 +119,7 @@ fn nudge(held: &Held<'_>, of_age: Option<Millis>, roll_after: Option<Millis>) ->
     Fix::command(why, held.case.topic.commands.cleanpoint("nudge", flag.as_slice()))
 }
 
-fn on_redpanda(held: &Held<'_>, rolls_at: Option<Millis>) -> Finding {
+fn on_redpanda(held: &Held<'_>, rolls_at: Option<Millis>, then_cleaned: bool) -> Finding {
     let closes = match rolls_at {
         Some(time) => {
             format!("Redpanda closes it at about {}, going by the first timestamp", text::instant(time))
@@ -127,12 +127,16 @@ fn on_redpanda(held: &Held<'_>, rolls_at: Option<Millis>) -> Finding {
         None => "With segment.ms=-1, only its size, an election or a restart closes it".to_owned(),
     };
     let because = format!(
-        "the log is too small and too young to have rolled, so the newer record is in the active segment. {closes}."
+        "what this leader has written is too small and too young to have rolled, so the newer record is in the active segment. {closes}."
     );
     let can_be_sooner = held.case.topic.config.roll_after.limit().is_none_or(|age| age > 600_000);
     let sooner =
         held.set("Close segments after ten minutes, the least that Redpanda allows.", "segment.ms=600000");
-    let clears = if rolls_at.is_some() { Clears::ByItself } else { Clears::NeedsWrite };
+    let clears = match rolls_at {
+        Some(_) if then_cleaned => Clears::ByItself,
+        Some(_) => Clears::Unknown,
+        None => Clears::NeedsWrite,
+    };
     held.finding(&RULE, Severity::Info, &because)
         .clearing(clears, None)
         .with_fix(can_be_sooner.then_some(sooner))

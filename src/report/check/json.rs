@@ -9,7 +9,7 @@ use crate::diagnose::{ReplicaReport, TopicReport};
 use crate::dialect::TombstoneState;
 use crate::report::json::{self, FindingJson, NotCheckedJson, SCHEMA};
 use crate::run::check::CheckReport;
-use crate::scan::Counts;
+use crate::scan::{Counts, GapProof};
 use crate::{Millis, Offset};
 
 #[derive(Serialize)]
@@ -53,6 +53,7 @@ struct ReplicaJson<'a> {
     broker: Option<i32>,
     complete: bool,
     error: Option<&'a str>,
+    coverage: Option<CoverageJson>,
     #[serde(flatten)]
     counts: CountsJson,
     superseded_by_cause: Option<BTreeMap<&'static str, u64>>,
@@ -76,6 +77,17 @@ struct CountsJson {
     tombstones: Option<u64>,
     superseded: Option<u64>,
     null_keys: Option<u64>,
+}
+
+/// The four counts add up to `to - from`.
+#[derive(Serialize)]
+struct CoverageJson {
+    from: Offset,
+    to: Offset,
+    in_batches: u64,
+    gaps_before_a_batch: u64,
+    gaps_in_local_log: u64,
+    unread: u64,
 }
 
 #[derive(Serialize)]
@@ -138,6 +150,14 @@ fn replica(read: &ReplicaReport) -> ReplicaJson<'_> {
         broker: Some(read.replica.broker),
         complete: read.complete,
         error: None,
+        coverage: Some(CoverageJson {
+            from: read.coverage.offsets().start,
+            to: read.coverage.offsets().end,
+            in_batches: read.coverage.in_batches(),
+            gaps_before_a_batch: read.coverage.in_gaps(GapProof::LaterBatch),
+            gaps_in_local_log: read.coverage.in_gaps(GapProof::EmptyLocalLog),
+            unread: read.coverage.unread(),
+        }),
         counts: counts(read.counts),
         superseded_by_cause: Some(
             read.superseded_by_cause.iter().map(|(cause, n)| (cause.code(), *n)).collect(),

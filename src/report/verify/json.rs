@@ -117,7 +117,7 @@ impl<'a> View<'a> {
         let absent = self.assertions.absent.as_ref().filter(|_| verdict.assertion == Assertion::Absent);
         AssertionJson {
             name: verdict.assertion.name(),
-            result: verdict.outcome.name(),
+            result: verdict.outcome().name(),
             topic: &topic.topic,
             message: &verdict.summary,
             expect: expect.map(|expect| ExpectJson {

@@ -16,17 +16,17 @@ impl View<'_> {
             cases.extend(topic.verdicts.iter().map(|verdict| Case {
                 suite: &topic.topic,
                 name: verdict.assertion.name().to_owned(),
-                outcome: match verdict.outcome {
+                outcome: match verdict.outcome() {
                     _ if !complete => junit::Outcome::Incomplete,
                     Outcome::Passed => junit::Outcome::Passed,
                     _ => junit::Outcome::Failed,
                 },
                 message: verdict.summary.clone()
-                    + if verdict.outcome == Outcome::Passed { "" } else { &gave_up },
+                    + if verdict.outcome() == Outcome::Passed { "" } else { &gave_up },
                 findings: verdict.findings.iter().collect(),
             }));
             if self.style.fail_on.is_some() {
-                let passed = topic.verdicts.iter().filter(|verdict| verdict.outcome == Outcome::Passed);
+                let passed = topic.verdicts.iter().filter(|verdict| verdict.outcome() == Outcome::Passed);
                 let beside = diagnosed.findings.iter().skip(topic.findings().count());
                 cases.extend(junit::finding_cases(
                     passed.flat_map(|v| &v.findings).chain(beside),

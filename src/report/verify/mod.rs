@@ -33,7 +33,7 @@ impl View<'_> {
     /// Whether this finding is a reason for exit status 1.
     pub fn fails(&self, finding: &Finding) -> bool {
         let verdicts = self.report.topics.iter().flat_map(|topic| &topic.verdicts);
-        let mut failed = verdicts.filter(|verdict| verdict.outcome != Outcome::Passed);
+        let mut failed = verdicts.filter(|verdict| verdict.outcome() != Outcome::Passed);
         self.style.fail_on.is_some_and(|least| finding.severity >= least)
             || failed.any(|verdict| verdict.findings.contains(finding))
     }

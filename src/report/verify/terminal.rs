@@ -61,7 +61,7 @@ impl View<'_> {
         let is_cause = |finding: &&Finding| Cause::ALL.iter().any(|cause| cause.rule() == finding.rule);
         let mut causes_shown = false;
         for verdict in &topic.verdicts {
-            out += &format!("\n  {}  {}\n", badge(verdict.outcome, false), paint(BOLD, &title(verdict)));
+            out += &format!("\n  {}  {}\n", badge(verdict.outcome(), false), paint(BOLD, &title(verdict)));
             out += &style::paragraph(INDENT, &verdict.summary);
             out += &match (verdict.assertion, self.assertions.absent.as_ref().zip(topic.erasure.as_ref())) {
                 (Assertion::Compacted, _) if verdict.findings.iter().any(is_not_compacted) => {

@@ -8,7 +8,9 @@ use std::collections::{BTreeSet, HashMap};
 use super::observe::unread_replica;
 use super::{CheckOptions, jobs};
 use crate::diagnose::{Sample, Sighting, TopicFacts};
-use crate::scan::{self, Job, KeyHash, KeyIndex, Observer, ScanOptions, Scanned, Seen, Standing};
+use crate::scan::{
+    self, Job, KeyHash, KeyIndex, Observer, PartitionFacts, ScanOptions, Scanned, Seen, Standing,
+};
 use crate::source::Source;
 use crate::{Millis, Offset};
 
@@ -112,21 +114,32 @@ pub(super) fn find(
                 Err(setback) => topic.unread.push(unread_replica(&job.replica, &setback)),
             }
         }
-        let sample = compare(source, &read);
+        let sample = compare(source, &read, job.delete_retention);
         topic.keys.diverged.extend((sample.keys > 0).then_some((siblings[0].0.partition, sample)));
     }
 }
 
-fn compare(source: &dyn Source, read: &[Scanned<Digest>]) -> Sample {
+fn compare(source: &dyn Source, read: &[Scanned<Digest>], delete_retention: Option<Millis>) -> Sample {
     // Outside the offsets that all replicas hold, a difference is only lag, or retention at another time.
     let start = read.iter().map(|replica| replica.facts.bounds.log_start).max().unwrap_or(0);
     let end = read.iter().map(|replica| replica.facts.bounds.last_stable).min().unwrap_or(0);
+    // A replica that was read much later may lack a key whose tombstone came beyond that end, and has expired.
+    let took = source.now() - read.iter().map(|replica| replica.facts.read_at).min().unwrap_or(0);
+    let outlasted = delete_retention.is_some_and(|retention| took >= retention);
+    let may_hide_a_delete = |facts: &PartitionFacts| {
+        let has_gap =
+            facts.segments[facts.segment_of(end)..].iter().any(|segment| segment.missing_offsets > 0);
+        outlasted && facts.bounds.high_watermark > end && (has_gap || facts.ends_in_gap())
+    };
+    let unsure: Vec<_> = read.iter().filter(|replica| may_hide_a_delete(&replica.facts)).collect();
     let mut diverged = BTreeSet::new();
     for key in read.iter().flat_map(|replica| replica.observer.latest.keys()) {
         let states = || read.iter().map(|replica| replica.observer.latest.get(key).copied());
         let live =
             || states().map(|state| state.and_then(State::live).filter(|(offset, _)| *offset >= start));
-        if states().flatten().all(|state| state.offset < end) && live().min() != live().max() {
+        let is_comparable = states().flatten().all(|state| state.offset < end)
+            && unsure.iter().all(|replica| replica.observer.latest.contains_key(key));
+        if is_comparable && live().min() != live().max() {
             diverged.insert(*key);
         }
     }

@@ -235,8 +235,10 @@ fn empty_facts(subject: Subject, options: &CheckOptions) -> TopicFacts {
     TopicFacts { subject, brokers, replicas: Vec::new(), unread: Vec::new(), keys, not_checked }
 }
 
-fn order(replica: &Replica) -> (i32, bool, BrokerId) {
-    (replica.partition, !replica.is_leader, replica.broker)
+/// By partition, with the replica that led last first.
+fn order(replica: &Replica) -> impl Ord + use<> {
+    let led_in = replica.is_leader.then_some(replica.leader_epoch);
+    (replica.partition, std::cmp::Reverse(led_in), replica.broker)
 }
 
 fn unread(partition: i32, broker: Option<BrokerId>, reason: &str) -> Unread {

@@ -13,7 +13,7 @@ use crate::diagnose::nudge::Need;
 use crate::diagnose::{self, Cause, ReplicaCase, Subject, TopicCase};
 use crate::finding::{Clears, Finding, Fix, Severity};
 use crate::run::check::{self, CheckOptions};
-use crate::scan::{Observer, PartitionFacts, Seen};
+use crate::scan::{Observer, Seen};
 use crate::source::{Replica, Source, Visibility};
 use crate::{Offset, text};
 
@@ -49,6 +49,13 @@ pub(super) struct Fenced {
     last: Option<(Offset, Offset)>,
 }
 
+impl Fenced {
+    /// A record that was replaced below the fence.
+    pub fn witness(&self) -> Option<Offset> {
+        self.last.map(|(_, replaced)| replaced)
+    }
+}
+
 impl Observer for Fenced {
     #[inline]
     fn record(&mut self, seen: &Seen<'_>) {
@@ -69,8 +76,9 @@ pub(super) fn judge(
     history: History,
     awaited: &mut Awaited,
 ) -> Verdict {
-    let verdict =
-        |outcome, summary, findings| Verdict { assertion: Assertion::Compacted, outcome, summary, findings };
+    let verdict = |outcome, summary, findings| {
+        Verdict::new(Assertion::Compacted, topic.facts, outcome, summary, findings)
+    };
     let mut findings = Vec::new();
     for (replica, (case, fenced)) in replicas.iter().zip(fenced).enumerate() {
         if let Some((by, witness)) = fenced.last {
@@ -95,33 +103,21 @@ pub(super) fn judge(
             format!("Broker {broker} has not yet copied all that partition {partition} held at the start.");
         return verdict(Outcome::Pending, summary, findings);
     }
-    let removed: u64 = topic.facts.primaries().map(missing_offsets).sum();
-    let sees_markers = topic.context.cluster.visibility == Visibility::Batches;
+    let primaries = || replicas.iter().filter(|case| case.is_primary);
+    let removed: u64 = primaries().map(|case| case.log().removed_offsets()).sum();
+    let missing: u64 = primaries().map(|case| case.facts.missing.total()).sum();
     let passed = "Nothing that was replaced before the start is readable";
-    match removed {
-        1.. if sees_markers => {
-            let summary =
-                format!("{passed}, and the cleaner has removed {}.", text::count(removed, "record"));
-            verdict(Outcome::Passed, summary, findings)
-        }
-        1.. if history.saw_superseded => verdict(Outcome::Passed, format!("{passed} any more."), findings),
-        _ if assertion.allow_no_removal => verdict(Outcome::Passed, format!("{passed}."), findings),
-        _ => {
-            let outcome = if removed == 0 { Outcome::Failed } else { Outcome::Unknown };
-            verdict(
-                outcome,
-                "Nothing shows that compaction happened.".into(),
-                vec![no_removal(topic, removed)],
-            )
-        }
+    if removed > 0 {
+        let summary = format!("{passed}, and the cleaner has removed {}.", text::count(removed, "record"));
+        verdict(Outcome::Passed, summary, findings)
+    } else if missing > 0 && history.saw_superseded_go(topic.facts) {
+        verdict(Outcome::Passed, format!("{passed} any more."), findings)
+    } else if assertion.allow_no_removal {
+        verdict(Outcome::Passed, format!("{passed}."), findings)
+    } else {
+        let outcome = if missing == 0 { Outcome::Failed } else { Outcome::Unknown };
+        verdict(outcome, "Nothing shows that compaction happened.".into(), vec![no_removal(topic, missing)])
     }
-}
-
-/// Compaction moves neither end of a log, so each offset between them that holds nothing was removed.
-fn missing_offsets(facts: &PartitionFacts) -> u64 {
-    let counts = facts.counts;
-    let offsets = facts.bounds.high_watermark.saturating_sub(facts.bounds.log_start).max(0) as u64;
-    offsets.saturating_sub(counts.records + counts.aborted + counts.undecided + counts.markers)
 }
 
 fn summary_of(findings: &[Finding]) -> String {
@@ -162,20 +158,22 @@ fn not_compacted(case: &ReplicaCase<'_>, count: u64, last: Offset) -> Finding {
 
 fn no_removal(topic: &TopicCase<'_>, gaps: u64) -> Finding {
     let records: u64 = topic.facts.primaries().map(|facts| facts.counts.records).sum();
+    let is_consumer = topic.context.cluster.visibility == Visibility::Records;
     let message = match (gaps, records) {
         (0, 0) => "The topic holds no record, so there was nothing to compact.".to_owned(),
         (0, _) => format!(
             "No offset is missing among its {}, and none had been replaced. It would look the same with no cleaner.",
             text::count(records, "record")
         ),
-        _ => "Offsets are missing, but this reader cannot tell removed records from transaction markers."
+        _ if is_consumer => {
+            "Offsets are missing, but this reader cannot tell removed records from transaction markers."
+                .to_owned()
+        }
+        _ => "Offsets are missing, but no more than transactions leave on this broker, with no cleaner."
             .to_owned(),
     };
-    let advice = match gaps {
-        0 => {
-            "Write some key twice before verifying. If it is enough that nothing is superseded, give --allow-no-removal."
-        }
-        _ => "Use --reader wire. If it is enough that nothing is superseded, give --allow-no-removal.",
-    };
+    let step =
+        if gaps > 0 && is_consumer { "Use --reader wire" } else { "Write some key twice before verifying" };
+    let advice = format!("{step}. If it is enough that nothing is superseded, give --allow-no-removal.");
     topic.finding(&NOTHING_WAS_COMPACTED, Severity::Error, records, message).with_fix([Fix::advice(advice)])
 }

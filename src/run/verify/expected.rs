@@ -16,6 +16,7 @@ const LEAD_IN: usize = 30;
 const LOOKAHEAD: usize = 16;
 
 pub(super) struct Comparer<'a> {
+    pub partition: i32,
     expect: &'a Expect,
     /// In the order of the scan's index.
     values: Vec<Option<Fingerprint>>,
@@ -26,7 +27,7 @@ pub(super) struct Comparer<'a> {
 impl<'a> Comparer<'a> {
     pub fn new(expect: &'a Expect, partition: i32, memory: usize) -> Self {
         let state = PartitionState::new(partition, memory);
-        Self { expect, values: Vec::new(), scratch: Vec::new(), state }
+        Self { partition, expect, values: Vec::new(), scratch: Vec::new(), state }
     }
 }
 
@@ -58,9 +59,10 @@ pub(super) fn judge(
     comparers: &[&Comparer<'_>],
 ) -> (Verdict, Option<Diff>) {
     let verdict =
-        |outcome, summary, findings| Verdict { assertion: Assertion::Expect, outcome, summary, findings };
+        |outcome, summary, findings| Verdict::new(Assertion::Expect, topic.facts, outcome, summary, findings);
+    let compared = comparers.iter().map(|comparer| &comparer.partition);
     // Any key might have a later record in what was not read.
-    if !topic.facts.is_complete() || comparers.len() != topic.facts.subject.partitions.len() {
+    if !topic.facts.is_complete() || !compared.eq(&topic.facts.subject.partitions) {
         return (verdict(Outcome::Unknown, "The topic could not be read in full.".into(), Vec::new()), None);
     }
     let diff =

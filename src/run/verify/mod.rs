@@ -26,6 +26,9 @@ use reading::{Judge, Reading};
 /// A nudge only closes a segment. The cleaner comes later, by default within 15 s.
 pub(crate) const WAIT_WITH_NUDGE: Millis = 60_000;
 
+/// How long a read may go on after `--wait` has ended, so that a short wait still gets one whole read.
+const READ_OVERTIME: Millis = 10_000;
+
 /// What must hold for each topic.
 #[derive(Debug, Default)]
 pub(crate) struct Assertions {
@@ -78,9 +81,12 @@ pub(crate) fn verify(
     let left_out = std::mem::take(&mut selected.left_out);
     let (subjects, not_checked) = selected.all_or_error()?;
     let search = assertions.absent.as_ref().map(|absent| absent::Search::new(&absent.list));
-    let judge = Judge::new(source, assertions, search.as_ref(), &options.check, &subjects);
-    let readings = match options.wait {
-        Some(wait) => wait::until(&judge, subjects, started.saturating_add(wait), options.nudge.as_ref())?,
+    let deadline = options.wait.map(|wait| started.saturating_add(wait));
+    let mut check = options.check.clone();
+    check.scan.deadline = deadline.map(|deadline| deadline.saturating_add(READ_OVERTIME));
+    let judge = Judge::new(source, assertions, search.as_ref(), &check, &subjects);
+    let readings = match deadline {
+        Some(deadline) => wait::until(&judge, subjects, deadline, options.nudge.as_ref())?,
         None => wait::once(&judge, subjects),
     };
     Ok(judge.report(readings, not_checked, started).leaving_out(left_out))

@@ -1,17 +1,18 @@
 //! One read of a topic, with every assertion watching it, and the verdicts that follow.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use super::absent::{self, Search, Tracer};
 use super::compacted::{self, Fenced, Fences};
 use super::expected::{self, Comparer};
 use super::verdict::{Awaited, TopicVerdict, VerifyReport};
 use super::{Absent, Assertions, Outcome};
-use crate::Millis;
 use crate::diagnose::{ReplicaCase, Subject, TopicCase, TopicFacts};
 use crate::finding::{NotChecked, Severity};
 use crate::run::check::{self, CheckOptions, CheckReport};
 use crate::source::{Replica, Source};
+use crate::{Millis, Offset};
 
 type Observers<'a> = (Option<Fenced>, (Option<Comparer<'a>>, Option<Tracer<'a>>));
 
@@ -36,8 +37,20 @@ pub(super) struct Reading<'a> {
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct History {
-    pub saw_superseded: bool,
+    /// A partition, and the offset of a record that was superseded in it.
+    pub superseded: Option<(i32, Offset)>,
     pub saw_listed_key: bool,
+}
+
+impl History {
+    /// For a read with nothing superseded: whether a record that was has gone, and not by retention.
+    pub fn saw_superseded_go(&self, facts: &TopicFacts) -> bool {
+        self.superseded.is_some_and(|(partition, offset)| {
+            facts
+                .primaries()
+                .any(|read| read.replica.partition == partition && read.bounds.log_start <= offset)
+        })
+    }
 }
 
 impl<'a> Judge<'a> {
@@ -67,8 +80,14 @@ impl<'a> Judge<'a> {
         let Assertions { compacted, expect, .. } = self.assertions;
         let (fences, search, all_replicas) = (&self.fences, self.search, self.options.all_replicas);
         let memory = self.comparer_memory;
+        let place = |replica: &Replica| (Arc::clone(&replica.topic), replica.partition, replica.broker);
+        let leaders =
+            subjects.iter().flat_map(|subject| check::jobs(self.source, subject, &CheckOptions::default()));
+        let first_leaders: HashSet<_> = leaders.map(|job| place(&job.replica)).collect();
         let observers = |replica: &Replica| {
-            let comparer = expect.as_ref().filter(|_| replica.is_leader || !all_replicas);
+            // After an election between two replicas' reads, both or neither may have been read as the leader.
+            let is_compared = replica.is_leader || !all_replicas || first_leaders.contains(&place(replica));
+            let comparer = expect.as_ref().filter(|_| is_compared);
             let comparer = comparer.map(|expect| Comparer::new(expect, replica.partition, memory));
             (compacted.as_ref().map(|_| fences.observer(replica)), (comparer, search.map(Tracer::new)))
         };
@@ -99,7 +118,10 @@ impl<'a> Judge<'a> {
 
         if let Some(assertion) = &self.assertions.compacted {
             let fenced: Vec<_> = observers.iter().filter_map(|(fenced, _)| fenced.as_ref()).collect();
-            history.saw_superseded |= facts.replicas.iter().any(|replica| replica.counts.superseded > 0);
+            let witnesses = facts.replicas.iter().zip(&fenced);
+            let mut witnesses =
+                witnesses.filter_map(|(read, fenced)| Some((read.replica.partition, fenced.witness()?)));
+            history.superseded = witnesses.next().or(history.superseded);
             verdict.verdicts.push(compacted::judge(
                 assertion,
                 &topic,
@@ -110,10 +132,12 @@ impl<'a> Judge<'a> {
             ));
         }
         if let Some(assertion) = &self.assertions.expect {
-            let comparers: Vec<_> =
+            let mut comparers: Vec<_> =
                 observers.iter().filter_map(|(_, (comparer, _))| comparer.as_ref()).collect();
+            // The replica that led last comes first.
+            comparers.dedup_by_key(|comparer| comparer.partition);
             let (judged, diff) = expected::judge(self.source, assertion, &topic, &comparers);
-            awaited.write |= judged.outcome != Outcome::Passed;
+            awaited.write |= judged.outcome() != Outcome::Passed;
             verdict.verdicts.push(judged);
             verdict.diff = diff;
         }
@@ -180,5 +204,10 @@ impl Reading<'_> {
     /// Frees what grows with the keys, before the next read takes as much again.
     pub fn forget_keys(&mut self) {
         self.observers.clear();
+    }
+
+    /// Whether it can be judged again.
+    pub fn has_keys(&self) -> bool {
+        self.observers.len() == self.facts.replicas.len()
     }
 }

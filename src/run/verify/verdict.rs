@@ -1,6 +1,7 @@
 //! What `verify` concludes.
 
 use super::absent::Erasure;
+use crate::diagnose::TopicFacts;
 use crate::diagnose::nudge::{Need, Risks};
 use crate::expect::diff::Diff;
 use crate::finding::{Finding, Fix};
@@ -41,9 +42,27 @@ impl Outcome {
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Verdict {
     pub assertion: Assertion,
-    pub outcome: Outcome,
+    outcome: Outcome,
     pub summary: String,
     pub findings: Vec<Finding>,
+}
+
+impl Verdict {
+    /// The only way to make one, so that nothing passes unless the read covers every offset of the topic.
+    pub(super) fn new(
+        assertion: Assertion,
+        read: &TopicFacts,
+        outcome: Outcome,
+        summary: String,
+        findings: Vec<Finding>,
+    ) -> Self {
+        let at_best = if read.is_complete() { Outcome::Passed } else { Outcome::Unknown };
+        Self { assertion, outcome: outcome.max(at_best), summary, findings }
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        self.outcome
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -91,7 +91,10 @@ fn read_again<'a>(judge: &Judge<'a>, reading: &mut Reading<'a>) {
         .and_then(|mut s| s.subjects.pop());
     let subject = found.map_or_else(|| old.clone(), |new| Subject { discovered: old.discovered, ..new });
     reading.forget_keys();
-    if let Some(fresh) = judge.read(vec![subject], Some(reading.history)).pop() {
+    let Some(fresh) = judge.read(vec![subject], Some(reading.history)).pop() else { return };
+    // The last whole read says more than one that the deadline has cut short.
+    let is_late = judge.options.scan.deadline.is_some_and(|deadline| judge.source.now() >= deadline);
+    if fresh.facts.is_complete() || !is_late {
         *reading = fresh;
     }
 }
@@ -258,7 +261,9 @@ impl<'a> Waiter<'a> {
                 (now.watched_for, now.seen_open_for) = (watched, watched);
             }
         }
-        judge.judge(&mut self.reading);
+        if self.reading.has_keys() {
+            judge.judge(&mut self.reading);
+        }
     }
 
     fn finish(mut self) -> Reading<'a> {

@@ -162,6 +162,10 @@ impl Source for Directory {
         Box::new(move || chunks)
     }
 
+    fn is_on_local_disk(&self, _: &Replica, _: Offset) -> SourceResult<bool> {
+        Ok(true)
+    }
+
     fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentProbe>>> {
         let probe = |(replica, offset): &(Replica, Offset)| Some(self.log(replica).ok()?.probe(*offset));
         let probes = offsets.iter().map(probe).collect();

@@ -204,6 +204,11 @@ impl Source for Librdkafka {
         Box::new(move || chunks)
     }
 
+    /// A consumer waits for slow data by itself, and only the end of the partition makes it return nothing.
+    fn is_on_local_disk(&self, _: &Replica, _: Offset) -> SourceResult<bool> {
+        Ok(true)
+    }
+
     fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentProbe>>> {
         Box::new(move || vec![None; offsets.len()])
     }

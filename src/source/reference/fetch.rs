@@ -2,7 +2,7 @@
 
 use super::World;
 use crate::Offset;
-use crate::reference::{Batch, Broker, Log};
+use crate::reference::{Batch, Broker, Content, Log};
 use crate::source::{
     AbortedTransaction, Bounds, Chunk, Fetch, Isolation, SegmentProbe, SourceError, SourceResult,
 };
@@ -12,9 +12,19 @@ pub(super) fn answer(world: &World, request: &Fetch) -> Vec<SourceResult<Chunk>>
     let mut first = true;
     let answer_one = |(replica, offset): &(_, Offset)| {
         let log = world.pinned(replica)?;
-        let chunk = read(log, *offset, request.isolation, request.partition_bytes.min(budget), first)?;
-        budget = budget.saturating_sub(chunk.bytes.len());
-        first &= chunk.bytes.is_empty();
+        let room = request.partition_bytes.min(budget);
+        let mut chunk = read(log, *offset, request.isolation, room, first)?;
+        if world.withholds(*offset) {
+            (chunk.bytes, chunk.aborted) = Default::default();
+        }
+        if is_redpanda(log) {
+            // Redpanda shares the budget out before it reads, so a partition that holds nothing uses it up too.
+            budget -= if *offset < log.high_watermark() { room } else { 0 };
+            first = false;
+        } else {
+            budget = budget.saturating_sub(chunk.bytes.len());
+            first &= chunk.bytes.is_empty();
+        }
         Ok(chunk)
     };
     request.positions.iter().map(answer_one).collect()
@@ -46,7 +56,8 @@ fn read(log: &Log, offset: Offset, isolation: Isolation, room: usize, first: boo
     // Kafka sends a slice of one file. Redpanda sends whole batches, of any number of segments.
     let files = if is_redpanda(log) { usize::MAX } else { 1 };
     let batches = batches_from(log, offset).take(files).flat_map(|(_, batches)| batches);
-    let mut batches = batches.take_while(|batch| batch.base < end).peekable();
+    let is_sent = |batch: &&Batch| !is_redpanda(log) || !is_redpandas_own(batch);
+    let mut batches = batches.take_while(|batch| batch.base < end).filter(is_sent).peekable();
     let first_size = batches.peek().map_or(0, |batch| batch.size as usize);
     let cap = match first {
         true => room.max(first_size),
@@ -86,6 +97,11 @@ fn aborted(log: &Log, from: Offset, last: Offset) -> Vec<AbortedTransaction> {
     overlapping.sort_by_key(|((_, marker), _)| *marker);
     let listed = |(&(producer_id, _), &first_offset)| AbortedTransaction { producer_id, first_offset };
     overlapping.into_iter().map(listed).collect()
+}
+
+/// A transaction's fence and an emptied batch's placeholder take offsets, and no client is sent either.
+fn is_redpandas_own(batch: &Batch) -> bool {
+    batch.content == Content::Fence || batch.records.is_empty()
 }
 
 fn is_redpanda(log: &Log) -> bool {

@@ -8,6 +8,8 @@ mod world;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+#[cfg(test)]
+pub(crate) use world::Withheld;
 pub(crate) use world::World;
 
 use super::{
@@ -130,6 +132,13 @@ impl Source for ReferenceSource {
     fn fetch(&self, request: Fetch) -> Pending<Vec<SourceResult<Chunk>>> {
         let chunks = fetch::answer(&self.world_after_hook(), &request);
         Box::new(|| chunks)
+    }
+
+    fn is_on_local_disk(&self, replica: &Replica, offset: Offset) -> SourceResult<bool> {
+        let world = self.world();
+        world.pinned(replica)?;
+        // Redpanda tells only whether a topic is tiered at all.
+        Ok(world.local_start <= if self.cluster.software == Software::Redpanda { 0 } else { offset })
     }
 
     fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentProbe>>> {

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use crate::reference::{Config, Log};
 use crate::source::{BrokerId, Partition, Replica, SourceError, SourceResult, Topic};
-use crate::{Millis, Result};
+use crate::{Millis, Offset, Result};
 
 #[derive(Debug, Clone)]
 pub(crate) struct World {
@@ -18,12 +18,27 @@ pub(crate) struct World {
     topics: BTreeMap<String, HostedTopic>,
     topics_created: u128,
     stopped: BTreeSet<BrokerId>,
+    /// Followers that answer clients, and copy nothing for now.
+    lagging: BTreeSet<BrokerId>,
+    /// Tiered storage: in every partition, the offsets below this are in object storage only.
+    pub local_start: Offset,
+    /// Which fetches come back empty, with no error, whatever the log holds.
+    pub withheld: Withheld,
     /// The broker's own cap on a response.
     pub fetch_max_bytes: usize,
     /// The size of each broker's disk, where clients may ask for it.
     pub disk_bytes: Option<u64>,
     /// What every topic reports for `min.insync.replicas`, if anything.
     pub min_insync_replicas: Option<usize>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(test), expect(dead_code, reason = "only tests plant faults"))]
+pub(crate) enum Withheld {
+    Nothing,
+    /// As when the quota on reads from object storage is used up.
+    Remote,
+    Everything,
 }
 
 #[derive(Debug, Clone)]
@@ -46,6 +61,9 @@ impl World {
             topics: BTreeMap::new(),
             topics_created: 0,
             stopped: BTreeSet::new(),
+            lagging: BTreeSet::new(),
+            local_start: 0,
+            withheld: Withheld::Nothing,
             fetch_max_bytes: 55 << 20,
             disk_bytes: None,
             min_insync_replicas: Some(1),
@@ -89,7 +107,7 @@ impl World {
         let hosted =
             &mut self.topics.get_mut(topic).expect("the topic exists").partitions[partition as usize];
         let result = act(hosted.replicas.get_mut(&hosted.leader).expect("the leader is a replica"));
-        hosted.replicate(&self.stopped);
+        hosted.replicate(&(&self.stopped | &self.lagging));
         result
     }
 
@@ -106,7 +124,7 @@ impl World {
     pub(super) fn add_topic(&mut self, name: &str, logs: Vec<Log>, replicas: BrokerId) {
         let host = |log: Log| HostedPartition {
             leader: 1,
-            leader_epoch: 0,
+            leader_epoch: log.leader_epoch(),
             replicas: (1..=replicas).map(|broker| (broker, log.clone())).collect(),
         };
         self.topics_created += 1;
@@ -146,6 +164,14 @@ impl World {
         of_topics.collect()
     }
 
+    pub(super) fn withholds(&self, offset: Offset) -> bool {
+        match self.withheld {
+            Withheld::Nothing => false,
+            Withheld::Remote => offset < self.local_start,
+            Withheld::Everything => true,
+        }
+    }
+
     /// The log of a replica, unless its topic, its leader or its broker has changed.
     pub(super) fn pinned(&self, replica: &Replica) -> SourceResult<&Log> {
         let topic = self
@@ -182,6 +208,7 @@ impl World {
     pub fn move_leader(&mut self, topic: &str, partition: i32, broker: BrokerId) {
         let hosted = &mut self.topics.get_mut(topic).unwrap().partitions[partition as usize];
         (hosted.leader, hosted.leader_epoch) = (broker, hosted.leader_epoch + 1);
+        hosted.replicas.values_mut().for_each(Log::elect);
     }
 
     /// Until it starts again, the broker copies nothing, cleans nothing and answers nobody.
@@ -189,10 +216,17 @@ impl World {
         self.stopped.insert(broker);
     }
 
+    /// Until it is started, the broker answers from the log that it has, and copies nothing.
+    pub fn lag_broker(&mut self, broker: BrokerId) {
+        self.lagging.insert(broker);
+    }
+
+    /// The broker catches up with every leader at once.
     pub fn start_broker(&mut self, broker: BrokerId) {
         self.stopped.remove(&broker);
+        self.lagging.remove(&broker);
         let partitions = self.topics.values_mut().flat_map(|topic| &mut topic.partitions);
-        partitions.for_each(|hosted| hosted.replicate(&self.stopped));
+        partitions.for_each(|hosted| hosted.replicate(&(&self.stopped | &self.lagging)));
     }
 }
 

@@ -16,6 +16,9 @@ use crate::source::*;
 
 const LATEST: i64 = -1;
 const EARLIEST: i64 = -2;
+const EARLIEST_LOCAL: i64 = -4;
+/// The version of ListOffsets that knows [`EARLIEST_LOCAL`]. It came before tiered storage.
+const KNOWS_TIERS: i16 = 8;
 const CONSUMER: i32 = -1;
 /// The replica id with which a Kafka follower answers ListOffsets.
 const DEBUGGING_CONSUMER: i32 = -2;
@@ -48,6 +51,26 @@ impl Session {
         let answer =
             |replica| found.get(replica).cloned().unwrap_or_else(|| Err(omitted(ApiKey::ListOffsets)));
         replicas.iter().map(answer).collect()
+    }
+
+    pub(super) async fn is_on_local_disk(&self, replica: Replica, offset: Offset) -> SourceResult<bool> {
+        let omitted = || omitted(ApiKey::ListOffsets);
+        match self.cluster.software {
+            Software::Kafka { .. } if self.versions.newest(ApiKey::ListOffsets) < Some(KNOWS_TIERS) => {
+                Ok(true)
+            }
+            Software::Kafka { .. } => {
+                let reader = if replica.is_leader { CONSUMER } else { DEBUGGING_CONSUMER };
+                let local_start = self.list_offsets(&[replica], reader, EARLIEST_LOCAL).await.pop();
+                Ok((0..=offset).contains(&local_start.ok_or_else(omitted)??))
+            }
+            // Redpanda does not tell where its local log starts, only whether a topic uses object storage at all.
+            Software::Redpanda => {
+                let settings = self.topic_settings(&[replica.topic.to_string()]).await.pop();
+                Ok(!uses_object_storage(&settings.ok_or_else(omitted)??))
+            }
+            Software::Unknown => Ok(false),
+        }
     }
 
     async fn follower_anchors(&self, followers: &[Replica]) -> Vec<SourceResult<Offset>> {

@@ -43,6 +43,10 @@ impl Session {
         let (chunks, cap) = tokio::join!(biased; self.read(fetch), self.configured_cap(first.broker));
         let mut chunks = each(chunks, fetch.positions.len());
         self.caps.measure(first.broker, cap, fetch, &mut chunks);
+        // Redpanda shares the budget out before it reads, so an empty partition can starve those after it.
+        if !matches!(self.cluster.software, Software::Kafka { .. }) {
+            chunks.iter_mut().skip(1).flatten().for_each(|chunk| chunk.first = false);
+        }
         chunks
     }
 

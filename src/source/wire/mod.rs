@@ -31,6 +31,7 @@ pub(crate) struct Wire {
 struct Session {
     client: Client,
     cluster: Cluster,
+    versions: client::Versions,
     caps: room::Caps,
 }
 
@@ -43,7 +44,7 @@ impl Wire {
             let (id, versions) = client.greet().await?;
             let software = identify(id.as_deref(), &versions);
             let cluster = Cluster { id, software, origin, visibility: Visibility::Batches };
-            client::ClientResult::Ok(Session { client, cluster, caps: room::Caps::default() })
+            client::ClientResult::Ok(Session { client, cluster, versions, caps: room::Caps::default() })
         })()?;
         Ok(Self { runtime, session: Arc::new(session) })
     }
@@ -100,6 +101,11 @@ impl Source for Wire {
 
     fn fetch(&self, request: Fetch) -> Pending<Vec<SourceResult<Chunk>>> {
         self.start(|session| async move { session.fetch(&request).await })
+    }
+
+    fn is_on_local_disk(&self, replica: &Replica, offset: Offset) -> SourceResult<bool> {
+        let replica = replica.clone();
+        self.start(|session| async move { session.is_on_local_disk(replica, offset).await })()
     }
 
     fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentProbe>>> {

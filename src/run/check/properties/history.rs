@@ -96,6 +96,10 @@ impl History {
             }
             let gap = history.random.i64(0..longest_gap) * history.random.i64(0..3).min(1);
             history.run_for(gap);
+            // On Kafka an election changes nothing in the log.
+            if broker == Broker::Redpanda && history.random.u32(..15) == 0 {
+                history.log.elect();
+            }
             history.appends.push((history.log.high_watermark(), history.log.now()));
             history.writer.write(&mut history.random, [&mut history.log, &mut history.written]);
         }

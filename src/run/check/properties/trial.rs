@@ -51,9 +51,11 @@ impl Trial {
                 world.advance(span(pick(&mut random, &[0, 2 * HOUR])));
                 world.write(TOPIC, 0, |log| {
                     written.advance(span(log.now() - written.now()));
-                    (0..random.u32(..4))
-                        .filter(|_| writes)
-                        .for_each(|_| writer.write(&mut random, [log, written]));
+                    for _ in (0..random.u32(..4)).filter(|_| writes) {
+                        writer.write(&mut random, [log, written]);
+                        // A read may end at this write, and then shows the log as it was here.
+                        states.push(log.clone());
+                    }
                     while log.clean().is_some() {}
                 });
             }

@@ -75,12 +75,8 @@ pub(super) fn judge(
     );
     let findings =
         [still_readable(assertion, erasure, topic, replicas), lookalikes(assertion, erasure, topic)];
-    Verdict {
-        assertion: Assertion::Absent,
-        outcome: outcome.max().unwrap_or(Outcome::Passed),
-        summary,
-        findings: findings.into_iter().flatten().collect(),
-    }
+    let outcome = outcome.max().unwrap_or(Outcome::Passed);
+    Verdict::new(Assertion::Absent, topic.facts, outcome, summary, findings.into_iter().flatten().collect())
 }
 
 fn still_readable(

@@ -2,7 +2,7 @@ use super::*;
 use crate::reference::NewRecord;
 use crate::run::verify::absent::KeyStatus;
 
-fn absent(keys: &[&str], require_absent: bool) -> Assertions {
+pub(super) fn absent(keys: &[&str], require_absent: bool) -> Assertions {
     let list = KeyList::of("keys", keys.iter().map(|key| key.as_bytes())).unwrap();
     Assertions { absent: Some(Absent { list, require_absent }), ..Assertions::default() }
 }

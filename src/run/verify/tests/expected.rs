@@ -2,7 +2,7 @@ use super::*;
 use crate::expect::state::ValueRules;
 use crate::reference::NewRecord;
 
-fn expect(writes: &[&str], keep: bool) -> Assertions {
+pub(super) fn expect(writes: &[&str], keep: bool) -> Assertions {
     let writes = writes.iter().map(|write| match write.split_once('=') {
         Some((key, value)) => (key.as_bytes(), Some(value.as_bytes())),
         None => (write.as_bytes(), None),

@@ -3,6 +3,8 @@
 mod absent;
 mod compacted;
 mod expected;
+mod faults;
+mod reads;
 
 use std::time::Duration;
 
