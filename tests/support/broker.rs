@@ -78,6 +78,24 @@ impl BrokerBuilder {
         self.set("listeners", bound.join(",")).set("advertised.listeners", advertised.join(","))
     }
 
+    /// Kafka's own test plugin, with a directory for its object storage. It needs Kafka 3.6 or later.
+    pub fn tiered_storage(self) -> Self {
+        let jar = Invocation::of(KAFKA_SCRIPT).args(["tiered-storage", &self.version]).run().exits(0).stdout;
+        self.set("remote.log.storage.system.enable", true)
+            .set(
+                "remote.log.storage.manager.class.name",
+                "org.apache.kafka.server.log.remote.storage.LocalTieredStorage",
+            )
+            .set("remote.log.storage.manager.class.path", jar.trim())
+            .set("remote.log.storage.manager.impl.prefix", "rsm.config.")
+            .set("rsm.config.dir", scratch_dir().display())
+            .set("remote.log.metadata.manager.listener.name", "PLAINTEXT")
+            .set("remote.log.metadata.manager.impl.prefix", "rlmm.config.")
+            .set("rlmm.config.remote.log.metadata.topic.replication.factor", 1)
+            .set("rlmm.config.remote.log.metadata.topic.num.partitions", 1)
+            .set("remote.log.manager.task.interval.ms", 500)
+    }
+
     pub fn jvm_option(mut self, option: &str) -> Self {
         self.jvm_options = format!("{} {option}", self.jvm_options);
         self

@@ -8,7 +8,7 @@ mod kerberos;
 #[cfg(feature = "oidc")]
 mod oidc;
 mod portable;
-mod proxy;
+pub mod proxy;
 mod readers;
 mod secured;
 mod security;

@@ -3,6 +3,7 @@
 mod compacted;
 mod erasure;
 mod nudge;
+mod reads;
 mod state;
 
 use serde_json::Value;
