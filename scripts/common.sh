@@ -16,20 +16,25 @@ step() {
 
 # Installs what is missing. Each argument is COMMAND, or COMMAND:PACKAGE where Debian's name differs.
 need() {
-  local wanted missing=() root=()
+  local wanted missing=()
   for wanted; do
     command -v "${wanted%%:*}" >/dev/null || missing+=("${wanted#*:}")
   done
-  ((${#missing[@]})) || return 0
-  command -v apt-get >/dev/null || fail "install these first: ${missing[*]}"
-  ((EUID == 0)) || root=(sudo)
-  step "Installing ${missing[*]}"
-  "${root[@]}" apt-get update --quiet=2
-  "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install --quiet=2 --no-install-recommends "${missing[@]}"
+  ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
 }
 
-# The crate builds OpenSSL and librdkafka from source, and Kafka runs from its jars.
+install_packages() {
+  local root=()
+  command -v apt-get >/dev/null || fail "install these first: $*"
+  ((EUID == 0)) || root=(sudo)
+  step "Installing $*"
+  "${root[@]}" apt-get update --quiet=2
+  "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install --quiet=2 --no-install-recommends "$@"
+}
+
+# The crate builds librdkafka from source and links the system's OpenSSL, and Kafka runs from its jars.
 need_build_and_broker() {
   command -v cargo >/dev/null || fail "install Rust first: https://rustup.rs"
-  need cc:gcc g++ make perl java:default-jre-headless mvn:maven kcat
+  need cc:gcc g++ make pkg-config java:default-jre-headless mvn:maven kcat
+  pkg-config --exists openssl || install_packages libssl-dev
 }

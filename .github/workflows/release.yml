@@ -19,7 +19,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup update stable
-      - run: cargo build --release --locked
+      - run: cargo build --release --locked --features vendored
       - run: test "$(target/release/cleanpoint --version)" = "cleanpoint ${GITHUB_REF_NAME#v}"
       - run: scripts/archive target/release/cleanpoint dist
       - uses: actions/upload-artifact@v4
