@@ -1,8 +1,8 @@
 //! Every finding code that any command gives.
 
-use crate::finding::Rule;
-use crate::run::verify;
-use crate::{cleaner_log, diagnose};
+use crate::input::cleaner_log;
+use crate::model::Rule;
+use crate::{diagnose, verify};
 
 pub(crate) fn rules() -> Vec<&'static Rule> {
     let mut rules = Vec::new();

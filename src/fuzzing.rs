@@ -4,8 +4,8 @@ use std::io::Cursor;
 
 use kafka_protocol::messages::*;
 
-use crate::batch::{self, BatchSpec, Inflater};
-use crate::client::{self, Api};
+use crate::kafka::batch::{self, BatchSpec, Inflater};
+use crate::kafka::client::{self, Api};
 use crate::source::directory::segment;
 
 /// Reads batches, and checks that records which parse survive being written and read again.

@@ -6,29 +6,30 @@
 //! - [`reference`](mod@reference) is a partition in memory that compacts as Kafka's does, on a clock that you move.
 
 mod agent;
-mod batch;
 mod catalogue;
-mod cleaner_log;
 #[doc(hidden)]
 pub mod cli;
-mod client;
+mod collect;
+mod commands;
 mod diagnose;
-mod dialect;
 mod error;
-mod expect;
-mod finding;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;
+mod input;
+mod kafka;
 mod keys;
+mod model;
+mod nudge;
+mod observe;
+mod output;
 mod prefetch;
 pub mod reference;
-mod report;
-mod run;
 mod scan;
 mod source;
 pub mod testing;
 mod text;
+mod verify;
 
 pub use error::{Error, ErrorKind, Result};
 

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use super::{Expectation, Shard};
 use crate::Millis;
-use crate::cleaner_log::Zone;
-use crate::run::check::{CheckOptions, Selection};
-use crate::run::nudge::NudgeOptions;
+use crate::input::cleaner_log::Zone;
+use crate::nudge::NudgeOptions;
+use crate::observe::{CheckOptions, Selection};
 
 pub(crate) const DEFAULT_LISTEN: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 9746);

@@ -3,15 +3,14 @@
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use crate::diagnose::{Subject, TopicFacts};
-use crate::expect::file::{FileOptions, Input};
-use crate::expect::list::KeyList;
-use crate::expect::state::{ExpectedState, ValueRules};
-use crate::finding::{Finding, NotChecked};
-use crate::run::check::{self, CheckOptions};
-use crate::run::verify::absent::KeyStatus;
-use crate::run::verify::{self, Absent, Assertions, Expect, Outcome, TopicVerdict};
+use crate::input::expect::file::{FileOptions, Input};
+use crate::input::expect::list::KeyList;
+use crate::input::expect::state::{ExpectedState, ValueRules};
+use crate::model::{Finding, NotChecked, Subject, TopicFacts};
+use crate::observe::{self, CheckOptions};
 use crate::source::Source;
+use crate::verify::absent::KeyStatus;
+use crate::verify::{self, Absent, Assertions, Expect, Outcome, TopicVerdict};
 use crate::{Millis, Result};
 
 #[derive(Debug, Clone, Default)]
@@ -68,7 +67,7 @@ impl Expectation {
         let assertions = match self.load() {
             Ok(assertions) => assertions,
             Err(error) => {
-                let facts = check::observe(source, vec![subject], options, |_| ()).pop()?.facts;
+                let facts = observe::observe(source, vec![subject], options, |_| ()).pop()?.facts;
                 return Some((facts, Err(error.to_string())));
             }
         };

@@ -6,9 +6,8 @@ use super::tracked::{BrokersById, Tracked};
 use crate::Millis;
 use crate::diagnose::consumers::{self, Reader, Tombstone};
 use crate::diagnose::{Context, TopicCase};
-use crate::finding::{Finding, NotChecked};
-use crate::scan::TombstoneGroup;
-use crate::source::{Commit, Source};
+use crate::model::{Commit, Finding, NotChecked, TombstoneGroup};
+use crate::source::Source;
 
 /// It takes a request for each group of the cluster.
 const ROUNDS_BETWEEN_QUERIES: u64 = 5;

@@ -16,8 +16,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
-use super::Status;
-use crate::report::agent::{json, metrics, page};
+use super::{Status, json, metrics, page};
 use crate::text;
 
 /// One more closes the oldest, so that idle connections cannot shut Prometheus out.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tracing::{info, warn};
 
 use super::TopicStatus;
-use crate::finding::Severity;
+use crate::model::Severity;
 use crate::text::printable;
 
 pub(super) fn outage(before: Option<&str>, now: Option<&str>) {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::{CleanerHealth, Cleaning, Config, LogStatus};
 use crate::Result;
-use crate::cleaner_log::{Evidence, Pass, Reader, Summary};
-use crate::finding::{Finding, NotChecked};
+use crate::input::cleaner_log::{Evidence, Pass, Reader, Summary};
+use crate::model::{Finding, NotChecked};
 
 /// The diagnosis of a topic gives these itself, checked against the scan.
 const JOINED: [&str; 4] =

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::turns::Turns;
+use crate::model::*;
 use crate::scan::rate::{self, Account};
 use crate::scan::{Progress, ScanOptions};
 use crate::source::*;

@@ -3,8 +3,9 @@
 use tracing::{info, warn};
 
 use super::journal::one_line;
-use crate::diagnose::{Context, TopicFacts};
-use crate::run::nudge::{self, NudgeOptions};
+use crate::diagnose::Context;
+use crate::model::TopicFacts;
+use crate::nudge::{self, NudgeOptions};
 use crate::source::Source;
 use crate::{Result, text};
 

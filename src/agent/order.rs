@@ -9,8 +9,8 @@ use super::nudging::{Nudge, Nudged};
 use super::turns::Turns;
 use super::{Comparison, Config};
 use crate::Millis;
-use crate::diagnose::{Subject, TopicFacts};
-use crate::run::check::{self, CheckOptions};
+use crate::model::{Subject, TopicFacts};
+use crate::observe::{self, CheckOptions};
 use crate::source::Source;
 
 /// A topic that takes hours to read must not keep the others waiting, so it has a lane of its own.
@@ -82,7 +82,7 @@ impl Order {
             }
         }
         for ((is_whole, ..), (options, subjects)) in alike {
-            let observed = check::observe(source, subjects, &options, |_| ());
+            let observed = observe::observe(source, subjects, &options, |_| ());
             reads.extend(observed.into_iter().map(|read| Read {
                 facts: read.facts,
                 is_whole,

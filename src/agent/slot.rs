@@ -1,10 +1,10 @@
 //! One replica over time: its last facts, whether they still hold, and how long something has stayed in it.
 
 use super::{Freshness, ScanState};
-use crate::diagnose::{Cause, ReplicaReport, TopicReport, Unread};
-use crate::dialect::Zone;
-use crate::scan::PartitionFacts;
-use crate::source::{Bounds, BrokerId, Replica, SourceError, SourceResult};
+use crate::diagnose::cleaner::Zone;
+use crate::diagnose::{Cause, ReplicaReport, TopicReport};
+use crate::model::{Bounds, BrokerId, PartitionFacts, Replica, Unread};
+use crate::source::{SourceError, SourceResult};
 use crate::{Millis, Offset};
 
 /// Even where no pass is expected, one round in this many makes sure.

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use super::{Comparison, Config, Nudging};
 use crate::Millis;
 use crate::diagnose::TopicReport;
-use crate::finding::{Finding, NotChecked};
-use crate::source::Cluster;
+use crate::model::{Cluster, Finding, NotChecked};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Status {

@@ -9,12 +9,10 @@ use super::nudging::Nudge;
 use super::order::{Read, Task};
 use super::slot::Slot;
 use super::{Comparison, Config, Freshness, Nudging, ScanState, TopicStatus, privacy};
-use crate::diagnose::{
-    self, BrokerFacts, Context, KeyFacts, ReplicaReport, Subject, TopicFacts, TopicReport,
-};
-use crate::finding::{Finding, NotChecked};
-use crate::run::verify::Outcome;
-use crate::source::{BrokerId, Replica, Source};
+use crate::diagnose::{self, Context, ReplicaReport, TopicReport};
+use crate::model::{BrokerFacts, BrokerId, Finding, KeyFacts, NotChecked, Replica, Subject, TopicFacts};
+use crate::source::Source;
+use crate::verify::Outcome;
 use crate::{Millis, text};
 
 /// Comparing keys reads the unchanged partitions too, so a change to a small part waits this many intervals.

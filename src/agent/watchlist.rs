@@ -12,10 +12,10 @@ use super::order::{Done, Lane, Order, Task};
 use super::slot::Probe;
 use super::tracked::{BrokersById, Tracked};
 use super::{Config, Effort, Expectation, Status, journal};
-use crate::diagnose::{Context, Subject};
-use crate::finding::NotChecked;
-use crate::run::check::{self, Brokers, Selected};
-use crate::source::{BrokerId, Settings, Source, Topic};
+use crate::diagnose::Context;
+use crate::model::{BrokerId, NotChecked, Settings, Subject, Topic};
+use crate::observe::{self, Brokers, Selected};
+use crate::source::Source;
 use crate::{Error, ErrorKind, Millis, Result, scan, text};
 
 /// Reads bring news of their brokers too. An idle cluster is asked this seldom.
@@ -288,7 +288,7 @@ impl Watchlist {
 
     fn discover(&mut self, source: &dyn Source) {
         let config = Arc::clone(&self.config);
-        let selected = check::select_among(source, &config.selection, &config.check.assume, |name| {
+        let selected = observe::select_among(source, &config.selection, &config.check.assume, |name| {
             config.shard.owns(name)
         });
         let Selected { subjects, failed, not_checked, .. } = match selected {
@@ -334,7 +334,7 @@ impl Watchlist {
     fn survey(&mut self, source: &Metered) -> BTreeSet<BrokerId> {
         let (mut replicas, mut slots) = (Vec::new(), Vec::new());
         for topic in self.topics.values_mut().filter(|topic| topic.failure.is_none()) {
-            let jobs = check::jobs(source, &topic.subject, &self.config.check_of(topic.name()));
+            let jobs = observe::jobs(source, &topic.subject, &self.config.check_of(topic.name()));
             let wanted: BTreeMap<_, _> =
                 jobs.into_iter().map(|job| (topic.place(&job.replica), job.replica)).collect();
             topic.slots.retain(|place, _| wanted.contains_key(place));

@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use clap::{CommandFactory, Subcommand};
 
-use super::{Cli, Status, output};
+use super::Cli;
 use crate::Result;
+use crate::commands::Status;
+use crate::commands::flags::output;
 
 #[derive(Debug, Subcommand)]
 pub(super) enum Command {

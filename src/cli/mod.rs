@@ -1,15 +1,6 @@
 //! The command line: flags to options, then a call. This is the binary's entry point, not library API.
 
-mod assert;
-mod connection;
-mod inspect;
-mod lab;
 mod manual;
-mod monitor;
-mod output;
-mod progress;
-mod scan;
-mod staged;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +9,11 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::Result;
+use crate::commands::flags::output;
+use crate::commands::{
+    Status, agent, check, demo, explain, export, logs, nudge, offsets, probe, rules, simulate, tombstones,
+    verify,
+};
 
 /// Observe and verify compacted Kafka topics: did it compact, why not, and what makes it?
 #[derive(Debug, Parser)]
@@ -39,25 +35,26 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    #[command(flatten)]
-    Inspect(inspect::Command),
-    #[command(flatten)]
-    Assert(assert::Command),
-    #[command(flatten)]
-    Monitor(monitor::Command),
-    #[command(flatten)]
-    Lab(lab::Command),
+    Check(Box<check::flags::Check>),
+    Explain(Box<explain::flags::Explain>),
+    Tombstones(Box<tombstones::flags::Tombstones>),
+    Offsets(Box<offsets::flags::Offsets>),
+    #[command(display_order = 90)]
+    Rules(rules::flags::Rules),
+    Verify(Box<verify::flags::Verify>),
+    Export(Box<export::flags::Export>),
+    Nudge(Box<nudge::flags::Nudge>),
+    /// What the cleaner did to each partition, from the broker's log
+    Logs(logs::flags::LogsArgs),
+    Agent(agent::AgentArgs),
+    /// What does this look like? Runs the real checks on a simulated cluster, with no broker
+    Demo(demo::flags::DemoArgs),
+    /// Does this cluster compact correctly, and how fast? Uses a scratch topic
+    Probe(Box<probe::flags::ProbeArgs>),
+    /// With these settings and this traffic, how long does deleted data stay?
+    Simulate(Box<simulate::flags::SimulateArgs>),
     #[command(flatten)]
     Manual(manual::Command),
-}
-
-/// The exit status. Where two hold, the greater wins.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Status {
-    Passed = 0,
-    Failed = 1,
-    /// Could not run, or could not read everything that was asked for.
-    Incomplete = 2,
 }
 
 /// Runs the command that the process's arguments name.
@@ -71,10 +68,19 @@ pub fn main() -> ExitCode {
 
 fn run(cli: Cli) -> Result<Status> {
     match cli.command {
-        Command::Inspect(command) => command.run(),
-        Command::Assert(command) => command.run(),
-        Command::Monitor(command) => command.run(),
-        Command::Lab(command) => command.run(),
+        Command::Check(command) => command.run(),
+        Command::Explain(command) => command.run(),
+        Command::Tombstones(command) => command.run(),
+        Command::Offsets(command) => command.run(),
+        Command::Rules(command) => command.run(),
+        Command::Verify(command) => command.run(),
+        Command::Export(command) => command.run(),
+        Command::Nudge(command) => command.run(),
+        Command::Logs(command) => command.run(),
+        Command::Agent(command) => command.run(),
+        Command::Demo(command) => command.run(),
+        Command::Probe(command) => command.run(),
+        Command::Simulate(command) => command.run(),
         Command::Manual(command) => command.run(),
     }
 }

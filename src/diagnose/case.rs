@@ -1,13 +1,14 @@
 //! What a rule is handed: the facts, their settings parsed, and the cleaner's view of each replica.
 
 use super::causes::FailsAPass;
-use super::{Commands, Role, TopicFacts, logged};
+use super::cleaner::{Log, LogView};
+use super::{Commands, Role, logged};
 use crate::Millis;
-use crate::cleaner_log::Evidence;
-use crate::dialect::{BrokerConfig, Dialect, Log, LogView, TopicConfig};
-use crate::finding::{Finding, Fix, KeySample, Rule, Severity};
-use crate::scan::{KeyAt, PartitionFacts};
-use crate::source::{Cluster, Origin, Visibility};
+use crate::input::cleaner_log::Evidence;
+use crate::model::{
+    BrokerConfig, Cluster, Dialect, Finding, Fix, KeyAt, KeySample, Origin, PartitionFacts, Rule, Severity,
+    TopicConfig, TopicFacts, Visibility,
+};
 
 /// Three of Kafka's default pauses between rounds of the cleaner.
 const LONGEST_WATCH: Millis = 45_000;

@@ -1,8 +1,6 @@
 //! Commands for fixes, quoted for a shell and aimed at the cluster that was read.
 
-use crate::dialect::Dialect;
-use crate::finding::Fix;
-use crate::source::{BrokerId, Origin};
+use crate::model::{BrokerId, Dialect, Fix, Origin};
 use crate::text::{shell_command, shell_word};
 
 #[derive(Debug, Clone, Copy)]

@@ -1,8 +1,7 @@
 //! Whether a consumer group will reach the tombstones ahead of it before they can go.
 
 use super::TopicCase;
-use crate::finding::{Clears, Finding, Fix, Rule, Severity};
-use crate::source::Commit;
+use crate::model::{Clears, Commit, Finding, Fix, Rule, Severity};
 use crate::{Millis, Offset, text};
 
 pub(super) static RULE: Rule = Rule {
@@ -91,8 +90,8 @@ pub(crate) fn findings(topic: &TopicCase<'_>, readers: &[Reader]) -> Vec<Finding
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::observe::{CheckOptions, Selection, observe, select};
     use crate::reference::{Broker, Config, Log};
-    use crate::run::check::{CheckOptions, Selection, observe, select};
     use crate::source::reference::ReferenceSource;
 
     #[test]

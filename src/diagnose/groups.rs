@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::dialect::Retention;
-use crate::finding::{Finding, Fix, Rule, Severity};
-use crate::keys::internal::{ClassicGroupValue, CommitValue, OFFSETS_TOPIC};
+use crate::kafka::internal::{ClassicGroupValue, CommitValue, OFFSETS_TOPIC};
+use crate::model::{Finding, Fix, Retention, Rule, Severity};
 use crate::{Millis, Offset, text};
 
 pub(super) static BELOW_LOG_START: Rule = Rule {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Cause, Context, TopicCase, TopicFacts, causes, checks};
+use super::{Cause, Context, TopicCase, causes, checks};
 use crate::Offset;
-use crate::finding::Finding;
-use crate::scan::{KeyAt, Latest};
+use crate::keys::Latest;
+use crate::model::{Finding, KeyAt, TopicFacts};
 
 /// What one replica holds of the key.
 #[derive(Debug, Clone, Default)]

@@ -3,10 +3,8 @@
 
 use super::{Context, ReplicaCase, TopicCase};
 use crate::Offset;
-use crate::cleaner_log::Logged;
-use crate::finding::{Finding, NotChecked};
-use crate::scan::PartitionFacts;
-use crate::source::BrokerId;
+use crate::input::cleaner_log::Logged;
+use crate::model::{BrokerId, Finding, NotChecked, PartitionFacts};
 
 /// How surely a log speaks of a replica.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

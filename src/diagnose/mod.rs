@@ -5,9 +5,9 @@
 mod case;
 mod causes;
 mod checks;
+pub(crate) mod cleaner;
 mod commands;
 pub(crate) mod consumers;
-mod facts;
 pub(crate) mod groups;
 pub(crate) mod key;
 mod logged;
@@ -21,13 +21,11 @@ pub(crate) use case::{Context, ReplicaCase, TopicCase};
 pub(crate) use causes::Cause;
 pub(crate) use checks::{KEY_SPLIT, LOOKALIKE_KEY};
 pub(crate) use commands::Commands;
-pub(crate) use facts::*;
 pub(crate) use names::Role;
 pub(crate) use summary::*;
 
 use crate::Offset;
-use crate::finding::{Finding, Rule};
-use crate::scan::PartitionFacts;
+use crate::model::{Finding, PartitionFacts, Rule, TopicFacts};
 
 /// Causes first.
 pub(crate) fn rules() -> impl Iterator<Item = &'static Rule> {

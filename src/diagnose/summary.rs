@@ -5,11 +5,12 @@ use std::ops::RangeInclusive;
 
 use uuid::Uuid;
 
-use super::{Cause, ReplicaCase, Subject, TopicCase, Unread, causes, logged};
-use crate::dialect::{Dialect, TopicConfig, Zone};
-use crate::finding::{Finding, NotChecked, Severity};
-use crate::scan::{Counts, Coverage};
-use crate::source::{Bounds, Replica, Visibility};
+use super::cleaner::Zone;
+use super::{Cause, ReplicaCase, TopicCase, causes, logged};
+use crate::model::{
+    Bounds, Counts, Coverage, Dialect, Finding, NotChecked, Replica, Severity, Subject, TopicConfig, Unread,
+    Visibility,
+};
 use crate::{Millis, Offset};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -42,7 +43,7 @@ pub(crate) struct ReplicaReport {
     pub bytes: Option<u64>,
     pub superseded_by_cause: BTreeMap<Cause, u64>,
     pub oldest_superseded: Option<Millis>,
-    /// In the order of [`crate::dialect::TombstoneState::ALL`].
+    /// In the order of [`crate::diagnose::cleaner::TombstoneState::ALL`].
     pub tombstones: [Tombstones; 4],
     /// How far the most overdue tombstone is past its horizon. `None` where there are no horizons.
     pub tombstone_lag: Option<Millis>,

@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use super::*;
-use crate::batch::BatchError;
-use crate::finding::{Clears, NotChecked, Severity};
+use crate::kafka::batch::BatchError;
+use crate::model::{Clears, Damage, NotChecked, RecordSize, Severity, TransactionStatus};
+use crate::observe::{CheckOptions, Selection, observe, select, watch};
 use crate::reference::{Broker, Config, Log, NewRecord};
-use crate::run::check::{CheckOptions, Selection, observe, select, watch};
-use crate::scan::{Damage, RecordSize};
+use crate::source::Source;
 use crate::source::reference::ReferenceSource;
-use crate::source::{Source, TransactionStatus};
 
 const MINUTE: i64 = 60_000;
 const HOUR: i64 = 60 * MINUTE;

@@ -1,6 +1,6 @@
 //! Keys as people read them. A decoding is used only where it accounts for every byte.
 
-use super::internal::{GroupKey, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, transactional_id};
+use crate::kafka::internal::{GroupKey, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, transactional_id};
 use crate::{Millis, text};
 
 /// Longer text is cut, so that one key cannot flood a report.

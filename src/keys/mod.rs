@@ -2,8 +2,9 @@
 
 pub(crate) mod canonical_json;
 mod display;
-pub(crate) mod internal;
+pub(crate) mod index;
 pub(crate) mod lookalike;
 pub(crate) mod partitioner;
 
-pub(crate) use display::{display, display_value};
+pub(crate) use self::display::{display, display_value};
+pub(crate) use index::{KeyHash, KeyIndex, KeyShare, Latest, ValueKind};

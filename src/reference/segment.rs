@@ -1,7 +1,7 @@
 //! Batches, and the segments that hold them.
 
 use super::Record;
-use crate::batch::{self, BatchSpec};
+use crate::kafka::batch::{self, BatchSpec};
 use crate::{Millis, Offset};
 
 /// One file of the log.

@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::rate::{self, Account};
-use super::{ScanOptions, Setback, index, lookahead};
+use super::{ScanOptions, Setback, lookahead};
 use crate::Millis;
+use crate::keys::index;
 use crate::source::Source;
 
 /// Large enough to hide a round trip, and small enough for two a thread.
@@ -170,8 +171,8 @@ impl Drop for Lease<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::observe::{CheckOptions, Selection, check};
     use crate::reference::{Broker, Config, Log};
-    use crate::run::check::{CheckOptions, Selection, check};
     use crate::source::reference::ReferenceSource;
 
     #[test]

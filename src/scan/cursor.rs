@@ -1,14 +1,14 @@
 //! Takes one replica from its log start to its high watermark, past open transactions and damage.
 
+use super::Setback;
 use super::chase::Chase;
-use super::facts::Damage;
-use super::probes::{self, Silence};
+use super::spot_checks::{self, Silence};
 use super::transactions::{AbortedList, Markers, Standing};
 use super::walk::{Step, Walk};
-use super::{GapProof, Setback};
 use crate::Offset;
-use crate::batch::{Batch, BatchError};
-use crate::source::{Bounds, Chunk, Isolation, Replica, Software, Source, SourceError};
+use crate::kafka::batch::{Batch, BatchError};
+use crate::model::{Bounds, Damage, GapProof, Replica, Software};
+use crate::source::{Chunk, Isolation, Source, SourceError};
 
 /// With the driver's pause between them, at least twenty seconds: two of Kafka's quota windows.
 const MOST_STALLS: u32 = 160;
@@ -151,7 +151,7 @@ impl<'s> Cursor<'s> {
         let mut steps = Vec::new();
         let mut walked = walk.advance(chunk, limit, &mut steps);
         if chunk.bytes.is_empty() && chunk.first && walk.position < limit {
-            match probes::explain_silence(source, replica, walk.position..limit)? {
+            match spot_checks::explain_silence(source, replica, walk.position..limit)? {
                 Silence::Gap(proof) => {
                     walk.skip_to(limit);
                     steps.push(Step::Gap { end: limit, proof });
@@ -194,7 +194,7 @@ impl<'s> Cursor<'s> {
         if offset < end {
             self.damaged += 1;
             let resumed_at = match self.damaged {
-                ..=MOST_DAMAGE => probes::first_readable(self.source, self.replica, offset, end)?,
+                ..=MOST_DAMAGE => spot_checks::first_readable(self.source, self.replica, offset, end)?,
                 _ => end,
             };
             self.lead_mut().skip_to(resumed_at);

@@ -6,8 +6,10 @@ use super::budget::{Budget, Lease};
 use super::inflating::Inflating;
 use super::lookahead::{Lookahead, Want};
 use super::reading::{Finished, Reading};
-use super::{KeyIndex, Observer, Setback, missed_delete, probes};
-use crate::source::{Chunk, Fetch, Isolation, Pending, Software, Source, SourceResult, Visibility};
+use super::{Observer, Setback, missed_delete, spot_checks};
+use crate::keys::KeyIndex;
+use crate::model::{Software, Visibility};
+use crate::source::{Chunk, Fetch, Isolation, Pending, Source, SourceResult};
 
 const STALL_PAUSE: Duration = Duration::from_millis(125);
 /// A broker that had nothing ready is asked again this often before there is a pause between fetches.
@@ -170,7 +172,7 @@ fn mark_swaps<O>(source: &dyn Source, outcomes: &mut [Outcome<O>]) {
         in_doubt.filter_map(|read| Some((read.facts.witness()?, &mut read.facts))).collect();
     let witnesses: Vec<_> =
         in_doubt.iter().map(|(witness, facts)| (facts.replica.clone(), *witness)).collect();
-    for ((_, facts), there) in in_doubt.into_iter().zip(probes::still_there(source, &witnesses)) {
+    for ((_, facts), there) in in_doubt.into_iter().zip(spot_checks::still_there(source, &witnesses)) {
         facts.cleaned_meanwhile = matches!(there, Ok(false));
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError, mpsc};
 
 use super::cursor::Event;
-use crate::batch::{Batch, Inflater};
+use crate::kafka::batch::{Batch, Inflater};
 
 /// The unit of work. It inflates to about what a core's cache holds.
 const RUN_BYTES: usize = 128 << 10;
@@ -116,7 +116,7 @@ fn runs<'e, 'a>(events: &'e [Event<'a>]) -> Vec<&'e [Event<'a>]> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::batch::{self, BatchSpec, Codec, Record};
+    use crate::kafka::batch::{self, BatchSpec, Codec, Record};
     use crate::scan::Standing;
 
     #[test]

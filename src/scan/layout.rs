@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::facts::{Damage, MissingOffsets, OpenTransaction, Segment};
-use super::{Coverage, GapProof, Standing};
-use crate::batch::Batch;
-use crate::source::Bounds;
+use super::Standing;
+use crate::kafka::batch::Batch;
+use crate::model::{Bounds, Coverage, Damage, GapProof, MissingOffsets, OpenTransaction, Segment};
 use crate::{Millis, Offset};
 
 /// One is enough to stop the cleaner, and a format change would otherwise list every batch.

@@ -10,8 +10,10 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use super::budget::Budget;
-use crate::source::{Chunk, Fetch, Isolation, Pending, Replica, Source, SourceResult};
-use crate::{Offset, batch};
+use crate::Offset;
+use crate::kafka::batch;
+use crate::model::Replica;
+use crate::source::{Chunk, Fetch, Isolation, Pending, Source, SourceResult};
 
 /// Over all threads. Each lane in use has a connection of its own.
 pub(super) const LANES: usize = 48;
@@ -174,8 +176,9 @@ impl Sample {
 mod tests {
     use std::sync::atomic::Ordering::Relaxed;
 
+    use crate::model::PartitionFacts;
     use crate::reference::{Broker, Config, NewRecord};
-    use crate::scan::{Job, PartitionFacts, ScanOptions, scan};
+    use crate::scan::{Job, ScanOptions, scan};
     use crate::source::Source;
     use crate::source::reference::ReferenceSource;
 

@@ -7,8 +7,9 @@
 
 use super::driver::Driver;
 use super::reading::Reading;
-use super::{KeyIndex, Observer, Seen, Setback};
-use crate::source::Bounds;
+use super::{Observer, Seen, Setback};
+use crate::keys::KeyIndex;
+use crate::model::Bounds;
 use crate::{Millis, Offset};
 
 /// For clocks that disagree.

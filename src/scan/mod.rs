@@ -5,19 +5,17 @@
 
 mod budget;
 mod chase;
-mod coverage;
 mod cursor;
 mod driver;
-mod facts;
-mod index;
 mod inflating;
 mod layout;
 mod lookahead;
+pub(crate) mod memory;
 mod missed_delete;
-mod probes;
 pub(crate) mod rate;
 mod reading;
 mod round;
+mod spot_checks;
 mod summaries;
 mod tally;
 mod transactions;
@@ -27,16 +25,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use budget::Progress;
-pub(crate) use coverage::{Coverage, GapProof};
-pub(crate) use facts::*;
-pub(crate) use index::{KeyHash, KeyIndex, KeyShare, Latest, ValueKind};
-pub(crate) use probes::{key_at, record_at, still_there, still_there_in};
-pub(crate) use transactions::Standing;
+pub(crate) use self::budget::Progress;
+pub(crate) use self::spot_checks::{key_at, record_at, still_there, still_there_in};
+pub(crate) use self::transactions::Standing;
 
 use crate::Millis;
-use crate::batch::Record;
-use crate::source::{Replica, Source, SourceError, Topic};
+use crate::kafka::batch::Record;
+use crate::keys::{KeyHash, KeyIndex, Latest};
+use crate::model::{PartitionFacts, Replica, Topic};
+use crate::source::{Source, SourceError};
 
 /// With the pauses between them, attempts outlast an ordinary leader election.
 const ATTEMPTS: u32 = 7;

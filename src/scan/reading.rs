@@ -1,12 +1,12 @@
 //! One attempt at one replica: its cursor, its tally and the caller's observer.
 
 use super::cursor::{Cursor, Event};
-use super::facts::PartitionFacts;
-use super::index::KeyShare;
 use super::inflating::Inflating;
 use super::tally::Tally;
 use super::{Job, Observer, Setback};
-use crate::source::{Bounds, Chunk, Source, SourceError, SourceResult};
+use crate::keys::KeyShare;
+use crate::model::{Bounds, PartitionFacts};
+use crate::source::{Chunk, Source, SourceError, SourceResult};
 
 /// Retention that takes the start of the log this often, each time before it is fetched, outruns the read.
 const MOST_LATE_STARTS: u32 = 10;

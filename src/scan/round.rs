@@ -5,10 +5,11 @@ use std::sync::{Mutex, PoisonError};
 
 use super::budget::Budget;
 use super::driver::Driver;
-use super::index::KeyShare;
 use super::reading::Reading;
 use super::{Job, Observer, ScanOptions, Scanned, Setback};
-use crate::source::{Bounds, Replica, Source, SourceError};
+use crate::keys::KeyShare;
+use crate::model::{Bounds, Replica};
+use crate::source::{Source, SourceError};
 
 /// A group's keys are in memory together, so its offsets are capped.
 const GROUP_OFFSETS: u64 = 200_000;

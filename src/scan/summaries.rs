@@ -1,7 +1,7 @@
 //! Small summaries that stay small however many records pass: ages, tombstone groups, sample keys.
 
-use super::facts::{KeyAt, Replaced, TombstoneGroup};
-use super::index::{KeyHash, KeyIndex};
+use crate::keys::{KeyHash, KeyIndex};
+use crate::model::{KeyAt, Replaced, TombstoneGroup};
 use crate::{Millis, Offset};
 
 /// Counts times on a logarithmic scale around a pivot. Counts on either side of the pivot are exact, and

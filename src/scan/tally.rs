@@ -1,13 +1,12 @@
 //! Turns batches into a replica's facts. This is the loop that every record passes through.
 
 use super::cursor::Event;
-use super::facts::{Counts, Damage, KeyAt, PartitionFacts, RecordSize, Replacements, TombstoneGroup};
-use super::index::{KeyHash, KeyIndex, KeyShare, Latest, ValueKind};
 use super::layout::Layout;
 use super::summaries::{Ages, RecentKeys, TombstoneGroups};
 use super::{Job, Observer, Seen, Standing};
-use crate::batch::{Batch, BatchError, Inflater, Record, Records};
-use crate::source::Bounds;
+use crate::kafka::batch::{Batch, BatchError, Inflater, Record, Records};
+use crate::keys::{KeyHash, KeyIndex, KeyShare, Latest, ValueKind};
+use crate::model::{Bounds, Counts, Damage, KeyAt, PartitionFacts, RecordSize, Replacements, TombstoneGroup};
 use crate::{Millis, Offset};
 
 /// How many keys are looked up side by side.

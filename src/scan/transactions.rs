@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use crate::Offset;
-use crate::batch::{Batch, Inflater, Marker};
+use crate::kafka::batch::{Batch, Inflater, Marker};
 use crate::source::AbortedTransaction;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,9 +3,9 @@
 //! A response never spans segments, so one that stops short of every cap and limit has reached an end. One
 //! that stops at a cap or limit proves nothing, and the next fetch asks for its last batch again.
 
-use super::GapProof;
 use crate::Offset;
-use crate::batch::{self, Batch, BatchError, Frame};
+use crate::kafka::batch::{self, Batch, BatchError, Frame};
+use crate::model::GapProof;
 use crate::source::Chunk;
 
 #[derive(Debug)]

@@ -6,18 +6,19 @@
 pub(crate) mod directory;
 mod error;
 pub(crate) mod librdkafka;
-mod model;
 mod open;
 pub(crate) mod reference;
+mod request;
 pub(crate) mod wire;
 
 use std::time::Duration;
 
+use crate::model::*;
 pub(crate) use error::{SourceError, SourceResult};
-pub(crate) use model::*;
 pub(crate) use open::{Connection, Reader};
+pub(crate) use request::*;
 
-pub(crate) use crate::client::IdUser;
+pub(crate) use crate::kafka::client::IdUser;
 use crate::{Millis, Offset};
 
 /// An answer that is on its way. Calling it waits; dropping it abandons the request.

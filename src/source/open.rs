@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Source;
 use super::directory::Directory;
 use super::librdkafka::Librdkafka;
 use super::wire::Wire;
-use super::{Origin, Source};
 use crate::Result;
-use crate::client::{Config, ConfigError, Overrides};
+use crate::kafka::client::{Config, ConfigError, Overrides};
+use crate::model::Origin;
 
 /// How to reach the data, as a command line, a configuration file or a library user gives it.
 #[derive(Debug, Clone, Default)]

@@ -50,9 +50,9 @@ pub use report::{Counts, Finding, Report, Severity};
 pub use verify::Verify;
 
 use crate::Result;
+use crate::observe::{self, CheckOptions, Selection};
 use crate::reference::Log;
-use crate::run::check::{self, CheckOptions, Selection};
-use crate::run::memory;
+use crate::scan::memory;
 use crate::source::reference::ReferenceSource;
 use crate::source::{Connection, Source};
 
@@ -103,7 +103,7 @@ impl Cluster {
 
     /// Diagnoses a topic, as `cleanpoint check -t TOPIC` does. It passes unless a finding is an error.
     pub fn check(&self, topic: &str) -> Result<Report> {
-        Ok(Report::of_check(&check::check(&*self.source, &Selection::of(topic), &check_options()?)?))
+        Ok(Report::of_check(&observe::check(&*self.source, &Selection::of(topic), &check_options()?)?))
     }
 
     /// Starts to say what must hold for a topic, as `cleanpoint verify -t TOPIC` does.

@@ -1,11 +1,11 @@
 use std::fmt;
 
-use crate::report::check::json::CheckJson;
-use crate::report::verify::{View, ViewStyle};
-use crate::report::{check, json};
-use crate::run::check::CheckReport;
-use crate::run::verify::{Assertions, Outcome, VerifyReport};
-use crate::{finding, scan};
+use crate::commands::verify::report::{View, ViewStyle};
+use crate::model;
+use crate::observe::CheckReport;
+use crate::output::check::json::CheckJson;
+use crate::output::{check, json};
+use crate::verify::{Assertions, Outcome, VerifyReport};
 
 /// The result of a check or a verification. It displays as the command prints it.
 #[derive(Debug, Clone)]
@@ -67,7 +67,7 @@ pub enum Severity {
 
 impl Report {
     pub(super) fn of_check(report: &CheckReport) -> Self {
-        let passed = report.findings().all(|finding| finding.severity < finding::Severity::Error);
+        let passed = report.findings().all(|finding| finding.severity < model::Severity::Error);
         let json = json::to_string(&CheckJson::new("check", report));
         Self::new(report, passed, report.is_complete(), &check::terminal::render(report, false), json)
     }
@@ -84,9 +84,9 @@ impl Report {
     }
 
     fn new(report: &CheckReport, passed: bool, complete: bool, coloured: &str, json: String) -> Self {
-        let mut sum = scan::Counts::default();
+        let mut sum = model::Counts::default();
         report.topics.iter().for_each(|topic| sum += topic.counts);
-        let scan::Counts { records, live_keys, tombstones, superseded, null_keys, .. } = sum;
+        let model::Counts { records, live_keys, tombstones, superseded, null_keys, .. } = sum;
         Self {
             passed: passed && complete,
             complete,
@@ -140,13 +140,13 @@ impl fmt::Display for Report {
 }
 
 impl Finding {
-    fn new(finding: &finding::Finding) -> Self {
+    fn new(finding: &model::Finding) -> Self {
         Self {
             code: finding.rule.code,
             severity: match finding.severity {
-                finding::Severity::Info => Severity::Info,
-                finding::Severity::Warning => Severity::Warning,
-                finding::Severity::Error => Severity::Error,
+                model::Severity::Info => Severity::Info,
+                model::Severity::Warning => Severity::Warning,
+                model::Severity::Error => Severity::Error,
             },
             partition: finding.partition,
             count: finding.count,

@@ -2,12 +2,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{Cluster, Report, check_options};
-use crate::expect::file::{FileOptions, Input};
-use crate::expect::list::KeyList;
-use crate::expect::state::{ExpectedState, ValueRules};
-use crate::run::check::Selection;
-use crate::run::nudge::NudgeOptions;
-use crate::run::verify::{self, Absent, Assertions, Compacted, Expect, VerifyOptions};
+use crate::input::expect::file::{FileOptions, Input};
+use crate::input::expect::list::KeyList;
+use crate::input::expect::state::{ExpectedState, ValueRules};
+use crate::nudge::NudgeOptions;
+use crate::observe::Selection;
+use crate::verify::{self, Absent, Assertions, Compacted, Expect, VerifyOptions};
 use crate::{Result, text};
 
 /// What must hold for a topic. Each method stands for the flag of `cleanpoint verify` with its name.

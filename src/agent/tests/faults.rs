@@ -1,7 +1,7 @@
 //! What cannot be read stays as it was last seen, marked as old.
 
 use super::*;
-use crate::run::check::Selection;
+use crate::observe::Selection;
 
 #[test]
 fn a_broker_that_is_down_ages_its_own_figures_only_and_raises_no_finding() {

@@ -10,9 +10,8 @@ use std::time::Duration;
 
 use super::order::Lane;
 use super::watchlist::Watchlist;
-use super::{Config, Status, TopicOptions};
+use super::{Config, Status, TopicOptions, metrics};
 use crate::reference::{self, Broker, NewRecord};
-use crate::report::agent::metrics;
 use crate::source::reference::{ReferenceSource, World};
 
 const MINUTE: Duration = Duration::from_secs(60);

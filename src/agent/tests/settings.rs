@@ -3,9 +3,9 @@
 use std::fs;
 
 use super::*;
-use crate::agent::Expectation;
-use crate::report::agent::{json, page::Page};
-use crate::run::nudge::NudgeOptions;
+use crate::agent::page::Page;
+use crate::agent::{Expectation, json};
+use crate::nudge::NudgeOptions;
 
 const LAG: [(&str, &str); 2] = [("max.compaction.lag.ms", "180000"), ("delete.retention.ms", "300000")];
 

@@ -1,8 +1,8 @@
 use super::held::Held;
+use crate::diagnose::cleaner::{self, Hold};
 use crate::diagnose::nudge::{Guard, Risk, Risks};
-use crate::dialect::{self, Dialect, Hold};
-use crate::finding::{Clears, Finding, Fix, Rule, Severity};
-use crate::keys::internal::TRANSACTIONS_TOPIC;
+use crate::kafka::internal::TRANSACTIONS_TOPIC;
+use crate::model::{Clears, Dialect, Finding, Fix, Rule, Severity};
 use crate::{Millis, text};
 
 /// A segment without timestamps that rolls after longer than this is not worth waiting for.
@@ -59,7 +59,7 @@ fn on_kafka(held: &Held<'_>, rolls_at: Option<Millis>) -> Finding {
         .zip(config.min_lag.filter(|lag| *lag > 0))
         .map(|(s, lag)| s.max_timestamp.saturating_add(lag));
     let of_age = of_age.filter(|time| *time > case.now());
-    let is_ready = is_due && dialect::pass_follows_roll(&case.log()) == Some(true);
+    let is_ready = is_due && cleaner::pass_follows_roll(&case.log()) == Some(true);
     let (settings, roll_after) =
         if is_ready { (Vec::new(), config.roll_after.limit()) } else { make_due(held) };
     let nudge = match case.topic.facts.name() {
@@ -92,7 +92,7 @@ pub(super) fn make_due(held: &Held<'_>) -> (Vec<Fix>, Option<Millis>) {
         held.set(why, "segment.ms=1000")
     });
     let ratio_holds = held.case.topic.config.dirty_ratio != Some(0.0)
-        && dialect::pass_follows_roll(&held.case.log()) != Some(true);
+        && cleaner::pass_follows_roll(&held.case.log()) != Some(true);
     let ratio =
         ratio_holds.then(|| held.set("Clean whenever anything is dirty.", "min.cleanable.dirty.ratio=0"));
     (roll.into_iter().chain(ratio).collect(), roll_after)

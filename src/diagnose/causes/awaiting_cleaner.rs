@@ -1,5 +1,5 @@
 use super::held::Held;
-use crate::finding::{Clears, Finding, Fix, Rule, Severity};
+use crate::model::{Clears, Finding, Fix, Rule, Severity};
 
 pub(super) static RULE: Rule = Rule {
     code: "awaiting-cleaner",

@@ -1,5 +1,5 @@
 use super::held::{HISTORY, Held};
-use crate::finding::{Finding, Fix, Rule, Severity};
+use crate::model::{Finding, Fix, Rule, Severity};
 
 pub(super) static RULE: Rule = Rule {
     code: "cleaner-disabled",

@@ -1,8 +1,8 @@
 use super::held::{HISTORY, Held};
 use crate::diagnose::ReplicaCase;
+use crate::diagnose::cleaner::{Hold, Waited};
 use crate::diagnose::logged::{self, Whose};
-use crate::dialect::{Hold, Waited};
-use crate::finding::{Clears, Finding, Fix, Rule, Severity};
+use crate::model::{Clears, Finding, Fix, Rule, Severity};
 use crate::text;
 
 pub(super) static RULE: Rule = Rule {

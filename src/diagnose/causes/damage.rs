@@ -1,10 +1,9 @@
 //! Damage as the reason that superseded records stay. The rule and its text are `checks::corrupt_batch`.
 
 use super::held::Held;
-use crate::batch::BatchError;
 use crate::diagnose::{ReplicaCase, checks};
-use crate::finding::{Finding, Severity};
-use crate::scan::Damage;
+use crate::kafka::batch::BatchError;
+use crate::model::{Damage, Finding, Severity};
 
 /// The first segment that the cleaner cannot read.
 pub(super) fn first_segment(case: &ReplicaCase<'_>) -> Option<usize> {

@@ -1,6 +1,6 @@
 use super::held::Held;
-use crate::dialect::Hold;
-use crate::finding::{Clears, Finding, Fix, Rule, Severity};
+use crate::diagnose::cleaner::Hold;
+use crate::model::{Clears, Finding, Fix, Rule, Severity};
 use crate::text;
 
 pub(super) static RULE: Rule = Rule {

@@ -1,11 +1,9 @@
 //! The superseded records of one replica that share a cause, and the words and fixes that causes share.
 
-use crate::Millis;
 use crate::diagnose::ReplicaCase;
-use crate::dialect::Hold;
-use crate::finding::{Clears, Finding, Fix, Rule, Severity};
-use crate::scan::{Replacements, Segment};
-use crate::text;
+use crate::diagnose::cleaner::Hold;
+use crate::model::{Clears, Finding, Fix, Replacements, Rule, Segment, Severity};
+use crate::{Millis, text};
 
 pub(super) const HISTORY: &str =
     "the topic's superseded records, even for consumers that have yet to read them";
@@ -47,7 +45,7 @@ impl Held<'_> {
             1 => format!("1 superseded record stays readable: {because}"),
             _ => format!("{} superseded records stay readable: {because}", text::number(count)),
         };
-        let mut keys: Vec<crate::finding::KeySample> = Vec::new();
+        let mut keys: Vec<crate::model::KeySample> = Vec::new();
         for at in self.replacements().flat_map(|replacements| &replacements.keys) {
             if keys.len() < SAMPLE_KEYS && keys.iter().all(|sample| sample.key != at.key) {
                 keys.push(self.case.sample(at));

@@ -1,11 +1,9 @@
 use super::held::Held;
-use crate::Millis;
 use crate::diagnose::ReplicaCase;
-use crate::dialect::{BrokerConfig, Dialect};
-use crate::finding::{Clears, Finding, Fix, Rule, Severity};
-use crate::scan::OpenTransaction;
-use crate::source::TransactionStatus;
-use crate::text;
+use crate::model::{
+    BrokerConfig, Clears, Dialect, Finding, Fix, OpenTransaction, Rule, Severity, TransactionStatus,
+};
+use crate::{Millis, text};
 
 pub(super) static RULE: Rule = Rule {
     code: "hung-transaction",

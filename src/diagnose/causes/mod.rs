@@ -19,9 +19,9 @@ use std::collections::BTreeMap;
 
 use held::Held;
 
+use super::cleaner::{Hold, Zone};
 use super::{ReplicaCase, TopicCase, checks};
-use crate::dialect::{Hold, Zone};
-use crate::finding::{Clears, Finding, Fix, Rule};
+use crate::model::{Clears, Finding, Fix, Rule};
 
 /// In order: the first that holds for a segment wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,6 +1,6 @@
 use super::held::Held;
 use super::hung_transaction;
-use crate::finding::{Finding, Fix, Rule, Severity};
+use crate::model::{Finding, Fix, Rule, Severity};
 
 pub(super) static RULE: Rule = Rule {
     code: "open-transaction",

@@ -1,5 +1,5 @@
 use super::held::Held;
-use crate::finding::{Finding, Fix, Rule, Severity};
+use crate::model::{Finding, Fix, Rule, Severity};
 use crate::text;
 
 pub(super) static RULE: Rule = Rule {

@@ -1,7 +1,6 @@
 use super::held::{HISTORY, Held};
 use crate::diagnose::ReplicaCase;
-use crate::finding::{Finding, Fix, Rule, Severity};
-use crate::scan::RecordSize;
+use crate::model::{Finding, Fix, RecordSize, Rule, Severity};
 use crate::text;
 
 pub(super) static RULE: Rule = Rule {

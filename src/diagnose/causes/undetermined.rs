@@ -1,7 +1,7 @@
 use super::dirty_ratio::force_a_pass;
 use super::held::Held;
-use crate::dialect::{Dialect, Doubt, Hold};
-use crate::finding::{Clears, Finding, Fix, Rule, Severity};
+use crate::diagnose::cleaner::{Doubt, Hold};
+use crate::model::{Clears, Dialect, Finding, Fix, Rule, Severity};
 
 pub(super) static RULE: Rule = Rule {
     code: "undetermined",

@@ -1,5 +1,5 @@
 use crate::diagnose::{Cause, ReplicaCase, TopicCase, causes};
-use crate::finding::{Finding, Fix, Rule, Severity};
+use crate::model::{Finding, Fix, Rule, Severity};
 use crate::text;
 
 pub(in crate::diagnose) static RULE: Rule = Rule {

@@ -1,7 +1,7 @@
-pub(super) use crate::cleaner_log::DEDUPE_BUFFER_FULL as RULE;
+use crate::diagnose::cleaner::Zone;
 use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::dialect::Zone;
-use crate::finding::{Clears, Finding, Fix, Severity};
+pub(super) use crate::input::cleaner_log::DEDUPE_BUFFER_FULL as RULE;
+use crate::model::{Clears, Finding, Fix, Severity};
 use crate::text;
 
 pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {

@@ -1,7 +1,7 @@
 use super::primaries;
 use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::finding::{Finding, Fix, Rule, Severity};
-use crate::scan::{KeyAt, ValueKind};
+use crate::keys::ValueKind;
+use crate::model::{Finding, Fix, KeyAt, Rule, Severity};
 use crate::text;
 
 pub(super) static RULE: Rule = Rule {

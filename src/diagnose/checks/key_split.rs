@@ -1,7 +1,7 @@
-use super::clash;
-use crate::diagnose::{ReplicaCase, Sample, TopicCase};
-use crate::finding::{Finding, Fix, Rule};
+use super::conflict;
+use crate::diagnose::{ReplicaCase, TopicCase};
 use crate::keys::partitioner::explain_splits;
+use crate::model::{Finding, Fix, Rule, Sample};
 use crate::text;
 
 pub(crate) static RULE: Rule = Rule {
@@ -19,7 +19,7 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 pub(super) fn check(topic: &TopicCase<'_>, _: &[ReplicaCase<'_>]) -> Vec<Finding> {
-    clash::findings(topic, &RULE, &topic.facts.keys.split, |sample, missed| {
+    conflict::findings(topic, &RULE, &topic.facts.keys.split, |sample, missed| {
         let keys = text::count(sample.keys, "key");
         let what = match missed {
             true => format!(

@@ -1,7 +1,7 @@
-use super::clash;
+use super::conflict;
 use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::finding::{Finding, Fix, Rule};
 use crate::keys::lookalike;
+use crate::model::{Finding, Fix, Rule};
 use crate::text;
 
 pub(crate) static RULE: Rule = Rule {
@@ -17,7 +17,7 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 pub(super) fn check(topic: &TopicCase<'_>, _: &[ReplicaCase<'_>]) -> Vec<Finding> {
-    clash::findings(topic, &RULE, &topic.facts.keys.lookalike, |sample, missed| {
+    conflict::findings(topic, &RULE, &topic.facts.keys.lookalike, |sample, missed| {
         let keys = text::count(sample.keys, "key");
         let what = match missed {
             true => {

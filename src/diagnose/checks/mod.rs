@@ -1,6 +1,6 @@
 //! The rules that are no cause. Each is a file with its text and its check, and a line in [`ALL`].
 
-mod clash;
+mod conflict;
 mod corrupt_batch;
 mod dedupe_buffer_full;
 mod disk_headroom;
@@ -22,7 +22,7 @@ pub(super) use corrupt_batch::{RULE as CORRUPT_BATCH, repair};
 pub(super) use fake_tombstone::finding as fake_tombstone;
 
 use super::{ReplicaCase, TopicCase};
-use crate::finding::{Finding, Rule};
+use crate::model::{Finding, Rule};
 
 type Check = fn(&TopicCase<'_>, &[ReplicaCase<'_>]) -> Vec<Finding>;
 
@@ -42,7 +42,7 @@ pub(super) static ALL: &[(&Rule, Check)] = &[
     (&unique_keys::RULE, unique_keys::check),
 ];
 
-/// The findings that rest on [`super::KeyFacts`] alone.
+/// The findings that rest on [`crate::model::KeyFacts`] alone.
 pub(super) fn of_keys(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
     [replica_diverged::check, key_split::check, lookalike_key::check]
         .map(|check| check(topic, replicas))

@@ -1,7 +1,6 @@
 use super::primaries;
 use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::dialect::Dialect;
-use crate::finding::{Clears, Finding, Fix, Rule, Severity};
+use crate::model::{Clears, Dialect, Finding, Fix, Rule, Severity};
 use crate::text;
 
 pub(super) static RULE: Rule = Rule {

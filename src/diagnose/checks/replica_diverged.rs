@@ -1,5 +1,5 @@
-use crate::diagnose::{ReplicaCase, Sample, Sighting, TopicCase};
-use crate::finding::{Finding, Fix, KeySample, Rule, Severity};
+use crate::diagnose::{ReplicaCase, TopicCase};
+use crate::model::{Finding, Fix, KeySample, Rule, Sample, Severity, Sighting};
 use crate::text;
 
 pub(crate) static RULE: Rule = Rule {

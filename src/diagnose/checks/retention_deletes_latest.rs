@@ -1,6 +1,6 @@
 use super::primaries;
 use crate::diagnose::{ReplicaCase, Role, TopicCase};
-use crate::finding::{Finding, Fix, Rule, Severity};
+use crate::model::{Finding, Fix, Rule, Severity};
 use crate::text;
 
 pub(super) static RULE: Rule = Rule {

@@ -1,6 +1,5 @@
 use crate::diagnose::{ReplicaCase, TopicCase, causes};
-use crate::finding::{Finding, Rule, Severity};
-use crate::scan::Segment;
+use crate::model::{Finding, Rule, Segment, Severity};
 use crate::{Millis, text};
 
 pub(super) static RULE: Rule = Rule {

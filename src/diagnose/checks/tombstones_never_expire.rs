@@ -1,7 +1,6 @@
 use super::primaries;
 use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::dialect::{Dialect, Retention};
-use crate::finding::{Finding, Fix, Rule, Severity};
+use crate::model::{Dialect, Finding, Fix, Retention, Rule, Severity};
 use crate::text;
 
 pub(super) static RULE: Rule = Rule {

@@ -4,10 +4,10 @@ mod risk;
 
 pub(crate) use risk::{Guard, Risk, Risks};
 
+use super::cleaner::{self, Hold, Log, TombstoneState};
 use super::{Cause, ReplicaCase, causes};
-use crate::dialect::{self, Dialect, Hold, Log, Retention, TombstoneState};
-use crate::finding::{Clears, Fix};
-use crate::keys::internal::TRANSACTIONS_TOPIC;
+use crate::kafka::internal::TRANSACTIONS_TOPIC;
+use crate::model::{Clears, Dialect, Fix, Retention};
 use crate::{Millis, Offset, text};
 
 /// The broker stamps the marker by its own clock, and rolls only once the age is exceeded.
@@ -121,7 +121,7 @@ fn unguarded(case: &ReplicaCase<'_>, need: Need) -> Plan {
         (
             _,
             Hold::Undetermined(
-                dialect::Doubt::Settings | dialect::Doubt::Segments | dialect::Doubt::Software,
+                cleaner::Doubt::Settings | cleaner::Doubt::Segments | cleaner::Doubt::Software,
             ),
         ) => perhaps_due(not_before),
         // The active segment is empty. This marker fills it, and the next one rolls it.
@@ -160,7 +160,7 @@ fn roll(case: &ReplicaCase<'_>, not_before: Millis) -> Plan {
         |time: Millis, lag: Option<Millis>| time.saturating_add(lag.unwrap_or(0)).saturating_add(MARGIN);
     let of_age = after(active.max_timestamp, config.min_lag.filter(|lag| *lag > 0)).max(due);
     let forced = after(active.first_timestamp, config.max_lag.limit()).max(of_age);
-    let follows = |now: &Millis| dialect::pass_follows_roll(&Log { now: *now, ..case.log() }) != Some(false);
+    let follows = |now: &Millis| cleaner::pass_follows_roll(&Log { now: *now, ..case.log() }) != Some(false);
     match [due, of_age, forced].into_iter().find(follows) {
         Some(at) => Plan::Roll { at, sooner: if due > not_before || at > of_age { fix } else { Vec::new() } },
         None if !case.facts.open_transactions.is_empty() => Plan::Wait {

@@ -4,8 +4,7 @@ use std::fmt;
 use std::mem::discriminant;
 
 use crate::diagnose::{ReplicaCase, Role};
-use crate::dialect::Dialect;
-use crate::source::{Partition, Settings};
+use crate::model::{Dialect, Partition, Settings};
 use crate::{Millis, text};
 
 const HOUR: Millis = 3_600_000;

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use super::error::DirectoryError;
 use crate::Offset;
-use crate::source::Replica;
+use crate::model::Replica;
 
 type Offsets = HashMap<(String, i32), Offset>;
 

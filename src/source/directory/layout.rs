@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::error::DirectoryError;
 use super::{log, metadata};
-use crate::source::BrokerId;
+use crate::model::BrokerId;
 
 /// How Kafka marks a partition's directory that is being deleted, moved between disks, or is not its own.
 const RETIRED: [&str; 3] = ["-delete", "-future", "-stray"];

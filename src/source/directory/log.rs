@@ -11,7 +11,8 @@ use super::checkpoints::Marks;
 use super::error::DirectoryError;
 use super::segment::{self, Reader, Stretch, Survey};
 use crate::Offset;
-use crate::batch::Marker;
+use crate::kafka::batch::Marker;
+use crate::model::*;
 use crate::source::*;
 
 /// A swap is a few renames, so a directory that changes under this many looks is not settling.
@@ -219,7 +220,8 @@ impl Log {
         }
         chunk.segment_base = Some(segment.file.base);
         if isolation == Isolation::Committed && !self.aborted.is_empty() {
-            let last = crate::batch::batches(&chunk.bytes).last().map_or(offset, |batch| batch.last_offset);
+            let last =
+                crate::kafka::batch::batches(&chunk.bytes).last().map_or(offset, |batch| batch.last_offset);
             let later = &self.aborted[self.aborted.partition_point(|(marker, _)| *marker < offset)..];
             chunk.aborted = later
                 .iter()

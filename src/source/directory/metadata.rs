@@ -5,8 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::Offset;
-use crate::batch::{self, Inflater};
-use crate::source::Settings;
+use crate::kafka::batch::{self, Inflater};
+use crate::model::Settings;
 
 pub(super) const DIRECTORY: &str = "__cluster_metadata-0";
 const TOPIC_RECORD: usize = 2;

@@ -4,7 +4,7 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use crate::Offset;
-use crate::batch::{self, HEADER_BYTES, Inflater, Marker};
+use crate::kafka::batch::{self, HEADER_BYTES, Inflater, Marker};
 
 /// A fetch walks at most this far to its first batch.
 const LANDMARK_BYTES: u64 = 64 << 10;

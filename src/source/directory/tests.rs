@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 
 use super::*;
-use crate::scan::{self, Job, Observer, PartitionFacts, ScanOptions, Seen, Standing};
+use crate::model::PartitionFacts;
+use crate::scan::{self, Job, Observer, ScanOptions, Seen, Standing};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/data-dirs");
 
@@ -64,7 +65,7 @@ fn fixture(path: &str) -> Vec<u8> {
 /// Five batches of three records, and where each batch ends.
 fn five_batches() -> (Vec<u8>, Vec<usize>) {
     let bytes = fixture("codecs-0/00000000000000000000.log");
-    let ends = crate::batch::batches(&bytes).scan(0, |end, batch| {
+    let ends = crate::kafka::batch::batches(&bytes).scan(0, |end, batch| {
         *end += batch.bytes.len();
         Some(*end)
     });

@@ -10,8 +10,9 @@ use rdkafka::{ClientConfig, Message, TopicPartitionList};
 use super::error::{moved_if_unknown, translate};
 use super::repack::Run;
 use crate::Offset;
-use crate::client::{Config, Context};
-use crate::source::{Bounds, Isolation, Replica, SourceError, SourceResult};
+use crate::kafka::client::{Config, Context};
+use crate::model::{Bounds, Replica};
+use crate::source::{Isolation, SourceError, SourceResult};
 
 const SETTINGS: [(&str, &str); 11] = [
     // `assign` wants a name, though no group is joined and nothing is committed.

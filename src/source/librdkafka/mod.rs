@@ -18,7 +18,7 @@ use rdkafka::metadata::{Metadata, MetadataTopic};
 use self::consumers::Consumers;
 use self::error::{ReaderError, moved_if_unknown, translate};
 use super::*;
-use crate::client::{Config, block_on};
+use crate::kafka::client::{Config, block_on};
 use crate::{ErrorKind, Millis, Offset};
 
 const PAUSE: Duration = Duration::from_millis(50);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use rdkafka::Message;
 
-use crate::batch::{self, BatchSpec, Record};
+use crate::kafka::batch::{self, BatchSpec, Record};
 use crate::source::AbortedTransaction;
 use crate::{Millis, Offset};
 

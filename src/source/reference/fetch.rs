@@ -2,10 +2,9 @@
 
 use super::World;
 use crate::Offset;
+use crate::model::Bounds;
 use crate::reference::{Batch, Broker, Content, Log};
-use crate::source::{
-    AbortedTransaction, Bounds, Chunk, Fetch, Isolation, SegmentProbe, SourceError, SourceResult,
-};
+use crate::source::{AbortedTransaction, Chunk, Fetch, Isolation, SegmentProbe, SourceError, SourceResult};
 
 pub(super) fn answer(world: &World, request: &Fetch) -> Vec<SourceResult<Chunk>> {
     let mut budget = request.total_bytes.min(world.fetch_max_bytes);

@@ -12,9 +12,9 @@ use std::time::Duration;
 pub(crate) use world::Withheld;
 pub(crate) use world::World;
 
-use super::{
-    Bounds, BrokerId, Chunk, Cluster, Fetch, LogDir, Origin, Pending, Producer, Replica, SegmentProbe,
-    Settings, Software, Source, SourceError, SourceResult, Topic, Visibility,
+use super::{Chunk, Fetch, Pending, SegmentProbe, Source, SourceError, SourceResult};
+use crate::model::{
+    Bounds, BrokerId, Cluster, LogDir, Origin, Producer, Replica, Settings, Software, Topic, Visibility,
 };
 use crate::reference::{Broker, Config, Log, Scope};
 use crate::{ErrorKind, Millis, Offset};

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
+use crate::model::{BrokerId, Partition, Replica, Topic};
 use crate::reference::{Config, Log};
-use crate::source::{BrokerId, Partition, Replica, SourceError, SourceResult, Topic};
+use crate::source::{SourceError, SourceResult};
 use crate::{Millis, Offset, Result};
 
 #[derive(Debug, Clone)]

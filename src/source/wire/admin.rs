@@ -16,7 +16,8 @@ use kafka_protocol::messages::{
 
 use super::errors::{check_partition, omitted, rejected, unanswered};
 use super::{Session, each};
-use crate::client::{Target, field};
+use crate::kafka::client::{Target, field};
+use crate::model::*;
 use crate::source::*;
 
 const TOPIC_RESOURCE: i8 = 2;

@@ -11,7 +11,8 @@ use kafka_protocol::messages::{ApiKey, ListOffsetsRequest};
 use super::errors::{check_partition, omitted, unanswered};
 use super::{Session, each, per_broker};
 use crate::Offset;
-use crate::client::{Target, field};
+use crate::kafka::client::{Target, field};
+use crate::model::*;
 use crate::source::*;
 
 const LATEST: i64 = -1;

@@ -11,8 +11,9 @@ use kafka_protocol::messages::{
 use super::Session;
 use super::errors::{omitted, rejected};
 use crate::Offset;
-use crate::client::Target;
-use crate::keys::internal::TRANSACTIONS_TOPIC;
+use crate::kafka::client::Target;
+use crate::kafka::internal::TRANSACTIONS_TOPIC;
+use crate::model::*;
 use crate::source::*;
 
 const AUTHORIZER: &str = "authorizer.class.name";

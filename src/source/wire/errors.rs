@@ -3,8 +3,9 @@
 use kafka_protocol::ResponseError::{self, *};
 use kafka_protocol::messages::ApiKey;
 
-use crate::client::ClientError;
-use crate::source::{Replica, SourceError, SourceResult};
+use crate::kafka::client::ClientError;
+use crate::model::Replica;
+use crate::source::{SourceError, SourceResult};
 
 impl From<ClientError> for SourceError {
     fn from(error: ClientError) -> Self {

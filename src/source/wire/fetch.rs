@@ -10,7 +10,8 @@ use tokio::time::{Instant, sleep};
 
 use super::errors::{check_partition, omitted, unanswered};
 use super::{Session, each};
-use crate::client::{Target, field};
+use crate::kafka::client::{Target, field};
+use crate::model::*;
 use crate::source::*;
 use crate::{ErrorKind, Offset, text};
 

@@ -11,8 +11,9 @@ use tokio::time::{Instant, sleep};
 
 use super::errors::{omitted, rejected};
 use super::{Session, each};
-use crate::client::field;
-use crate::source::{Partition, SourceError, SourceResult, Topic};
+use crate::kafka::client::field;
+use crate::model::{Partition, Topic};
+use crate::source::{SourceError, SourceResult};
 
 /// Long enough for a new topic's first election, and short enough to pay for each offline partition.
 const ELECTION_WAIT: Duration = Duration::from_secs(1);

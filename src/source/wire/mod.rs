@@ -19,7 +19,7 @@ use futures_util::future::join_all;
 use self::runtime::Runtime;
 pub(super) use self::software::identify;
 use super::*;
-use crate::client::{self, Client, Config};
+use crate::kafka::client::{self, Client, Config};
 use crate::{Millis, Offset};
 
 pub(crate) struct Wire {

@@ -9,7 +9,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::OnceCell;
 
 use super::Session;
-use crate::source::{BrokerId, Chunk, Fetch, SourceResult};
+use crate::model::BrokerId;
+use crate::source::{Chunk, Fetch, SourceResult};
 
 const FETCH_MAX_BYTES: &str = "fetch.max.bytes";
 

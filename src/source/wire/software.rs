@@ -2,8 +2,8 @@
 
 use kafka_protocol::messages::ApiKey;
 
-use crate::client::Versions;
-use crate::source::Software;
+use crate::kafka::client::Versions;
+use crate::model::Software;
 
 /// Requests about a broker's own disks and logs, which services that only imitate Kafka leave out.
 const KAFKA_ONLY: [ApiKey; 4] =

@@ -14,7 +14,8 @@ use tokio::time::sleep;
 use super::Session;
 use super::fetch::chunks;
 use crate::Offset;
-use crate::client::Target;
+use crate::kafka::client::Target;
+use crate::model::*;
 use crate::source::*;
 
 /// Each wait is tried when the control was too slow for the one before.

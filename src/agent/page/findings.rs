@@ -1,0 +1,55 @@
+//! Findings for the page.
+
+use super::shown;
+use crate::model::{Finding, Fix};
+use crate::output::findings;
+
+/// A page has more room than a terminal.
+const MOST_OF_A_KIND: usize = 50;
+
+pub(super) struct FindingView {
+    pub severity: &'static str,
+    pub code: &'static str,
+    pub place: String,
+    pub message: String,
+    pub clears: String,
+    pub keys: Vec<String>,
+    pub fix: Vec<Fix>,
+}
+
+pub(super) fn views(all: &[Finding], name_topics: bool) -> Vec<FindingView> {
+    let entries = findings::by_kind(all).into_iter().flat_map(|kind| kind.into_iter().take(MOST_OF_A_KIND));
+    let mut views: Vec<FindingView> = Vec::new();
+    for mut view in entries.map(|alike| view(&alike, name_topics)) {
+        let has_command = view.fix.iter().any(|step| step.command.is_some());
+        if let Some(earlier) = views.iter().find(|earlier| has_command && earlier.fix == view.fix) {
+            view.fix = vec![Fix::advice(format!("As for {} above.", earlier.code))];
+        }
+        views.push(view);
+    }
+    views
+}
+
+fn view(alike: &[&Finding], name_topics: bool) -> FindingView {
+    let finding = alike[0];
+    let step = |step: &Fix| Fix {
+        why: shown(&step.why),
+        command: step.command.as_deref().map(shown),
+        destroys: step.destroys.as_deref().map(shown),
+    };
+    let topic = finding.topic.as_deref().unwrap_or_default();
+    FindingView {
+        severity: finding.severity.name(),
+        code: finding.rule.code,
+        place: findings::place(alike, name_topics),
+        message: shown(&findings::message(alike)),
+        clears: findings::clears(finding),
+        keys: finding
+            .keys
+            .iter()
+            .take(findings::KEYS_SHOWN)
+            .map(|key| shown(&findings::noted(topic, key)))
+            .collect(),
+        fix: finding.fix.iter().map(step).collect(),
+    }
+}

@@ -1,0 +1,259 @@
+//! The observed latest record of each key against the expected one, both ways.
+
+use crate::Offset;
+use crate::input::expect::state::{ExpectedState, Fingerprint};
+use crate::keys::KeyHash;
+
+/// How many keys of each kind are named.
+pub(crate) const SAMPLE: usize = 10;
+/// For a live key outside the file: its entry in a list that doubles, and again while all are sorted.
+const BYTES_AN_UNLISTED_KEY: usize = 2 * size_of::<(KeyHash, Offset)>() + size_of::<(KeyHash, Place)>();
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Place {
+    pub partition: i32,
+    pub offset: Offset,
+}
+
+/// What one partition holds, in terms of the expectation.
+#[derive(Debug, Default)]
+pub(crate) struct PartitionState {
+    partition: i32,
+    listed: Vec<(usize, Offset, Found)>,
+    unlisted: Vec<(KeyHash, Offset)>,
+    most_unlisted: usize,
+    /// Unlisted keys for which there was no room.
+    only_counted: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Found {
+    Tombstone,
+    Expected,
+    Other,
+}
+
+impl PartitionState {
+    /// `memory` is for live keys outside the file, of which the wrong topic has any number.
+    pub fn new(partition: i32, memory: usize) -> Self {
+        Self { partition, most_unlisted: (memory / BYTES_AN_UNLISTED_KEY).max(SAMPLE), ..Self::default() }
+    }
+
+    /// Takes the latest committed record of a key, once. With `subset`, keys outside the file are let be.
+    pub fn add(
+        &mut self,
+        expected: &ExpectedState,
+        subset: bool,
+        hash: KeyHash,
+        offset: Offset,
+        value: Option<Fingerprint>,
+    ) {
+        match (expected.find(hash), value) {
+            (Some(key), None) => self.listed.push((key, offset, Found::Tombstone)),
+            (Some(key), _) if expected.writes()[key].value == value => {
+                self.listed.push((key, offset, Found::Expected))
+            }
+            (Some(key), _) => self.listed.push((key, offset, Found::Other)),
+            (None, None) => {}
+            (None, Some(_)) if subset => {}
+            (None, Some(_)) if self.unlisted.len() == self.most_unlisted => self.only_counted += 1,
+            (None, Some(_)) => self.unlisted.push((hash, offset)),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Mismatch {
+    /// The key's number in the expectation, if it is there.
+    pub key: Option<usize>,
+    /// Where it is live. For a missing key, where its tombstones are.
+    pub places: Vec<Place>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Mismatches {
+    pub count: u64,
+    /// The first in the file, and after them the first in the topic.
+    pub sample: Vec<Mismatch>,
+}
+
+impl Mismatches {
+    fn add(&mut self, key: Option<usize>) {
+        self.count += 1;
+        if self.sample.len() < SAMPLE {
+            self.sample.push(Mismatch { key, places: Vec::new() });
+        }
+    }
+}
+
+/// Each key counts under one heading at most.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Diff {
+    /// Live with the expected value, or gone as expected.
+    pub matched: u64,
+    pub missing: Mismatches,
+    pub unexpected: Mismatches,
+    pub wrong: Mismatches,
+    /// Expected live, and live in several partitions. Nothing orders those values, so none is picked.
+    pub split: Mismatches,
+    /// For want of memory, an unexpected key that is live in several partitions may count once for each.
+    pub may_count_twice: bool,
+}
+
+impl Diff {
+    pub fn new(expected: &ExpectedState, partitions: &[&PartitionState]) -> Self {
+        let mut diff = Self::default();
+        diff.compare_listed(expected, partitions);
+        diff.locate_samples(partitions);
+        diff.add_unlisted(partitions);
+        diff
+    }
+
+    pub fn mismatches(&self) -> u64 {
+        self.missing.count + self.unexpected.count + self.wrong.count + self.split.count
+    }
+
+    fn compare_listed(&mut self, expected: &ExpectedState, partitions: &[&PartitionState]) {
+        // For each key: in how many partitions it is live, and whether with another value.
+        let mut live = vec![(0_u8, false); expected.writes().len()];
+        for &(key, _, found) in partitions.iter().flat_map(|state| &state.listed) {
+            if found != Found::Tombstone {
+                live[key] = (live[key].0.saturating_add(1), found == Found::Other);
+            }
+        }
+        for (key, (write, live)) in expected.writes().iter().zip(live).enumerate() {
+            match (write.value, live) {
+                (None, (0, _)) | (Some(_), (1, false)) => self.matched += 1,
+                (None, _) => self.unexpected.add(Some(key)),
+                (Some(_), (0, _)) => self.missing.add(Some(key)),
+                (Some(_), (1, true)) => self.wrong.add(Some(key)),
+                (Some(_), _) => self.split.add(Some(key)),
+            }
+        }
+    }
+
+    fn locate_samples(&mut self, partitions: &[&PartitionState]) {
+        let Self { missing, unexpected, wrong, split, .. } = self;
+        for (kind, by_tombstone) in [(missing, true), (unexpected, false), (wrong, false), (split, false)] {
+            for state in partitions.iter().filter(|_| kind.count > 0) {
+                for &(key, offset, found) in &state.listed {
+                    if (found == Found::Tombstone) == by_tombstone
+                        && let Ok(at) = kind.sample.binary_search_by_key(&Some(key), |sample| sample.key)
+                    {
+                        kind.sample[at].places.push(Place { partition: state.partition, offset });
+                    }
+                }
+            }
+        }
+    }
+
+    fn add_unlisted(&mut self, partitions: &[&PartitionState]) {
+        let placed = |state: &'_ PartitionState, &(hash, offset): &(KeyHash, Offset)| {
+            (hash, Place { partition: state.partition, offset })
+        };
+        let mut all: Vec<_> = partitions
+            .iter()
+            .flat_map(|state| state.unlisted.iter().map(|live| placed(state, live)))
+            .collect();
+        all.sort_unstable();
+        let only_counted: u64 = partitions.iter().map(|state| state.only_counted).sum();
+        self.unexpected.count += only_counted;
+        self.may_count_twice =
+            only_counted > 0 && partitions.iter().filter(|state| !state.unlisted.is_empty()).count() > 1;
+        let room = SAMPLE - self.unexpected.sample.len();
+        let mut first: Vec<&[(KeyHash, Place)]> = Vec::new();
+        for places in all.chunk_by(|a, b| a.0 == b.0) {
+            self.unexpected.count += 1;
+            first.insert(first.partition_point(|earlier| earlier[0].1 < places[0].1), places);
+            first.truncate(room);
+        }
+        let mismatch =
+            |live: &[(KeyHash, Place)]| Mismatch { key: None, places: live.iter().map(|l| l.1).collect() };
+        self.unexpected.sample.extend(first.into_iter().map(mismatch));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::input::expect::state::ValueRules;
+
+    type Write = (&'static str, Option<&'static str>);
+
+    fn diff(writes: &[Write], partitions: &[&[Write]], as_json: bool, subset: bool) -> Diff {
+        let rules = ValueRules { as_json, keep: false };
+        let writes = writes.iter().map(|(key, value)| (key.as_bytes(), value.map(str::as_bytes)));
+        let expected = ExpectedState::of("writes", writes, rules).unwrap();
+        let mut states = Vec::new();
+        for (partition, latest) in (0..).zip(partitions) {
+            let mut state = PartitionState::new(partition, usize::MAX);
+            for (offset, (key, value)) in (0..).zip(*latest) {
+                let value = value.map(|value| rules.fingerprint(value.as_bytes(), &mut Vec::new()));
+                state.add(&expected, subset, KeyHash::of(key.as_bytes()), offset, value);
+            }
+            states.push(state);
+        }
+        Diff::new(&expected, &states.iter().collect::<Vec<_>>())
+    }
+
+    fn counts(diff: &Diff) -> [u64; 5] {
+        [diff.matched, diff.missing.count, diff.unexpected.count, diff.wrong.count, diff.split.count]
+    }
+
+    fn at(key: Option<usize>, places: &[(i32, Offset)]) -> Mismatch {
+        Mismatch {
+            key,
+            places: places.iter().map(|&(partition, offset)| Place { partition, offset }).collect(),
+        }
+    }
+
+    #[test]
+    fn a_later_write_replaces_an_earlier_one() {
+        let writes = [("a", Some("1")), ("b", Some("1")), ("a", Some("2")), ("b", None)];
+        assert_eq!(
+            counts(&diff(&writes, &[&[("a", Some("2")), ("b", None)]], false, false)),
+            [2, 0, 0, 0, 0]
+        );
+        assert_eq!(counts(&diff(&writes, &[&[("a", Some("1"))]], false, false)), [1, 0, 0, 1, 0]);
+    }
+
+    #[test]
+    fn null_and_empty_stay_apart() {
+        let found = diff(&[("a", Some("")), ("b", None)], &[&[("a", None), ("b", Some(""))]], false, false);
+        assert_eq!(found.missing.sample, [at(Some(0), &[(0, 0)])]);
+        assert_eq!(found.unexpected.sample, [at(Some(1), &[(0, 1)])]);
+    }
+
+    #[test]
+    fn a_key_live_in_two_partitions_is_never_resolved() {
+        let twice: &[Write] = &[("a", Some("1")), ("stray", Some("1"))];
+        let found = diff(&[("a", Some("1"))], &[twice, twice], false, false);
+        assert_eq!(counts(&found), [0, 0, 1, 0, 1]);
+        assert_eq!(found.split.sample, [at(Some(0), &[(0, 0), (1, 0)])]);
+        assert_eq!(found.unexpected.sample, [at(None, &[(0, 1), (1, 1)])]);
+    }
+
+    #[test]
+    fn a_subset_lets_other_keys_be_but_not_deleted_ones() {
+        let found =
+            diff(&[("a", None)], &[&[("a", Some("1")), ("b", Some("1"))], &[("a", None)]], false, true);
+        assert_eq!(found.unexpected, Mismatches { count: 1, sample: vec![at(Some(0), &[(0, 0)])] });
+    }
+
+    #[test]
+    fn json_values_ignore_layout_only_when_asked() {
+        let writes = [("a", Some(r#"{"x":1,"y":2}"#)), ("b", Some("paid")), ("c", Some("free"))];
+        let topic: &[Write] =
+            &[("a", Some(r#"{"y": 2, "x": 1.0}"#)), ("b", Some("paid")), ("c", Some(r#""free""#))];
+        assert_eq!(counts(&diff(&writes, &[topic], true, false)), [2, 0, 0, 1, 0]);
+        assert_eq!(counts(&diff(&writes, &[topic], false, false)), [1, 0, 0, 2, 0]);
+    }
+
+    #[test]
+    fn counts_are_exact_beyond_the_sample() {
+        let strays: Vec<Write> = (0..50).map(|i| (&*format!("k{i}").leak(), Some("v"))).collect();
+        let found = diff(&[("a", None)], &[&strays], false, false).unexpected;
+        assert_eq!(found.count, 50);
+        assert_eq!(found.sample, (0..10).map(|offset| at(None, &[(0, offset)])).collect::<Vec<_>>());
+    }
+}

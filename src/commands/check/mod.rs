@@ -1,0 +1,3 @@
+//! `cleanpoint check`
+
+pub(crate) mod flags;

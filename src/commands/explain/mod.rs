@@ -1,0 +1,170 @@
+//! `explain`: why one key can still be read. Its status is that of `verify --absent` for a list of one.
+
+pub(crate) mod flags;
+pub(crate) mod report;
+
+pub(crate) use crate::collect::key_history::KeyRecord;
+use crate::collect::key_history::Lister;
+
+use crate::input::expect::list::KeyList;
+use crate::keys::ValueKind;
+use crate::model::{
+    Clashes, Clears, Finding, Fix, KeyFacts, PartitionFacts, Replica, Sample, Severity, Sighting, TopicFacts,
+};
+use crate::observe::{CheckOptions, CheckReport, Observed, Selection, observe, select, watch};
+use crate::scan::Standing;
+use crate::source::Source;
+use crate::verify::Absent;
+use crate::verify::absent::{self, KeyPlace, KeyStatus, Reason, Search, Tracer};
+use crate::{Result, diagnose};
+
+pub(crate) struct Explanation {
+    pub key: Vec<u8>,
+    pub status: KeyStatus,
+    /// What keeps it from being absent, worst first.
+    pub places: Vec<KeyPlace>,
+    /// What it takes for the values to go. `None` where none is readable.
+    pub remedy: Option<(Clears, Vec<Fix>)>,
+    /// By replica, then by offset.
+    pub records: Vec<(Replica, KeyRecord)>,
+    pub unlisted: u64,
+    /// Of the one topic, with the findings about this key in place of its own.
+    pub check: CheckReport,
+}
+
+type Read<'a> = Observed<(Tracer<'a>, Lister<'a>)>;
+
+pub(crate) fn explain(
+    source: &dyn Source,
+    selection: &Selection,
+    key: &[u8],
+    show_values: bool,
+    options: &CheckOptions,
+) -> Result<Explanation> {
+    let with_retired = source.with_retired_partitions();
+    let source = with_retired.as_deref().unwrap_or(source);
+    let options = &CheckOptions { compare_keys: false, ..options.clone() };
+    let assertion = Absent { list: KeyList::of("the command line", [key])?, require_absent: false };
+    let search = Search::new(&assertion.list);
+    let read = || -> Result<Read<'_>> {
+        let (subjects, _) = select(source, selection, &options.assume)?.all_or_error()?;
+        Ok(observe(source, subjects, options, |_| (Tracer::new(&search), Lister::new(key, show_values)))
+            .swap_remove(0))
+    };
+    let mut topic = read()?;
+    if !stays(source, &mut topic, options) {
+        topic = read()?;
+    }
+
+    let Observed { mut facts, observers } = topic;
+    let context = options.context(source);
+    let tracers: Vec<_> = observers.iter().map(|(tracer, _)| tracer).collect();
+    let (mut erasure, verdict) = absent::assess(source, &context, &assertion, &facts, &tracers);
+    let unseen = if erasure.complete { KeyStatus::Absent } else { KeyStatus::Unknown };
+    let (status, places) =
+        erasure.keys.pop().map_or((unseen, Vec::new()), |found| (found.status, found.places));
+
+    let (mut records, mut histories, mut unlisted) = (Vec::new(), Vec::new(), 0);
+    for (replica, (_, lister)) in facts.replicas.iter().zip(observers) {
+        let mut listed = Vec::from(lister.records);
+        listed.sort_by_key(|record| record.offset);
+        records.extend(listed.into_iter().map(|record| (replica.replica.clone(), record)));
+        histories.push(lister.history);
+        unlisted += lister.unlisted;
+    }
+    facts.keys = key_facts(&facts, key, &records, &places);
+
+    let mut check = CheckReport::new(source, options, [&facts], erasure.not_checked);
+    let report = &mut check.topics[0];
+    report.complete &= erasure.complete;
+    report.findings.retain(|finding| bears_on_key(finding, &records));
+    report.findings.extend(diagnose::key::findings(&context, &facts, key, &histories));
+    let remedy = verdict.findings.into_iter().find(|finding| finding.rule.code == "still-readable");
+    let remedy = remedy.map(|finding| (finding.clears, finding.fix));
+    Ok(Explanation { key: key.to_vec(), status, places, remedy, records, unlisted, check })
+}
+
+/// Watches those replicas in which the key waits for something, and gives whether nothing moved.
+fn stays(source: &dyn Source, topic: &mut Read<'_>, options: &CheckOptions) -> bool {
+    let waits = |at: &usize| {
+        let history = &topic.observers[*at].1.history;
+        history.has_undecided || !history.replacing.is_empty()
+    };
+    let waiting: Vec<_> = (0..topic.observers.len()).filter(waits).collect();
+    let replicas = waiting.iter().map(|at| topic.facts.replicas[*at].clone()).collect();
+    let mut watched = [TopicFacts { replicas, ..topic.facts.clone() }];
+    watch(source, &mut watched, options);
+    let [TopicFacts { replicas: watched, .. }] = watched;
+    let reading = |facts: &PartitionFacts| (facts.read_at, facts.bounds, facts.counts);
+    let is_same =
+        watched.iter().map(reading).eq(waiting.iter().map(|at| reading(&topic.facts.replicas[*at])));
+    for (at, facts) in waiting.into_iter().zip(watched).filter(|_| is_same) {
+        topic.facts.replicas[at] = facts;
+    }
+    is_same
+}
+
+/// Of the topic's own findings, those that say that the cleaner cannot work where the key lies.
+fn bears_on_key(finding: &Finding, records: &[(Replica, KeyRecord)]) -> bool {
+    let is_here =
+        finding.partition.is_none_or(|partition| records.iter().any(|(at, _)| at.partition == partition));
+    let is_logged =
+        crate::input::cleaner_log::RULES.contains(&finding.rule) && finding.severity == Severity::Error;
+    finding.rule.code == "corrupt-batch" || (is_logged && is_here)
+}
+
+/// What `check` would have found, had the topic held no other key.
+fn key_facts(
+    facts: &TopicFacts,
+    key: &[u8],
+    records: &[(Replica, KeyRecord)],
+    places: &[KeyPlace],
+) -> KeyFacts {
+    let sighting = |(replica, record): &(Replica, KeyRecord)| Sighting {
+        key: record.near_miss.as_ref().map_or(key, |(other, _)| other).to_vec(),
+        partition: replica.partition,
+        broker: replica.broker,
+        offset: record.offset,
+        timestamp: record.timestamp,
+        live: record.kind != ValueKind::Tombstone,
+    };
+    let latest =
+        records.iter().filter(|(_, record)| record.standing == Standing::Committed && !record.is_superseded);
+    let mut everywhere: Vec<_> = latest.map(sighting).collect();
+    everywhere.sort_by_key(|at| (at.timestamp, !at.live, at.offset));
+    let is_primary = |at: &&Sighting| {
+        facts.primaries().any(|f| (f.replica.partition, f.replica.broker) == (at.partition, at.broker))
+    };
+    let alike: Vec<_> = everywhere.iter().filter(is_primary).cloned().collect();
+    let same: Vec<_> = alike.iter().filter(|at| at.key == key).cloned().collect();
+
+    let has_forms = alike.iter().any(|at| at.key != alike[0].key);
+    let mut found = KeyFacts {
+        split: if same.len() > 1 { clash(same, |_, _| true) } else { Clashes::default() },
+        lookalike: if has_forms { clash(alike, |a, b| a.key != b.key) } else { Clashes::default() },
+        ..KeyFacts::default()
+    };
+    for place in places.iter().filter(|place| place.reason == Reason::ReplicaDiverged) {
+        let seen = everywhere
+            .iter()
+            .filter(|at| at.partition == place.partition && at.key == key)
+            .cloned()
+            .collect();
+        found.diverged.insert(place.partition, Sample { keys: 1, examples: vec![seen] });
+    }
+    found
+}
+
+/// `seen` is oldest first, and `counts` says which pairs are of this kind of clash.
+fn clash(seen: Vec<Sighting>, counts: impl Fn(&Sighting, &Sighting) -> bool) -> Clashes {
+    let deleted_later = |(i, value): (usize, &Sighting)| {
+        value.live && seen[i..].iter().any(|at| !at.live && counts(value, at))
+    };
+    let missed = seen.iter().enumerate().any(deleted_later);
+    let sample = Sample { keys: seen.iter().any(|at| at.live).into(), examples: vec![seen] };
+    if missed {
+        Clashes { missed: sample, ..Clashes::default() }
+    } else {
+        Clashes { other: sample, ..Clashes::default() }
+    }
+}

@@ -1,0 +1,243 @@
+//! The report of `explain`.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{Explanation, KeyRecord};
+use crate::diagnose::TopicReport;
+use crate::keys::{self, ValueKind};
+use crate::model::{Clears, Replica};
+use crate::output::check::json::CheckJson;
+use crate::output::check::terminal;
+use crate::output::findings;
+use crate::output::json::{self, BytesField, FixJson};
+use crate::output::style::{self, BAD, BOLD, GOOD, NOTE, WARN, paint};
+use crate::scan::Standing;
+use crate::verify::absent::{KeyStatus, Reason};
+use crate::{Offset, text};
+
+const RECORDS_SHOWN: usize = 20;
+const NEAR_MISSES_SHOWN: usize = 5;
+const DIFFERING_BYTES_SHOWN: usize = 16;
+const LABEL: usize = 9;
+
+pub(crate) fn render(explanation: &Explanation) -> String {
+    let topic = &explanation.check.topics[0];
+    let colour = match explanation.status {
+        KeyStatus::Absent => GOOD,
+        KeyStatus::TombstoneOnly | KeyStatus::Live if explanation.check.findings().next().is_none() => NOTE,
+        KeyStatus::Live => BAD,
+        _ => WARN,
+    };
+    let badge = paint(colour.bold(), &format!("{:7}", explanation.status.name().to_uppercase()));
+    let key = paint(BOLD, &keys::display(&topic.name, &explanation.key));
+    let mut out = format!("{badge}  {key} in {}\n", text::printable(&topic.name));
+    out += &style::paragraph(LABEL, &headline(explanation));
+    out += &records(explanation, topic);
+    out += &near_misses(explanation, topic);
+    out += &terminal::unread(topic);
+    out += &findings::render(&topic.findings, false);
+    out += "\n";
+    if let Some((_, fix)) = explanation.remedy.as_ref().filter(|_| needs_own_fix(explanation)) {
+        out += &findings::fixes(fix);
+    }
+    out += &style::labelled(2, "read", LABEL, &coverage(topic));
+    out + &findings::not_checked(&explanation.check.not_checked)
+}
+
+fn headline(explanation: &Explanation) -> String {
+    let cause = explanation.places.first().map(|place| (&place.reason, place.reason.describe()));
+    let outlook = match explanation.remedy.as_ref().map(|(clears, _)| clears) {
+        Some(Clears::ByItself) => " That ends by itself.",
+        Some(Clears::NeedsWrite | Clears::NeedsAction) => " Waiting alone will not end that.",
+        _ => "",
+    };
+    match (explanation.status, cause) {
+        (KeyStatus::Live, Some((Reason::NotDeleted, _))) => {
+            "It has a current value, and no delete of it is readable.".to_owned()
+        }
+        (KeyStatus::Live, Some((_, cause))) => format!("It still has a current value: {cause}.{outlook}"),
+        (KeyStatus::Pending, Some((_, cause))) => {
+            format!("It has no current value, but one is still readable: {cause}.{outlook}")
+        }
+        (KeyStatus::TombstoneOnly, Some((_, cause))) => {
+            format!("No value is readable, only its delete: {cause}.")
+        }
+        (KeyStatus::Unknown, Some((Reason::Lookalike(_), cause))) => {
+            format!("These very bytes have no value, but {cause}.")
+        }
+        (KeyStatus::Absent, _) => {
+            "No record has these key bytes, or any like them. If you expected one, check --key-encoding."
+                .to_owned()
+        }
+        _ => "No value was found, but not everything could be read.".to_owned(),
+    }
+}
+
+/// Findings bring their own fixes, and a key that nobody deleted needs none.
+fn needs_own_fix(explanation: &Explanation) -> bool {
+    explanation.check.findings().next().is_none()
+        && explanation.places.iter().any(|place| place.reason != Reason::NotDeleted)
+}
+
+fn records(explanation: &Explanation, topic: &TopicReport) -> String {
+    let by_broker = topic.replicas.iter().any(|read| !read.is_primary);
+    let row = |(replica, record): &(Replica, KeyRecord)| {
+        let place = if by_broker {
+            format!("{}@{}", replica.partition, replica.broker)
+        } else {
+            replica.partition.to_string()
+        };
+        let written = if record.timestamp < 0 { "?".to_owned() } else { text::instant(record.timestamp) };
+        let mut state = state(record).to_owned();
+        if let Some(horizon) = record.horizon {
+            state += &format!(", horizon {}", text::relative(horizon, explanation.check.checked_at));
+        }
+        if record.near_miss.is_some() {
+            state += ", near miss";
+        }
+        vec![place, record.offset.to_string(), written, content(record), state]
+    };
+    // The last records of each replica say the most.
+    let replicas: Vec<_> = explanation.records.chunk_by(|a, b| a.0 == b.0).collect();
+    let each = (RECORDS_SHOWN / replicas.len().max(1)).max(2);
+    let rows: Vec<_> =
+        replicas.iter().flat_map(|of_one| &of_one[of_one.len().saturating_sub(each)..]).map(row).collect();
+    if rows.is_empty() {
+        return String::new();
+    }
+    let more = style::more(explanation.records.len() + explanation.unlisted as usize, rows.len());
+    let headings =
+        [if by_broker { ">part@broker" } else { ">partition" }, ">offset", "timestamp", "record", "state"];
+    format!("\n{}{more}", style::table(2, &headings, rows))
+}
+
+fn content(record: &KeyRecord) -> String {
+    match (record.kind, &record.value) {
+        (ValueKind::Tombstone, _) => "tombstone".to_owned(),
+        (ValueKind::Empty, _) => "empty value".to_owned(),
+        (ValueKind::NullText, _) => "the text null".to_owned(),
+        (ValueKind::Ordinary, Some(value)) => style::shorten(&keys::display_value(value), 30),
+        (ValueKind::Ordinary, None) => {
+            format!("value, {}", text::size(record.value_bytes.unwrap_or(0) as u64))
+        }
+    }
+}
+
+fn state(record: &KeyRecord) -> &'static str {
+    match record.standing {
+        Standing::Aborted => "aborted",
+        Standing::Undecided => "undecided",
+        Standing::Committed if record.is_superseded => "superseded",
+        Standing::Committed => "latest",
+    }
+}
+
+fn near_misses(explanation: &Explanation, topic: &TopicReport) -> String {
+    let forms: BTreeMap<_, _> =
+        explanation.records.iter().filter_map(|(_, record)| record.near_miss.clone()).collect();
+    let one = |(other, difference): (&Vec<u8>, _)| {
+        let shown = keys::display(&topic.name, other);
+        let line = format!("{shown} differs in {difference}: {}.", differing_bytes(&explanation.key, other));
+        style::labelled(2, "near", LABEL, &line)
+    };
+    match forms.iter().take(NEAR_MISSES_SHOWN).map(one).collect::<String>() {
+        none if none.is_empty() => none,
+        lines => format!("\n{lines}{}", style::more(forms.len(), NEAR_MISSES_SHOWN)),
+    }
+}
+
+/// What is left of each without their common start and end.
+fn differing_bytes(ours: &[u8], theirs: &[u8]) -> String {
+    let start = ours.iter().zip(theirs).take_while(|(a, b)| a == b).count();
+    let (ours, theirs) = (&ours[start..], &theirs[start..]);
+    let end = ours.iter().rev().zip(theirs.iter().rev()).take_while(|(a, b)| a == b).count();
+    let [ours, theirs] = [ours, theirs].map(|bytes| match &bytes[..bytes.len() - end] {
+        [] => "nothing".to_owned(),
+        long if long.len() > DIFFERING_BYTES_SHOWN => {
+            format!("0x{}...", text::hex(&long[..DIFFERING_BYTES_SHOWN]))
+        }
+        short => format!("0x{}", text::hex(short)),
+    });
+    format!("from byte {start} it has {theirs} in place of {ours}")
+}
+
+fn coverage(topic: &TopicReport) -> String {
+    let followers = topic.replicas.iter().filter(|read| !read.is_primary).count() as u64;
+    format!(
+        "{} in {}{}, {}",
+        text::count(topic.counts.records, "record"),
+        text::count(topic.primaries().count() as u64, "partition"),
+        if followers == 0 { String::new() } else { format!(", and {}", text::count(followers, "follower")) },
+        if topic.complete { "from the log start to the high watermark" } else { "which is not all" },
+    )
+}
+
+#[derive(Serialize)]
+pub(crate) struct ExplainJson<'a> {
+    #[serde(flatten)]
+    check: CheckJson<'a>,
+    #[serde(flatten)]
+    key: BytesField<'a>,
+    status: &'static str,
+    cause: Option<&'static str>,
+    message: String,
+    clears: Option<&'static str>,
+    fix: Vec<FixJson<'a>>,
+    records: Vec<RecordJson<'a>>,
+    near_misses: Vec<RecordJson<'a>>,
+    unlisted_records: u64,
+}
+
+#[derive(Serialize)]
+struct RecordJson<'a> {
+    partition: i32,
+    broker: i32,
+    offset: Offset,
+    timestamp: Option<String>,
+    state: &'static str,
+    tombstone: bool,
+    value_bytes: Option<usize>,
+    horizon: Option<String>,
+    #[serde(flatten)]
+    value: Option<BytesField<'a>>,
+    #[serde(flatten)]
+    key: Option<BytesField<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    difference: Option<String>,
+}
+
+pub(crate) fn to_json(explanation: &Explanation) -> ExplainJson<'_> {
+    let (near_misses, records) =
+        explanation.records.iter().map(record_json).partition(|record| record.key.is_some());
+    let remedy = explanation.remedy.as_ref();
+    ExplainJson {
+        check: CheckJson::new("explain", &explanation.check),
+        key: BytesField("key", Some(&explanation.key)),
+        status: explanation.status.name(),
+        cause: explanation.places.first().map(|place| place.reason.code()),
+        message: headline(explanation),
+        clears: remedy.map(|(clears, _)| clears.name()),
+        fix: remedy.iter().flat_map(|(_, steps)| steps).map(json::fix).collect(),
+        records,
+        near_misses,
+        unlisted_records: explanation.unlisted,
+    }
+}
+
+fn record_json((replica, record): &(Replica, KeyRecord)) -> RecordJson<'_> {
+    RecordJson {
+        partition: replica.partition,
+        broker: replica.broker,
+        offset: record.offset,
+        timestamp: json::timestamp(record.timestamp),
+        state: state(record),
+        tombstone: record.kind == ValueKind::Tombstone,
+        value_bytes: record.value_bytes,
+        horizon: json::time(record.horizon),
+        value: record.value.as_deref().map(|value| BytesField("value", Some(value))),
+        key: record.near_miss.as_ref().map(|(key, _)| BytesField("key", Some(key))),
+        difference: record.near_miss.as_ref().map(|(_, difference)| difference.to_string()),
+    }
+}

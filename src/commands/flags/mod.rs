@@ -1,0 +1,5 @@
+//! The flags that several commands share.
+
+pub(crate) mod connection;
+pub(crate) mod output;
+pub(crate) mod reading;

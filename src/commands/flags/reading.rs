@@ -1,0 +1,142 @@
+//! The flags that commands which read topics share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::{Args, ValueEnum};
+use regex::Regex;
+
+use crate::input::cleaner_log::{self, Evidence, Zone};
+use crate::observe::{CheckOptions, Selection};
+use crate::scan::{ScanOptions, memory};
+use crate::{Millis, Result, text};
+
+#[derive(Debug, Clone, Args)]
+#[command(next_help_heading = "Topics")]
+pub(crate) struct SelectionArgs {
+    /// Read this topic, whatever its policy; repeatable
+    #[arg(short, long, value_name = "TOPIC")]
+    pub topic: Vec<String>,
+    /// Read the compacted topics whose whole name matches; repeatable
+    #[arg(long, value_name = "REGEX", value_parser = whole_name)]
+    pub include: Vec<Regex>,
+    /// Leave out the topics whose whole name matches; repeatable
+    #[arg(long, value_name = "REGEX", value_parser = whole_name)]
+    pub exclude: Vec<Regex>,
+    /// Read only these partitions; repeatable, or with commas between
+    #[arg(short, long, value_name = "N", value_delimiter = ',', value_parser = clap::value_parser!(i32).range(0..))]
+    pub partition: Vec<i32>,
+}
+
+impl SelectionArgs {
+    pub fn selection(&self) -> Selection {
+        let Self { topic, include, exclude, partition } = self.clone();
+        Selection { topics: topic, include, exclude, partitions: partition }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Replicas {
+    Leader,
+    All,
+}
+
+/// How much of the machine and of the brokers a read may take.
+#[derive(Debug, Clone, Args)]
+#[command(next_help_heading = "Limits")]
+pub(crate) struct LimitArgs {
+    /// Read a partition several times rather than use more [default: half of what is available]
+    #[arg(long, value_name = "SIZE", value_parser = text::parse_size)]
+    pub memory_limit: Option<u64>,
+    /// Fetch at most this much a second, such as 20MiB
+    #[arg(long, value_name = "SIZE", value_parser = parse_rate)]
+    pub rate_limit: Option<u64>,
+}
+
+impl LimitArgs {
+    pub fn options(&self) -> Result<ScanOptions> {
+        Ok(ScanOptions { bytes_per_second: self.rate_limit, ..memory::scan_options(self.memory_limit)? })
+    }
+}
+
+#[derive(Debug, Clone, Args)]
+#[command(next_help_heading = "Diagnosis")]
+pub(crate) struct CheckArgs {
+    /// Which copies of each partition to read [default: leader]
+    #[arg(long, value_enum, value_name = "WHICH")]
+    pub replicas: Option<Replicas>,
+    /// Also look for keys that differ only in form, such as the order of JSON fields
+    #[arg(long)]
+    pub deep: bool,
+    /// How long an eligible partition may wait for the cleaner
+    #[arg(long, value_name = "DURATION", default_value = "15m", value_parser = parse_millis)]
+    pub grace: Millis,
+    /// How long a replaced or deleted value may stay readable; on producers' timestamps alone, a warning
+    #[arg(long, value_name = "DURATION", value_parser = parse_millis)]
+    pub max_stale: Option<Millis>,
+    /// A topic or broker setting to assume where it cannot be read; repeatable
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_setting)]
+    pub assume_config: Vec<(String, String)>,
+    /// A broker's log, or their directory, for what only it can tell; BROKER_ID=FILE says whose; repeatable
+    #[arg(long, value_name = "FILE")]
+    pub cleaner_log: Vec<PathBuf>,
+    /// The zone of that log's times [default: this machine's]
+    #[arg(long, value_name = "ZONE", value_parser = Zone::parse, allow_hyphen_values = true, requires = "cleaner_log")]
+    pub timezone: Option<Zone>,
+    #[command(flatten)]
+    pub limits: LimitArgs,
+}
+
+impl CheckArgs {
+    pub fn options(&self) -> Result<CheckOptions> {
+        Ok(CheckOptions {
+            grace: self.grace,
+            max_stale: self.max_stale,
+            all_replicas: self.replicas == Some(Replicas::All),
+            deep: self.deep,
+            assume: self.assume_config.iter().cloned().collect(),
+            cleaner_log: self.logged()?,
+            scan: self.limits.options()?,
+            ..CheckOptions::default()
+        })
+    }
+
+    fn logged(&self) -> Result<Option<Arc<Evidence>>> {
+        if self.cleaner_log.is_empty() {
+            return Ok(None);
+        }
+        let summary =
+            cleaner_log::read(&self.cleaner_log, &self.timezone.clone().unwrap_or_else(Zone::local))?;
+        summary.require_cleaner_lines()?;
+        Ok(Some(Arc::new(summary.evidence())))
+    }
+}
+
+/// Kafka's own tools match whole names too.
+fn whole_name(pattern: &str) -> Result<Regex, regex::Error> {
+    Regex::new(pattern)?;
+    Regex::new(&format!("^(?:{pattern})$"))
+}
+
+pub(crate) fn parse_millis(span: &str) -> Result<Millis, text::QuantityError> {
+    text::parse_duration(span).map(text::millis)
+}
+
+fn parse_rate(rate: &str) -> Result<u64, text::QuantityError> {
+    text::parse_size(rate.strip_suffix("/s").unwrap_or(rate))
+        .ok()
+        .filter(|rate| *rate >= 1_000)
+        .ok_or(text::QuantityError::Size)
+}
+
+pub(crate) fn parse_setting(setting: &str) -> Result<(String, String), crate::model::SettingError> {
+    let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
+    crate::model::check_setting(name.trim(), value.trim())?;
+    Ok((name.trim().to_owned(), value.trim().to_owned()))
+}
+
+/// Any setting, which the reference log or the broker then judges.
+pub(crate) fn any_setting(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write KEY=VALUE, such as segment.ms=3600000")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}

@@ -1,0 +1,87 @@
+//! Follows cleaner logs until told to stop, and says what is new.
+
+pub(crate) mod flags;
+pub(crate) mod report;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::input::cleaner_log::{Pass, Reader, Summary, Zone};
+use crate::model::{Finding, Severity};
+use crate::{Error, ErrorKind, Result};
+
+const POLL: Duration = Duration::from_millis(250);
+
+pub(crate) struct News<'a> {
+    pub passes: Vec<&'a Pass>,
+    pub found: Vec<Finding>,
+    pub cleared: Vec<Finding>,
+    pub unread: &'a [String],
+}
+
+/// Calls `show` after each look at the logs, until it returns false, a signal comes or the pipes close.
+pub(crate) fn follow(
+    files: &[PathBuf],
+    zone: &Zone,
+    mut show: impl FnMut(&Summary, &News<'_>) -> bool,
+) -> Result<Summary> {
+    let refused = |cause| Error::new(ErrorKind::Refused, cause);
+    let mut reader = Reader::follow(files, zone)?;
+    let (mut summary, mut told) = (Summary::default(), Told::default());
+    // Until the backlog is read, a signal ends the process as usual.
+    reader.poll(&mut summary);
+    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(refused)?.block_on(async {
+        let mut interrupt = signal(SignalKind::interrupt()).map_err(refused)?;
+        let mut terminate = signal(SignalKind::terminate()).map_err(refused)?;
+        while show(&summary, &told.news(&summary)) && !reader.has_ended() {
+            tokio::select! {
+                _ = interrupt.recv() => break,
+                _ = terminate.recv() => break,
+                () = tokio::time::sleep(POLL) => reader.poll(&mut summary),
+            }
+        }
+        Ok(summary)
+    })
+}
+
+#[derive(Default)]
+struct Told {
+    passes: u64,
+    unread: usize,
+    findings: BTreeMap<String, Finding>,
+}
+
+impl Told {
+    fn news<'a>(&mut self, summary: &'a Summary) -> News<'a> {
+        let new_passes =
+            summary.completed_passes - std::mem::replace(&mut self.passes, summary.completed_passes);
+        let now = summary.findings().into_iter().map(|finding| (identity(&finding), finding)).collect();
+        let before = std::mem::replace(&mut self.findings, now);
+        let only_in = |these: &BTreeMap<String, Finding>, not: &BTreeMap<String, Finding>| {
+            these
+                .iter()
+                .filter(|(key, _)| !not.contains_key(*key))
+                .map(|(_, finding)| finding.clone())
+                .collect()
+        };
+        News {
+            passes: summary
+                .passes
+                .iter()
+                .skip(summary.passes.len().saturating_sub(new_passes as usize))
+                .collect(),
+            found: only_in(&self.findings, &before),
+            cleared: only_in(&before, &self.findings),
+            unread: &summary.unread[std::mem::replace(&mut self.unread, summary.unread.len())..],
+        }
+    }
+}
+
+/// Each error is one event, which its message names. The others' messages change as their counts grow.
+fn identity(finding: &Finding) -> String {
+    let event = (finding.severity == Severity::Error).then_some(&finding.message);
+    format!("{:?}", (finding.rule.code, &finding.topic, finding.partition, finding.broker, event))
+}

@@ -1,0 +1,25 @@
+//! One folder a command: its flags, its steps and its report.
+
+pub(crate) mod agent;
+pub(crate) mod check;
+pub(crate) mod demo;
+pub(crate) mod explain;
+pub(crate) mod export;
+pub(crate) mod flags;
+pub(crate) mod logs;
+pub(crate) mod nudge;
+pub(crate) mod offsets;
+pub(crate) mod probe;
+pub(crate) mod rules;
+pub(crate) mod simulate;
+pub(crate) mod tombstones;
+pub(crate) mod verify;
+
+/// The exit status. Where two hold, the greater wins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Status {
+    Passed = 0,
+    Failed = 1,
+    /// Could not run, or could not read everything that was asked for.
+    Incomplete = 2,
+}

@@ -1,0 +1,4 @@
+//! `cleanpoint nudge`
+
+pub(crate) mod flags;
+pub(crate) mod report;

@@ -1,0 +1,230 @@
+//! The report of `offsets`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::OffsetsReport;
+use crate::diagnose::groups::Group;
+use crate::model::Retention;
+use crate::output::check::json::CheckJson;
+use crate::output::check::terminal;
+use crate::output::style::{self, BOLD, paint};
+use crate::output::{findings, json};
+use crate::{Millis, Offset, text};
+
+const ROWS: usize = 20;
+
+/// `verbose` lists every group and reset, and each commit.
+pub(crate) fn render(report: &OffsetsReport, verbose: bool) -> String {
+    let most = if verbose { usize::MAX } else { ROWS };
+    let mut out = String::new();
+    for topic in &report.check.topics {
+        out += &format!("{}  {}\n", terminal::badge(topic.verdict()), paint(BOLD, &topic.name));
+        let retention = report.groups.iter().find_map(|group| group.retention).map(|retention| {
+            format!(
+                " An idle group's commits expire after {}, whatever its topics keep.",
+                text::span(retention)
+            )
+        });
+        let summary = format!(
+            "{} in {}, of which {} are superseded.{}",
+            text::count(report.groups.len() as u64, "group"),
+            text::count(topic.counts.records, "record"),
+            text::number(topic.counts.superseded),
+            retention.unwrap_or_default(),
+        );
+        out += &style::paragraph(9, &summary);
+        out += &terminal::unread(topic);
+        out += &findings::render(&topic.findings, false);
+    }
+    let tables =
+        [groups(report, most), commits(report, verbose), resets(report, most), undecoded(&report.undecoded)];
+    out.extend(tables.into_iter().flatten().map(|table| format!("\n{table}")));
+    out + &findings::not_checked(&report.check.not_checked)
+}
+
+fn groups(report: &OffsetsReport, most: usize) -> Option<String> {
+    let row = |group: &Group| {
+        let topics = BTreeSet::from_iter(group.commits.keys().map(|(topic, _)| topic));
+        let keeps =
+            topics.iter().map(|topic| report.targets.get(*topic).map_or(Retention::Unknown, |t| t.retention));
+        let longest = keeps.max_by_key(|keeps| (*keeps == Retention::Forever, keeps.limit()));
+        let expiry = match group.first_expiry() {
+            _ if group.commits.is_empty() => "-".to_owned(),
+            Some(expiry) => text::relative(expiry, report.check.checked_at),
+            None if group.members() > 0 => "not while in use".to_owned(),
+            None => "?".to_owned(),
+        };
+        vec![
+            style::shorten(&group.name, 24),
+            group.partition.to_string(),
+            text::number(group.records),
+            text::size(group.bytes),
+            group.members().to_string(),
+            text::number(group.commits.len() as u64),
+            expiry,
+            longest.map_or_else(|| "-".to_owned(), stays),
+        ]
+    };
+    let headings =
+        ["group", ">part", ">records", ">size", ">members", ">commits", "commits expire", "data stays"];
+    let table = style::table(2, &headings, report.groups.iter().take(most).map(row));
+    (!report.groups.is_empty()).then(|| table + &style::more(report.groups.len(), most))
+}
+
+fn stays(retention: Retention) -> String {
+    match retention {
+        Retention::For(limit) => text::span(limit),
+        Retention::Forever => "for good".to_owned(),
+        Retention::Unknown => "?".to_owned(),
+    }
+}
+
+fn commits(report: &OffsetsReport, verbose: bool) -> Option<String> {
+    let mut rows = Vec::new();
+    for group in report.groups.iter().filter(|_| verbose) {
+        rows.extend(group.commits.iter().map(|((topic, partition), commit)| {
+            vec![
+                style::shorten(&group.name, 22),
+                style::shorten(topic, 22),
+                partition.to_string(),
+                commit.offset.to_string(),
+                log_start(report, topic, *partition)
+                    .map_or_else(|| "?".to_owned(), |start| start.to_string()),
+                text::relative(commit.committed_at, report.check.checked_at),
+            ]
+        }));
+    }
+    (!rows.is_empty()).then(|| {
+        style::table(2, &["commits of", "topic", ">part", ">offset", ">log start", "committed"], rows)
+    })
+}
+
+fn resets(report: &OffsetsReport, most: usize) -> Option<String> {
+    let mut by_topic = BTreeMap::<_, (Millis, Vec<i32>)>::new();
+    for group in &report.groups {
+        for ((topic, partition), time) in &group.resets {
+            let (latest, partitions) = by_topic.entry((&group.name, topic)).or_default();
+            *latest = (*latest).max(*time);
+            partitions.push(*partition);
+        }
+    }
+    let mut resets = Vec::from_iter(by_topic);
+    resets.sort_by_key(|(_, (latest, _))| std::cmp::Reverse(*latest));
+    let rows = resets.iter().take(most).map(|((group, topic), (latest, partitions))| {
+        let when = text::relative(*latest, report.check.checked_at);
+        vec![
+            style::shorten(group, 28),
+            style::shorten(topic, 28),
+            style::shorten(&style::ranges(partitions), 20),
+            when,
+        ]
+    });
+    let table = style::table(2, &["reset by a tombstone", "topic", "partitions", "when"], rows);
+    (!resets.is_empty()).then(|| table + &style::more(resets.len(), most))
+}
+
+fn undecoded(by_type: &BTreeMap<Option<i16>, u64>) -> Option<String> {
+    let types: Vec<_> = by_type
+        .keys()
+        .take(ROWS)
+        .map(|kind| kind.map_or("none".to_owned(), |kind| kind.to_string()))
+        .collect();
+    let records = text::count(by_type.values().sum(), "record");
+    (!types.is_empty())
+        .then(|| style::paragraph(2, &format!("Not decoded: {records}, of type {}.", types.join(", "))))
+}
+
+fn log_start(report: &OffsetsReport, topic: &str, partition: i32) -> Option<Offset> {
+    report.targets.get(topic)?.log_starts.get(&partition).copied()
+}
+
+#[derive(Serialize)]
+pub(crate) struct OffsetsJson<'a> {
+    #[serde(flatten)]
+    check: CheckJson<'a>,
+    groups: Vec<GroupJson<'a>>,
+    undecoded: Vec<UndecodedJson>,
+}
+
+#[derive(Serialize)]
+struct GroupJson<'a> {
+    group: &'a str,
+    partition: i32,
+    records: u64,
+    bytes: u64,
+    members: u64,
+    offsets_retention_ms: Option<Millis>,
+    expires_at: Option<String>,
+    commits: Vec<CommitJson<'a>>,
+    resets: Vec<ResetJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct CommitJson<'a> {
+    topic: &'a str,
+    partition: i32,
+    offset: Offset,
+    committed_at: Option<String>,
+    expires_at: Option<String>,
+    log_start: Option<Offset>,
+    /// -1 where there is no limit, as in Kafka's settings.
+    topic_retention_ms: Option<Millis>,
+}
+
+#[derive(Serialize)]
+struct ResetJson<'a> {
+    topic: &'a str,
+    partition: i32,
+    at: Option<String>,
+}
+
+#[derive(Serialize)]
+struct UndecodedJson {
+    r#type: Option<i16>,
+    records: u64,
+}
+
+pub(crate) fn to_json(report: &OffsetsReport) -> OffsetsJson<'_> {
+    OffsetsJson {
+        check: CheckJson::new("offsets", &report.check),
+        groups: report.groups.iter().map(|group| group_json(report, group)).collect(),
+        undecoded: report
+            .undecoded
+            .iter()
+            .map(|(kind, records)| UndecodedJson { r#type: *kind, records: *records })
+            .collect(),
+    }
+}
+
+fn group_json<'a>(report: &OffsetsReport, group: &'a Group) -> GroupJson<'a> {
+    let commits = group.commits.iter().map(|((topic, partition), commit)| CommitJson {
+        topic,
+        partition: *partition,
+        offset: commit.offset,
+        committed_at: json::timestamp(commit.committed_at),
+        expires_at: json::time(group.expiry(commit)),
+        log_start: log_start(report, topic, *partition),
+        topic_retention_ms: report.targets.get(topic).and_then(|target| match target.retention {
+            Retention::Forever => Some(-1),
+            other => other.limit(),
+        }),
+    });
+    let resets = group.resets.iter().map(|((topic, partition), at)| ResetJson {
+        topic,
+        partition: *partition,
+        at: json::timestamp(*at),
+    });
+    GroupJson {
+        group: &group.name,
+        partition: group.partition,
+        records: group.records,
+        bytes: group.bytes,
+        members: group.members(),
+        offsets_retention_ms: group.retention,
+        expires_at: json::time(group.first_expiry()),
+        commits: commits.collect(),
+        resets: resets.collect(),
+    }
+}

@@ -1,0 +1,58 @@
+use clap::{Args, ValueEnum};
+
+use super::report;
+use crate::commands::Status;
+use crate::commands::flags::output;
+use crate::{Error, ErrorKind, Result, catalogue};
+
+/// Explain what a finding means, and how to fix it
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  cleanpoint rules
+  cleanpoint rules active-segment")]
+pub(crate) struct Rules {
+    /// The code of a finding [default: list them all]
+    code: Option<String>,
+    /// How to write the result
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    format: Format,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum Format {
+    Table,
+    Json,
+    Markdown,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("no finding has the code {code}\nDid you mean {nearest}? `cleanpoint rules` lists them all.")]
+struct UnknownCode {
+    code: String,
+    nearest: &'static str,
+}
+
+impl Rules {
+    pub fn run(self) -> Result<Status> {
+        let mut rules = catalogue::rules();
+        if let Some(code) = self.code {
+            let nearest =
+                rules.iter().map(|rule| rule.code).min_by_key(|known| strsim::levenshtein(known, &code));
+            rules.retain(|rule| rule.code == code);
+            if rules.is_empty() {
+                return Err(Error::new(
+                    ErrorKind::Input,
+                    UnknownCode { code, nearest: nearest.unwrap_or_default() },
+                ));
+            }
+        }
+        let rendered = match (self.format, &rules[..]) {
+            (Format::Table, [rule]) => report::one(rule),
+            (Format::Table, _) => report::list(&rules),
+            (Format::Json, _) => report::to_json(&rules),
+            (Format::Markdown, _) => report::markdown(&rules),
+        };
+        output::print(None, &rendered).map(|()| Status::Passed)
+    }
+}

@@ -1,0 +1,4 @@
+//! `cleanpoint rules`
+
+pub(crate) mod flags;
+pub(crate) mod report;

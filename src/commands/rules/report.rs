@@ -1,0 +1,61 @@
+//! The text of the rules: a list, one in full, JSON, and the page in the docs.
+
+use serde::Serialize;
+
+use crate::model::Rule;
+use crate::output::json;
+use crate::output::style::{self, BOLD, paint};
+
+pub(crate) fn list(rules: &[&Rule]) -> String {
+    let rows = rules.iter().map(|rule| vec![rule.code.to_owned(), rule.summary.to_owned()]);
+    style::table(0, &["code", "meaning"], rows) + "\n`cleanpoint rules CODE` explains one in full.\n"
+}
+
+pub(crate) fn one(rule: &Rule) -> String {
+    let sections = sections(rule).map(|(label, text)| style::labelled(2, &label.to_lowercase(), 10, text));
+    format!("{}  {}\n\n{}", paint(BOLD, rule.code), rule.summary, sections.join("\n"))
+}
+
+fn sections(rule: &Rule) -> [(&'static str, &'static str); 4] {
+    [("Severity", rule.severity), ("Seen", rule.what), ("Why", rule.why), ("Fix", rule.fix)]
+}
+
+pub(crate) fn to_json(rules: &[&Rule]) -> String {
+    #[derive(Serialize)]
+    struct RuleJson {
+        code: &'static str,
+        summary: &'static str,
+        severity: &'static str,
+        what: &'static str,
+        why: &'static str,
+        fix: &'static str,
+    }
+    let one = |&&Rule { code, summary, severity, what, why, fix }: &&Rule| RuleJson {
+        code,
+        summary,
+        severity,
+        what,
+        why,
+        fix,
+    };
+    let rules: Vec<_> = rules.iter().map(one).collect();
+    json::to_string(&serde_json::json!({"schema": json::SCHEMA, "command": "rules", "rules": rules}))
+}
+
+pub(crate) fn markdown(rules: &[&Rule]) -> String {
+    // Names such as __consumer_offsets would turn bold.
+    let plain = |text: &str| text.replace(" _", r" \_").replace(r"\__", r"\_\_");
+    let mut page = "# Findings\n\n\
+        `cleanpoint rules --format markdown` writes this page. The list of codes may grow, and message text is no\n\
+        contract. The codes up to `awaiting-cleaner` are causes: each superseded record gets the first that holds\n\
+        for the segment of the record that replaces it.\n\n| Code | Meaning |\n|---|---|\n"
+        .to_owned();
+    for rule in rules {
+        page += &format!("| [`{0}`](#{0}) | {1} |\n", rule.code, plain(rule.summary));
+    }
+    for rule in rules {
+        page += &format!("\n## {}\n\n{}.\n\n", rule.code, plain(rule.summary));
+        page.extend(sections(rule).map(|(label, text)| format!("- **{label}:** {}\n", plain(text))));
+    }
+    page
+}

@@ -1,0 +1,213 @@
+//! The report of `tombstones`.
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::{AgeBar, OldTombstone, TombstonesReport, TopicTombstones};
+use crate::diagnose::TopicReport;
+use crate::diagnose::cleaner::TombstoneState;
+use crate::diagnose::consumers::Reader;
+use crate::model::{Retention, Severity};
+use crate::output::check::json::CheckJson;
+use crate::output::check::terminal;
+use crate::output::findings;
+use crate::output::json::{self, BytesField};
+use crate::output::style::{self, BOLD, paint};
+use crate::{Millis, Offset, keys, text};
+
+const BAR_CELLS: u64 = 30;
+const READERS_SHOWN: usize = 20;
+
+pub(crate) fn render(report: &TombstonesReport) -> String {
+    let one = |(topic, detail)| topic_in_full(topic, detail, report.check.checked_at);
+    let topics: Vec<_> = report.check.topics.iter().zip(&report.topics).map(one).collect();
+    topics.join("\n") + &findings::not_checked(&report.check.not_checked)
+}
+
+fn topic_in_full(topic: &TopicReport, detail: &TopicTombstones, now: Millis) -> String {
+    let retention = match topic.config.delete_retention {
+        Retention::For(limit) => {
+            format!("Each stays for at least {} after the first pass that keeps it.", text::span(limit))
+        }
+        Retention::Forever => "They are kept for good.".to_owned(),
+        Retention::Unknown => "How long they stay is not known.".to_owned(),
+    };
+    let mut out =
+        format!("{}  {}\n", terminal::badge(topic.verdict()), paint(BOLD, &text::printable(&topic.name)));
+    if !topic.replicas.is_empty() {
+        out += &style::paragraph(
+            9,
+            &format!("{}. {retention}", text::count(topic.counts.tombstones, "tombstone")),
+        );
+    }
+    out += &terminal::unread(topic);
+    let relevant =
+        topic.findings.iter().filter(|f| f.severity > Severity::Info || f.rule.code.contains("tombstone"));
+    out += &findings::render(relevant, false);
+    if topic.counts.tombstones == 0 {
+        return out;
+    }
+    let mut tables = vec![states(topic, now), histogram(&detail.ages)];
+    tables.extend((!detail.oldest.is_empty()).then(|| oldest(topic, &detail.oldest, now)));
+    tables.extend((!detail.readers.is_empty()).then(|| readers(&detail.readers, now)));
+    out + "\n" + &tables.join("\n")
+}
+
+fn states(topic: &TopicReport, now: Millis) -> String {
+    let lag = topic.primaries().filter_map(|read| read.tombstone_lag).max().unwrap_or(0);
+    let row = |state: TombstoneState| {
+        let of_state = || topic.primaries().map(|read| read.tombstones[state as usize]);
+        let meaning = match state {
+            TombstoneState::Unstamped => "no pass has kept them yet, so their time has not begun".to_owned(),
+            TombstoneState::Retained => "stamped, and their horizon lies ahead".to_owned(),
+            TombstoneState::Expired => {
+                format!("up to {} past their horizon; only new writes bring a pass", text::span(lag))
+            }
+            TombstoneState::Unknown => "no horizon shows, so when they go cannot be told".to_owned(),
+        };
+        let count = Some(of_state().map(|of| of.count).sum()).filter(|count| *count > 0)?;
+        let oldest = of_state().filter_map(|of| of.oldest).min().unwrap_or(-1);
+        Some(vec![state.name().to_owned(), text::number(count), age(oldest, now), meaning])
+    };
+    style::table(2, &["state", ">count", ">oldest", ""], TombstoneState::ALL.into_iter().filter_map(row))
+}
+
+fn histogram(bars: &[AgeBar]) -> String {
+    let count = |bar: &AgeBar| bar.by_state.iter().sum::<u64>();
+    let tallest = bars.iter().map(count).max().unwrap_or(0).max(1);
+    let row = |(i, bar): (usize, &AgeBar)| {
+        let label =
+            match (i.checked_sub(1).and_then(|i| bars[i].below).map(text::span), bar.below.map(text::span)) {
+                (Some(from), Some(to)) => format!("{from} to {to}"),
+                (Some(from), None) => format!("over {from}"),
+                (None, to) => format!("under {}", to.unwrap_or_default()),
+            };
+        vec![label, text::number(count(bar)), "█".repeat((count(bar) * BAR_CELLS).div_ceil(tallest) as usize)]
+    };
+    style::table(2, &["age by timestamp", ">count", ""], bars.iter().enumerate().map(row))
+}
+
+fn oldest(topic: &TopicReport, oldest: &[OldTombstone], now: Millis) -> String {
+    let row = |old: &OldTombstone| {
+        vec![
+            old.key.as_ref().map_or_else(
+                || "(just gone)".to_owned(),
+                |key| style::shorten(&keys::display(&topic.name, key), 34),
+            ),
+            old.partition.to_string(),
+            old.tombstone.offset.to_string(),
+            age(old.tombstone.timestamp, now),
+            old.state.name().to_owned(),
+            horizon(old.tombstone.horizon, now),
+        ]
+    };
+    style::table(
+        2,
+        &["oldest keys", ">partition", ">offset", ">age", "state", "horizon"],
+        oldest.iter().map(row),
+    )
+}
+
+fn readers(readers: &[Reader], now: Millis) -> String {
+    let mut sorted: Vec<_> = readers.iter().collect();
+    sorted.sort_by_key(|reader| std::cmp::Reverse((reader.at_risk, reader.ahead)));
+    let row = |reader: &&Reader| {
+        vec![
+            style::shorten(&reader.commit.group, 32),
+            reader.commit.partition.to_string(),
+            reader.commit.offset.to_string(),
+            text::number(reader.ahead),
+            text::number(reader.at_risk),
+            horizon(reader.first_horizon, now),
+        ]
+    };
+    let headings = ["groups behind", ">partition", ">committed", ">ahead", ">at risk", "first horizon"];
+    style::table(2, &headings, sorted.iter().take(READERS_SHOWN).map(row))
+        + &style::more(sorted.len(), READERS_SHOWN)
+}
+
+fn age(timestamp: Millis, now: Millis) -> String {
+    if timestamp < 0 { "?".to_owned() } else { text::span(now.saturating_sub(timestamp)) }
+}
+
+fn horizon(horizon: Option<Millis>, now: Millis) -> String {
+    horizon.map_or_else(|| "-".to_owned(), |horizon| text::relative(horizon, now))
+}
+
+#[derive(Serialize)]
+pub(crate) struct TombstonesJson<'a> {
+    #[serde(flatten)]
+    check: CheckJson<'a>,
+    ages: Vec<AgeJson<'a>>,
+    oldest: Vec<OldJson<'a>>,
+    groups: Vec<GroupJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct AgeJson<'a> {
+    topic: &'a str,
+    below_ms: Option<Millis>,
+    tombstones_by_state: Map<String, Value>,
+}
+
+#[derive(Serialize)]
+struct OldJson<'a> {
+    topic: &'a str,
+    partition: i32,
+    offset: Offset,
+    #[serde(flatten)]
+    key: BytesField<'a>,
+    timestamp: Option<String>,
+    state: &'static str,
+    horizon: Option<String>,
+}
+
+#[derive(Serialize)]
+struct GroupJson<'a> {
+    group: &'a str,
+    topic: &'a str,
+    partition: i32,
+    committed: Offset,
+    active: Option<bool>,
+    tombstones_ahead: u64,
+    tombstones_at_risk: u64,
+    first_horizon: Option<String>,
+}
+
+pub(crate) fn to_json(report: &TombstonesReport) -> TombstonesJson<'_> {
+    let check = CheckJson::new("tombstones", &report.check);
+    let mut out = TombstonesJson { check, ages: Vec::new(), oldest: Vec::new(), groups: Vec::new() };
+    for (topic, detail) in report.check.topics.iter().map(|topic| topic.name.as_str()).zip(&report.topics) {
+        out.ages.extend(detail.ages.iter().map(|bar| {
+            AgeJson {
+                topic,
+                below_ms: bar.below,
+                tombstones_by_state: TombstoneState::ALL
+                    .iter()
+                    .zip(bar.by_state)
+                    .map(|(s, n)| (s.name().into(), n.into()))
+                    .collect(),
+            }
+        }));
+        out.oldest.extend(detail.oldest.iter().map(|old| OldJson {
+            topic,
+            partition: old.partition,
+            offset: old.tombstone.offset,
+            key: BytesField("key", old.key.as_deref()),
+            timestamp: json::timestamp(old.tombstone.timestamp),
+            state: old.state.name(),
+            horizon: json::time(old.tombstone.horizon),
+        }));
+        out.groups.extend(detail.readers.iter().map(|reader| GroupJson {
+            group: &reader.commit.group,
+            topic,
+            partition: reader.commit.partition,
+            committed: reader.commit.offset,
+            active: reader.commit.active,
+            tombstones_ahead: reader.ahead,
+            tombstones_at_risk: reader.at_risk,
+            first_horizon: json::time(reader.first_horizon),
+        }));
+    }
+    out
+}

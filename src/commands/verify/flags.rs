@@ -1,0 +1,210 @@
+use std::path::{Path, PathBuf};
+
+use clap::builder::NonEmptyStringValueParser;
+use clap::{ArgGroup, Args};
+
+use super::report::{View, ViewStyle};
+use crate::commands::Status;
+use crate::commands::flags::connection::ConnectionArgs;
+use crate::commands::flags::output::{self, FailOn, Format, OutputArgs};
+use crate::commands::flags::reading::{CheckArgs, SelectionArgs, parse_millis};
+use crate::commands::nudge::flags::MarkerArgs;
+use crate::input::expect::KeyEncoding;
+use crate::input::expect::file::{FileFormat, FileOptions, Input};
+use crate::input::expect::list::KeyList;
+use crate::input::expect::state::{ExpectedState, ValueRules};
+use crate::output::progress;
+use crate::verify::{self, Absent, Assertions, Compacted, Expect, Outcome, VerifyOptions};
+use crate::{Error, ErrorKind, Millis, Result};
+
+/// Prove that compaction happened, that the state is as expected, or that keys are gone
+///
+/// Give any mix of --compacted, --expect and --absent; with none of them, --compacted is meant. It exits 0 when
+/// all pass, 1 when one does not, and 2 if it could not read everything. Only --nudge writes.
+#[derive(Debug, Args)]
+#[command(
+    group(ArgGroup::new("which").args(["topic", "include"]).multiple(true).required(true)),
+    mut_arg("replicas", |arg| arg.help("Which copies of each partition to read [default: leader; all with --absent]")),
+    mut_arg("force", |arg| arg.requires("nudge")),
+    after_help = "\
+Examples:
+  cleanpoint verify -b localhost:9092 -t customer-state --wait 60s --nudge
+  cleanpoint verify -b localhost:9092 -t customer-state --compacted --expect state.jsonl
+  cleanpoint verify -b localhost:9092 -t customer-state --absent erased.csv --hash-keys \\
+    --format json --output evidence.json"
+)]
+pub(crate) struct Verify {
+    #[command(flatten)]
+    assertions: AssertionArgs,
+    #[command(flatten)]
+    waiting: WaitArgs,
+    #[command(flatten)]
+    files: FileArgs,
+    #[command(flatten)]
+    connection: ConnectionArgs,
+    #[command(flatten)]
+    selection: SelectionArgs,
+    #[command(flatten)]
+    diagnosis: CheckArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    /// Also exit 1 on any finding of this severity or worse
+    #[arg(long, value_enum, value_name = "SEVERITY")]
+    fail_on: Option<FailOn>,
+    /// Show the values that differ from the expected ones
+    #[arg(long)]
+    show_values: bool,
+    /// Keep keys out of the report; those of --absent appear as their SHA-256
+    #[arg(long, conflicts_with = "show_values")]
+    hash_keys: bool,
+    /// Show every key of --absent that is not gone, and every finding
+    #[arg(short, long)]
+    verbose: bool,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Assertions")]
+struct AssertionArgs {
+    /// No record that was replaced before the start is readable
+    #[arg(long)]
+    compacted: bool,
+    /// Let --compacted pass with no sign that the cleaner ever removed anything
+    #[arg(long)]
+    allow_no_removal: bool,
+    /// The latest value of each key is the one that the writes in FILE leave
+    #[arg(long, value_name = "FILE")]
+    expect: Option<PathBuf>,
+    /// Let keys be live that the file of --expect does not name
+    #[arg(long, requires = "expect")]
+    subset: bool,
+    /// Compare values as JSON, whatever their field order and spacing
+    #[arg(long, requires = "expect")]
+    json_values: bool,
+    /// No value of any key in FILE is readable
+    #[arg(long, value_name = "FILE")]
+    absent: Option<PathBuf>,
+    /// Do not let a tombstone pass --absent, since it still holds the key
+    #[arg(long, requires = "absent")]
+    require_absent: bool,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Waiting")]
+struct WaitArgs {
+    /// Wait this long for the assertions to pass [default: not at all; 60s with --nudge]
+    #[arg(long, value_name = "DURATION", value_parser = parse_millis)]
+    wait: Option<Millis>,
+    /// Roll idle segments with an empty transaction, and fail at once if that cannot help in time
+    #[arg(long)]
+    nudge: bool,
+    #[command(flatten)]
+    marker: MarkerArgs,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Input files")]
+pub(crate) struct FileArgs {
+    /// How the keys are written
+    #[arg(long, value_enum, value_name = "ENCODING", default_value_t)]
+    key_encoding: KeyEncoding,
+    /// What stands between key and value in plain lines [default: a tab]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = NonEmptyStringValueParser::new())]
+    key_separator: Option<String>,
+    /// The value that stands for a delete, outside JSON
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    null_marker: Option<String>,
+    /// The column of a table that holds the keys [default: key]
+    #[arg(long, value_name = "NAME")]
+    key_column: Option<String>,
+    /// The column of a table that holds the values [default: value]
+    #[arg(long, value_name = "NAME")]
+    value_column: Option<String>,
+    /// The format of the files
+    #[arg(long, value_enum, value_name = "FORMAT", default_value_t)]
+    input_format: FileFormat,
+    /// Let the file of --expect be empty, which expects a topic with no live key
+    #[arg(long, requires = "expect", conflicts_with = "subset")]
+    allow_empty: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("--expect and --absent cannot both read standard input\nGive a file to one of them.")]
+struct OneInput;
+
+impl Verify {
+    pub fn run(self) -> Result<Status> {
+        let mut options = VerifyOptions {
+            check: self.diagnosis.options()?,
+            wait: self.waiting.wait.or(self.waiting.nudge.then_some(verify::WAIT_WITH_NUDGE)),
+            nudge: self.waiting.nudge.then(|| self.waiting.marker.options(false)),
+        };
+        options.check.all_replicas |= self.diagnosis.replicas.is_none() && self.assertions.absent.is_some();
+        let assertions = self.read_assertions()?;
+        let source = self.connection.open()?;
+        let mut report = progress::showing(&options.check.scan.progress, || {
+            verify::verify(&*source, &self.selection.selection(), &assertions, &options)
+        })?;
+        if self.hash_keys {
+            report.hide_keys();
+        }
+        let style = ViewStyle {
+            key_encoding: self.files.key_encoding,
+            hash_keys: self.hash_keys,
+            fail_on: self.fail_on.map(FailOn::severity),
+            verbose: self.verbose,
+        };
+        let view = View { report: &report, assertions: &assertions, style };
+        self.output.print(&match self.output.format {
+            Format::Table => view.terminal(),
+            Format::Json => view.json(),
+            Format::Junit => view.junit(),
+        })?;
+        output::annotate(report.check.findings(), |finding| view.fails(finding));
+        output::complain_of_unread(&report.check);
+        if report.check.is_complete() && !report.is_complete() {
+            output::error(
+                "could not read every leftover file; the report names them under what was not checked",
+            );
+        }
+        Ok(match report.outcome() {
+            _ if !report.is_complete() => Status::Incomplete,
+            Outcome::Passed if !view.has_failing_finding() => Status::Passed,
+            _ => Status::Failed,
+        })
+    }
+
+    fn read_assertions(&self) -> Result<Assertions> {
+        let AssertionArgs { compacted, allow_no_removal, subset, json_values, require_absent, .. } =
+            self.assertions;
+        let (expect, absent) = (self.assertions.expect.as_deref(), self.assertions.absent.as_deref());
+        if [expect, absent] == [Some(Path::new("-")); 2] {
+            return Err(Error::new(ErrorKind::Input, OneInput));
+        }
+        let (options, rules) =
+            (self.files.options(), ValueRules { as_json: json_values, keep: self.show_values });
+        let state =
+            expect.map(|path| ExpectedState::read(Input::open(path)?, &options, rules)).transpose()?;
+        let list = absent.map(|path| KeyList::read(Input::open(path)?, &options)).transpose()?;
+        Ok(Assertions {
+            compacted: (compacted || allow_no_removal || expect.or(absent).is_none())
+                .then_some(Compacted { allow_no_removal }),
+            expect: state.map(|state| Expect { state, subset }),
+            absent: list.map(|list| Absent { list, require_absent }),
+        })
+    }
+}
+
+impl FileArgs {
+    pub fn options(&self) -> FileOptions {
+        FileOptions {
+            format: self.input_format,
+            key_encoding: self.key_encoding,
+            // A real tab is hard to type in a shell, and harder in YAML.
+            key_separator: self.key_separator.as_ref().map(|separator| separator.replace(r"\t", "\t")),
+            null_marker: self.null_marker.clone(),
+            key_column: self.key_column.clone(),
+            value_column: self.value_column.clone(),
+            allow_empty: self.allow_empty,
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! `cleanpoint verify`
+
+pub(crate) mod flags;
+pub(crate) mod report;

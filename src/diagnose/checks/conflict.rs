@@ -1,0 +1,91 @@
+//! What `key-split` and `lookalike-key` share.
+
+use crate::diagnose::{Role, TopicCase};
+use crate::keys;
+use crate::model::{Clashes, Finding, Fix, KeySample, Rule, Sample, Severity, Sighting};
+
+/// `describe` gives the message and the lasting fix, for keys whose delete missed or for the others.
+pub(super) fn findings(
+    topic: &TopicCase<'_>,
+    rule: &'static Rule,
+    clashes: &Clashes,
+    describe: impl Fn(&Sample, bool) -> (String, Fix),
+) -> Vec<Finding> {
+    let finding = |(sample, missed): (&Sample, bool)| {
+        let is_certain = missed && sample.examples.iter().any(|seen| is_surely_missed(topic, seen));
+        let severity = match topic.role {
+            Some(Role::StreamsChangelog) => Severity::Info,
+            _ if is_certain => Severity::Error,
+            _ => Severity::Warning,
+        };
+        let (mut message, lasting) = describe(sample, missed);
+        if missed && !is_certain {
+            message += " Only producers' timestamps say that the delete came last, so make sure before deleting again.";
+        }
+        let keys = sample.examples.iter().filter_map(|seen| key_sample(topic, seen)).collect();
+        let delete =
+            sample.examples.first().and_then(|seen| stale(seen)).map(|stale| delete(topic, stale, missed));
+        let finding = topic.finding(rule, severity, sample.keys, message).with_keys(keys);
+        let finding = finding.with_fix(delete).with_fix([lasting]);
+        // A tombstone is meant to delete under any policy.
+        if missed { finding } else { topic.if_compacted(finding) }
+    };
+    let kinds = [(&clashes.missed, true), (&clashes.other, false)];
+    kinds
+        .into_iter()
+        .filter(|(sample, _)| sample.keys > 0 && topic.is_meant_to_compact())
+        .map(finding)
+        .collect()
+}
+
+/// Whether offsets or the broker's clock show a tombstone to be later than a live value.
+fn is_surely_missed(topic: &TopicCase<'_>, seen: &[Sighting]) -> bool {
+    let broker_time = |at: &Sighting| {
+        let mut replicas = topic.facts.replicas.iter();
+        let facts =
+            replicas.find(|f| (f.replica.partition, f.replica.broker) == (at.partition, at.broker))?;
+        facts.segments.get(facts.segment_of(at.offset))?.broker_timed.then_some(at.timestamp)
+    };
+    let is_later = |tombstone: &Sighting, value: &Sighting| match tombstone.partition == value.partition {
+        true => tombstone.offset > value.offset,
+        false => {
+            broker_time(tombstone).zip(broker_time(value)).is_some_and(|(gone, written)| gone >= written)
+        }
+    };
+    let mut tombstones = seen.iter().filter(|at| !at.live);
+    tombstones.any(|tombstone| seen.iter().any(|value| value.live && is_later(tombstone, value)))
+}
+
+fn stale(seen: &[Sighting]) -> Option<&Sighting> {
+    seen.iter().find(|at| at.live)
+}
+
+fn key_sample(topic: &TopicCase<'_>, seen: &[Sighting]) -> Option<KeySample> {
+    let stale = stale(seen)?;
+    let other = |at: &Sighting| {
+        let form =
+            (at.key != stale.key).then(|| format!(" as {}", keys::display(topic.facts.name(), &at.key)));
+        let what = if at.live { "written" } else { "deleted" };
+        format!("{what}{} in partition {} at {}", form.unwrap_or_default(), at.partition, at.offset)
+    };
+    let others: Vec<_> = seen.iter().filter(|at| *at != stale).map(other).collect();
+    let note = Some(format!("live, and {}", others.join(", ")));
+    Some(KeySample {
+        key: stale.key.clone(),
+        partition: Some(stale.partition),
+        offset: Some(stale.offset),
+        note,
+    })
+}
+
+fn delete(topic: &TopicCase<'_>, stale: &Sighting, missed: bool) -> Fix {
+    let why = match missed {
+        true => "Write a tombstone for the exact key bytes to the partition that holds each value.",
+        false => "Write a tombstone where each stale value lies, then write the current value again.",
+    };
+    match topic.commands.delete_key(&stale.key, stale.partition) {
+        Some(command) => Fix::command(format!("{why} This does the first."), command),
+        None => Fix::advice(why),
+    }
+    .destroying("that value")
+}

@@ -1,0 +1,202 @@
+//! What in a summary calls for attention.
+
+use super::event::{CheckpointReset, Overdue, Partition, Thread};
+use super::rules::*;
+use super::summary::{BrokerLog, Death, History, Mark, OfflineDir, Summary};
+use crate::model::{Clears, Finding, Fix, NotChecked, Rule, Severity};
+use crate::{Error, ErrorKind, Millis, text};
+
+/// How many passes in a row must get nowhere.
+const FUTILE_PASSES: u64 = 3;
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "no line of the log cleaner's in {files}, and silence proves nothing: an idle cleaner logs nothing{hints}\n\
+     Kafka writes passes to log-cleaner.log, beside server.log and not to standard output; give their directory.\n\
+     Confluent's and Strimzi's containers write them to standard output.\n\
+     Redpanda writes them under the logger storage-gc, most of them at DEBUG."
+)]
+struct Silence {
+    files: String,
+    hints: String,
+}
+
+impl Summary {
+    /// An error unless the cleaner has said something, since the wrong file would look like a healthy one.
+    pub fn require_cleaner_lines(&self) -> crate::Result<()> {
+        if self.lines.cleaner > 0 {
+            return Ok(());
+        }
+        let hint = |entry: &NotChecked| format!("\nNot checked: {}: {}", entry.what, entry.reason);
+        let hints = self.not_checked().iter().map(hint).collect();
+        Err(Error::new(ErrorKind::Input, Silence { files: text::count(self.files, "file"), hints }))
+    }
+
+    /// As things stand where the logs end, worst first.
+    pub fn findings(&self) -> Vec<Finding> {
+        let mut all = Vec::new();
+        for broker in self.brokers.values() {
+            let of_partitions = broker.partitions.iter().flat_map(|(partition, history)| {
+                of_partition(history).into_iter().map(|finding| placed(finding, Some(partition)))
+            });
+            all.extend(
+                of_broker(broker)
+                    .into_iter()
+                    .chain(of_partitions)
+                    .map(|found| self.attributed(found, broker)),
+            );
+        }
+        all.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+        all
+    }
+
+    pub(super) fn attributed(&self, mut finding: Finding, broker: &BrokerLog) -> Finding {
+        finding.broker = broker.id;
+        if broker.id.is_none() && self.brokers.len() > 1 {
+            finding.message = format!("In the log of {}: {}", broker.name, finding.message);
+        }
+        finding
+    }
+
+    /// What the logs, as they were given, cannot speak for.
+    pub fn not_checked(&self) -> Vec<NotChecked> {
+        let lines = &self.lines;
+        let mut all: Vec<_> = self.unread.iter().map(|why| NotChecked::new("the rest", why, None)).collect();
+        if lines.summary_edges > 0 && self.completed_passes == 0 {
+            let why = "only their first or last lines are here, as after grep; give the whole log";
+            all.push(NotChecked::new("pass summaries", why, None));
+        }
+        if lines.backwardness > 0 {
+            let why = "the lines run from newest to oldest; reverse them, as `tac` does";
+            all.push(NotChecked::new("restarts and unfinished passes", why, None));
+        }
+        if let Some(sample) = lines.unparsed_samples.first() {
+            let what = format!("{} like the cleaner's", text::count(lines.unparsed, "line"));
+            all.push(NotChecked::new(what, format!("no known shape fits, as in: {sample}"), None));
+        }
+        all
+    }
+}
+
+/// What stops the cleaner for more than one partition.
+pub(super) fn faults(broker: &BrokerLog) -> impl Iterator<Item = Finding> {
+    let deaths = broker.dead_threads.iter().map(|(thread, death)| died(*thread, death));
+    deaths.chain(broker.offline_dirs.iter().map(|(dir, offline)| dir_offline(dir, offline)))
+}
+
+fn of_broker(broker: &BrokerLog) -> Vec<Finding> {
+    let resets = broker.unplaced_resets.iter().map(|(last, count)| reset(last, *count));
+    let failures = broker.unplaced_failures.iter().map(|(error, count)| failed(error, *count));
+    faults(broker).chain(resets).chain(failures).chain(broker.worst_overdue.map(overdue)).collect()
+}
+
+fn of_partition(history: &History) -> Vec<Finding> {
+    let found = [
+        history.mark.as_deref().map(uncleanable),
+        no_progress(history),
+        history.failure.as_deref().map(|error| failed(error, 1)),
+        (history.keyless_dropped > 0).then(|| keyless(history.keyless_dropped)),
+        (history.full_buffer_passes > 0).then(|| buffer_full(history)),
+        history.last_reset.as_deref().map(|last| reset(last, history.checkpoint_resets)),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+fn finding(rule: &'static Rule, severity: Severity, count: u64, message: String) -> Finding {
+    Finding::new(rule, severity, count, message).with_fix([Fix::advice(rule.fix)])
+}
+
+fn placed(finding: Finding, partition: Option<&Partition>) -> Finding {
+    match partition {
+        Some(partition) => finding.at(&partition.topic, Some(partition.number)),
+        None => finding,
+    }
+}
+
+fn when(time: Option<Millis>) -> String {
+    time.map_or_else(String::new, |time| format!(" at {}", text::instant(time)))
+}
+
+fn because(exception: Option<&str>) -> String {
+    exception.map_or_else(|| ". The log has no exception".to_owned(), |exception| format!(": {exception}"))
+}
+
+pub(super) fn uncleanable(Mark { time, log, exception }: &Mark) -> Finding {
+    let message =
+        format!("The cleaner gave up on this partition{}{}", when(*time), because(exception.as_deref()));
+    let mut found = Finding::new(&UNCLEANABLE_PARTITION, Severity::Error, 1, message);
+    if let Some(data_dir) = log.dir.as_deref().and_then(|dir| Some(dir.rsplit_once('/')?.0)) {
+        let (topic, number) = (&log.partition.topic, log.partition.number.to_string());
+        let command = ["cleanpoint", "check", "--data-dir", data_dir, "-t", topic, "-p", &number];
+        found
+            .fix
+            .push(Fix::command("On that broker, look for a damaged batch:", text::shell_command(command)));
+    }
+    found.with_fix([Fix::advice(UNCLEANABLE_PARTITION.fix)])
+}
+
+fn died(thread: Thread, Death { time, exception, working_on }: &Death) -> Finding {
+    let work =
+        working_on.as_ref().map_or_else(String::new, |partition| format!(" while cleaning {partition}"));
+    let message =
+        format!("Cleaner thread {thread} died{}{work}{}", when(*time), because(exception.as_deref()));
+    placed(finding(&CLEANER_THREAD_DIED, Severity::Error, 1, message), working_on.as_ref())
+}
+
+fn dir_offline(dir: &str, OfflineDir { time, partition, cause }: &OfflineDir) -> Finding {
+    let message = format!("The log directory {dir} failed{}{}", when(*time), because(cause.as_deref()));
+    placed(finding(&LOG_DIR_OFFLINE, Severity::Error, 1, message), partition.as_ref())
+}
+
+fn no_progress(history: &History) -> Option<Finding> {
+    let (passes, how) = match history.vanished_passes {
+        passes @ FUTILE_PASSES.. => (passes, "began and never finished".to_owned()),
+        _ => (
+            history.repeats + 1,
+            format!("all started at offset {}", history.last_pass.as_ref()?.figures.dirty_start?),
+        ),
+    };
+    let message = format!("The last {} {how}.", text::count(passes, "pass"));
+    let found = finding(&CLEANER_NO_PROGRESS, Severity::Warning, passes, message);
+    (passes >= FUTILE_PASSES).then(|| found.clearing(Clears::Unknown, None))
+}
+
+fn failed(error: &str, count: u64) -> Finding {
+    let message = format!("Compaction stopped with an error: {error}");
+    finding(&COMPACTION_FAILED, Severity::Warning, count, message).clearing(Clears::Unknown, None)
+}
+
+fn keyless(records: u64) -> Finding {
+    let message = format!("The cleaner deleted {} without a key.", text::count(records, "record"));
+    finding(&KEYLESS_RECORDS_DROPPED, Severity::Warning, records, message).clearing(Clears::Unknown, None)
+}
+
+fn buffer_full(history: &History) -> Finding {
+    let full = history.full_buffer_passes;
+    let message = format!(
+        "The key map filled up in {}, so the rest had to wait for another.",
+        text::count(full, "pass")
+    );
+    finding(&DEDUPE_BUFFER_FULL, Severity::Info, full, message).clearing(Clears::ByItself, None)
+}
+
+fn reset(&CheckpointReset { checkpoint, reset_to, log_end }: &CheckpointReset, count: u64) -> Finding {
+    let (severity, place) = match log_end {
+        Some(end) => (Severity::Warning, format!("beyond the end of the log, {end}")),
+        None => (Severity::Info, "below the start of the log".to_owned()),
+    };
+    let times =
+        if count > 1 { format!(" It was reset {}.", text::count(count, "time")) } else { String::new() };
+    let message =
+        format!("The checkpoint, {checkpoint}, lay {place}, so cleaning starts again at {reset_to}.{times}");
+    finding(&CHECKPOINT_RESET, severity, count, message).clearing(Clears::ByItself, None)
+}
+
+fn overdue(Overdue { cleanable, delayed, max_delay }: Overdue) -> Finding {
+    let message = format!(
+        "At worst, {delayed} of {} had passed max.compaction.lag.ms, by up to {}.",
+        text::count(cleanable, "cleanable partition"),
+        text::span(max_delay)
+    );
+    finding(&COMPACTION_OVERDUE, Severity::Info, delayed, message).clearing(Clears::ByItself, None)
+}

@@ -1,0 +1,20 @@
+//! Broker log text to typed events to what the cleaner did to each partition. It knows nothing of brokers.
+//!
+//! [`read`] takes files to their end. A [`Reader`] made by [`Reader::follow`] goes on as they grow.
+
+mod event;
+mod evidence;
+mod findings;
+mod input;
+mod parse;
+mod rules;
+mod summary;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use self::event::Partition;
+pub(crate) use self::evidence::{Evidence, Logged};
+pub(crate) use self::input::{Reader, read};
+pub(crate) use self::parse::Zone;
+pub(crate) use self::rules::{DEDUPE_BUFFER_FULL, RULES};
+pub(crate) use self::summary::{BrokerLog, History, Pass, Summary};

@@ -1,0 +1,115 @@
+//! The findings that only a broker's log can give.
+
+use crate::model::Rule;
+
+pub(crate) const RULES: &[&Rule] = &[
+    &UNCLEANABLE_PARTITION,
+    &CLEANER_THREAD_DIED,
+    &LOG_DIR_OFFLINE,
+    &CLEANER_NO_PROGRESS,
+    &COMPACTION_FAILED,
+    &KEYLESS_RECORDS_DROPPED,
+    &DEDUPE_BUFFER_FULL,
+    &CHECKPOINT_RESET,
+    &COMPACTION_OVERDUE,
+];
+
+pub(super) static UNCLEANABLE_PARTITION: Rule = Rule {
+    code: "uncleanable-partition",
+    summary: "The cleaner hit an exception and gave up on a partition",
+    severity: "error",
+    what: "The broker's log marks the partition as uncleanable, and shows no restart and no pass over it since.",
+    why: "That replica is never compacted again, and on compact,delete its retention stops too. The broker logs \
+          this once, so the line rotates away while the mark stays.",
+    fix: "Remove the cause that the exception names, then restart the broker. A repair alone does not clear the \
+          mark, nor does a change of the cleaner's settings.",
+};
+
+pub(super) static CLEANER_THREAD_DIED: Rule = Rule {
+    code: "cleaner-thread-died",
+    summary: "A cleaner thread died",
+    severity: "error",
+    what: "A cleaner thread logged `Error due to`, and has not started again since.",
+    why: "The broker goes on serving and does not replace the thread. With the default of one thread, nothing on \
+          that broker is compacted, __consumer_offsets included.",
+    fix: "Remove the cause that the exception names, then restart the broker. A dynamic change of any \
+          log.cleaner setting also starts the threads again.",
+};
+
+pub(super) static LOG_DIR_OFFLINE: Rule = Rule {
+    code: "log-dir-offline",
+    summary: "An I/O error took a log directory offline",
+    severity: "error",
+    what: "The cleaner failed to read or write in a log directory, or was told to leave it, and the log shows no \
+           restart since.",
+    why: "Every replica in that directory is offline, and a broker with no other directory shuts down. A pass needs \
+          free space for the segments that it rewrites.",
+    fix: "Free space, or put right the permission, lock or disk that the exception names. Then restart the broker.",
+};
+
+pub(super) static CLEANER_NO_PROGRESS: Rule = Rule {
+    code: "cleaner-no-progress",
+    summary: "The cleaner works on a partition again and again, and gets no further",
+    severity: "warning",
+    what: "The last three passes over the partition all started at the same offset, or all ended with no summary \
+           and no reason.",
+    why: "What lies beyond that offset is not compacted, and the passes take I/O and time from other partitions.",
+    fix: "Look in server.log for a checkpoint that is reset or cannot be written, or for a full dedupe buffer. A \
+          topic that is deleted and made again between passes looks the same in log-cleaner.log alone.",
+};
+
+pub(super) static COMPACTION_FAILED: Rule = Rule {
+    code: "compaction-failed",
+    summary: "Redpanda's compaction stopped with an error",
+    severity: "warning",
+    what: "Redpanda logged an error while it mapped a partition's keys or ran its housekeeping, and the log shows \
+           no later success. Successes are logged at DEBUG.",
+    why: "Redpanda tries again, but until it succeeds old values and tombstones stay.",
+    fix: "If the error says that a segment could not be indexed, raise storage_compaction_key_map_memory. Run \
+          `cleanpoint check` to see whether the partition has been compacted since.",
+};
+
+pub(super) static KEYLESS_RECORDS_DROPPED: Rule = Rule {
+    code: "keyless-records-dropped",
+    summary: "The cleaner deleted records that had no key",
+    severity: "warning",
+    what: "A pass logged that it found invalid messages, which are records with a null key.",
+    why: "They are gone from that replica for good. They date from before the topic's policy became compact.",
+    fix: "If such records matter, set cleanup.policy=delete before the cleaner reaches other partitions and \
+          replicas, and copy them out.",
+};
+
+pub(crate) static DEDUPE_BUFFER_FULL: Rule = Rule {
+    code: "dedupe-buffer-full",
+    summary: "There are more dirty keys than one pass can map",
+    severity: "info",
+    what: "In a scan, the part of the log that is surely dirty holds more distinct keys than a cleaner thread's \
+           share of the dedupe buffer. In a cleaner log, a pass ended short of the offset that it set out for, \
+           or shows 90% buffer use, the default limit.",
+    why: "The rest waits for later passes, each of which rewrites the clean part of the log again. Nothing is \
+          lost, and Kafka gives no warning.",
+    fix: "Raise log.cleaner.dedupe.buffer.size. It is split between the threads, takes 24 bytes a key and comes \
+          out of the heap.",
+};
+
+pub(super) static CHECKPOINT_RESET: Rule = Rule {
+    code: "checkpoint-reset",
+    summary: "The cleaner's checkpoint lay outside the log",
+    severity: "info; warning when it lay beyond the end",
+    what: "The cleaner logged that it starts again from the log start offset.",
+    why: "A checkpoint below the start follows retention or DeleteRecords, and is harmless. One beyond the end \
+          means that the replica was truncated or replaced.",
+    fix: "The next pass writes a new checkpoint. If the old one lay beyond the end, compare the replicas with \
+          `cleanpoint check --replicas all`.",
+};
+
+pub(super) static COMPACTION_OVERDUE: Rule = Rule {
+    code: "compaction-overdue",
+    summary: "The cleaner reached a partition after max.compaction.lag.ms had passed",
+    severity: "info",
+    what: "After a pass the cleaner logged its longest delay beyond the maximum lag, over all the broker's \
+           partitions. The active segment is not counted.",
+    why: "Old values outlive the limit by that much. A short delay is normal, since passing the limit is what \
+          makes a partition eligible.",
+    fix: "If the delay is too long, lower max.compaction.lag.ms by as much, or raise log.cleaner.threads.",
+};

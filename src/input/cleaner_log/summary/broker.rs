@@ -1,0 +1,277 @@
+//! The state of one broker's cleaner, as its log tells it.
+
+use std::collections::BTreeMap;
+
+use super::history::{Ending, History, Mark, Pass};
+use crate::Millis;
+use crate::input::cleaner_log::event::{
+    BrokerEvent, CheckpointReset, Event, Overdue, Partition, PartitionEvent, Thread, ThreadEvent,
+};
+
+/// A change of settings restarts the cleaner at once, and no JVM starts as fast as this.
+const SHORTEST_RESTART: Millis = 2_000;
+const MOST_THREADS: Thread = 256;
+const MOST_DIRS: usize = 256;
+
+#[derive(Debug, Default)]
+pub(crate) struct BrokerLog {
+    pub name: String,
+    /// From the name, or from the line that a broker logs when it has started.
+    pub id: Option<i32>,
+    pub partitions: BTreeMap<Partition, History>,
+    /// The passes that are under way where the log ends.
+    running: BTreeMap<Thread, Pass>,
+    pub dead_threads: BTreeMap<Thread, Death>,
+    pub offline_dirs: BTreeMap<String, OfflineDir>,
+    pub worst_overdue: Option<Overdue>,
+    /// The last reset that named no partition, and how many there were.
+    pub unplaced_resets: Option<(CheckpointReset, u64)>,
+    /// The same for Redpanda's errors.
+    pub unplaced_failures: Option<(String, u64)>,
+    /// How often the cleaner was restarted by a change of its settings.
+    pub reconfigurations: u64,
+    last_cleaned: BTreeMap<Thread, Partition>,
+    stop: Stop,
+    pid: Option<u32>,
+}
+
+/// What is known of the cleaner's last stop.
+#[derive(Debug, Default, Clone, Copy, PartialEq)]
+enum Stop {
+    #[default]
+    NotSeen,
+    At(Option<Millis>),
+    ForNewSettings,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Death {
+    pub time: Option<Millis>,
+    pub exception: Option<String>,
+    pub working_on: Option<Partition>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct OfflineDir {
+    pub time: Option<Millis>,
+    pub partition: Option<Partition>,
+    pub cause: Option<String>,
+}
+
+impl BrokerLog {
+    pub(super) fn new(name: &str, is_path: bool) -> Self {
+        // Amazon MSK's streams end in `-Broker-2`.
+        let id = name.rsplit("-Broker-").next().and_then(|id| id.parse().ok()).filter(|_| !is_path);
+        Self { name: name.to_owned(), id, ..Self::default() }
+    }
+
+    pub fn is_cleaning(&self, partition: &Partition) -> bool {
+        self.running.values().any(|pass| pass.partition == *partition)
+    }
+
+    /// Returns the pass that the event completes.
+    pub(super) fn apply(&mut self, event: Event, time: Option<Millis>, pid: Option<u32>) -> Option<Pass> {
+        if pid.is_some_and(|pid| self.pid.replace(pid).is_some_and(|earlier| earlier != pid)) {
+            self.restart();
+        }
+        match event {
+            Event::Thread(thread @ ..MOST_THREADS, event) => return self.of_thread(thread, event, time),
+            Event::Partition(partition, event) => return self.of_partition(partition, event, time),
+            Event::Broker(event) => self.of_broker(event, time),
+            Event::Thread(..) | Event::Routine | Event::SummaryEdge | Event::Unparsed(_) => {}
+        }
+        None
+    }
+
+    fn of_thread(&mut self, thread: Thread, event: ThreadEvent, time: Option<Millis>) -> Option<Pass> {
+        match event {
+            ThreadEvent::Started => {
+                self.end_pass(thread, Ending::CleanerStopped);
+                self.dead_threads.remove(&thread);
+            }
+            // A thread logs `Stopped` after its death too, which is no stop of the cleaner.
+            ThreadEvent::Stopping
+                if self.dead_threads.contains_key(&thread) && self.stop == Stop::NotSeen => {}
+            ThreadEvent::Stopping => self.note_stop(time),
+            ThreadEvent::Died(exception) => {
+                let working_on = self.end_pass(thread, Ending::ThreadDied);
+                let working_on = working_on.or_else(|| partition_of_segment(exception.as_deref()?));
+                self.dead_threads.insert(thread, Death { time, exception, working_on });
+            }
+            ThreadEvent::PassBegun(partition) => {
+                self.end_pass(thread, Ending::Unexplained);
+                // The cleaner never picks a marked partition, so the mark has gone in a way that was not logged.
+                self.history(&partition).clear_mark();
+                self.pass(thread, partition).started = time;
+            }
+            ThreadEvent::MapPlanned(partition, end) => self.pass(thread, partition).planned_end = Some(end),
+            ThreadEvent::MapFull => self.running.get_mut(&thread)?.buffer_full = true,
+            ThreadEvent::Working(partition) => _ = self.pass(thread, partition),
+            ThreadEvent::SegmentCleaned { partition, discards_tombstones, horizon } => {
+                let pass = self.pass(thread, partition);
+                pass.discarded_tombstones = pass.discarded_tombstones.max(Some(discards_tombstones));
+                pass.tombstone_horizon = horizon;
+            }
+            ThreadEvent::Swapped { log, segments, bytes } => {
+                let pass = self.pass(thread, log.partition.clone());
+                pass.bytes = bytes.map(|bytes| bytes.plus(pass.bytes.unwrap_or_default()));
+                (pass.segments, pass.log) = (pass.segments.saturating_add(segments), Some(log));
+            }
+            ThreadEvent::BuffersGrown(bytes) => self.running.get_mut(&thread)?.io_buffer_bytes = Some(bytes),
+            ThreadEvent::OffsetOverflow => _ = self.end_pass(thread, Ending::OffsetOverflow),
+            ThreadEvent::PassCompleted(partition, figures) => {
+                self.pass(thread, partition.clone()).complete(figures, time);
+                let pass = self.running.remove(&thread)?;
+                self.history(&partition).add_pass(&pass);
+                self.last_cleaned.insert(thread, partition);
+                return Some(pass);
+            }
+            ThreadEvent::KeylessDropped(count) => {
+                let history = self.partitions.get_mut(self.last_cleaned.get(&thread)?)?;
+                history.keyless_dropped = history.keyless_dropped.saturating_add(count);
+            }
+            ThreadEvent::Overdue(now) => {
+                self.worst_overdue =
+                    self.worst_overdue.filter(|worst| worst.max_delay > now.max_delay).or(Some(now));
+            }
+            ThreadEvent::Uncleanable(log, exception) => {
+                self.end_passes_of(&log.partition, Ending::Uncleanable);
+                let history = self.history(&log.partition);
+                history.mark = Some(Box::new(Mark { time, log, exception }));
+            }
+        }
+        None
+    }
+
+    fn of_partition(
+        &mut self,
+        partition: Partition,
+        event: PartitionEvent,
+        time: Option<Millis>,
+    ) -> Option<Pass> {
+        match event {
+            PartitionEvent::Rolled => self.partitions.entry(partition).or_default().rolls += 1,
+            PartitionEvent::RetentionDeleted { segments } => {
+                self.partitions.entry(partition).or_default().retention_deleted_segments +=
+                    u64::from(segments);
+            }
+            PartitionEvent::Aborted => self.end_passes_of(&partition, Ending::Aborted),
+            PartitionEvent::Deleted => {
+                self.end_passes_of(&partition, Ending::Aborted);
+                self.partitions.get_mut(&partition)?.delete();
+            }
+            PartitionEvent::CheckpointReset(reset) => {
+                let history = self.history(&partition);
+                history.checkpoint_resets += 1;
+                history.last_reset = Some(Box::new(reset));
+            }
+            PartitionEvent::CleanableRange(range) => {
+                self.history(&partition).cleanable = Some(Box::new(range))
+            }
+            PartitionEvent::Rewritten(bytes) => {
+                let pass = Pass::new(&self.name, partition, None);
+                let pass = Pass { finished: time, bytes: Some(bytes), segments: 1, ..pass };
+                self.history(&pass.partition).add_pass(&pass);
+                return Some(pass);
+            }
+            PartitionEvent::MapBuilt => self.history(&partition).failure = None,
+            PartitionEvent::MapTooSmall => self.history(&partition).full_buffer_passes += 1,
+            PartitionEvent::Failed(error) => self.history(&partition).failure = Some(error),
+        }
+        None
+    }
+
+    fn of_broker(&mut self, event: BrokerEvent, time: Option<Millis>) {
+        match event {
+            BrokerEvent::Starting => self.restart(),
+            BrokerEvent::Identified(id) => self.id = self.id.or(Some(id)),
+            BrokerEvent::CleanerReconfigured => self.stop = Stop::ForNewSettings,
+            BrokerEvent::CleanerStopping => self.note_stop(time),
+            BrokerEvent::CleanerStarting => self.start_cleaner(time),
+            BrokerEvent::DirOffline { dir, partition, cause } => {
+                if let Some(partition) = &partition {
+                    self.end_passes_of(partition, Ending::DirOffline);
+                }
+                // The first line has the cause, and later ones follow from it.
+                if self.offline_dirs.len() < MOST_DIRS {
+                    self.offline_dirs.entry(dir).or_insert(OfflineDir { time, partition, cause });
+                }
+            }
+            BrokerEvent::CheckpointReset(reset) => tally(&mut self.unplaced_resets, reset),
+            BrokerEvent::Failed(error) => tally(&mut self.unplaced_failures, error),
+        }
+    }
+
+    fn note_stop(&mut self, time: Option<Millis>) {
+        if self.stop != Stop::ForNewSettings {
+            self.stop = Stop::At(time);
+        }
+    }
+
+    /// A change of settings logs the same lines as a restart, and revives the threads, but keeps the marks.
+    fn start_cleaner(&mut self, time: Option<Millis>) {
+        let stop = std::mem::take(&mut self.stop);
+        if stop != Stop::NotSeen {
+            self.end_all_passes(Ending::CleanerStopped);
+        }
+        match stop {
+            Stop::NotSeen => self.restart(),
+            Stop::At(Some(stopped)) if time.is_some_and(|now| now - stopped >= SHORTEST_RESTART) => {
+                self.restart()
+            }
+            Stop::At(_) | Stop::ForNewSettings => self.reconfigurations += 1,
+        }
+        self.dead_threads.clear();
+    }
+
+    fn restart(&mut self) {
+        self.end_all_passes(Ending::BrokerRestarted);
+        self.partitions.values_mut().for_each(History::clear_mark);
+        self.dead_threads.clear();
+        self.offline_dirs.clear();
+        self.stop = Stop::NotSeen;
+    }
+
+    fn history(&mut self, partition: &Partition) -> &mut History {
+        let history = self.partitions.entry(partition.clone()).or_default();
+        history.is_compacted = true;
+        history
+    }
+
+    /// The thread's pass over this partition, which starts here if the log lacks its first lines.
+    fn pass(&mut self, thread: Thread, partition: Partition) -> &mut Pass {
+        if self.running.get(&thread).is_none_or(|pass| pass.partition != partition) {
+            self.end_pass(thread, Ending::Unexplained);
+            self.history(&partition);
+            self.dead_threads.remove(&thread);
+        }
+        self.running.entry(thread).or_insert_with(|| Pass::new(&self.name, partition, Some(thread)))
+    }
+
+    fn end_pass(&mut self, thread: Thread, ending: Ending) -> Option<Partition> {
+        let Pass { partition, .. } = self.running.remove(&thread)?;
+        self.history(&partition).add_unfinished(ending);
+        Some(partition)
+    }
+
+    fn end_passes_of(&mut self, partition: &Partition, ending: Ending) {
+        while let Some((&thread, _)) = self.running.iter().find(|(_, pass)| pass.partition == *partition) {
+            self.end_pass(thread, ending);
+        }
+    }
+
+    fn end_all_passes(&mut self, ending: Ending) {
+        while let Some(&thread) = self.running.keys().next() {
+            self.end_pass(thread, ending);
+        }
+    }
+}
+
+fn tally<T>(slot: &mut Option<(T, u64)>, latest: T) {
+    *slot = Some((latest, slot.as_ref().map_or(1, |(_, count)| count + 1)));
+}
+
+/// Kafka 0.10 names the segment that was too much for it: `... in segment topic-0/000.log ...`.
+fn partition_of_segment(exception: &str) -> Option<Partition> {
+    Partition::parse(exception.split_once(" segment ")?.1.split_once('/')?.0)
+}

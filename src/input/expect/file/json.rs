@@ -1,0 +1,258 @@
+//! JSON objects with a key and a value: one a line, indented, or in one array.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::lines::Lines;
+use super::{Emit, FileOptions, LONGEST_RECORD, Row, Wanted};
+use crate::input::expect::KeyEncoding;
+use crate::input::expect::encoding::from_base64;
+use crate::input::expect::error::{Located, Problem};
+
+pub(super) fn read(
+    lines: &mut Lines<'_>,
+    options: &FileOptions,
+    wanted: Wanted,
+    emit: &mut Emit<'_>,
+) -> Result<(), Located> {
+    let (mut splitter, mut scratch) = (Splitter::default(), Vec::new());
+    let is_plain = options.key_encoding == KeyEncoding::Text && wanted == Wanted::KeysAndValues;
+    while let Some(line) = lines.next()? {
+        if is_plain
+            && splitter.depth == 0
+            && let Some((key, value)) = exported(line.bytes, &mut scratch)
+        {
+            emit(Row { line: line.number, key, value: Some(value) })
+                .map_err(|problem| problem.at(line.number))?;
+            continue;
+        }
+        let mut each = |line, object: &[u8]| row(line, object, options.key_encoding, wanted, emit);
+        // Nearly every line is one whole object, and needs no splitting. A row that fails is not emitted.
+        let whole = splitter.depth == 0 && matches!(line.bytes, [b'{', .., b'}']);
+        if !whole || each(line.number, line.bytes).is_err() {
+            splitter.feed(line.number, line.bytes, &mut each)?;
+        }
+    }
+    splitter.finish()
+}
+
+/// The key and value of a line just as `export` writes it, which is what large files hold. The general parser
+/// reads each string three times, and gets whatever this does not take.
+fn exported<'a>(line: &'a [u8], value: &'a mut Vec<u8>) -> Option<(&'a [u8], &'a [u8])> {
+    let rest = line.strip_prefix(br#"{"key":""#)?.strip_suffix(br#""}"#)?;
+    let (key, rest) = rest.split_at(memchr::memchr2(b'"', b'\\', rest)?);
+    let escaped = rest.strip_prefix(br#"","value":""#)?;
+    let (least, most) =
+        line.iter().fold((u8::MAX, 0), |(least, most), byte| (least.min(*byte), most.max(*byte)));
+    if least < b' ' || (!most.is_ascii() && str::from_utf8(line).is_err()) {
+        return None;
+    }
+    value.resize(value.len().max(escaped.len()), 0);
+    // Quotes are every few bytes in a value that is JSON itself, so the loop has no branch on them.
+    let (mut length, mut after_backslash, mut is_other) = (0, false, false);
+    for &byte in escaped {
+        let (is_quote, is_backslash) = (byte == b'"', byte == b'\\');
+        is_other |= (after_backslash != is_quote) & !is_backslash;
+        after_backslash = is_backslash & !after_backslash;
+        value[length] = byte;
+        length += usize::from(!after_backslash);
+    }
+    (!is_other && !after_backslash).then(|| (key, &value[..length]))
+}
+
+/// Finds where each object ends, so that a large document is never held whole.
+#[derive(Default)]
+struct Splitter {
+    object: Vec<u8>,
+    first_line: u64,
+    depth: usize,
+    /// The line of the `[` that is still open.
+    array: Option<u64>,
+}
+
+impl Splitter {
+    fn feed(
+        &mut self,
+        line: u64,
+        bytes: &[u8],
+        each: &mut impl FnMut(u64, &[u8]) -> Result<(), Problem>,
+    ) -> Result<(), Located> {
+        let (mut in_string, mut escaped) = (false, false);
+        for &byte in bytes {
+            if self.depth == 0 {
+                match (byte, self.array) {
+                    (b'{', _) => (self.first_line, self.depth, self.object) = (line, 1, vec![byte]),
+                    (b'[', None) => self.array = Some(line),
+                    (b']', Some(_)) => self.array = None,
+                    (b',' | b' ' | b'\t' | b'\r', _) => {}
+                    _ => return Err(Problem::Json("this is not a JSON object".into()).at(line)),
+                }
+                continue;
+            }
+            self.object.push(byte);
+            match byte {
+                _ if escaped => escaped = false,
+                b'\\' => escaped = in_string,
+                b'"' => in_string = !in_string,
+                b'{' if !in_string => self.depth += 1,
+                b'}' if !in_string => self.depth -= 1,
+                _ => {}
+            }
+            if self.depth == 0 {
+                each(self.first_line, &self.object).map_err(|problem| problem.at(self.first_line))?;
+            }
+        }
+        self.object.push(b'\n');
+        match self.object.len() {
+            _ if in_string => Err(Problem::Json("a string is not closed".into()).at(line)),
+            length if length > LONGEST_RECORD => Err(Problem::TooLong.at(self.first_line)),
+            _ => Ok(()),
+        }
+    }
+
+    fn finish(&self) -> Result<(), Located> {
+        match (self.depth, self.array) {
+            (1.., _) => Err(Problem::Json("the object is not closed".into()).at(self.first_line)),
+            (0, Some(line)) => Err(Problem::Json("the array is not closed".into()).at(line)),
+            (0, None) => Ok(()),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Fields<'a> {
+    #[serde(default, borrow, alias = "Key", alias = "KEY")]
+    key: Option<&'a RawValue>,
+    #[serde(default, borrow)]
+    key_base64: Option<&'a RawValue>,
+    #[serde(
+        default,
+        borrow,
+        deserialize_with = "null_too",
+        alias = "payload",
+        alias = "Value",
+        alias = "VALUE"
+    )]
+    value: Option<&'a RawValue>,
+    #[serde(default, borrow, deserialize_with = "null_too")]
+    value_base64: Option<&'a RawValue>,
+}
+
+/// Keeps `null` apart from a field that is not there.
+fn null_too<'de, D: Deserializer<'de>>(field: D) -> Result<Option<&'de RawValue>, D::Error> {
+    Deserialize::deserialize(field).map(Some)
+}
+
+fn row(
+    line: u64,
+    object: &[u8],
+    encoding: KeyEncoding,
+    wanted: Wanted,
+    emit: &mut Emit<'_>,
+) -> Result<(), Problem> {
+    let Ok(object) = str::from_utf8(object) else { return binary_row(line, object, emit) };
+    let fields: Fields<'_> = serde_json::from_str(object).map_err(invalid)?;
+    let typed;
+    let key = match (fields.key, fields.key_base64) {
+        (Some(_), Some(_)) => return Err(Problem::BothForms("key")),
+        (Some(key), None) => {
+            typed = text(key)?;
+            encoding.decode(&typed)?
+        }
+        (None, Some(key)) => from_base64(&text(key)?).ok_or(Problem::Base64("key_base64"))?.into(),
+        (None, None) => return Err(Problem::NoKey),
+    };
+    if wanted == Wanted::Keys {
+        return emit(Row { line, key: &key, value: None });
+    }
+    fields.value.or(fields.value_base64).ok_or(Problem::NoValue)?;
+    match [fields.value, fields.value_base64].map(|field| field.filter(|raw| raw.get() != "null")) {
+        [Some(_), Some(_)] => Err(Problem::BothForms("value")),
+        [Some(value), None] => emit(Row { line, key: &key, value: Some(text(value)?.as_bytes()) }),
+        [None, Some(value)] => {
+            let value = from_base64(&text(value)?).ok_or(Problem::Base64("value_base64"))?;
+            emit(Row { line, key: &key, value: Some(&value) })
+        }
+        [None, None] => emit(Row { line, key: &key, value: None }),
+    }
+}
+
+/// A string's contents. Anything else stands for its own text, exactly as written.
+fn text(raw: &RawValue) -> Result<Cow<'_, str>, Problem> {
+    match raw.get().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(inner) if inner.contains('\\') => {
+            serde_json::from_str::<String>(raw.get()).map(Cow::Owned).map_err(invalid)
+        }
+        inner => Ok(Cow::Borrowed(inner.unwrap_or(raw.get()))),
+    }
+}
+
+/// `kcat -J` copies a record's bytes into its strings, UTF-8 or not. In any other file they mean a legacy
+/// code page.
+fn binary_row(line: u64, object: &[u8], emit: &mut Emit<'_>) -> Result<(), Problem> {
+    #[derive(Deserialize)]
+    struct Kcat {
+        key: Option<RawString>,
+        // Naming the function makes the field required, which tells kcat's lines from others.
+        #[serde(deserialize_with = "Option::deserialize")]
+        payload: Option<RawString>,
+    }
+    let record: Kcat = serde_json::from_slice(object).map_err(|_| Problem::NotUtf8)?;
+    let value = record.payload.as_ref().map(|payload| &payload.0[..]);
+    emit(Row { line, key: &record.key.ok_or(Problem::NoKey)?.0, value })
+}
+
+struct RawString(Vec<u8>);
+
+impl<'de> Deserialize<'de> for RawString {
+    fn deserialize<D: Deserializer<'de>>(field: D) -> Result<Self, D::Error> {
+        struct Bytes;
+        impl serde::de::Visitor<'_> for Bytes {
+            type Value = RawString;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("a string")
+            }
+
+            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<RawString, E> {
+                Ok(RawString(bytes.to_vec()))
+            }
+        }
+        field.deserialize_bytes(Bytes)
+    }
+}
+
+fn invalid(error: serde_json::Error) -> Problem {
+    let message = error.to_string();
+    // The position that serde_json adds counts from the object, not from the file.
+    let cause = message.rsplit_once(" at line ").map_or(&message[..], |(cause, _)| cause);
+    Problem::Json(format!("the JSON is not valid: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_short_cut_agrees_with_serde_json_wherever_it_answers() {
+        let (mut random, mut answered) = (fastrand::Rng::with_seed(2), 0);
+        for _ in 0..20_000 {
+            let mut text = |most| -> String {
+                let parts = ["a", "é", "n", "\\", "\"", "\\\"", "\\\\", "\t", "}"];
+                (0..random.usize(..most)).map(|_| random.choice(parts).unwrap()).collect()
+            };
+            let line = format!(r#"{{"key":"{}","value":"{}"}}"#, text(3), text(6));
+            if let Some((key, value)) = exported(line.as_bytes(), &mut Vec::new()) {
+                let parsed: serde_json::Value = serde_json::from_str(&line).expect(&line);
+                assert_eq!(
+                    [key, value],
+                    ["key", "value"].map(|name| parsed[name].as_str().unwrap().as_bytes())
+                );
+                answered += 1;
+            }
+        }
+        assert!(answered > 2_000);
+    }
+}

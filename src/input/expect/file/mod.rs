@@ -1,0 +1,162 @@
+//! Files of keys, or of keys and values, as people save them.
+
+mod cells;
+mod json;
+mod layout;
+mod lines;
+mod plain;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use self::layout::Layout;
+use self::lines::Lines;
+use super::KeyEncoding;
+use super::error::{Located, Problem};
+use crate::{Result, text};
+
+/// The most bytes of one line, or of one record that spans lines.
+pub(super) const LONGEST_RECORD: usize = 64 << 20;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum FileFormat {
+    /// Tell from the name and the first lines
+    #[default]
+    Auto,
+    /// JSON objects with key and value fields
+    Jsonl,
+    /// A table with a header row, in any common separator
+    Csv,
+    /// One key, or one key and value, a line, taken exactly as written
+    Lines,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct FileOptions {
+    pub format: FileFormat,
+    pub key_encoding: KeyEncoding,
+    /// For plain lines. A tab unless given.
+    pub key_separator: Option<String>,
+    /// The value that stands for a delete, outside JSON.
+    pub null_marker: Option<String>,
+    pub key_column: Option<String>,
+    pub value_column: Option<String>,
+    /// An expected state may have no row. A key list never may.
+    pub allow_empty: bool,
+}
+
+pub(crate) struct Input {
+    pub(super) name: String,
+    pub(super) bytes: Box<dyn Read>,
+}
+
+impl Input {
+    /// `-` is standard input.
+    pub fn open(path: &Path) -> Result<Self> {
+        if path == Path::new("-") {
+            return Ok(Self::new("standard input", io::stdin().lock()));
+        }
+        let name = path.display().to_string();
+        match File::open(path) {
+            Ok(file) => Ok(Self::new(&name, file)),
+            Err(cause) => Err(Located::from(cause).in_file(&name)),
+        }
+    }
+
+    /// The name's extension is a hint at the format.
+    pub fn new(name: &str, bytes: impl Read + 'static) -> Self {
+        Self { name: name.to_owned(), bytes: Box::new(bytes) }
+    }
+}
+
+/// One write, or in a key list one key.
+pub(super) struct Row<'a> {
+    pub line: u64,
+    pub key: &'a [u8],
+    pub value: Option<&'a [u8]>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Wanted {
+    Keys,
+    KeysAndValues,
+}
+
+type Emit<'a> = dyn FnMut(Row<'_>) -> Result<(), Problem> + 'a;
+
+/// Hands over every row in order, or fails at the first that is broken. A file without rows fails too,
+/// unless that is allowed.
+pub(super) fn read(
+    name: &str,
+    bytes: impl Read,
+    options: &FileOptions,
+    wanted: Wanted,
+    mut emit: impl FnMut(Row<'_>) -> Result<(), Problem>,
+) -> Result<()> {
+    let mut rows = 0_u64;
+    let mut counting = |row: Row<'_>| {
+        rows += 1;
+        emit(row)
+    };
+    let outcome =
+        Lines::open(bytes).and_then(|mut lines| match Layout::detect(name, lines.head(), options, wanted)? {
+            Layout::Json => json::read(&mut lines, options, wanted, &mut counting),
+            Layout::Table(header) => table::read(&mut lines, &header, options, &mut counting),
+            Layout::Plain => plain::read(&mut lines, options, wanted, &mut counting),
+        });
+    match outcome {
+        Ok(()) if rows == 0 && wanted == Wanted::Keys => Err(Located::from(Problem::Empty).in_file(name)),
+        Ok(()) if rows == 0 && !options.allow_empty => Err(Located::from(Problem::EmptyState).in_file(name)),
+        outcome => outcome.map_err(|located| located.in_file(name)),
+    }
+}
+
+/// The same for rows that come from a program.
+pub(super) fn replay<'a>(
+    name: &str,
+    rows: impl IntoIterator<Item = (&'a [u8], Option<&'a [u8]>)>,
+    mut emit: impl FnMut(Row<'_>) -> Result<(), Problem>,
+) -> Result<()> {
+    let mut rows = (1..).zip(rows).peekable();
+    rows.peek().ok_or_else(|| Located::from(Problem::Empty).in_file(name))?;
+    rows.try_for_each(|(line, (key, value))| {
+        emit(Row { line, key, value }).map_err(|problem| problem.at(line).in_file(name))
+    })
+}
+
+/// A key of a list loses the white space around it. That is safe: if the topic has the padded key, it is found
+/// as a look-alike.
+fn listed_key<'a>(key: &'a str, options: &FileOptions) -> Result<&'a str, Problem> {
+    refuse_damaged(key.trim(), options).map(|()| key.trim())
+}
+
+/// Refuses a key that bears the marks of a spreadsheet, an editor or a terminal. Looked for as it stands, it
+/// would be reported absent while the key that was meant is still there.
+fn refuse_damaged(key: &str, options: &FileOptions) -> Result<(), Problem> {
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let rounded = key.split_once("E+").is_some_and(|(digits, power)| {
+        let digits = digits.split_once(['.', ',']).unwrap_or((digits, "0"));
+        digits.0.len() == 1 && [digits.0, digits.1, power].into_iter().all(is_digits)
+    });
+    // The two joiners belong to Persian and to emoji.
+    let is_invisible = |c| {
+        matches!(c, '\u{a0}' | '\u{202f}')
+            || (text::is_unprintable(c) && !matches!(c, '\u{200c}' | '\u{200d}'))
+    };
+    let is_accent = |c| matches!(c, '\u{300}'..='\u{36f}');
+    let mark = match options.key_encoding {
+        KeyEncoding::Text if key.trim() != key => "has white space around it",
+        KeyEncoding::Text if key.contains(char::is_control) => "holds a tab or another control character",
+        KeyEncoding::Text if key.contains(is_invisible) => "holds a no-break space or an invisible character",
+        KeyEncoding::Text if key.contains(is_accent) => "holds an accent as a separate character",
+        KeyEncoding::Text if key.contains('\u{fffd}') => "holds U+FFFD, the sign of a lost character",
+        KeyEncoding::Text if key.starts_with("=\"") && key.ends_with('"') => "is a spreadsheet formula",
+        _ if rounded => "is a number that a spreadsheet has rounded to E notation",
+        _ => return Ok(()),
+    };
+    Err(Problem::Suspect(mark))
+}

@@ -1,0 +1,193 @@
+//! CSV and its relatives: a header row, perhaps under a title, and then one row a key.
+
+use std::borrow::Cow;
+
+use super::cells::{Cell, Cells, Dialect};
+use super::lines::{Line, Lines};
+use super::{Emit, FileOptions, LONGEST_RECORD, Row, Wanted, listed_key, refuse_damaged};
+use crate::input::expect::encoding::from_base64;
+use crate::input::expect::error::{Located, Problem};
+
+const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
+
+pub(super) struct Header {
+    /// The lines up to this one hold no data.
+    line: u64,
+    dialect: Dialect,
+    width: usize,
+    key: Column,
+    value: Option<Column>,
+}
+
+#[derive(Clone, Copy)]
+struct Column {
+    index: usize,
+    base64: bool,
+}
+
+impl Header {
+    /// For a single column of keys that has no name.
+    pub fn implied() -> Self {
+        let dialect = Dialect { separator: ',', padded: false };
+        Self { line: 0, dialect, width: 1, key: Column { index: 0, base64: false }, value: None }
+    }
+
+    pub fn find(head: &[Line<'_>], options: &FileOptions, wanted: Wanted) -> Result<Option<Self>, Located> {
+        let given = options.key_separator.as_ref().and_then(|separator| separator.parse().ok());
+        for (above, line) in head.iter().enumerate() {
+            let text = String::from_utf8_lossy(line.bytes);
+            for separator in given.into_iter().chain(SEPARATORS) {
+                let dialect = Dialect { separator, padded: text.contains(&format!("{separator} ")) };
+                let Some(cells) = Cells::of(&text, dialect) else { continue };
+                let header = Self::named(&cells, line.number, dialect, options, wanted);
+                let Some(header) = header.map_err(|problem| problem.at(line.number))? else { continue };
+                if !is_title(&head[..above], dialect, cells.filled()) {
+                    return Err(Problem::DataAboveHeader.at(line.number));
+                }
+                return Ok(Some(header));
+            }
+        }
+        Ok(None)
+    }
+
+    fn named(
+        cells: &Cells,
+        line: u64,
+        dialect: Dialect,
+        options: &FileOptions,
+        wanted: Wanted,
+    ) -> Result<Option<Self>, Problem> {
+        let Some(key) = Column::find(cells, options.key_column.as_deref(), &["key"])? else {
+            return Ok(None);
+        };
+        let value = match wanted {
+            Wanted::Keys => None,
+            Wanted::KeysAndValues => {
+                match Column::find(cells, options.value_column.as_deref(), &["value", "payload"])? {
+                    None => return Ok(None),
+                    value => value,
+                }
+            }
+        };
+        Ok(Some(Self { line, dialect, width: cells.iter().len(), key, value }))
+    }
+}
+
+impl Column {
+    fn find(cells: &Cells, chosen: Option<&str>, usual: &[&str]) -> Result<Option<Self>, Problem> {
+        let simplify =
+            |name: &str| name.to_lowercase().replace(|c: char| c.is_whitespace() || "_-".contains(c), "");
+        for name in chosen.as_ref().map_or(usual, std::slice::from_ref) {
+            let mut matches = cells.iter().enumerate().filter_map(|(index, cell)| {
+                match simplify(cell.text).strip_prefix(&simplify(name))? {
+                    "" => Some(Self { index, base64: false }),
+                    "base64" => Some(Self { index, base64: true }),
+                    _ => None,
+                }
+            });
+            match (matches.next(), matches.next()) {
+                (None, _) => {}
+                (column, None) => return Ok(column),
+                _ => return Err(Problem::RepeatedColumn((*name).to_owned())),
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Whether the rows above a header can be passed over without losing data.
+fn is_title(above: &[Line<'_>], dialect: Dialect, header_cells: usize) -> bool {
+    let filled = |line: &Line<'_>| {
+        Cells::of(&String::from_utf8_lossy(line.bytes), dialect).map_or(1, |cells| cells.filled())
+    };
+    let is_remark = |line: &Line<'_>| line.bytes.starts_with(b"#") || line.bytes.starts_with(b"sep=");
+    above.last().is_some_and(|line| filled(line) == 0)
+        || above.iter().all(|line| is_remark(line) || filled(line) < header_cells)
+}
+
+/// Completes "no row names".
+pub(super) fn column_names(options: &FileOptions, wanted: Wanted) -> String {
+    let key = options.key_column.as_deref().unwrap_or("key");
+    match wanted {
+        Wanted::Keys => format!("the column {key:?}"),
+        Wanted::KeysAndValues => {
+            format!("the columns {key:?} and {:?}", options.value_column.as_deref().unwrap_or("value"))
+        }
+    }
+}
+
+/// The line that shows a list without a header to be a table. Keys may hold commas, so outside a file that is
+/// known to be a table it takes a row of what can only be column names.
+pub(super) fn row_of_several_columns(head: &[Line<'_>], is_table: bool) -> Option<u64> {
+    let is_name = |cell: Cell<'_>| cell.text.chars().all(|c| c.is_alphabetic() || " _-".contains(c));
+    let shows_it = |line: &&Line<'_>| {
+        let text = String::from_utf8_lossy(line.bytes);
+        let mut readings = [',', ';', '\t'].into_iter().map(|separator| Dialect { separator, padded: true });
+        readings.any(|dialect| {
+            Cells::of(&text, dialect).is_some_and(|cells| {
+                cells.filled() > 1 && (is_table || (line.number == 1 && cells.iter().all(is_name)))
+            })
+        })
+    };
+    head.iter().find(shows_it).map(|line| line.number)
+}
+
+pub(super) fn read(
+    lines: &mut Lines<'_>,
+    header: &Header,
+    options: &FileOptions,
+    emit: &mut Emit<'_>,
+) -> Result<(), Located> {
+    let (mut cells, mut first_line) = (Cells::default(), 0);
+    while let Some(line) = lines.next()? {
+        if line.number <= header.line {
+            continue;
+        }
+        if !cells.is_open() {
+            first_line = line.number;
+        }
+        let line_end = str::from_utf8(line.end).unwrap_or_default();
+        let outcome = match cells.feed(line.text()?, line_end, header.dialect) {
+            Ok(()) if cells.bytes() > LONGEST_RECORD => Err(Problem::TooLong),
+            Ok(()) if !cells.is_open() && cells.filled() > 0 => {
+                row(first_line, &cells, header, options, emit)
+            }
+            outcome => outcome,
+        };
+        outcome.map_err(|problem| problem.at(first_line))?;
+    }
+    if cells.is_open() { Err(Problem::Quote("is never closed").at(first_line)) } else { Ok(()) }
+}
+
+fn row(
+    line: u64,
+    cells: &Cells,
+    header: &Header,
+    options: &FileOptions,
+    emit: &mut Emit<'_>,
+) -> Result<(), Problem> {
+    let misfit = || Problem::Columns { found: cells.iter().len(), expected: header.width };
+    if cells.iter().len() < header.width || cells.iter().skip(header.width).any(|cell| !cell.is_blank()) {
+        return Err(misfit());
+    }
+    let cell = |column: Column| cells.iter().nth(column.index).unwrap_or_default();
+    let key = match cell(header.key) {
+        key if key.is_blank() => return Err(Problem::NoKey),
+        key if header.key.base64 => from_base64(key.text).ok_or(Problem::Base64("key_base64"))?.into(),
+        key if header.value.is_none() => options.key_encoding.decode(listed_key(key.text, options)?)?,
+        key => {
+            refuse_damaged(key.text, options).and_then(|()| Ok(options.key_encoding.decode(key.text)?))?
+        }
+    };
+    // Databases export a null as nothing, and an empty text as a pair of quotes.
+    let is_null = |cell: Cell<'_>| {
+        options.null_marker.as_deref() == Some(cell.text) && !(cell.quoted && cell.text.is_empty())
+    };
+    let value: Option<Cow<'_, [u8]>> = match header.value.map(|column| (cell(column), column.base64)) {
+        Some((value, _)) if is_null(value) => None,
+        Some((value, true)) => Some(from_base64(value.text).ok_or(Problem::Base64("value_base64"))?.into()),
+        Some((value, false)) => Some(value.text.as_bytes().into()),
+        None => None,
+    };
+    emit(Row { line, key: &key, value: value.as_deref() })
+}

@@ -1,0 +1,141 @@
+//! The state that a list of writes leaves behind. Values are kept as fingerprints.
+
+use std::collections::HashMap;
+use std::num::NonZeroU64;
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::error::Problem;
+use super::file::{self, FileOptions, Input, Row, Wanted};
+use super::table::KeyTable;
+use crate::Result;
+use crate::keys::KeyHash;
+use crate::keys::canonical_json::{self, NotJson};
+
+/// With `--show-values`, values are kept for the report until they take this much.
+const KEPT_BYTES: usize = 64 << 20;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct ValueRules {
+    /// Values that are JSON on both sides are compared as JSON. Others are still compared as bytes.
+    pub as_json: bool,
+    /// Keep expected values, so that a report can show them.
+    pub keep: bool,
+}
+
+/// Equal for values that count as equal.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Fingerprint(NonZeroU64);
+
+impl ValueRules {
+    pub fn fingerprint(self, value: &[u8], scratch: &mut Vec<u8>) -> Fingerprint {
+        self.try_fingerprint(value, scratch).unwrap_or_else(|| Fingerprint::of(value, false))
+    }
+
+    /// `None` for JSON that nests too deeply.
+    fn try_fingerprint(self, value: &[u8], scratch: &mut Vec<u8>) -> Option<Fingerprint> {
+        match self.as_json.then(|| canonical_json::write(value, scratch)) {
+            Some(Ok(())) => Some(Fingerprint::of(scratch, true)),
+            Some(Err(NotJson::TooDeep)) => None,
+            Some(Err(NotJson::Syntax)) | None => Some(Fingerprint::of(value, false)),
+        }
+    }
+}
+
+impl Fingerprint {
+    fn of(bytes: &[u8], is_json: bool) -> Self {
+        Self(NonZeroU64::new(xxh3_64_with_seed(bytes, is_json.into())).unwrap_or(NonZeroU64::MIN))
+    }
+}
+
+/// The last write of one key.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Expected {
+    pub line: u64,
+    /// `None` for a delete.
+    pub value: Option<Fingerprint>,
+    pub value_bytes: u32,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct ExpectedState {
+    pub name: String,
+    pub rules: ValueRules,
+    keys: KeyTable,
+    writes: Vec<Expected>,
+    kept: HashMap<usize, Box<[u8]>>,
+    kept_bytes: usize,
+    scratch: Vec<u8>,
+}
+
+impl ExpectedState {
+    pub fn read(input: Input, options: &FileOptions, rules: ValueRules) -> Result<Self> {
+        let mut state = Self { name: input.name.clone(), rules, ..Self::default() };
+        file::read(&input.name, input.bytes, options, Wanted::KeysAndValues, |row| state.write(row))?;
+        Ok(state)
+    }
+
+    /// For writes that come from a program. Their positions stand in for line numbers.
+    pub fn of<'a>(
+        name: &str,
+        writes: impl IntoIterator<Item = (&'a [u8], Option<&'a [u8]>)>,
+        rules: ValueRules,
+    ) -> Result<Self> {
+        let mut state = Self { name: name.to_owned(), rules, ..Self::default() };
+        file::replay(name, writes, |row| state.write(row))?;
+        Ok(state)
+    }
+
+    fn write(&mut self, Row { line, key, value }: Row<'_>) -> Result<(), Problem> {
+        let hash = KeyHash::of(key);
+        self.keys.prefetch(hash);
+        let fingerprint =
+            |value| self.rules.try_fingerprint(value, &mut self.scratch).ok_or(Problem::TooDeep);
+        let value_bytes = value.map_or(0, |value| u32::try_from(value.len()).unwrap_or(u32::MAX));
+        let write = Expected { line, value: value.map(fingerprint).transpose()?, value_bytes };
+        let number = self.keys.insert(key, hash);
+        match self.writes.get_mut(number) {
+            Some(earlier) => *earlier = write,
+            None => self.writes.push(write),
+        }
+        if self.rules.keep {
+            self.keep(number, value);
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, number: usize, value: Option<&[u8]>) {
+        self.kept_bytes -= self.kept.remove(&number).map_or(0, |earlier| earlier.len());
+        if let Some(value) = value.filter(|value| self.kept_bytes + value.len() <= KEPT_BYTES) {
+            self.kept_bytes += value.len();
+            self.kept.insert(number, value.into());
+        }
+    }
+
+    /// The last write of each key, by the key's number.
+    pub fn writes(&self) -> &[Expected] {
+        &self.writes
+    }
+
+    /// With the entry that each key gets when it is compared.
+    pub fn memory(&self) -> usize {
+        self.keys.memory() + 2 * size_of_val(&self.writes[..]) + self.kept_bytes
+    }
+
+    pub fn find(&self, hash: KeyHash) -> Option<usize> {
+        self.keys.find(hash)
+    }
+
+    /// A hint that the key is about to be looked up.
+    pub fn prefetch(&self, hash: KeyHash) {
+        self.keys.prefetch(hash);
+    }
+
+    pub fn key(&self, number: usize) -> &[u8] {
+        self.keys.key(number)
+    }
+
+    pub fn kept_value(&self, number: usize) -> Option<&[u8]> {
+        self.kept.get(&number).map(|value| &**value)
+    }
+}

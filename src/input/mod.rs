@@ -1,0 +1,4 @@
+//! Files that users bring: expected states, key lists and cleaner logs.
+
+pub(crate) mod cleaner_log;
+pub(crate) mod expect;

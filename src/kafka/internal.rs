@@ -1,0 +1,161 @@
+//! The records of `__consumer_offsets`.
+
+use crate::{Millis, Offset};
+
+pub(crate) const OFFSETS_TOPIC: &str = "__consumer_offsets";
+pub(crate) const TRANSACTIONS_TOPIC: &str = "__transaction_state";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum GroupKey<'a> {
+    Commit {
+        group: &'a str,
+        topic: &'a str,
+        partition: i32,
+    },
+    /// The state of a group of the classic protocol, with its members.
+    Classic {
+        group: &'a str,
+    },
+    /// A record of the consumer, share or Streams protocol. `detail` is a member id or a regex.
+    Newer {
+        kind: i16,
+        group: &'a str,
+        detail: Option<&'a str>,
+    },
+}
+
+/// The record type that says a member of a consumer, share or Streams group exists.
+pub(crate) const MEMBER_KINDS: [i16; 3] = [5, 10, 19];
+
+impl<'a> GroupKey<'a> {
+    pub fn parse(key: &'a [u8]) -> Option<Self> {
+        let mut key = Fields::new(key);
+        let (kind, group) = (key.i16()?, key.string()?);
+        let parsed = match kind {
+            0 | 1 => Self::Commit { group, topic: key.string()?, partition: key.i32()? },
+            2 => Self::Classic { group },
+            3 | 4 | 6 | 9 | 11 | 12 | 15 | 17 | 18 | 20 | 23 => Self::Newer { kind, group, detail: None },
+            5 | 7 | 8 | 10 | 13 | 14 | 16 | 19 | 21 | 22 => {
+                Self::Newer { kind, group, detail: Some(key.string()?) }
+            }
+            _ => return None,
+        };
+        key.rest.is_empty().then_some(parsed)
+    }
+
+    pub fn group(&self) -> &'a str {
+        let (Self::Commit { group, .. } | Self::Classic { group } | Self::Newer { group, .. }) = *self;
+        group
+    }
+
+    pub fn describe(&self) -> String {
+        match *self {
+            Self::Commit { group, topic, partition } => {
+                format!("commit of group {group} in {topic}-{partition}")
+            }
+            Self::Classic { group } => format!("state of group {group}"),
+            Self::Newer { kind, group, detail: None } => format!("record type {kind} of group {group}"),
+            Self::Newer { kind, group, detail: Some(detail) } => {
+                format!("record type {kind} of group {group} for {detail}")
+            }
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct CommitValue {
+    pub offset: Offset,
+    pub committed_at: Millis,
+    /// Only version 1 can carry its own deadline.
+    pub expires_at: Option<Millis>,
+}
+
+impl CommitValue {
+    pub fn parse(value: &[u8]) -> Option<Self> {
+        let (version, mut value) = Fields::versioned(value)?;
+        let offset = value.i64()?;
+        if version >= 3 {
+            value.i32()?;
+        }
+        value.bytes()?;
+        let committed_at = value.i64()?;
+        let expires_at = if version == 1 { Some(value.i64()?).filter(|time| *time >= 0) } else { None };
+        Some(Self { offset, committed_at, expires_at })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct ClassicGroupValue {
+    /// False for consumers that assign their own partitions and only commit.
+    pub has_protocol: bool,
+    pub changed_at: Option<Millis>,
+    pub members: usize,
+}
+
+impl ClassicGroupValue {
+    pub fn parse(value: &[u8]) -> Option<Self> {
+        let (version, mut value) = Fields::versioned(value)?;
+        let has_protocol = !value.bytes()?.is_empty();
+        let (_generation, _protocol, _leader) = (value.i32()?, value.bytes()?, value.bytes()?);
+        let changed_at = if version >= 2 { Some(value.i64()?).filter(|time| *time >= 0) } else { None };
+        let members =
+            if value.flexible { value.compact_length()? } else { usize::try_from(value.i32()?).ok()? };
+        Some(Self { has_protocol, changed_at, members })
+    }
+}
+
+/// The id in a key of `__transaction_state`.
+pub(crate) fn transactional_id(key: &[u8]) -> Option<&str> {
+    let mut key = Fields::new(key.strip_prefix(&[0, 0])?);
+    key.string().filter(|_| key.rest.is_empty())
+}
+
+struct Fields<'a> {
+    rest: &'a [u8],
+    flexible: bool,
+}
+
+impl<'a> Fields<'a> {
+    fn new(bytes: &'a [u8]) -> Self {
+        Self { rest: bytes, flexible: false }
+    }
+
+    /// Both kinds of value turn flexible at version 4, the newest known.
+    fn versioned(bytes: &'a [u8]) -> Option<(i16, Self)> {
+        let mut fields = Self::new(bytes);
+        let version = fields.i16().filter(|version| (0..=4).contains(version))?;
+        Some((version, Self { flexible: version == 4, ..fields }))
+    }
+
+    fn take<const N: usize>(&mut self) -> Option<[u8; N]> {
+        self.rest.split_off(..N)?.first_chunk().copied()
+    }
+
+    fn i16(&mut self) -> Option<i16> {
+        self.take().map(i16::from_be_bytes)
+    }
+
+    fn i32(&mut self) -> Option<i32> {
+        self.take().map(i32::from_be_bytes)
+    }
+
+    fn i64(&mut self) -> Option<i64> {
+        self.take().map(i64::from_be_bytes)
+    }
+
+    fn compact_length(&mut self) -> Option<usize> {
+        let last = self.rest.iter().take(4).position(|byte| *byte < 0x80)?;
+        let digits = self.rest.split_off(..=last)?;
+        Some(digits.iter().rev().fold(0, |sum, byte| sum << 7 | usize::from(byte & 0x7f)).saturating_sub(1))
+    }
+
+    /// A null comes back empty.
+    fn bytes(&mut self) -> Option<&'a [u8]> {
+        let length = if self.flexible { self.compact_length()? } else { self.i16()?.max(0) as usize };
+        self.rest.split_off(..length)
+    }
+
+    fn string(&mut self) -> Option<&'a str> {
+        str::from_utf8(self.bytes()?).ok()
+    }
+}

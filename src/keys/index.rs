@@ -1,0 +1,355 @@
+//! The latest record of each key, by a hash of the key: 24 bytes an entry, and no key bytes.
+//!
+//! Entries lie in the order in which their keys came, and never move. A table of four-byte slots points to them.
+//! To grow, it is freed and then built again from the entries, so two copies are never held.
+
+use std::sync::LazyLock;
+
+use crate::Offset;
+use crate::prefetch::prefetch;
+
+/// Small enough that the allocator reuses a block for the next index, rather than asking the system again.
+const BLOCK_ENTRIES: usize = 4096;
+const BUCKET_SLOTS: usize = 8;
+/// With between 2.5 and 5 keys a bucket, few overflow, and a key costs at most 37 bytes in all.
+const KEYS_A_BUCKET: usize = 5;
+/// An index of this size has a billion keys or more, and half a slot's range to spare.
+pub(crate) const MOST_MEMORY: u64 = 40 << 30;
+
+/// Seeded for each process, so that a chance collision does not come again.
+static SEED: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..));
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct KeyHash {
+    high: u64,
+    low: u64,
+}
+
+impl KeyHash {
+    #[inline]
+    pub fn of(key: &[u8]) -> Self {
+        let hash = xxhash_rust::xxh3::xxh3_128_with_seed(key, *SEED);
+        Self { high: (hash >> 64) as u64, low: hash as u64 }
+    }
+
+    /// Enough to find candidates, never to decide.
+    pub fn short(self) -> u64 {
+        self.high
+    }
+}
+
+impl std::hash::Hash for KeyHash {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        state.write_u64(self.high);
+    }
+}
+
+/// One of several equal shares of all keys.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct KeyShare {
+    pub index: usize,
+    pub of: usize,
+}
+
+impl KeyShare {
+    pub const ALL: Self = Self { index: 0, of: 1 };
+
+    #[inline]
+    pub fn holds(self, hash: KeyHash) -> bool {
+        scale(hash.low, self.of) == self.index
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ValueKind {
+    Ordinary = 0,
+    Tombstone = 1,
+    Empty = 2,
+    /// The four letters `null`.
+    NullText = 3,
+}
+
+impl ValueKind {
+    #[inline]
+    pub fn of(value: Option<&[u8]>) -> Self {
+        match value {
+            None => Self::Tombstone,
+            Some([]) => Self::Empty,
+            Some(b"null") => Self::NullText,
+            Some(_) => Self::Ordinary,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Latest {
+    pub offset: Offset,
+    pub kind: ValueKind,
+}
+
+impl Latest {
+    pub fn is_live(self) -> bool {
+        self.kind != ValueKind::Tombstone
+    }
+
+    fn pack(self) -> u64 {
+        (self.offset as u64) << 2 | self.kind as u64
+    }
+
+    fn unpack(packed: u64) -> Self {
+        const KINDS: [ValueKind; 4] =
+            [ValueKind::Ordinary, ValueKind::Tombstone, ValueKind::Empty, ValueKind::NullText];
+        Self { offset: (packed >> 2) as Offset, kind: KINDS[packed as usize & 3] }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Entry {
+    hash: KeyHash,
+    packed: u64,
+}
+
+/// Fills from the front. A slot is 0 while free. Otherwise its low bits are an entry's number, counted from 1,
+/// and the bits that those leave are a tag from the key's hash.
+#[derive(Debug, Clone, Copy, Default)]
+#[repr(align(32))]
+struct Bucket([u32; BUCKET_SLOTS]);
+
+impl Bucket {
+    /// A bit for each slot that passes. It compiles to a few vector instructions, with no branch to guess.
+    #[inline(always)]
+    fn which(&self, passes: impl Fn(u32) -> bool) -> u32 {
+        (0..BUCKET_SLOTS).fold(0, |bits, i| bits | u32::from(passes(self.0[i])) << i)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct KeyIndex {
+    blocks: Vec<Vec<Entry>>,
+    len: usize,
+    /// A power of two of them.
+    buckets: Vec<Bucket>,
+    /// The bits of a slot that hold an entry's number.
+    number_bits: u32,
+    share: KeyShare,
+    last_inserted: usize,
+}
+
+impl KeyIndex {
+    pub fn new(share: KeyShare) -> Self {
+        let mut index =
+            Self { blocks: Vec::new(), len: 0, buckets: Vec::new(), number_bits: 0, last_inserted: 0, share };
+        index.rebuild(1);
+        index
+    }
+
+    /// Which keys it knows of. For any other, [`Self::get`] says nothing.
+    pub fn share(&self) -> KeyShare {
+        self.share
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// What it takes once it has this many keys.
+    pub fn memory_for(keys: usize) -> usize {
+        keys * size_of::<Entry>() + keys.div_ceil(KEYS_A_BUCKET).next_power_of_two() * size_of::<Bucket>()
+    }
+
+    pub fn get(&self, hash: KeyHash) -> Option<Latest> {
+        self.find(hash).map(|number| self.latest(number))
+    }
+
+    /// Of the key with this number.
+    pub fn latest(&self, number: usize) -> Latest {
+        Latest::unpack(self.entry(number).packed)
+    }
+
+    /// In the order in which the keys first came.
+    pub fn iter(&self) -> impl Iterator<Item = (KeyHash, Latest)> {
+        self.blocks.iter().flatten().map(|entry| (entry.hash, Latest::unpack(entry.packed)))
+    }
+
+    /// The first of two hints that a key is about to be looked up. Giving each for a few dozen keys in turn lets
+    /// their cache misses overlap.
+    #[inline(always)]
+    pub fn prefetch_slot(&self, hash: KeyHash) {
+        prefetch(self.buckets.as_ptr().wrapping_add(self.home(hash)));
+    }
+
+    #[inline(always)]
+    pub fn prefetch_entry(&self, hash: KeyHash) {
+        let bucket = &self.buckets[self.home(hash)];
+        let first = self.tagged(bucket, hash).trailing_zeros() as usize;
+        if let Some(at) = bucket.0.get(first).map(|slot| self.place(*slot)) {
+            let entry = std::ptr::from_ref(self.entry(at));
+            // One entry in four lies across two cache lines.
+            prefetch(entry);
+            prefetch(entry.wrapping_byte_add(size_of::<Entry>() - 1));
+        }
+    }
+
+    /// Gives the record that this one replaces.
+    #[inline(always)]
+    pub fn insert(&mut self, hash: KeyHash, latest: Latest) -> Option<Latest> {
+        let packed = latest.pack();
+        let Some(at) = self.find(hash) else {
+            self.last_inserted = self.len;
+            self.add(Entry { hash, packed });
+            return None;
+        };
+        self.last_inserted = at;
+        let entry = &mut self.blocks[at / BLOCK_ENTRIES][at % BLOCK_ENTRIES];
+        Some(Latest::unpack(std::mem::replace(&mut entry.packed, packed)))
+    }
+
+    /// The number of the key that was last inserted.
+    pub fn last_inserted(&self) -> usize {
+        self.last_inserted
+    }
+
+    /// A key's number, which is its place in [`Self::iter`].
+    #[inline(always)]
+    pub fn find(&self, hash: KeyHash) -> Option<usize> {
+        let mut home = self.home(hash);
+        loop {
+            let bucket = &self.buckets[home];
+            let mut candidates = self.tagged(bucket, hash);
+            while candidates != 0 {
+                let at = self.place(bucket.0[candidates.trailing_zeros() as usize % BUCKET_SLOTS]);
+                if self.entry(at).hash == hash {
+                    return Some(at);
+                }
+                candidates &= candidates - 1;
+            }
+            if bucket.0[BUCKET_SLOTS - 1] == 0 {
+                return None;
+            }
+            home = (home + 1) & (self.buckets.len() - 1);
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, entry: Entry) {
+        if self.len == self.buckets.len() * KEYS_A_BUCKET {
+            self.rebuild(self.buckets.len() * 2);
+        }
+        match self.blocks.last_mut().filter(|block| block.len() < BLOCK_ENTRIES) {
+            Some(block) => block.push(entry),
+            None => self.add_block(entry),
+        }
+        self.link(entry.hash, self.len);
+        self.len += 1;
+    }
+
+    /// The first block grows by itself, since most partitions are small.
+    #[cold]
+    fn add_block(&mut self, first: Entry) {
+        let mut block = Vec::with_capacity(if self.blocks.is_empty() { 4 } else { BLOCK_ENTRIES });
+        block.push(first);
+        self.blocks.push(block);
+    }
+
+    /// Some slot is always free.
+    #[inline(always)]
+    fn link(&mut self, hash: KeyHash, at: usize) {
+        let (mut home, slot) = (self.home(hash), self.tag(hash) | (at as u32 + 1));
+        loop {
+            let bucket = &mut self.buckets[home];
+            let first_free = bucket.which(|slot| slot == 0).trailing_zeros() as usize;
+            if let Some(free) = bucket.0.get_mut(first_free) {
+                return *free = slot;
+            }
+            home = (home + 1) & (self.buckets.len() - 1);
+        }
+    }
+
+    #[cold]
+    fn rebuild(&mut self, buckets: usize) {
+        const AHEAD: usize = 32;
+        self.buckets = Vec::new();
+        self.buckets = vec![Bucket::default(); buckets];
+        self.number_bits = u32::try_from(buckets * BUCKET_SLOTS - 1).expect("a scan stops at MOST_MEMORY");
+        for at in 0..self.len {
+            self.prefetch_slot(self.entry((at + AHEAD).min(self.len - 1)).hash);
+            self.link(self.entry(at).hash, at);
+        }
+    }
+
+    #[inline(always)]
+    fn home(&self, hash: KeyHash) -> usize {
+        (hash.high >> 32) as usize & (self.buckets.len() - 1)
+    }
+
+    #[inline(always)]
+    fn tag(&self, hash: KeyHash) -> u32 {
+        hash.high as u32 & !self.number_bits
+    }
+
+    /// The slots in use that have the key's tag. Taking it off leaves them a number from 1 up.
+    #[inline(always)]
+    fn tagged(&self, bucket: &Bucket, hash: KeyHash) -> u32 {
+        let tag = self.tag(hash);
+        bucket.which(|slot| (slot ^ tag).wrapping_sub(1) < self.number_bits)
+    }
+
+    #[inline(always)]
+    fn place(&self, slot: u32) -> usize {
+        (slot & self.number_bits) as usize - 1
+    }
+
+    #[inline(always)]
+    fn entry(&self, at: usize) -> &Entry {
+        &self.blocks[at / BLOCK_ENTRIES][at % BLOCK_ENTRIES]
+    }
+}
+
+/// Maps a hash onto `0..size`, keeping its order.
+#[inline]
+fn scale(hash: u64, size: usize) -> usize {
+    ((u128::from(hash) * size as u128) >> 64) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+
+    #[test]
+    fn it_agrees_with_a_map_and_stays_small() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let (mut index, mut model) = (KeyIndex::new(KeyShare::ALL), HashMap::new());
+        for offset in 0..600_000 {
+            let key = random.u32(..400_000);
+            let value = [None, Some(&b""[..]), Some(b"null"), Some(b"v")][random.usize(..4)];
+            let latest = Latest { offset, kind: ValueKind::of(value) };
+            assert_eq!(index.insert(KeyHash::of(&key.to_be_bytes()), latest), model.insert(key, latest));
+        }
+        assert_eq!((index.len(), index.iter().count()), (model.len(), model.len()));
+        for key in 0..1_000_u32 {
+            assert_eq!(index.get(KeyHash::of(&key.to_be_bytes())), model.get(&key).copied());
+        }
+        let entries: usize = index.blocks.iter().map(|block| block.capacity() * size_of::<Entry>()).sum();
+        let unused = entries + size_of_val(&index.buckets[..]) - KeyIndex::memory_for(index.len());
+        assert!(unused < BLOCK_ENTRIES * size_of::<Entry>());
+        assert!((100..1_000_000).all(|keys| KeyIndex::memory_for(keys) <= 37 * keys));
+    }
+
+    #[test]
+    fn keys_that_share_half_a_hash_stay_apart() {
+        let mut index = KeyIndex::new(KeyShare::ALL);
+        let latest = Latest { offset: 0, kind: ValueKind::Ordinary };
+        for (high, low) in [(u64::MAX, 1), (u64::MAX, 2), (u64::MAX - 1, 2), (0, 0)] {
+            assert_eq!(index.insert(KeyHash { high, low }, latest), None);
+        }
+        assert_eq!(index.len(), 4);
+        // All in one bucket and under one tag, so they spill round the end of the table.
+        for high in [0, u64::MAX] {
+            let all = || (10..200).map(|low| KeyHash { high, low });
+            assert!(all().all(|hash| index.insert(hash, latest).is_none()));
+            assert!(all().all(|hash| index.get(hash) == Some(latest)));
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! All that was observed of one topic. The rules take nothing else, so they can be run again as time passes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{BrokerId, NotChecked, PartitionFacts, Settings, Topic};
+use crate::{Millis, Offset};
+
+/// A topic that was asked for.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Subject {
+    /// With all its partitions.
+    pub topic: Topic,
+    /// Those to read.
+    pub partitions: Vec<i32>,
+    /// Empty where they could not be read.
+    pub settings: Settings,
+    /// The user did not name it: it is compacted, or its name says that it should be.
+    pub discovered: bool,
+    pub not_checked: Vec<NotChecked>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct TopicFacts {
+    pub subject: Subject,
+    pub brokers: BTreeMap<BrokerId, Arc<BrokerFacts>>,
+    /// By partition, with the leader first.
+    pub replicas: Vec<PartitionFacts>,
+    pub unread: Vec<Unread>,
+    pub keys: KeyFacts,
+    pub not_checked: Vec<NotChecked>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct BrokerFacts {
+    /// Empty where they could not be read.
+    pub settings: Settings,
+    /// By topic and partition: the replica's directory, and the bytes that are free there.
+    pub free_space: BTreeMap<(String, i32), (Arc<str>, u64)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Unread {
+    pub partition: i32,
+    /// `None` where the partition has no leader.
+    pub broker: Option<BrokerId>,
+    pub reason: String,
+}
+
+/// What takes more than one partition or replica to see.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct KeyFacts {
+    /// The same bytes in several partitions.
+    pub split: Clashes,
+    /// Different bytes that look like one key.
+    pub lookalike: Clashes,
+    /// By partition: keys whose latest state differs between replicas.
+    pub diverged: BTreeMap<i32, Sample>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Clashes {
+    /// A tombstone came later than a value that is still live.
+    pub missed: Sample,
+    pub other: Sample,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Sample {
+    /// Exact.
+    pub keys: u64,
+    /// For some of them, the latest record in each place, oldest first.
+    pub examples: Vec<Vec<Sighting>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Sighting {
+    pub key: Vec<u8>,
+    pub partition: i32,
+    pub broker: BrokerId,
+    pub offset: Offset,
+    pub timestamp: Millis,
+    pub live: bool,
+}
+
+impl Subject {
+    /// What [`Self::not_checked`] calls settings that could not be read at all.
+    pub const SETTINGS: &str = "settings";
+
+    pub fn lacks_all_settings(&self) -> bool {
+        self.not_checked.iter().any(|entry| entry.what == Self::SETTINGS)
+    }
+}
+
+impl TopicFacts {
+    pub fn name(&self) -> &str {
+        &self.subject.topic.name
+    }
+
+    /// Whether every offset asked for was read.
+    pub fn is_complete(&self) -> bool {
+        let read = self.primaries().map(|facts| &facts.replica.partition);
+        self.unread.is_empty()
+            && read.eq(&self.subject.partitions)
+            && self.replicas.iter().all(PartitionFacts::is_complete)
+    }
+
+    /// The replica that speaks for each partition: its leader, where that was read.
+    pub fn primaries(&self) -> impl Iterator<Item = &PartitionFacts> {
+        self.replicas.chunk_by(|a, b| a.replica.partition == b.replica.partition).map(|replicas| &replicas[0])
+    }
+
+    pub fn is_primary(&self, facts: &PartitionFacts) -> bool {
+        let first = self.replicas.partition_point(|other| other.replica.partition < facts.replica.partition);
+        self.replicas.get(first).is_none_or(|first| first.replica == facts.replica)
+    }
+}

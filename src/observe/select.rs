@@ -1,0 +1,279 @@
+//! From names and patterns to the topics to read, with their settings.
+
+use regex::Regex;
+
+use crate::diagnose::Role;
+use crate::kafka::internal::OFFSETS_TOPIC;
+use crate::model::{Dialect, NotChecked, Origin, Settings, Subject, Topic, TopicConfig};
+use crate::source::{Source, SourceError, SourceResult};
+use crate::{Error, ErrorKind, Result, text};
+
+/// With no name and no pattern: every topic that is compacted, or by its name should be.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Selection {
+    /// Read whatever their policy.
+    pub topics: Vec<String>,
+    /// Narrows the topics that are found. Beside names, it adds those that match.
+    pub include: Vec<Regex>,
+    pub exclude: Vec<Regex>,
+    /// Empty means all.
+    pub partitions: Vec<i32>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Selected {
+    /// By name.
+    pub subjects: Vec<Subject>,
+    pub failed: Vec<(String, Error)>,
+    pub not_checked: Vec<NotChecked>,
+    pub left_out: Vec<LeftOut>,
+    /// How many topics the login could see, where they were listed.
+    listed: usize,
+}
+
+/// What the names and patterns seem to cover, and is not read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum LeftOut {
+    /// Of a topic that is read.
+    Partitions { topic: String, partitions: Vec<i32> },
+    /// A topic that `--include` matches.
+    Topic { topic: String, reason: WhyUnread },
+    /// An `--include` that matches no topic.
+    Pattern(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum WhyUnread {
+    NotCompacted,
+    PolicyUnknown,
+    NoSuchPartition,
+    Excluded,
+}
+
+impl WhyUnread {
+    pub fn code(self) -> &'static str {
+        ["not-compacted", "policy-unknown", "no-such-partition", "excluded"][self as usize]
+    }
+
+    pub fn describe(self) -> &'static str {
+        ["not compacted", "cleanup.policy not known", "no partition that -p names", "--exclude"]
+            [self as usize]
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SelectError {
+    #[error("topic {name} does not exist\n{}", match nearest {
+        _ if name == OFFSETS_TOPIC => "Kafka makes it for the first consumer group, so none has run here.".to_owned(),
+        Some(nearest) => format!("Did you mean {nearest}?"),
+        None => "Check its name, and that this is the right cluster.".to_owned(),
+    })]
+    UnknownTopic { name: String, nearest: Option<String> },
+    #[error("topic {topic} has no partition {partition}\nIt has {}; choose among those.", text::count(*count, "partition"))]
+    UnknownPartition { topic: String, partition: i32, count: u64 },
+    #[error(
+        "this login sees no topic at all\nEither there is none, or the login lacks Describe on them. Grant Read and \
+         DescribeConfigs on the topics to check."
+    )]
+    NothingVisible,
+    #[error(
+        "none of the {} that this login sees is both selected and known to be compacted\nName one with -t to read it \
+         whatever its policy, or check --include, --exclude and the DescribeConfigs ACL.", text::count(*.0, "topic")
+    )]
+    NothingSelected(u64),
+}
+
+impl From<SelectError> for Error {
+    fn from(error: SelectError) -> Self {
+        Self::new(ErrorKind::NotFound, error)
+    }
+}
+
+impl Selection {
+    pub fn of(topic: &str) -> Self {
+        Self { topics: vec![topic.to_owned()], ..Self::default() }
+    }
+
+    fn includes(&self, name: &str) -> bool {
+        self.include.iter().any(|pattern| pattern.is_match(name))
+    }
+
+    fn finds(&self, name: &str) -> bool {
+        (self.include.is_empty() || self.includes(name))
+            && !self.exclude.iter().any(|pattern| pattern.is_match(name))
+    }
+}
+
+/// Without the anchors that make it match whole names.
+fn as_typed(pattern: &Regex) -> &str {
+    let anchored = pattern.as_str();
+    anchored.strip_prefix("^(?:").and_then(|rest| rest.strip_suffix(")$")).unwrap_or(anchored)
+}
+
+impl Selected {
+    fn leave_out(&mut self, selection: &Selection, topic: &str, reason: WhyUnread) {
+        if selection.includes(topic) {
+            self.left_out.push(LeftOut::Topic { topic: topic.to_owned(), reason });
+        }
+    }
+
+    /// For a command that must not pass on less than it was asked.
+    pub fn all_or_error(mut self) -> Result<(Vec<Subject>, Vec<NotChecked>)> {
+        match self.listed {
+            _ if !self.failed.is_empty() => Err(self.failed.swap_remove(0).1),
+            _ if !self.subjects.is_empty() => Ok((self.subjects, self.not_checked)),
+            0 => Err(SelectError::NothingVisible.into()),
+            listed => Err(SelectError::NothingSelected(listed as u64).into()),
+        }
+    }
+}
+
+pub(crate) fn select(source: &dyn Source, selection: &Selection, assume: &Settings) -> Result<Selected> {
+    select_among(source, selection, assume, |_| true)
+}
+
+/// Asks nothing about the topics that are someone else's to read.
+pub(crate) fn select_among(
+    source: &dyn Source,
+    selection: &Selection,
+    assume: &Settings,
+    is_ours: impl Fn(&str) -> bool,
+) -> Result<Selected> {
+    let mut selected = Selected::default();
+    let mut names = selection.topics.clone();
+    if names.is_empty() || !selection.include.is_empty() {
+        let listed = source.topic_names()?;
+        selected.listed = listed.len();
+        for pattern in selection.include.iter().filter(|p| !listed.iter().any(|name| p.is_match(name))) {
+            let what = format!("--include {}", as_typed(pattern));
+            selected.not_checked.push(NotChecked::new(
+                what,
+                "it matches no topic that this login sees",
+                None,
+            ));
+            selected.left_out.push(LeftOut::Pattern(as_typed(pattern).to_owned()));
+        }
+        for name in listed.into_iter().filter(|name| !selection.topics.contains(name)) {
+            match selection.finds(&name) {
+                true => names.push(name),
+                false => selected.leave_out(selection, &name, WhyUnread::Excluded),
+            }
+        }
+    }
+    names.retain(|name| is_ours(name));
+    names.sort();
+    names.dedup();
+
+    let is_files = matches!(source.cluster().origin, Origin::Directory(_));
+    if is_files {
+        let reason = "a data directory holds one replica, and may hold only some of a topic's partitions";
+        selected.not_checked.push(NotChecked::new("other brokers and disks", reason, None));
+    }
+    let mut not_compacted = 0;
+    let answers = source.describe(&names).into_iter().zip(source.topic_settings(&names));
+    for (name, (topic, settings)) in names.iter().zip(answers) {
+        let discovered = !selection.topics.contains(name);
+        let subject = match topic.and_then(|topic| subject(topic, settings, assume, discovered)) {
+            Ok(subject) => subject,
+            Err(SourceError::UnknownTopic(_)) if discovered => continue,
+            Err(error) => {
+                selected.failed.push((name.clone(), explain(source, error)));
+                continue;
+            }
+        };
+        let compacts = TopicConfig::new(Dialect::Unknown, &subject.settings).compacts();
+        match compacts {
+            _ if !discovered || Role::of(name).is_some() || compacts.unwrap_or(is_files) => {
+                let is_unwanted = |index: &i32| !selection.partitions.contains(index);
+                let unwanted: Vec<_> = subject.partitions.iter().copied().filter(is_unwanted).collect();
+                match narrow(subject, &selection.partitions) {
+                    Ok(Some(subject)) => {
+                        if !selection.partitions.is_empty() && !unwanted.is_empty() {
+                            selected
+                                .left_out
+                                .push(LeftOut::Partitions { topic: name.clone(), partitions: unwanted });
+                        }
+                        selected.subjects.push(subject);
+                    }
+                    Ok(None) => selected.leave_out(selection, name, WhyUnread::NoSuchPartition),
+                    Err(error) => selected.failed.push((name.clone(), error.into())),
+                }
+            }
+            Some(_) => {
+                not_compacted += 1;
+                selected.leave_out(selection, name, WhyUnread::NotCompacted);
+            }
+            None => {
+                let reason =
+                    "whether it is compacted is not known; grant DescribeConfigs on it, or name it with -t";
+                selected.not_checked.push(NotChecked::new("records", reason, Some(name)));
+                selected.leave_out(selection, name, WhyUnread::PolicyUnknown);
+            }
+        }
+    }
+    if not_compacted > 0 {
+        let reason = format!("{} not compacted; -t reads one anyway", text::number(not_compacted));
+        selected.not_checked.push(NotChecked::new("other topics", reason, None));
+    }
+    Ok(selected)
+}
+
+fn subject(
+    topic: Topic,
+    settings: SourceResult<Settings>,
+    assume: &Settings,
+    discovered: bool,
+) -> SourceResult<Subject> {
+    let (stated, not_checked) = match settings {
+        Ok(settings) => (settings, None),
+        Err(error @ (SourceError::Denied { .. } | SourceError::Unsupported(_))) => {
+            let reason = match assume.is_empty() {
+                true => format!("{error}; --assume-config can stand in"),
+                false => format!("{error}; those of --assume-config stand in"),
+            };
+            (Settings::new(), Some(NotChecked::new(Subject::SETTINGS, reason, Some(&topic.name))))
+        }
+        Err(error) => return Err(error),
+    };
+    Ok(Subject {
+        partitions: topic.partitions.iter().map(|partition| partition.index).collect(),
+        settings: assume.clone().into_iter().chain(stated).collect(),
+        not_checked: not_checked.into_iter().collect(),
+        topic,
+        discovered,
+    })
+}
+
+/// A topic that was only found is left out when it has none of the partitions.
+fn narrow(mut subject: Subject, wanted: &[i32]) -> Result<Option<Subject>, SelectError> {
+    if wanted.is_empty() {
+        return Ok(Some(subject));
+    }
+    let count = subject.partitions.len();
+    if let Some(missing) =
+        wanted.iter().find(|index| !subject.discovered && !subject.partitions.contains(index))
+    {
+        return Err(SelectError::UnknownPartition {
+            topic: subject.topic.name,
+            partition: *missing,
+            count: count as u64,
+        });
+    }
+    subject.partitions.retain(|index| wanted.contains(index));
+    if subject.partitions.len() < count {
+        subject.not_checked.push(NotChecked::new(
+            "other partitions",
+            "-p leaves them out",
+            Some(&subject.topic.name),
+        ));
+    }
+    Ok(Some(subject).filter(|subject| !subject.partitions.is_empty()))
+}
+
+fn explain(source: &dyn Source, error: SourceError) -> Error {
+    let SourceError::UnknownTopic(name) = error else { return error.into() };
+    let distance = |other: String| (strsim::damerau_levenshtein(&name, &other), other);
+    let nearest = source.topic_names().unwrap_or_default().into_iter().map(distance).min();
+    let nearest = nearest.filter(|(edits, _)| (1..=name.len() / 4).contains(edits)).map(|(_, other)| other);
+    SelectError::UnknownTopic { name, nearest }.into()
+}

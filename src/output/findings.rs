@@ -1,0 +1,133 @@
+//! Findings and what was not checked, for a terminal.
+
+use super::style::{self, BOLD, DIM, paint};
+use crate::model::{Clears, Finding, Fix, KeySample, NotChecked};
+use crate::{keys, text};
+
+const LABEL: usize = 9;
+const MOST_OF_A_KIND: usize = 5;
+pub(crate) const KEYS_SHOWN: usize = 5;
+
+/// Set `name_topics` where no heading has named the topic.
+pub(crate) fn render<'a>(findings: impl IntoIterator<Item = &'a Finding>, name_topics: bool) -> String {
+    let of_kind = |entries: Vec<Vec<&Finding>>| {
+        let shown = entries.iter().take(MOST_OF_A_KIND).map(|alike| format!("\n{}", one(alike, name_topics)));
+        shown.collect::<String>() + &style::more(entries.len(), MOST_OF_A_KIND)
+    };
+    by_kind(findings).into_iter().map(of_kind).collect()
+}
+
+/// Worst first. Findings that differ only in their partition fold into one entry, behind the largest of them.
+pub(crate) fn by_kind<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Vec<Vec<&'a Finding>>> {
+    let mut sorted: Vec<_> = findings.into_iter().collect();
+    let kind = |f: &'a Finding| (std::cmp::Reverse((f.severity, f.clears)), &f.topic, f.rule.code, f.broker);
+    sorted.sort_by_key(|finding| (kind(finding), std::cmp::Reverse(finding.count), finding.partition));
+    let entries = |same: &[&'a Finding]| {
+        same.chunk_by(|a, b| a.partition.is_some() && b.partition.is_some()).map(<[_]>::to_vec).collect()
+    };
+    sorted.chunk_by(|a, b| kind(a) == kind(b)).map(entries).collect()
+}
+
+pub(crate) fn message(alike: &[&Finding]) -> String {
+    match alike[0].partition {
+        Some(partition) if alike.len() > 1 => {
+            let total = text::number(alike.iter().map(|finding| finding.count).sum());
+            format!("{total} in all, most in partition {partition}: {}", alike[0].message)
+        }
+        _ => alike[0].message.clone(),
+    }
+}
+
+fn one(alike: &[&Finding], name_topics: bool) -> String {
+    let finding = alike[0];
+    let severity =
+        paint(style::of_severity(finding.severity).bold(), &format!("{:7}", finding.severity.name()));
+    let heading = format!("{}  {}", paint(BOLD, finding.rule.code), place(alike, name_topics));
+    let mut out = format!("  {severity}  {}\n", heading.trim_end());
+    out += &style::paragraph(2 + LABEL, &message(alike));
+    out += &samples(finding);
+    out += &style::labelled(2, "clears", LABEL, &clears(finding));
+    out + &fixes(&finding.fix)
+}
+
+pub(crate) fn fixes(steps: &[Fix]) -> String {
+    let mut out = String::new();
+    for (i, step) in steps.iter().enumerate() {
+        let label = if steps.len() == 1 { "fix".to_owned() } else { format!("fix {}", i + 1) };
+        out += &style::labelled(2, &label, LABEL, &step.why);
+        if let Some(command) = &step.command {
+            out += &style::command(4 + LABEL, command);
+        }
+        if let Some(destroys) = &step.destroys {
+            out += &style::labelled(2, "destroys", LABEL, destroys);
+        }
+    }
+    out
+}
+
+pub(crate) fn place(alike: &[&Finding], name_topics: bool) -> String {
+    let partitions = style::partitions(alike.iter().filter_map(|finding| finding.partition).collect());
+    let parts = [
+        alike[0].topic.as_deref().filter(|_| name_topics).map(|topic| text::printable(topic).into_owned()),
+        Some(partitions).filter(|partitions| !partitions.is_empty()),
+        alike[0].broker.map(|broker| format!("on broker {broker}")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+fn samples(finding: &Finding) -> String {
+    let topic = finding.topic.as_deref().unwrap_or_default();
+    let shown = &finding.keys[..finding.keys.len().min(KEYS_SHOWN)];
+    if shown.iter().any(|sample| sample.note.is_some()) {
+        let line =
+            |(i, sample)| style::labelled(2, if i == 0 { "keys" } else { "" }, LABEL, &noted(topic, sample));
+        return shown.iter().enumerate().map(line).collect();
+    }
+    match shown.iter().map(|sample| keys::display(topic, &sample.key)).collect::<Vec<_>>() {
+        none if none.is_empty() => String::new(),
+        keys => style::labelled(2, "keys", LABEL, &keys.join(", ")),
+    }
+}
+
+pub(crate) fn noted(topic: &str, sample: &KeySample) -> String {
+    let place = match (sample.partition, sample.offset) {
+        (Some(partition), Some(offset)) => format!(" (partition {partition}, offset {offset})"),
+        (Some(partition), None) => format!(" (partition {partition})"),
+        (None, _) => String::new(),
+    };
+    let note = sample.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+    format!("{}{place}{note}", keys::display(topic, &sample.key))
+}
+
+pub(crate) fn clears(finding: &Finding) -> String {
+    let when = finding.not_before.map(|time| format!(", no sooner than {}", text::instant(time)));
+    let when = when.unwrap_or_default();
+    match finding.clears {
+        Clears::ByItself => format!("by itself{when}"),
+        Clears::NeedsWrite => format!("not by waiting: it takes another write{when}"),
+        Clears::NeedsAction => "not by waiting: it takes a change".to_owned(),
+        Clears::Unknown => format!("cannot be told from here{when}"),
+    }
+}
+
+pub(crate) fn not_checked(entries: &[NotChecked]) -> String {
+    match not_checked_lines(entries).iter().map(|line| style::labelled(2, "-", 2, line)).collect::<String>() {
+        none if none.is_empty() => none,
+        lines => format!("\n{}\n{lines}", paint(DIM, "Not checked")),
+    }
+}
+
+/// One for each thing and reason, however many topics share it.
+pub(crate) fn not_checked_lines<'a>(entries: impl IntoIterator<Item = &'a NotChecked>) -> Vec<String> {
+    let mut sorted: Vec<_> = entries.into_iter().collect();
+    sorted.sort_by_key(|entry| (&entry.what, &entry.reason));
+    let lines = sorted.chunk_by(|a, b| (&a.what, &a.reason) == (&b.what, &b.reason)).map(|alike| {
+        let topics = match (&alike[0].topic, alike.len()) {
+            (None, _) => String::new(),
+            (Some(topic), 1) => format!(" of {topic}"),
+            (Some(_), topics) => format!(" of {}", text::count(topics as u64, "topic")),
+        };
+        format!("{}{topics}: {}", alike[0].what, alike[0].reason.replace('\n', " "))
+    });
+    lines.collect()
+}

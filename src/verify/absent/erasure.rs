@@ -1,0 +1,294 @@
+//! Brings what each replica holds of a key together into the key's status.
+
+use std::collections::BTreeMap;
+
+use super::leftovers::{self, Remains};
+use super::status::{KeyPlace, KeyStatus, Reason};
+use crate::Offset;
+use crate::collect::listed_keys::{Trace, Tracer};
+use crate::diagnose::cleaner::TombstoneState;
+use crate::diagnose::nudge::Need;
+use crate::diagnose::{Cause, ReplicaCase, TopicCase};
+use crate::keys::lookalike::Difference;
+use crate::keys::{Latest, ValueKind};
+use crate::model::{NotChecked, TombstoneGroup};
+use crate::source::{Source, SourceError};
+use crate::verify::Absent;
+use crate::verify::verdict::{Awaited, Removal};
+
+/// One topic's answer to a key list.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Erasure {
+    /// In the order of [`KeyStatus::ALL`].
+    pub counts: [u64; 5],
+    /// The keys of which anything was found, in the order of the list.
+    pub keys: Vec<ListedKey>,
+    /// Whether every offset and every leftover file was read. If not, no key is known to be gone.
+    pub complete: bool,
+    pub saw_listed_key: bool,
+    pub not_checked: Vec<NotChecked>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct ListedKey {
+    /// Its number in the list.
+    pub number: usize,
+    pub status: KeyStatus,
+    /// Worst first, and never empty.
+    pub places: Vec<KeyPlace>,
+}
+
+/// The records of a listed key, or of one look-alike of it, in one replica.
+struct Sighting<'a> {
+    replica: usize,
+    case: &'a ReplicaCase<'a>,
+    trace: &'a Trace,
+    difference: Option<Difference>,
+}
+
+impl Erasure {
+    pub(in crate::verify) fn new(
+        source: &dyn Source,
+        assertion: &Absent,
+        topic: &TopicCase<'_>,
+        replicas: &[ReplicaCase<'_>],
+        tracers: &[&Tracer<'_>],
+        awaited: &mut Awaited,
+    ) -> Self {
+        let mut erasure = Self { complete: topic.facts.is_complete(), ..Self::default() };
+        let mut sightings = Vec::new();
+        for (replica, (case, tracer)) in replicas.iter().zip(tracers).enumerate() {
+            for (trace, matched) in tracer.traces.values().flat_map(|t| t.matches.iter().map(move |m| (t, m)))
+            {
+                sightings.push((
+                    matched.listed,
+                    Sighting { replica, case, trace, difference: matched.difference },
+                ));
+                erasure.saw_listed_key |= matched.difference.is_none();
+            }
+        }
+        sightings.sort_unstable_by_key(|(listed, s)| {
+            (*listed, s.replica, s.difference, s.trace.latest.map(|l| l.offset))
+        });
+
+        let (mut places, mut removals) = (BTreeMap::new(), BTreeMap::new());
+        for of_key in sightings.chunk_by(|a, b| a.0 == b.0) {
+            let all = || of_key.iter().map(|(_, sighting)| sighting);
+            places
+                .insert(of_key[0].0, all().filter_map(|sighting| sighting.place(all())).collect::<Vec<_>>());
+            for sighting in all() {
+                sighting.note_awaited(assertion.require_absent, &mut removals, awaited);
+            }
+        }
+        awaited.removals.extend(removals.into_values());
+        for (case, tracer) in replicas.iter().zip(tracers) {
+            awaited.unseen |= erasure.search_leftovers(source, case, tracer, &mut places);
+        }
+        erasure.not_checked.extend(limits(topic));
+        erasure.count(assertion.list.len(), places);
+        erasure
+    }
+
+    /// Gives whether anything in the files stands in the way.
+    fn search_leftovers(
+        &mut self,
+        source: &dyn Source,
+        case: &ReplicaCase<'_>,
+        tracer: &Tracer<'_>,
+        places: &mut BTreeMap<usize, Vec<KeyPlace>>,
+    ) -> bool {
+        let (replica, mut found) = (&case.facts.replica, false);
+        let mut unread = |reason: String| {
+            self.complete = false;
+            self.not_checked.push(NotChecked::new("files on disk", reason, Some(&replica.topic)));
+        };
+        let files = match source.leftovers(replica) {
+            Ok(files) => files,
+            Err(SourceError::Unsupported(_)) => return false,
+            Err(error) => {
+                unread(error.to_string());
+                return true;
+            }
+        };
+        for file in files {
+            let mut remains = Remains::new();
+            if let Err(error) = leftovers::search(&file, tracer.search, &mut remains) {
+                unread(format!("{} could not be read to its end: {error}", file.path.display()));
+                found = true;
+            }
+            for remain in remains.into_values() {
+                let reason = match remain.matched.difference {
+                    None => Reason::LeftoverFile { path: file.path.clone(), has_value: remain.has_value },
+                    Some(difference) if remain.has_value => Reason::Lookalike(difference),
+                    Some(_) => continue,
+                };
+                self.saw_listed_key |= remain.matched.difference.is_none();
+                places.entry(remain.matched.listed).or_default().push(place(case, remain.offset, reason));
+                found = true;
+            }
+        }
+        found
+    }
+
+    fn count(&mut self, listed: usize, places: BTreeMap<usize, Vec<KeyPlace>>) {
+        let at_best = if self.complete { KeyStatus::Absent } else { KeyStatus::Unknown };
+        for (number, mut places) in places.into_iter().filter(|(_, places)| !places.is_empty()) {
+            places.sort_by_key(|place| std::cmp::Reverse(place.reason.status()));
+            let status = places[0].reason.status().max(at_best);
+            self.counts[status as usize] += 1;
+            self.keys.push(ListedKey { number, status, places });
+        }
+        self.counts[at_best as usize] += (listed - self.keys.len()) as u64;
+    }
+}
+
+/// What a report of erasure must not be taken to cover.
+fn limits(topic: &TopicCase<'_>) -> Vec<NotChecked> {
+    let copies = "backups, mirrors, derived topics and consumers' stores keep their own; so do values and longer keys \
+                  that contain a listed key";
+    let files =
+        "a cleaned segment's old file stays for file.delete.delay.ms; --data-dir searches a broker's files";
+    let files = topic.context.is_live().then(|| NotChecked::new("files on disk", files, None));
+    files.into_iter().chain([NotChecked::new("other copies of the data", copies, None)]).collect()
+}
+
+fn place(case: &ReplicaCase<'_>, offset: Offset, reason: Reason) -> KeyPlace {
+    KeyPlace { partition: case.facts.replica.partition, broker: case.facts.replica.broker, offset, reason }
+}
+
+impl<'a> Sighting<'a> {
+    fn live(&self) -> Option<Latest> {
+        self.trace.latest.filter(|latest| latest.is_live())
+    }
+
+    fn partition(&self) -> i32 {
+        self.case.facts.replica.partition
+    }
+
+    fn cause(&self, offset: Offset) -> Cause {
+        let segment = self.case.facts.segment_of(offset);
+        if segment < self.case.facts.segments.len() {
+            Cause::of(self.case, segment)
+        } else {
+            Cause::Undetermined
+        }
+    }
+
+    /// The worst that this replica holds. `all` are the key's sightings, this one included.
+    fn place(&self, all: impl Iterator<Item = &'a Self> + Clone) -> Option<KeyPlace> {
+        let trace = self.trace;
+        let value = self.live().map(|latest| (latest.offset, self.why_live(latest, all)));
+        let value = value
+            .or(trace.superseded.map(|(old, by)| (old, Reason::Superseded { by, cause: self.cause(by) })))
+            .or(trace.undecided.value.map(|offset| (offset, Reason::UndecidedValue)))
+            .or(trace.aborted.value.map(|offset| (offset, Reason::AbortedValue(self.cause(offset)))));
+        let (offset, reason) = match (value, self.difference) {
+            (value, Some(difference)) => (value?.0, Reason::Lookalike(difference)),
+            (Some(value), None) => value,
+            (None, None) => {
+                let offset = trace.tombstone.or(trace.undecided.tombstone).or(trace.aborted.tombstone)?;
+                (offset, Reason::Tombstone { state: self.tombstone_state(offset), horizon: trace.horizon })
+            }
+        };
+        Some(place(self.case, offset, reason))
+    }
+
+    fn tombstone_state(&self, offset: Offset) -> TombstoneState {
+        let (horizon, oldest) = (self.trace.horizon, None);
+        self.case.log().tombstone_state(&TombstoneGroup {
+            count: 1,
+            first_offset: offset,
+            horizon,
+            stampable: true,
+            oldest,
+        })
+    }
+
+    fn why_live(&self, latest: Latest, all: impl Iterator<Item = &'a Self> + Clone) -> Reason {
+        let later = |offset: Option<Offset>| offset.filter(|offset| *offset > latest.offset);
+        let mut deletes = all
+            .clone()
+            .filter_map(|other| Some((other, other.trace.tombstone.filter(|_| other.live().is_none())?)));
+        if let Some(reason) = self.differs_from_leader(latest, all) {
+            reason
+        } else if let Some(offset) = later(self.trace.undecided.tombstone) {
+            Reason::UndecidedDelete(offset)
+        } else if let Some(offset) = later(self.trace.aborted.tombstone) {
+            Reason::AbortedDelete(offset)
+        } else if latest.kind != ValueKind::Ordinary {
+            Reason::FakeTombstone(latest.kind)
+        } else if let Some(offset) = self.trace.tombstone {
+            Reason::Rewritten(offset)
+        } else {
+            let missed = deletes.find_map(|(other, offset)| match (other.partition(), other.difference) {
+                (partition, Some(difference)) => {
+                    Some(Reason::DeletedAsLookalike { partition, offset, difference })
+                }
+                (partition, None) => {
+                    (partition != self.partition()).then_some(Reason::DeletedElsewhere { partition, offset })
+                }
+            });
+            missed.unwrap_or(Reason::NotDeleted)
+        }
+    }
+
+    /// For a follower that has the key live where its leader does not.
+    fn differs_from_leader(&self, latest: Latest, mut all: impl Iterator<Item = &'a Self>) -> Option<Reason> {
+        if self.case.is_primary {
+            return None;
+        }
+        let leader =
+            self.case.topic.facts.primaries().find(|facts| facts.replica.partition == self.partition())?;
+        let theirs = all.find(|other| {
+            other.case.is_primary && other.partition() == self.partition() && other.difference.is_none()
+        });
+        // The leader was read at another moment, and retention trims each replica on its own.
+        let is_comparable = (leader.bounds.log_start..leader.bounds.high_watermark).contains(&latest.offset);
+        match theirs.and_then(|theirs| theirs.trace.latest) {
+            _ if !is_comparable || !leader.is_complete() => None,
+            Some(theirs) if theirs.is_live() => None,
+            Some(theirs) if theirs.offset >= self.case.facts.bounds.high_watermark => {
+                Some(Reason::ReplicaBehind(theirs.offset))
+            }
+            _ => Some(Reason::ReplicaDiverged),
+        }
+    }
+
+    /// Keeps, for each replica and kind of need, the removal that comes last.
+    fn note_awaited(
+        &self,
+        with_tombstones: bool,
+        removals: &mut BTreeMap<(usize, bool), Removal>,
+        awaited: &mut Awaited,
+    ) {
+        let trace = self.trace;
+        let with_tombstones = with_tombstones && self.difference.is_none();
+        awaited.write |= self.live().is_some() || trace.undecided.value.is_some();
+        awaited.write |= with_tombstones && trace.undecided.tombstone.is_some();
+        if self.live().is_some() {
+            return;
+        }
+        let removal =
+            |witness, need, is_tombstone| Removal { replica: self.replica, witness, need, is_tombstone };
+        let aborted = trace.aborted.value.max(trace.aborted.tombstone.filter(|_| with_tombstones));
+        let tombstone = trace.tombstone.filter(|_| with_tombstones).map(|offset| {
+            removal(
+                offset,
+                Need::of_tombstone(&self.case.log(), offset, trace.horizon, self.tombstone_state(offset)),
+                true,
+            )
+        });
+        let all = [
+            trace.superseded.map(|(old, by)| removal(old, Need::Reach(by), false)),
+            aborted.map(|offset| removal(offset, Need::Reach(offset), false)),
+            tombstone,
+        ];
+        for removal in all.into_iter().flatten() {
+            let kept =
+                removals.entry((self.replica, matches!(removal.need, Need::PassAfter(_)))).or_insert(removal);
+            if (removal.need, removal.is_tombstone) > (kept.need, kept.is_tombstone) {
+                *kept = removal;
+            }
+        }
+    }
+}

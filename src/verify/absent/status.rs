@@ -1,0 +1,141 @@
+//! Where a listed key stands, and why.
+
+use std::path::PathBuf;
+
+use crate::diagnose::Cause;
+use crate::diagnose::cleaner::TombstoneState;
+use crate::keys::ValueKind;
+use crate::keys::lookalike::Difference;
+use crate::model::BrokerId;
+use crate::{Millis, Offset, text};
+
+/// Worst last.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum KeyStatus {
+    Absent,
+    TombstoneOnly,
+    /// Something was not read, or a look-alike is readable.
+    Unknown,
+    /// It is not live, but a value is readable.
+    Pending,
+    Live,
+}
+
+impl KeyStatus {
+    pub const ALL: [Self; 5] = [Self::Absent, Self::TombstoneOnly, Self::Unknown, Self::Pending, Self::Live];
+
+    pub fn name(self) -> &'static str {
+        ["absent", "tombstone-only", "unknown", "pending", "live"][self as usize]
+    }
+}
+
+/// One record that keeps a key from being absent.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct KeyPlace {
+    pub partition: i32,
+    pub broker: BrokerId,
+    pub offset: Offset,
+    pub reason: Reason,
+}
+
+/// Offsets are those of the other record that the reason speaks of.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Reason {
+    NotDeleted,
+    FakeTombstone(ValueKind),
+    Rewritten(Offset),
+    AbortedDelete(Offset),
+    UndecidedDelete(Offset),
+    ReplicaBehind(Offset),
+    ReplicaDiverged,
+    DeletedElsewhere {
+        partition: i32,
+        offset: Offset,
+    },
+    DeletedAsLookalike {
+        partition: i32,
+        offset: Offset,
+        difference: Difference,
+    },
+    Superseded {
+        by: Offset,
+        cause: Cause,
+    },
+    AbortedValue(Cause),
+    UndecidedValue,
+    /// `has_value` is false for a tombstone.
+    LeftoverFile {
+        path: PathBuf,
+        has_value: bool,
+    },
+    Lookalike(Difference),
+    Tombstone {
+        state: TombstoneState,
+        horizon: Option<Millis>,
+    },
+}
+
+impl Reason {
+    pub fn status(&self) -> KeyStatus {
+        match self {
+            Self::Tombstone { .. } | Self::LeftoverFile { has_value: false, .. } => KeyStatus::TombstoneOnly,
+            Self::Lookalike(_) => KeyStatus::Unknown,
+            Self::Superseded { .. }
+            | Self::AbortedValue(_)
+            | Self::UndecidedValue
+            | Self::LeftoverFile { .. } => KeyStatus::Pending,
+            _ => KeyStatus::Live,
+        }
+    }
+
+    /// A finding's code, where one means the same.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::NotDeleted => "not-deleted",
+            Self::FakeTombstone(_) => "fake-tombstone",
+            Self::Rewritten(_) => "rewritten",
+            Self::AbortedDelete(_) => "aborted-delete",
+            Self::UndecidedDelete(_) | Self::UndecidedValue => "open-transaction",
+            Self::ReplicaBehind(_) => "replica-behind",
+            Self::ReplicaDiverged => "replica-diverged",
+            Self::DeletedElsewhere { .. } => "key-split",
+            Self::DeletedAsLookalike { .. } | Self::Lookalike(_) => "lookalike-key",
+            Self::Superseded { cause, .. } => cause.code(),
+            Self::AbortedValue(_) => "aborted-value",
+            Self::LeftoverFile { .. } => "leftover-file",
+            Self::Tombstone { .. } => "tombstone",
+        }
+    }
+
+    /// It names no key.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::NotDeleted => "no delete is readable".into(),
+            Self::FakeTombstone(ValueKind::Empty) => "the value is empty, which is no delete".into(),
+            Self::FakeTombstone(_) => "the value is the text null, which is no delete".into(),
+            Self::Rewritten(at) => format!("written again after the delete at offset {at}"),
+            Self::AbortedDelete(at) => format!("the delete at offset {at} was aborted"),
+            Self::UndecidedDelete(at) => format!("the delete at offset {at} is not committed yet"),
+            Self::ReplicaBehind(at) => format!("this replica has not copied the delete at offset {at}"),
+            Self::ReplicaDiverged => "this replica missed the delete".into(),
+            Self::DeletedElsewhere { partition, offset } => {
+                format!("the delete went to partition {partition}, at offset {offset}")
+            }
+            Self::DeletedAsLookalike { partition, offset, difference } => {
+                format!("the delete at offset {offset} in partition {partition} differs in {difference}")
+            }
+            Self::Superseded { by, .. } => format!("superseded at offset {by}, and not yet cleaned"),
+            Self::AbortedValue(cause) => format!("aborted, and not yet cleaned ({})", cause.code()),
+            Self::UndecidedValue => "written in a transaction that is still open".into(),
+            Self::LeftoverFile { path, .. } => format!("still on disk in {}", path.display()),
+            Self::Lookalike(difference) => format!("a readable key differs only in {difference}"),
+            Self::Tombstone { horizon: Some(horizon), .. } => {
+                format!("the tombstone can go after {}", text::instant(*horizon))
+            }
+            Self::Tombstone { state: TombstoneState::Unstamped, .. } => {
+                "no pass has reached the tombstone yet".into()
+            }
+            Self::Tombstone { .. } => "a tombstone still holds the key".into(),
+        }
+    }
+}

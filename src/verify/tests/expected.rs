@@ -1,0 +1,104 @@
+use super::*;
+use crate::input::expect::state::ValueRules;
+use crate::reference::NewRecord;
+
+pub(super) fn expect(writes: &[&str], keep: bool) -> Assertions {
+    let writes = writes.iter().map(|write| match write.split_once('=') {
+        Some((key, value)) => (key.as_bytes(), Some(value.as_bytes())),
+        None => (write.as_bytes(), None),
+    });
+    let state = ExpectedState::of("writes", writes, ValueRules { as_json: false, keep }).unwrap();
+    Assertions { expect: Some(Expect { state, subset: false }), ..Assertions::default() }
+}
+
+fn notes(report: &VerifyReport, code: &str) -> Vec<String> {
+    let note = |sample: &crate::model::KeySample| {
+        format!("{}: {}", sample.key.escape_ascii(), sample.note.as_ref().unwrap())
+    };
+    finding(report, code).keys.iter().map(note).collect()
+}
+
+#[test]
+fn a_producers_input_is_its_own_expectation_before_and_after_compaction() {
+    let writes = ["alice=free", "bob=free", "alice=paid", "bob", "empty="];
+    let source = cluster(1, 2, &[SHORT_LAG]);
+    write(&source, 0, &writes);
+    source.world().write("t", 0, |log| {
+        log.append_transactional(1, [NewRecord::new("alice", "aborted")]).and_then(|_| log.abort(1)).unwrap()
+    });
+    assert_eq!(run(&source, &expect(&writes, false), &at_once()).outcome(), Outcome::Passed);
+    let both = Assertions { compacted: Some(Compacted::default()), ..expect(&writes, false) };
+    assert_eq!(run(&source, &both, &nudging(60)).outcome(), Outcome::Passed);
+}
+
+#[test]
+fn each_kind_of_mismatch_is_named_and_values_are_shown_only_when_asked() {
+    let source = cluster(2, 1, &[]);
+    write(&source, 0, &["same=1", "wrong=secret", "deleted=1", "deleted", "undead=1", "stray=1", "split=1"]);
+    write(&source, 1, &["split=1"]);
+    let writes = ["same=1", "wrong=other", "deleted=1", "never=", "undead", "split=1"];
+    let report = run(&source, &expect(&writes, false), &at_once());
+    assert_eq!(codes(&report), ["missing-key", "unexpected-key", "wrong-value", "key-split"]);
+    assert_eq!(
+        notes(&report, "missing-key"),
+        [
+            "deleted: line 3 expects 1 byte, found a tombstone",
+            "never: line 4 expects an empty value, found no record"
+        ]
+    );
+    assert_eq!(
+        notes(&report, "unexpected-key"),
+        ["undead: line 5 deletes it, found 1 byte", "stray: not in the file, found 1 byte"]
+    );
+    assert_eq!(
+        notes(&report, "key-split"),
+        ["split: line 6 expects 1 byte, found 1 byte, also in partition 1 at 0"]
+    );
+    assert!(!format!("{report:?}").contains("secret"));
+    let shown = run(&source, &expect(&writes, true), &at_once());
+    assert_eq!(notes(&shown, "wrong-value"), ["wrong: line 2 expects other, found secret"]);
+}
+
+#[test]
+fn long_values_are_shown_from_near_their_first_difference() {
+    let (source, same) = (cluster(1, 1, &[]), "é".repeat(500));
+    write(&source, 0, &[&format!("k={same}a")]);
+    let report = run(&source, &expect(&[&format!("k={same}b")], true), &at_once());
+    let tail = "é".repeat(16);
+    assert_eq!(notes(&report, "wrong-value"), [format!("k: line 1 expects ...{tail}b, found ...{tail}a")]);
+}
+
+#[test]
+fn a_memory_limit_changes_no_count() {
+    let source = cluster(1, 1, &[]);
+    let records = (0..6_000).map(|n| NewRecord::new(format!("k{}", n % 4_000), format!("{}", n / 4_000)));
+    source.world().write("t", 0, |log| log.append(records)).unwrap();
+    let writes: Vec<_> = (10..4_005).map(|n| format!("k{n}=1")).collect();
+    let assertions = expect(&writes.iter().map(String::as_str).collect::<Vec<_>>(), false);
+    for key_memory in [usize::MAX, 200 << 10] {
+        let mut options = at_once();
+        options.check.scan.key_memory = key_memory;
+        let diff = run(&source, &assertions, &options).topics.remove(0).diff.unwrap();
+        assert_eq!(
+            [diff.matched, diff.wrong.count, diff.missing.count, diff.unexpected.count],
+            [1_990, 2_000, 5, 10]
+        );
+    }
+}
+
+#[test]
+fn unexpected_keys_beyond_the_memory_limit_are_counted_and_not_held() {
+    let source = cluster(2, 1, &[]);
+    for (partition, keys) in [(0, 0..3_000), (1, 2_999..6_000)] {
+        let records = keys.map(|n| NewRecord::new(format!("k{n}"), "1"));
+        source.world().write("t", partition, |log| log.append(records)).unwrap();
+    }
+    for (key_memory, count, warns) in [(usize::MAX, 5_999, false), (400 << 10, 6_000, true)] {
+        let mut options = at_once();
+        options.check.scan.key_memory = key_memory;
+        let report = run(&source, &expect(&["k0=1"], false), &options);
+        let found = finding(&report, "unexpected-key");
+        assert_eq!((found.count, found.keys.len()), (count, 10));
+        assert_eq!(found.fix.iter().any(|fix| fix.why.contains("once for each")), warns);
+    }
+}
