@@ -6,11 +6,11 @@ use std::time::SystemTime;
 use crate::input::expect::file::{FileOptions, Input};
 use crate::input::expect::list::KeyList;
 use crate::input::expect::state::{ExpectedState, ValueRules};
-use crate::model::{Finding, NotChecked, Subject, TopicFacts};
+use crate::model::{Finding, NotChecked, SelectedTopic, TopicFacts};
 use crate::observe::{self, CheckOptions};
 use crate::source::Source;
 use crate::verify::absent::KeyStatus;
-use crate::verify::{self, Absent, Assertions, Expect, Outcome, TopicVerdict};
+use crate::verify::{self, Absent, Assertions, Expect, Outcome, TopicResult};
 use crate::{Millis, Result};
 
 #[derive(Debug, Clone, Default)]
@@ -60,7 +60,7 @@ impl Expectation {
     pub(super) fn observe(
         &self,
         source: &dyn Source,
-        subject: Subject,
+        subject: SelectedTopic,
         options: &CheckOptions,
     ) -> Option<(TopicFacts, Result<Comparison, String>)> {
         let at = source.now();
@@ -89,7 +89,7 @@ impl Expectation {
 }
 
 impl Comparison {
-    fn new(assertions: &Assertions, verdict: &TopicVerdict, at: Millis) -> Self {
+    fn new(assertions: &Assertions, verdict: &TopicResult, at: Millis) -> Self {
         let mut mismatches = Vec::new();
         if let Some(diff) = &verdict.diff {
             let counts = [&diff.missing, &diff.unexpected, &diff.wrong, &diff.split].map(|kind| kind.count);

@@ -151,7 +151,7 @@ impl Source for Metered {
         self.inner.is_on_local_disk(replica, offset)
     }
 
-    fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentProbe>>> {
+    fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentTest>>> {
         self.inner.closed_segments(offsets)
     }
 

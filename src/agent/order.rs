@@ -9,7 +9,7 @@ use super::nudging::{Nudge, Nudged};
 use super::turns::Turns;
 use super::{Comparison, Config};
 use crate::Millis;
-use crate::model::{Subject, TopicFacts};
+use crate::model::{SelectedTopic, TopicFacts};
 use crate::observe::{self, CheckOptions};
 use crate::source::Source;
 
@@ -24,7 +24,7 @@ pub(super) enum Lane {
 
 pub(super) struct Task {
     /// With the partitions to read.
-    pub subject: Subject,
+    pub subject: SelectedTopic,
     /// Whether those are all, so that keys can be compared across them.
     pub is_whole: bool,
     pub cost: u64,

@@ -3,7 +3,7 @@
 use super::{Freshness, ScanState};
 use crate::diagnose::cleaner::Zone;
 use crate::diagnose::{Cause, ReplicaReport, TopicReport};
-use crate::model::{Bounds, BrokerId, PartitionFacts, Replica, Unread};
+use crate::model::{Bounds, BrokerId, Replica, ReplicaFacts, Unread};
 use crate::source::{SourceError, SourceResult};
 use crate::{Millis, Offset};
 
@@ -17,7 +17,7 @@ const GUESSED_RECORD_BYTES: u64 = 100;
 #[derive(Default)]
 pub(super) struct Slot {
     /// From the last read that succeeded.
-    pub facts: Option<PartitionFacts>,
+    pub facts: Option<ReplicaFacts>,
     /// Whether the facts bear a new diagnosis. If not, the last one stands, since time alone must not turn
     /// old facts into findings.
     pub is_vouched_for: bool,
@@ -162,7 +162,7 @@ impl Slot {
         }
     }
 
-    pub fn read(&mut self, facts: PartitionFacts) {
+    pub fn read(&mut self, facts: ReplicaFacts) {
         let (broker, at) = (facts.replica.broker, facts.read_at);
         let witness = facts.witness().map(|offset| (broker, offset));
         self.witness.seen(witness.filter(|_| witness == self.witness.of), at);
@@ -180,9 +180,9 @@ impl Slot {
     }
 
     /// With the time that has been watched.
-    pub fn facts_now(&self) -> Option<PartitionFacts> {
+    pub fn facts_now(&self) -> Option<ReplicaFacts> {
         let (watched_for, seen_open_for) = (self.witness.span(), self.transaction.span());
-        Some(PartitionFacts { watched_for, seen_open_for, ..self.facts.clone()? })
+        Some(ReplicaFacts { watched_for, seen_open_for, ..self.facts.clone()? })
     }
 
     /// A witness counts from when a pass is due. Its time in the active segment says nothing of the cleaner.
@@ -192,7 +192,7 @@ impl Slot {
             self.rounds_at_pace = 0;
         }
         let witness =
-            self.facts.as_ref().and_then(PartitionFacts::witness).filter(|_| pace == Pace::EveryRound);
+            self.facts.as_ref().and_then(ReplicaFacts::witness).filter(|_| pace == Pace::EveryRound);
         if witness.is_none() || self.witness.of.is_none() {
             self.witness.seen(witness.map(|offset| (replica.replica.broker, offset)), now);
         }

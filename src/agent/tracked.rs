@@ -10,7 +10,9 @@ use super::order::{Read, Task};
 use super::slot::Slot;
 use super::{Comparison, Config, Freshness, Nudging, ScanState, TopicStatus, privacy};
 use crate::diagnose::{self, Context, ReplicaReport, TopicReport};
-use crate::model::{BrokerFacts, BrokerId, Finding, KeyFacts, NotChecked, Replica, Subject, TopicFacts};
+use crate::model::{
+    BrokerFacts, BrokerId, Finding, KeyFacts, NotChecked, Replica, SelectedTopic, TopicFacts,
+};
 use crate::source::Source;
 use crate::verify::Outcome;
 use crate::{Millis, text};
@@ -24,7 +26,7 @@ pub(super) type BrokersById = BTreeMap<BrokerId, Arc<BrokerFacts>>;
 
 pub(super) struct Tracked {
     config: Arc<Config>,
-    pub subject: Subject,
+    pub subject: SelectedTopic,
     pub slots: BTreeMap<Place, Slot>,
     pub failure: Option<String>,
     pub is_being_read: bool,
@@ -44,7 +46,7 @@ pub(super) struct Tracked {
 }
 
 impl Tracked {
-    pub fn new(config: &Arc<Config>, subject: Subject) -> Self {
+    pub fn new(config: &Arc<Config>, subject: SelectedTopic) -> Self {
         Self {
             config: Arc::clone(config),
             subject,
@@ -116,7 +118,7 @@ impl Tracked {
             waiting_since: slots().map(|(_, slot)| slot.tried_at).min().filter(|_| !self.is_being_read)?,
             cost: cost(&mut slots().map(|(_, slot)| slot)),
             is_whole: partitions.len() == self.subject.partitions.len(),
-            subject: Subject { partitions: partitions.into_iter().collect(), ..self.subject.clone() },
+            subject: SelectedTopic { partitions: partitions.into_iter().collect(), ..self.subject.clone() },
         })
     }
 

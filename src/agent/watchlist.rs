@@ -13,7 +13,7 @@ use super::slot::Probe;
 use super::tracked::{BrokersById, Tracked};
 use super::{Config, Effort, Expectation, Status, journal};
 use crate::diagnose::Context;
-use crate::model::{BrokerId, NotChecked, Settings, Subject, Topic};
+use crate::model::{BrokerId, NotChecked, SelectedTopic, Settings, Topic};
 use crate::observe::{self, Brokers, Selected};
 use crate::source::Source;
 use crate::{Error, ErrorKind, Millis, Result, scan, text};
@@ -411,8 +411,8 @@ impl Watchlist {
     }
 }
 
-fn undescribed(name: &str) -> Subject {
-    Subject {
+fn undescribed(name: &str) -> SelectedTopic {
+    SelectedTopic {
         topic: Topic { name: name.to_owned(), id: None, partitions: Vec::new() },
         partitions: Vec::new(),
         settings: Settings::new(),

@@ -6,10 +6,10 @@ use crate::Millis;
 use crate::diagnose::groups::Group;
 use crate::kafka::internal::{ClassicGroupValue, CommitValue, GroupKey, MEMBER_KINDS};
 use crate::keys::KeyHash;
-use crate::scan::{Observer, Seen, Standing};
+use crate::scan::{Collector, ScannedRecord, TxnState};
 
 #[derive(Default)]
-pub(crate) struct Ledger {
+pub(crate) struct GroupRecords {
     keys: HashMap<KeyHash, Entry>,
     keyless: u64,
 }
@@ -26,11 +26,11 @@ struct Entry {
 /// Everything that is decoded lies at the front of a value, and the rest can be a large list of members.
 const VALUE_PREFIX: usize = 8 << 10;
 
-impl Observer for Ledger {
-    fn record(&mut self, seen: &Seen<'_>) {
+impl Collector for GroupRecords {
+    fn record(&mut self, seen: &ScannedRecord<'_>) {
         let record = seen.record;
-        let Some(key) = record.key.filter(|_| seen.standing == Standing::Committed) else {
-            self.keyless += u64::from(seen.standing == Standing::Committed);
+        let Some(key) = record.key.filter(|_| seen.txn_state == TxnState::Committed) else {
+            self.keyless += u64::from(seen.txn_state == TxnState::Committed);
             return;
         };
         let new = || Entry { key: key.into(), records: 0, bytes: 0, timestamp: -1, value: None };
@@ -47,7 +47,7 @@ impl Observer for Ledger {
     }
 }
 
-impl Ledger {
+impl GroupRecords {
     /// Adds the records that it cannot decode to `undecoded`, by their type.
     pub fn groups(self, partition: i32, undecoded: &mut BTreeMap<Option<i16>, u64>) -> Vec<Group> {
         let mut groups = BTreeMap::<&str, Group>::new();

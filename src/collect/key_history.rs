@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use crate::diagnose::key::KeyHistory;
 use crate::keys::lookalike::{self, Difference};
 use crate::keys::{Latest, ValueKind};
-use crate::scan::{Observer, Seen, Standing};
+use crate::scan::{Collector, ScannedRecord, TxnState};
 use crate::{Millis, Offset};
 
 /// For each replica. A key with more has its oldest records counted, and not listed.
@@ -15,7 +15,7 @@ pub(crate) const MOST_LISTED: usize = 10_000;
 pub(crate) struct KeyRecord {
     pub offset: Offset,
     pub timestamp: Millis,
-    pub standing: Standing,
+    pub txn_state: TxnState,
     pub kind: ValueKind,
     pub value_bytes: Option<usize>,
     /// Only where values were asked for.
@@ -26,7 +26,7 @@ pub(crate) struct KeyRecord {
     pub near_miss: Option<(Vec<u8>, Difference)>,
 }
 
-pub(crate) struct Lister<'a> {
+pub(crate) struct KeyRecords<'a> {
     key: &'a [u8],
     form: Vec<u8>,
     keeps_values: bool,
@@ -36,7 +36,7 @@ pub(crate) struct Lister<'a> {
     pub history: KeyHistory,
 }
 
-impl<'a> Lister<'a> {
+impl<'a> KeyRecords<'a> {
     pub fn new(key: &'a [u8], keeps_values: bool) -> Self {
         let form = lookalike::search_form(key, &mut Vec::new()).to_vec();
         let (scratch, records, history) = Default::default();
@@ -44,16 +44,16 @@ impl<'a> Lister<'a> {
     }
 
     #[cold]
-    fn add(&mut self, seen: &Seen<'_>, key: &[u8]) {
+    fn add(&mut self, seen: &ScannedRecord<'_>, key: &[u8]) {
         let near_miss = lookalike::difference(self.key, key).map(|difference| (key.to_vec(), difference));
         let (offset, value) = (seen.record.offset, seen.record.value);
-        match (key == self.key, seen.standing) {
+        match (key == self.key, seen.txn_state) {
             (false, _) if near_miss.is_none() => return,
-            (true, Standing::Committed) => {
+            (true, TxnState::Committed) => {
                 self.history.latest = Some(Latest { offset, kind: ValueKind::of(value) });
                 self.history.replacing.extend(seen.replaces.map(|_| offset));
             }
-            (true, Standing::Undecided) => self.history.has_undecided = true,
+            (true, TxnState::Undecided) => self.history.has_undecided = true,
             _ => {}
         }
         if let Some(replaced) = seen.replaces {
@@ -67,7 +67,7 @@ impl<'a> Lister<'a> {
         self.records.push_back(KeyRecord {
             offset,
             timestamp: seen.record.timestamp,
-            standing: seen.standing,
+            txn_state: seen.txn_state,
             kind: ValueKind::of(value),
             value_bytes: value.map(<[u8]>::len),
             value: value.filter(|_| self.keeps_values).map(<[u8]>::to_vec),
@@ -78,9 +78,9 @@ impl<'a> Lister<'a> {
     }
 }
 
-impl Observer for Lister<'_> {
+impl Collector for KeyRecords<'_> {
     #[inline]
-    fn record(&mut self, seen: &Seen<'_>) {
+    fn record(&mut self, seen: &ScannedRecord<'_>) {
         if let Some(key) =
             seen.record.key.filter(|key| lookalike::search_form(key, &mut self.scratch) == self.form)
         {

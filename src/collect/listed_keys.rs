@@ -4,7 +4,7 @@ use crate::input::expect::list::KeyList;
 use crate::input::expect::table::KeyMap;
 use crate::keys::lookalike::{self, Difference};
 use crate::keys::{KeyHash, Latest, ValueKind};
-use crate::scan::{Observer, Seen, Standing};
+use crate::scan::{Collector, ScannedRecord, TxnState};
 use crate::{Millis, Offset};
 
 /// The listed keys by their look-alike form, so that one lookup finds both kinds of match.
@@ -67,12 +67,12 @@ pub(crate) struct Uncommitted {
 }
 
 impl Trace {
-    fn add(&mut self, seen: &Seen<'_>) {
+    fn add(&mut self, seen: &ScannedRecord<'_>) {
         let (offset, kind) = (seen.record.offset, ValueKind::of(seen.record.value));
-        let uncommitted = match seen.standing {
-            Standing::Aborted => &mut self.aborted,
-            Standing::Undecided => &mut self.undecided,
-            Standing::Committed => {
+        let uncommitted = match seen.txn_state {
+            TxnState::Aborted => &mut self.aborted,
+            TxnState::Undecided => &mut self.undecided,
+            TxnState::Committed => {
                 if let Some(replaced) =
                     self.latest.replace(Latest { offset, kind }).filter(|was| was.is_live())
                 {
@@ -91,21 +91,21 @@ impl Trace {
     }
 }
 
-pub(crate) struct Tracer<'a> {
+pub(crate) struct ListedKeys<'a> {
     pub(crate) search: &'a Search<'a>,
     pub(crate) traces: KeyMap<Trace>,
     scratch: Vec<u8>,
 }
 
-impl<'a> Tracer<'a> {
+impl<'a> ListedKeys<'a> {
     pub fn new(search: &'a Search<'a>) -> Self {
         Self { search, traces: KeyMap::default(), scratch: Vec::new() }
     }
 }
 
-impl Observer for Tracer<'_> {
+impl Collector for ListedKeys<'_> {
     #[inline]
-    fn record(&mut self, seen: &Seen<'_>) {
+    fn record(&mut self, seen: &ScannedRecord<'_>) {
         let Some(key) = seen.record.key else { return };
         if let Some(trace) = self.traces.get_mut(&seen.hash) {
             return trace.add(seen);

@@ -6,7 +6,7 @@ use super::{Commands, Role, logged};
 use crate::Millis;
 use crate::input::cleaner_log::Evidence;
 use crate::model::{
-    BrokerConfig, Cluster, Dialect, Finding, Fix, KeyAt, KeySample, Origin, PartitionFacts, Rule, Severity,
+    BrokerConfig, Cluster, Dialect, Finding, Fix, KeyAt, KeySample, Origin, ReplicaFacts, Rule, Severity,
     TopicConfig, TopicFacts, Visibility,
 };
 
@@ -37,7 +37,7 @@ pub(crate) struct TopicCase<'a> {
 
 pub(crate) struct ReplicaCase<'a> {
     pub topic: &'a TopicCase<'a>,
-    pub facts: &'a PartitionFacts,
+    pub facts: &'a ReplicaFacts,
     pub broker: BrokerConfig,
     pub view: LogView,
     pub(super) fails_a_pass: FailsAPass,
@@ -77,7 +77,7 @@ impl<'a> TopicCase<'a> {
         }
     }
 
-    pub fn replica(&'a self, facts: &'a PartitionFacts) -> ReplicaCase<'a> {
+    pub fn replica(&'a self, facts: &'a ReplicaFacts) -> ReplicaCase<'a> {
         let broker = self.facts.brokers.get(&facts.replica.broker);
         let broker = broker.map(|broker| BrokerConfig::new(&broker.settings)).unwrap_or_default();
         let view = self.log(facts, &broker).view();
@@ -87,7 +87,7 @@ impl<'a> TopicCase<'a> {
         ReplicaCase { fails_a_pass: FailsAPass::of(&case), ..case }
     }
 
-    fn log(&'a self, facts: &'a PartitionFacts, broker: &'a BrokerConfig) -> Log<'a> {
+    fn log(&'a self, facts: &'a ReplicaFacts, broker: &'a BrokerConfig) -> Log<'a> {
         Log {
             dialect: self.dialect,
             visibility: self.context.cluster.visibility,

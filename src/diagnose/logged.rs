@@ -4,7 +4,7 @@
 use super::{Context, ReplicaCase, TopicCase};
 use crate::Offset;
 use crate::input::cleaner_log::Logged;
-use crate::model::{BrokerId, Finding, NotChecked, PartitionFacts};
+use crate::model::{BrokerId, Finding, NotChecked, ReplicaFacts};
 
 /// How surely a log speaks of a replica.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,7 +16,7 @@ pub(super) enum Whose {
 }
 
 /// Where the replica's own broker last ended a pass. Its cleaner point is there or beyond.
-pub(super) fn cleaned_to(topic: &TopicCase<'_>, facts: &PartitionFacts) -> Option<Offset> {
+pub(super) fn cleaned_to(topic: &TopicCase<'_>, facts: &ReplicaFacts) -> Option<Offset> {
     let own = entries(topic, facts).filter(|(whose, _)| *whose == Whose::Its);
     own.filter_map(|(_, logged)| logged.cleaned_to).min()
 }
@@ -83,10 +83,7 @@ fn marks<'a>(case: &ReplicaCase<'a>) -> impl Iterator<Item = (Whose, &'a Finding
 }
 
 /// What the logs of the partition's brokers say of it, unless that was an earlier topic of the same name.
-fn entries<'a>(
-    topic: &TopicCase<'a>,
-    facts: &'a PartitionFacts,
-) -> impl Iterator<Item = (Whose, &'a Logged)> {
+fn entries<'a>(topic: &TopicCase<'a>, facts: &'a ReplicaFacts) -> impl Iterator<Item = (Whose, &'a Logged)> {
     let (replica, partitions) = (&facts.replica, &topic.facts.subject.topic.partitions);
     let all = topic.context.cleaner_log.map_or(&[][..], |log| log.of(&replica.topic, replica.partition));
     let is_live = topic.context.is_live();

@@ -25,7 +25,7 @@ pub(crate) use names::Role;
 pub(crate) use summary::*;
 
 use crate::Offset;
-use crate::model::{Finding, PartitionFacts, Rule, TopicFacts};
+use crate::model::{Finding, ReplicaFacts, Rule, TopicFacts};
 
 /// Causes first.
 pub(crate) fn rules() -> impl Iterator<Item = &'static Rule> {
@@ -49,7 +49,7 @@ pub(crate) fn topic(context: &Context<'_>, facts: &TopicFacts) -> TopicReport {
 pub(crate) fn why_unseen(
     context: &Context<'_>,
     topic: &TopicFacts,
-    replica: &PartitionFacts,
+    replica: &ReplicaFacts,
     offset: Offset,
 ) -> Option<Finding> {
     let topic = TopicCase::new(context, topic);

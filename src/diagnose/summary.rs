@@ -8,8 +8,8 @@ use uuid::Uuid;
 use super::cleaner::Zone;
 use super::{Cause, ReplicaCase, TopicCase, causes, logged};
 use crate::model::{
-    Bounds, Counts, Coverage, Dialect, Finding, NotChecked, Replica, Severity, Subject, TopicConfig, Unread,
-    Visibility,
+    Bounds, Counts, Coverage, Dialect, Finding, NotChecked, Replica, SelectedTopic, Severity, TopicConfig,
+    Unread, Visibility,
 };
 use crate::{Millis, Offset};
 
@@ -127,7 +127,7 @@ fn missing_settings(topic: &TopicCase<'_>) -> Option<NotChecked> {
     let source =
         if topic.context.is_live() { "the broker does not give" } else { "the directory does not hold" };
     let reason = format!("{source} {}; --assume-config can stand in", names.join(", "));
-    Some(NotChecked::new(Subject::SETTINGS, reason, Some(topic.facts.name())))
+    Some(NotChecked::new(SelectedTopic::SETTINGS, reason, Some(topic.facts.name())))
 }
 
 impl ReplicaReport {

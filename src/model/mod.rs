@@ -5,7 +5,7 @@ mod cluster;
 mod coverage;
 mod dialect;
 mod finding;
-mod partition;
+mod replica;
 mod settings;
 mod topic;
 
@@ -14,6 +14,6 @@ pub(crate) use cluster::*;
 pub(crate) use coverage::*;
 pub(crate) use dialect::*;
 pub(crate) use finding::*;
-pub(crate) use partition::*;
+pub(crate) use replica::*;
 pub(crate) use settings::*;
 pub(crate) use topic::*;

@@ -43,7 +43,7 @@ pub(crate) struct BrokerConfig {
     pub cleaner_enabled: Option<bool>,
     pub backoff: Option<Millis>,
     /// How many keys one pass can map.
-    pub map_keys: Option<u64>,
+    pub offset_map_capacity: Option<u64>,
     pub longest_transaction: Option<Millis>,
     pub offsets_retention: Option<Millis>,
 }
@@ -148,11 +148,11 @@ impl TopicConfig {
 
 impl BrokerConfig {
     /// Kafka's defaults, for where a bound is needed and the broker does not say.
-    pub const DEFAULT_MAP_KEYS: u64 = 5_033_164;
+    pub const DEFAULT_OFFSET_MAP_CAPACITY: u64 = 5_033_164;
     pub const DEFAULT_LONGEST_TRANSACTION: Millis = 900_000;
 
     pub fn new(settings: &Settings) -> Self {
-        let map_keys = || {
+        let offset_map_capacity = || {
             let buffer: u64 = parse(settings, "log.cleaner.dedupe.buffer.size")?;
             let per_thread =
                 buffer.checked_div(parse(settings, "log.cleaner.threads")?)?.min(i32::MAX as u64);
@@ -162,7 +162,7 @@ impl BrokerConfig {
         Self {
             cleaner_enabled: parse(settings, "log.cleaner.enable"),
             backoff: parse(settings, "log.cleaner.backoff.ms"),
-            map_keys: map_keys(),
+            offset_map_capacity: offset_map_capacity(),
             longest_transaction: parse(settings, "transaction.max.timeout.ms"),
             offsets_retention: parse::<Millis>(settings, "offsets.retention.minutes")
                 .map(|m| m.saturating_mul(60_000)),

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{BrokerId, NotChecked, PartitionFacts, Settings, Topic};
+use super::{BrokerId, NotChecked, ReplicaFacts, Settings, Topic};
 use crate::{Millis, Offset};
 
 /// A topic that was asked for.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Subject {
+pub(crate) struct SelectedTopic {
     /// With all its partitions.
     pub topic: Topic,
     /// Those to read.
@@ -22,10 +22,10 @@ pub(crate) struct Subject {
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct TopicFacts {
-    pub subject: Subject,
+    pub subject: SelectedTopic,
     pub brokers: BTreeMap<BrokerId, Arc<BrokerFacts>>,
     /// By partition, with the leader first.
-    pub replicas: Vec<PartitionFacts>,
+    pub replicas: Vec<ReplicaFacts>,
     pub unread: Vec<Unread>,
     pub keys: KeyFacts,
     pub not_checked: Vec<NotChecked>,
@@ -51,30 +51,30 @@ pub(crate) struct Unread {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct KeyFacts {
     /// The same bytes in several partitions.
-    pub split: Clashes,
+    pub split: KeyConflicts,
     /// Different bytes that look like one key.
-    pub lookalike: Clashes,
+    pub lookalike: KeyConflicts,
     /// By partition: keys whose latest state differs between replicas.
-    pub diverged: BTreeMap<i32, Sample>,
+    pub diverged: BTreeMap<i32, ConflictSample>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Clashes {
+pub(crate) struct KeyConflicts {
     /// A tombstone came later than a value that is still live.
-    pub missed: Sample,
-    pub other: Sample,
+    pub missed: ConflictSample,
+    pub other: ConflictSample,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Sample {
+pub(crate) struct ConflictSample {
     /// Exact.
     pub keys: u64,
     /// For some of them, the latest record in each place, oldest first.
-    pub examples: Vec<Vec<Sighting>>,
+    pub examples: Vec<Vec<LatestRecord>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Sighting {
+pub(crate) struct LatestRecord {
     pub key: Vec<u8>,
     pub partition: i32,
     pub broker: BrokerId,
@@ -83,7 +83,7 @@ pub(crate) struct Sighting {
     pub live: bool,
 }
 
-impl Subject {
+impl SelectedTopic {
     /// What [`Self::not_checked`] calls settings that could not be read at all.
     pub const SETTINGS: &str = "settings";
 
@@ -102,15 +102,15 @@ impl TopicFacts {
         let read = self.primaries().map(|facts| &facts.replica.partition);
         self.unread.is_empty()
             && read.eq(&self.subject.partitions)
-            && self.replicas.iter().all(PartitionFacts::is_complete)
+            && self.replicas.iter().all(ReplicaFacts::is_complete)
     }
 
     /// The replica that speaks for each partition: its leader, where that was read.
-    pub fn primaries(&self) -> impl Iterator<Item = &PartitionFacts> {
+    pub fn primaries(&self) -> impl Iterator<Item = &ReplicaFacts> {
         self.replicas.chunk_by(|a, b| a.replica.partition == b.replica.partition).map(|replicas| &replicas[0])
     }
 
-    pub fn is_primary(&self, facts: &PartitionFacts) -> bool {
+    pub fn is_primary(&self, facts: &ReplicaFacts) -> bool {
         let first = self.replicas.partition_point(|other| other.replica.partition < facts.replica.partition);
         self.replicas.get(first).is_none_or(|first| first.replica == facts.replica)
     }

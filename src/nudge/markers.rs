@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::NudgeOptions;
 use crate::diagnose::nudge::{Risk, Risks};
-use crate::model::{Dialect, PartitionFacts, Topic, TopicFacts};
+use crate::model::{Dialect, ReplicaFacts, Topic, TopicFacts};
 use crate::source::{IdUser, Source, SourceError};
 use crate::{Error, ErrorKind, Millis, Result, scan, text};
 
@@ -53,7 +53,7 @@ pub(crate) fn write(
     if partitions.is_empty() {
         return Ok(Vec::new());
     }
-    let nudged: Vec<&PartitionFacts> =
+    let nudged: Vec<&ReplicaFacts> =
         facts.primaries().filter(|read| partitions.binary_search(&read.replica.partition).is_ok()).collect();
     check_replication(source, facts, partitions, options.force)?;
     check_id(source, options)?;
@@ -106,12 +106,12 @@ fn check_id(source: &dyn Source, options: &NudgeOptions) -> Result<()> {
 }
 
 /// A coordinator may give a marker up, as for a format that has none, so each log must have grown as well.
-fn await_markers(source: &dyn Source, facts: &TopicFacts, nudged: &[&PartitionFacts]) -> Result<()> {
+fn await_markers(source: &dyn Source, facts: &TopicFacts, nudged: &[&ReplicaFacts]) -> Result<()> {
     let (deadline, mut waiting) = (source.now() + MARKER_PATIENCE, nudged.to_vec());
     loop {
         // A leader may have moved since the read.
         let topic = describe(source, facts)?;
-        let leader = |read: &&PartitionFacts| {
+        let leader = |read: &&ReplicaFacts| {
             let partition = topic.partitions.get(read.replica.partition as usize)?;
             Some(topic.replica(partition, partition.leader?))
         };

@@ -10,8 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::read::unread_replica;
 use super::{CheckOptions, jobs};
 use crate::keys::{KeyHash, KeyIndex, lookalike};
-use crate::model::{NotChecked, Replica, Sample, Sighting, TopicFacts};
-use crate::scan::{self, Job, Observer, ScanOptions, Seen, Standing};
+use crate::model::{ConflictSample, LatestRecord, NotChecked, Replica, TopicFacts};
+use crate::scan::{self, Collector, Job, ScanOptions, ScannedRecord, TxnState};
 use crate::source::Source;
 use crate::{Millis, Offset};
 
@@ -62,10 +62,10 @@ pub(super) struct Fingerprints<'a> {
     fit: bool,
 }
 
-impl Observer for Fingerprints<'_> {
+impl Collector for Fingerprints<'_> {
     #[inline]
-    fn record(&mut self, seen: &Seen<'_>) {
-        if self.room.deep && seen.replaces.is_none() && seen.standing == Standing::Committed {
+    fn record(&mut self, seen: &ScannedRecord<'_>) {
+        if self.room.deep && seen.replaces.is_none() && seen.txn_state == TxnState::Committed {
             self.forms.extend(seen.record.key.map(|key| form(key, seen.hash, &mut self.scratch).short()));
         }
     }
@@ -160,14 +160,14 @@ pub(super) fn find(
                 Ok(scanned) => {
                     places.extend(
                         scanned
-                            .observer
+                            .collector
                             .latest
                             .into_values()
                             .map(|place| Place { replica: read.len(), ..place }),
                     );
                     read.push(scanned.facts.replica);
                 }
-                Err(setback) => return topic.unread.push(unread_replica(&job.replica, &setback)),
+                Err(scan_error) => return topic.unread.push(unread_replica(&job.replica, &scan_error)),
             }
         }
         settle(source, topic, places, &read);
@@ -208,9 +208,9 @@ struct Sightings<'a> {
     scratch: Vec<u8>,
 }
 
-impl Observer for Sightings<'_> {
-    fn record(&mut self, seen: &Seen<'_>) {
-        let (Some(key), Standing::Committed) = (seen.record.key, seen.standing) else { return };
+impl Collector for Sightings<'_> {
+    fn record(&mut self, seen: &ScannedRecord<'_>) {
+        let (Some(key), TxnState::Committed) = (seen.record.key, seen.txn_state) else { return };
         let form = if self.deep { form(key, seen.hash, &mut self.scratch) } else { seen.hash };
         if self.wanted.contains(&form.short()) {
             let (offset, timestamp, live) =
@@ -222,7 +222,7 @@ impl Observer for Sightings<'_> {
 }
 
 fn settle(source: &dyn Source, topic: &mut TopicFacts, mut places: Vec<Place>, replicas: &[Replica]) {
-    let note = |sample: &mut Sample, places: &[Place]| {
+    let note = |sample: &mut ConflictSample, places: &[Place]| {
         sample.keys += 1;
         if sample.examples.len() < EXAMPLES {
             sample.examples.extend(example(source, places, replicas));
@@ -262,7 +262,7 @@ fn missed(places: &[Place], counts: impl Fn(&Place, &Place) -> bool) -> bool {
 }
 
 /// The oldest value and the newest records, with their keys fetched. `None` if those have just gone.
-fn example(source: &dyn Source, places: &[Place], replicas: &[Replica]) -> Option<Vec<Sighting>> {
+fn example(source: &dyn Source, places: &[Place], replicas: &[Replica]) -> Option<Vec<LatestRecord>> {
     let mut places = places.to_vec();
     places.sort_by_key(|place| (place.timestamp, !place.live, place.offset));
     let oldest_value = places.iter().position(|place| place.live)?;
@@ -273,7 +273,14 @@ fn example(source: &dyn Source, places: &[Place], replicas: &[Replica]) -> Optio
         let key =
             keys.entry(place.key).or_insert_with(|| scan::key_at(source, replica, place.offset)).clone()?;
         let Place { offset, timestamp, live, .. } = *place;
-        Some(Sighting { key, partition: replica.partition, broker: replica.broker, offset, timestamp, live })
+        Some(LatestRecord {
+            key,
+            partition: replica.partition,
+            broker: replica.broker,
+            offset,
+            timestamp,
+            live,
+        })
     };
     let shown = places.iter().enumerate().filter(|(i, _)| *i == oldest_value || *i >= newest);
     shown.map(|(_, place)| place).map(sighting).collect()

@@ -8,8 +8,8 @@ use std::collections::{BTreeSet, HashMap};
 use super::read::unread_replica;
 use super::{CheckOptions, jobs};
 use crate::keys::{KeyHash, KeyIndex};
-use crate::model::{PartitionFacts, Sample, Sighting, TopicFacts};
-use crate::scan::{self, Job, Observer, ScanOptions, Scanned, Seen, Standing};
+use crate::model::{ConflictSample, LatestRecord, ReplicaFacts, TopicFacts};
+use crate::scan::{self, Collector, Job, ScanOptions, Scanned, ScannedRecord, TxnState};
 use crate::source::Source;
 use crate::{Millis, Offset};
 
@@ -46,15 +46,15 @@ fn bucket(key: KeyHash) -> usize {
     key.short() as usize % BUCKETS
 }
 
-impl Observer for Digest {
+impl Collector for Digest {
     #[inline]
-    fn record(&mut self, seen: &Seen<'_>) {
+    fn record(&mut self, seen: &ScannedRecord<'_>) {
         let value = || seen.record.value.and_then(|value| (KeyHash::of(value).short() | 1).try_into().ok());
         match &self.kept {
             None => seen.keep_latest(&mut self.values, value),
             Some(kept)
                 if kept[bucket(seen.hash)]
-                    && seen.standing == Standing::Committed
+                    && seen.txn_state == TxnState::Committed
                     && seen.record.key.is_some() =>
             {
                 let (offset, timestamp) = (seen.record.offset, seen.record.timestamp);
@@ -110,7 +110,7 @@ pub(super) fn find(
         for (job, result) in jobs.iter().zip(results) {
             match result {
                 Ok(scanned) => read.extend(Some(scanned).filter(|scanned| scanned.facts.is_complete())),
-                Err(setback) => topic.unread.push(unread_replica(&job.replica, &setback)),
+                Err(scan_error) => topic.unread.push(unread_replica(&job.replica, &scan_error)),
             }
         }
         let sample = compare(source, &read, job.delete_retention);
@@ -118,26 +118,30 @@ pub(super) fn find(
     }
 }
 
-fn compare(source: &dyn Source, read: &[Scanned<Digest>], delete_retention: Option<Millis>) -> Sample {
+fn compare(
+    source: &dyn Source,
+    read: &[Scanned<Digest>],
+    delete_retention: Option<Millis>,
+) -> ConflictSample {
     // Outside the offsets that all replicas hold, a difference is only lag, or retention at another time.
     let start = read.iter().map(|replica| replica.facts.bounds.log_start).max().unwrap_or(0);
     let end = read.iter().map(|replica| replica.facts.bounds.last_stable).min().unwrap_or(0);
     // A replica that was read much later may lack a key whose tombstone came beyond that end, and has expired.
     let took = source.now() - read.iter().map(|replica| replica.facts.read_at).min().unwrap_or(0);
     let outlasted = delete_retention.is_some_and(|retention| took >= retention);
-    let may_hide_a_delete = |facts: &PartitionFacts| {
+    let may_hide_a_delete = |facts: &ReplicaFacts| {
         let has_gap =
             facts.segments[facts.segment_of(end)..].iter().any(|segment| segment.missing_offsets > 0);
         outlasted && facts.bounds.high_watermark > end && (has_gap || facts.ends_in_gap())
     };
     let unsure: Vec<_> = read.iter().filter(|replica| may_hide_a_delete(&replica.facts)).collect();
     let mut diverged = BTreeSet::new();
-    for key in read.iter().flat_map(|replica| replica.observer.latest.keys()) {
-        let states = || read.iter().map(|replica| replica.observer.latest.get(key).copied());
+    for key in read.iter().flat_map(|replica| replica.collector.latest.keys()) {
+        let states = || read.iter().map(|replica| replica.collector.latest.get(key).copied());
         let live =
             || states().map(|state| state.and_then(State::live).filter(|(offset, _)| *offset >= start));
         let is_comparable = states().flatten().all(|state| state.offset < end)
-            && unsure.iter().all(|replica| replica.observer.latest.contains_key(key));
+            && unsure.iter().all(|replica| replica.collector.latest.contains_key(key));
         if is_comparable && live().min() != live().max() {
             diverged.insert(*key);
         }
@@ -145,9 +149,9 @@ fn compare(source: &dyn Source, read: &[Scanned<Digest>], delete_retention: Opti
     let example = |key: &KeyHash| {
         let held = read
             .iter()
-            .filter_map(|replica| Some((&replica.facts.replica, *replica.observer.latest.get(key)?)));
+            .filter_map(|replica| Some((&replica.facts.replica, *replica.collector.latest.get(key)?)));
         let bytes = held.clone().find_map(|(replica, state)| scan::key_at(source, replica, state.offset))?;
-        let sighting = |(replica, state): (&crate::model::Replica, State)| Sighting {
+        let sighting = |(replica, state): (&crate::model::Replica, State)| LatestRecord {
             key: bytes.clone(),
             partition: replica.partition,
             broker: replica.broker,
@@ -157,7 +161,7 @@ fn compare(source: &dyn Source, read: &[Scanned<Digest>], delete_retention: Opti
         };
         Some(held.map(sighting).collect())
     };
-    Sample {
+    ConflictSample {
         keys: diverged.len() as u64,
         examples: diverged.iter().take(EXAMPLES).filter_map(example).collect(),
     }

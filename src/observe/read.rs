@@ -8,10 +8,10 @@ use super::conflicts::{self, Fingerprints};
 use super::divergence::{self, Digest};
 use super::{CheckOptions, Selection, select};
 use crate::model::{
-    BrokerConfig, BrokerId, Dialect, KeyFacts, NotChecked, OpenTransaction, PartitionFacts, Replica,
-    Retention, Subject, TopicConfig, TopicFacts, Unread,
+    BrokerConfig, BrokerId, Dialect, KeyFacts, NotChecked, OpenTransaction, Replica, ReplicaFacts, Retention,
+    SelectedTopic, TopicConfig, TopicFacts, Unread,
 };
-use crate::scan::{self, Job, Observer, ScanOptions, Setback};
+use crate::scan::{self, Collector, Job, ScanError, ScanOptions};
 use crate::source::{Source, SourceError};
 
 /// Small topics share their requests. Their fingerprints are held together, so their offsets are capped.
@@ -20,13 +20,13 @@ const WAVE_OFFSETS: u64 = 2_000_000;
 pub(crate) struct Observed<O> {
     pub facts: TopicFacts,
     /// One for each of the facts' replicas.
-    pub observers: Vec<O>,
+    pub collectors: Vec<O>,
 }
 
 /// One result for each subject, in order. What could not be read is in the facts, as unread.
-pub(crate) fn observe<O: Observer>(
+pub(crate) fn observe<O: Collector>(
     source: &dyn Source,
-    subjects: Vec<Subject>,
+    subjects: Vec<SelectedTopic>,
     options: &CheckOptions,
     make: impl Fn(&Replica) -> O + Sync,
 ) -> Vec<Observed<O>> {
@@ -46,7 +46,7 @@ pub(crate) fn observe<O: Observer>(
                 found
                     .into_iter()
                     .flatten()
-                    .map(|new| Subject { discovered: old.discovered, ..new })
+                    .map(|new| SelectedTopic { discovered: old.discovered, ..new })
                     .collect(),
             );
             let is_settled = recreated(source, &again).is_empty();
@@ -67,7 +67,7 @@ pub(crate) fn reread(
     partitions: &[i32],
     options: &CheckOptions,
 ) {
-    let subject = Subject { partitions: partitions.to_vec(), ..topic.subject.clone() };
+    let subject = SelectedTopic { partitions: partitions.to_vec(), ..topic.subject.clone() };
     let options = CheckOptions { compare_keys: false, ..options.clone() };
     let Some(Observed { facts: mut fresh, .. }) = observe(source, vec![subject], &options, |_| ()).pop()
     else {
@@ -91,7 +91,7 @@ pub(crate) fn reread(
 }
 
 /// What a scan needs to read a subject's leaders, or all its replicas.
-pub(crate) fn jobs(source: &dyn Source, subject: &Subject, options: &CheckOptions) -> Vec<Job> {
+pub(crate) fn jobs(source: &dyn Source, subject: &SelectedTopic, options: &CheckOptions) -> Vec<Job> {
     let config = TopicConfig::new(Dialect::of(source.cluster(), Some(&subject.settings)), &subject.settings);
     let job = |replica| Job {
         replica,
@@ -118,7 +118,7 @@ pub(crate) fn jobs(source: &dyn Source, subject: &Subject, options: &CheckOption
     jobs
 }
 
-fn waves(source: &dyn Source, subjects: Vec<Subject>) -> Vec<Vec<Subject>> {
+fn waves(source: &dyn Source, subjects: Vec<SelectedTopic>) -> Vec<Vec<SelectedTopic>> {
     if subjects.len() == 1 {
         return vec![subjects];
     }
@@ -129,7 +129,7 @@ fn waves(source: &dyn Source, subjects: Vec<Subject>) -> Vec<Vec<Subject>> {
         let span = bounds.map_or(0, |bounds| bounds.high_watermark.abs_diff(bounds.log_start));
         *offsets.entry(&replica.topic).or_default() += span.min(WAVE_OFFSETS);
     }
-    let (mut waves, mut filled) = (Vec::<Vec<Subject>>::new(), 0);
+    let (mut waves, mut filled) = (Vec::<Vec<SelectedTopic>>::new(), 0);
     for subject in subjects {
         let size = offsets.get(subject.topic.name.as_str()).copied().unwrap_or(0);
         filled += size;
@@ -144,9 +144,9 @@ fn waves(source: &dyn Source, subjects: Vec<Subject>) -> Vec<Vec<Subject>> {
     waves
 }
 
-fn read_wave<O: Observer>(
+fn read_wave<O: Collector>(
     source: &dyn Source,
-    subjects: Vec<Subject>,
+    subjects: Vec<SelectedTopic>,
     brokers: &mut Brokers,
     options: &CheckOptions,
     make: &(impl Fn(&Replica) -> O + Sync),
@@ -154,8 +154,8 @@ fn read_wave<O: Observer>(
     let jobs_of: Vec<_> = subjects.iter().map(|subject| jobs(source, subject, options)).collect();
     let mut all_jobs = jobs_of.concat();
     for job in &mut all_jobs {
-        job.many_keys =
-            BrokerConfig::new(&brokers.get(source, job.replica.broker, options).0.settings).map_keys;
+        job.many_keys = BrokerConfig::new(&brokers.get(source, job.replica.broker, options).0.settings)
+            .offset_map_capacity;
     }
 
     let compared =
@@ -165,23 +165,23 @@ fn read_wave<O: Observer>(
     let digests = options.compare_keys && options.all_replicas && is_replicated;
     let key_memory =
         (options.scan.key_memory - room.bytes()) / if digests { divergence::MEMORY_FACTOR } else { 1 };
-    let observers =
+    let collectors =
         |replica: &Replica| (make(replica), (room.fingerprints(replica), digests.then(Digest::default)));
     let results =
-        scan::scan(source, &all_jobs, &ScanOptions { key_memory, ..options.scan.clone() }, observers);
+        scan::scan(source, &all_jobs, &ScanOptions { key_memory, ..options.scan.clone() }, collectors);
 
     let mut results = results.into_iter();
-    let assemble = |(subject, jobs): (Subject, Vec<Job>)| {
+    let assemble = |(subject, jobs): (SelectedTopic, Vec<Job>)| {
         let mut facts = empty_facts(subject, options);
         let mut read = Vec::new();
         for (job, result) in jobs.iter().zip(results.by_ref()) {
             match result {
                 Ok(scanned) => read.push(scanned),
-                Err(setback) => facts.unread.push(unread_replica(&job.replica, &setback)),
+                Err(scan_error) => facts.unread.push(unread_replica(&job.replica, &scan_error)),
             }
         }
         read.sort_by_key(|scanned| order(&scanned.facts.replica));
-        let (observers, (fingerprints, digests)): (Vec<O>, (Vec<Option<Fingerprints<'_>>>, Vec<_>)) = read
+        let (collectors, (fingerprints, digests)): (Vec<O>, (Vec<Option<Fingerprints<'_>>>, Vec<_>)) = read
             .into_iter()
             .map(|mut scanned| {
                 name_unseen_transactions(source, &mut scanned.facts);
@@ -191,19 +191,19 @@ fn read_wave<O: Observer>(
                     facts.not_checked.extend(not_checked.iter().cloned());
                 }
                 facts.replicas.push(scanned.facts);
-                scanned.observer
+                scanned.collector
             })
             .unzip();
         conflicts::find(source, &mut facts, fingerprints, options);
         divergence::find(source, &mut facts, &digests, options);
-        Observed { facts, observers }
+        Observed { facts, collectors }
     };
     subjects.into_iter().zip(jobs_of).map(assemble).collect()
 }
 
 /// A transaction can hold the last stable offset with no batch in sight, as when its records lie below the log
 /// start. The broker still knows its producer.
-fn name_unseen_transactions(source: &dyn Source, facts: &mut PartitionFacts) {
+fn name_unseen_transactions(source: &dyn Source, facts: &mut ReplicaFacts) {
     let last_stable = facts.bounds.last_stable;
     let is_seen = facts.open_transactions.first().is_some_and(|open| open.first_offset == last_stable);
     if is_seen || last_stable == facts.bounds.high_watermark {
@@ -222,7 +222,7 @@ fn name_unseen_transactions(source: &dyn Source, facts: &mut PartitionFacts) {
     facts.open_transactions.splice(..0, unseen);
 }
 
-fn empty_facts(subject: Subject, options: &CheckOptions) -> TopicFacts {
+fn empty_facts(subject: SelectedTopic, options: &CheckOptions) -> TopicFacts {
     let mut not_checked = Vec::new();
     if !options.all_replicas && subject.topic.partitions.iter().any(|partition| partition.replicas.len() > 1)
     {
@@ -246,12 +246,12 @@ fn unread(partition: i32, broker: Option<BrokerId>, reason: &str) -> Unread {
     Unread { partition, broker, reason: reason.to_owned() }
 }
 
-pub(super) fn unread_replica(replica: &Replica, setback: &Setback) -> Unread {
-    match (replica.broker, setback) {
-        (..0, Setback::Source(SourceError::Moved)) => {
+pub(super) fn unread_replica(replica: &Replica, scan_error: &ScanError) -> Unread {
+    match (replica.broker, scan_error) {
+        (..0, ScanError::Source(SourceError::Moved)) => {
             unread(replica.partition, None, "the partition has no leader; start a broker that holds it")
         }
-        (broker, _) => unread(replica.partition, (broker >= 0).then_some(broker), &setback.to_string()),
+        (broker, _) => unread(replica.partition, (broker >= 0).then_some(broker), &scan_error.to_string()),
     }
 }
 
@@ -270,6 +270,6 @@ impl<O> Observed<O> {
         let facts = &mut self.facts;
         facts.unread =
             facts.subject.partitions.iter().map(|partition| unread(*partition, None, reason)).collect();
-        (facts.replicas, facts.keys, self.observers) = (Vec::new(), KeyFacts::default(), Vec::new());
+        (facts.replicas, facts.keys, self.collectors) = (Vec::new(), KeyFacts::default(), Vec::new());
     }
 }

@@ -4,7 +4,7 @@ use regex::Regex;
 
 use crate::diagnose::Role;
 use crate::kafka::internal::OFFSETS_TOPIC;
-use crate::model::{Dialect, NotChecked, Origin, Settings, Subject, Topic, TopicConfig};
+use crate::model::{Dialect, NotChecked, Origin, SelectedTopic, Settings, Topic, TopicConfig};
 use crate::source::{Source, SourceError, SourceResult};
 use crate::{Error, ErrorKind, Result, text};
 
@@ -23,7 +23,7 @@ pub(crate) struct Selection {
 #[derive(Debug, Default)]
 pub(crate) struct Selected {
     /// By name.
-    pub subjects: Vec<Subject>,
+    pub subjects: Vec<SelectedTopic>,
     pub failed: Vec<(String, Error)>,
     pub not_checked: Vec<NotChecked>,
     pub left_out: Vec<LeftOut>,
@@ -118,7 +118,7 @@ impl Selected {
     }
 
     /// For a command that must not pass on less than it was asked.
-    pub fn all_or_error(mut self) -> Result<(Vec<Subject>, Vec<NotChecked>)> {
+    pub fn all_or_error(mut self) -> Result<(Vec<SelectedTopic>, Vec<NotChecked>)> {
         match self.listed {
             _ if !self.failed.is_empty() => Err(self.failed.swap_remove(0).1),
             _ if !self.subjects.is_empty() => Ok((self.subjects, self.not_checked)),
@@ -223,7 +223,7 @@ fn subject(
     settings: SourceResult<Settings>,
     assume: &Settings,
     discovered: bool,
-) -> SourceResult<Subject> {
+) -> SourceResult<SelectedTopic> {
     let (stated, not_checked) = match settings {
         Ok(settings) => (settings, None),
         Err(error @ (SourceError::Denied { .. } | SourceError::Unsupported(_))) => {
@@ -231,11 +231,11 @@ fn subject(
                 true => format!("{error}; --assume-config can stand in"),
                 false => format!("{error}; those of --assume-config stand in"),
             };
-            (Settings::new(), Some(NotChecked::new(Subject::SETTINGS, reason, Some(&topic.name))))
+            (Settings::new(), Some(NotChecked::new(SelectedTopic::SETTINGS, reason, Some(&topic.name))))
         }
         Err(error) => return Err(error),
     };
-    Ok(Subject {
+    Ok(SelectedTopic {
         partitions: topic.partitions.iter().map(|partition| partition.index).collect(),
         settings: assume.clone().into_iter().chain(stated).collect(),
         not_checked: not_checked.into_iter().collect(),
@@ -245,7 +245,7 @@ fn subject(
 }
 
 /// A topic that was only found is left out when it has none of the partitions.
-fn narrow(mut subject: Subject, wanted: &[i32]) -> Result<Option<Subject>, SelectError> {
+fn narrow(mut subject: SelectedTopic, wanted: &[i32]) -> Result<Option<SelectedTopic>, SelectError> {
     if wanted.is_empty() {
         return Ok(Some(subject));
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::{CheckOptions, reread};
-use crate::model::{PartitionFacts, Software, TopicFacts};
+use crate::model::{ReplicaFacts, Software, TopicFacts};
 use crate::source::Source;
 use crate::{Millis, diagnose, scan, text};
 
@@ -22,7 +22,7 @@ pub(crate) enum Movement {
 }
 
 /// Notes what the coordinators know of the oldest open transaction. Without an answer, the rules go by the log.
-pub(super) fn ask_coordinators(source: &dyn Source, facts: &mut PartitionFacts) {
+pub(super) fn ask_coordinators(source: &dyn Source, facts: &mut ReplicaFacts) {
     let can_ask = facts.replica.is_leader && matches!(source.cluster().software, Software::Kafka { .. });
     let Some(open) = facts.open_transactions.first_mut().filter(|_| can_ask) else { return };
     if open.claimed_start.is_none_or(|start| start.abs_diff(facts.read_at) > RECENT) {
@@ -31,7 +31,7 @@ pub(super) fn ask_coordinators(source: &dyn Source, facts: &mut PartitionFacts) 
 }
 
 /// Whether the cleaner or a transaction has moved on each replica since its facts were read.
-pub(crate) fn movement(source: &dyn Source, replicas: &[&PartitionFacts]) -> Vec<Movement> {
+pub(crate) fn movement(source: &dyn Source, replicas: &[&ReplicaFacts]) -> Vec<Movement> {
     let mut movements = vec![Movement::None; replicas.len()];
     let mut note = |at: usize, moved: Option<bool>| match (moved, movements[at]) {
         (Some(true), _) => movements[at] = Movement::Moved,

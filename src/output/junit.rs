@@ -17,14 +17,14 @@ pub(crate) struct Case<'a> {
     /// Usually the topic.
     pub suite: &'a str,
     pub name: String,
-    pub outcome: Outcome,
+    pub outcome: TestResult,
     pub message: String,
     /// Shown as the details.
     pub findings: Vec<&'a Finding>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Outcome {
+pub(crate) enum TestResult {
     Passed,
     /// Goes with exit status 1.
     Failed,
@@ -48,8 +48,8 @@ pub(crate) fn of_findings<'a>(
 
 fn read_case(suite: &str, complete: bool) -> Case<'_> {
     let (outcome, message) = match complete {
-        true => (Outcome::Passed, ""),
-        false => (Outcome::Incomplete, "It could not be read to the end, so the result is partial."),
+        true => (TestResult::Passed, ""),
+        false => (TestResult::Incomplete, "It could not be read to the end, so the result is partial."),
     };
     Case { suite, name: "read".into(), outcome, message: message.into(), findings: Vec::new() }
 }
@@ -70,7 +70,7 @@ pub(crate) fn finding_cases<'a>(
         let worst = findings.iter().max_by_key(|finding| (finding.severity, finding.count));
         let fails = worst.zip(fail_on).is_some_and(|(worst, least)| worst.severity >= least);
         let message = worst.map(|worst| worst.message.clone()).unwrap_or_default();
-        let outcome = if fails { Outcome::Failed } else { Outcome::Passed };
+        let outcome = if fails { TestResult::Failed } else { TestResult::Passed };
         Case { suite, name: code.to_owned(), outcome, message, findings }
     })
 }
@@ -81,7 +81,7 @@ pub(crate) fn skipped_cases<'a>(
     not_checked.into_iter().map(|entry| Case {
         suite: entry.topic.as_deref().unwrap_or(CLUSTER),
         name: entry.what.clone(),
-        outcome: Outcome::Skipped,
+        outcome: TestResult::Skipped,
         message: entry.reason.clone(),
         findings: Vec::new(),
     })
@@ -103,15 +103,15 @@ fn test_case(command: &str, case: &Case<'_>) -> TestCase {
     let details = findings::render(case.findings.iter().copied(), false);
     let message = text::printable(&case.message);
     let mut status = match case.outcome {
-        Outcome::Passed => TestCaseStatus::success(),
-        Outcome::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
-        Outcome::Incomplete => TestCaseStatus::non_success(NonSuccessKind::Error),
-        Outcome::Skipped => TestCaseStatus::skipped(),
+        TestResult::Passed => TestCaseStatus::success(),
+        TestResult::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        TestResult::Incomplete => TestCaseStatus::non_success(NonSuccessKind::Error),
+        TestResult::Skipped => TestCaseStatus::skipped(),
     };
     status.set_message(&*message).set_description(&details);
     let mut test = TestCase::new(&*text::printable(&case.name), status);
     test.set_classname(format!("cleanpoint.{command}.{}", text::printable(case.suite)));
-    if case.outcome == Outcome::Passed && !case.message.is_empty() {
+    if case.outcome == TestResult::Passed && !case.message.is_empty() {
         test.set_system_out(if details.is_empty() { &*message } else { &details });
     }
     test

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::rate::{self, Account};
-use super::{ScanOptions, Setback, lookahead};
+use super::{ScanError, ScanOptions, lookahead};
 use crate::Millis;
 use crate::keys::index;
 use crate::source::Source;
@@ -85,9 +85,12 @@ impl Budget {
         Core(self)
     }
 
-    pub fn reason_to_stop(&self, source: &dyn Source) -> Option<Setback> {
+    pub fn reason_to_stop(&self, source: &dyn Source) -> Option<ScanError> {
         let is_late = self.deadline.is_some_and(|deadline| source.now() >= deadline);
-        self.progress.is_cancelled().then_some(Setback::Cancelled).or(is_late.then_some(Setback::OutOfTime))
+        self.progress
+            .is_cancelled()
+            .then_some(ScanError::Cancelled)
+            .or(is_late.then_some(ScanError::OutOfTime))
     }
 
     pub fn expect(&self, offsets: u64) {
@@ -145,12 +148,12 @@ impl Lease<'_> {
     }
 
     /// Fails when the reading cannot go on with this much memory.
-    pub fn hold(&mut self, memory: usize) -> Result<(), Setback> {
+    pub fn hold(&mut self, memory: usize) -> Result<(), ScanError> {
         let more = memory.saturating_sub(self.paid_for + self.memory);
         self.memory += more;
         match self.budget.held.fetch_add(more, Relaxed) + more {
             held if more > 0 && held > self.budget.key_memory => {
-                Err(Setback::OverMemory { memory, offsets: self.offsets })
+                Err(ScanError::OverMemory { memory, offsets: self.offsets })
             }
             _ => Ok(()),
         }

@@ -1,9 +1,9 @@
 //! Takes one replica from its log start to its high watermark, past open transactions and damage.
 
-use super::Setback;
+use super::ScanError;
 use super::chase::Chase;
 use super::spot_checks::{self, Silence};
-use super::transactions::{AbortedList, Markers, Standing};
+use super::transactions::{AbortedList, Markers, TxnState};
 use super::walk::{Step, Walk};
 use crate::Offset;
 use crate::kafka::batch::{Batch, BatchError};
@@ -18,7 +18,7 @@ const MOST_DAMAGE: u32 = 100;
 #[derive(Debug)]
 pub(super) enum Event<'a> {
     Boundary,
-    Batch(Batch<'a>, Standing),
+    Batch(Batch<'a>, TxnState),
     /// The offsets from the last batch up to `end` hold nothing.
     Gap {
         end: Offset,
@@ -89,9 +89,9 @@ impl<'s> Cursor<'s> {
 
     /// Moves the target to a later high watermark. Fails once records were counted as undecided, since their
     /// transaction may have ended since.
-    pub fn extend_to(&mut self, bounds: Bounds) -> Result<(), Setback> {
+    pub fn extend_to(&mut self, bounds: Bounds) -> Result<(), ScanError> {
         if self.has_counted_undecided() {
-            return Err(Setback::TransactionEnded);
+            return Err(ScanError::TransactionEnded);
         }
         self.phase = Phase::Stable;
         self.bounds.high_watermark = self.bounds.high_watermark.max(bounds.high_watermark);
@@ -137,7 +137,7 @@ impl<'s> Cursor<'s> {
         if matches!(self.phase, Phase::Stable) { Isolation::Committed } else { Isolation::Uncommitted }
     }
 
-    pub fn advance<'a>(&mut self, chunk: &'a Chunk) -> Result<Vec<Event<'a>>, Setback> {
+    pub fn advance<'a>(&mut self, chunk: &'a Chunk) -> Result<Vec<Event<'a>>, ScanError> {
         let before = self.walk.position;
         self.bounds.last_stable = chunk.bounds.last_stable;
         // The transaction has ended, so the broker's own list serves again, and the cleaner may remove markers.
@@ -168,7 +168,7 @@ impl<'s> Cursor<'s> {
         }
         let (position, target) = (self.walk.position, self.bounds.high_watermark);
         if position > before && self.chase.as_mut().is_some_and(|chase| chase.is_lost(position, target)) {
-            return Err(Setback::Outrun);
+            return Err(ScanError::Outrun);
         }
         match walked {
             Err(error) => events.extend(self.skip_damage(Some(error))?),
@@ -188,7 +188,7 @@ impl<'s> Cursor<'s> {
     }
 
     /// Goes on after the damage at the current position. The scout leaves reporting it to the main walk.
-    pub fn skip_damage(&mut self, error: Option<BatchError>) -> Result<Option<Event<'static>>, Setback> {
+    pub fn skip_damage(&mut self, error: Option<BatchError>) -> Result<Option<Event<'static>>, ScanError> {
         let (offset, end) = (self.lead().position, self.bounds.high_watermark);
         let mut damage = None;
         if offset < end {
@@ -215,20 +215,20 @@ impl<'s> Cursor<'s> {
             (_, Phase::Scouting { .. }) => None,
             (Step::Boundary, _) => Some(Event::Boundary),
             (Step::Gap { end, proof }, _) => Some(Event::Gap { end, proof }),
-            (Step::New(batch), Phase::Stable) => Some(Event::Batch(batch, aborted.standing(&batch))),
+            (Step::New(batch), Phase::Stable) => Some(Event::Batch(batch, aborted.txn_state(&batch))),
             (Step::New(batch), Phase::Unstable { markers, .. }) => {
-                Some(Event::Batch(batch, markers.standing(&batch)))
+                Some(Event::Batch(batch, markers.txn_state(&batch)))
             }
             // It may be the marker that ends a listed transaction.
             (Step::Repeat(batch), _) => {
-                aborted.standing(&batch);
+                aborted.txn_state(&batch);
                 None
             }
         };
         steps.into_iter().filter_map(event).collect()
     }
 
-    fn after_gap(&mut self, chunk: &Chunk, before: Offset) -> Result<(), Setback> {
+    fn after_gap(&mut self, chunk: &Chunk, before: Offset) -> Result<(), ScanError> {
         match self.phase {
             _ if self.chase.is_none() => {}
             // What replaced the missing record may lie beyond the target, and stopping there would lose its key.
@@ -241,7 +241,7 @@ impl<'s> Cursor<'s> {
                 if chunk.bounds.last_stable > from
                     && chunk.bounds.high_watermark > self.bounds.high_watermark =>
             {
-                return Err(Setback::TransactionEnded);
+                return Err(ScanError::TransactionEnded);
             }
             _ => {}
         }

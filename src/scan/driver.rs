@@ -6,7 +6,7 @@ use super::budget::{Budget, Lease};
 use super::inflating::Inflating;
 use super::lookahead::{Lookahead, Want};
 use super::reading::{Finished, Reading};
-use super::{Observer, Setback, missed_delete, spot_checks};
+use super::{Collector, ScanError, missed_delete, spot_checks};
 use crate::keys::KeyIndex;
 use crate::model::{Software, Visibility};
 use crate::source::{Chunk, Fetch, Isolation, Pending, Source, SourceResult};
@@ -15,7 +15,7 @@ const STALL_PAUSE: Duration = Duration::from_millis(125);
 /// A broker that had nothing ready is asked again this often before there is a pause between fetches.
 const PROMPT_STALLS: u32 = 3;
 
-pub(super) type Outcome<O> = Result<Finished<O>, Setback>;
+pub(super) type Outcome<O> = Result<Finished<O>, ScanError>;
 
 pub(super) struct Driver<'j> {
     pub source: &'j dyn Source,
@@ -29,7 +29,7 @@ struct Slot<'j, O> {
 
 impl<'j> Driver<'j> {
     /// One outcome for each reading, in order.
-    pub fn read<O: Observer>(&self, readings: Vec<Reading<'j, O>>) -> Vec<Outcome<O>> {
+    pub fn read<O: Collector>(&self, readings: Vec<Reading<'j, O>>) -> Vec<Outcome<O>> {
         let mut outcomes = self.drive(readings, |Slot { mut reading, lease }| {
             if let Some(below) = missed_delete::in_doubt_below(&reading, self.source.now()) {
                 reading = missed_delete::rule_out(self, reading, below)?;
@@ -42,20 +42,20 @@ impl<'j> Driver<'j> {
     }
 
     /// Takes one reading to its target, and no further step.
-    pub fn read_to_end<'r, O: Observer>(&self, reading: Reading<'r, O>) -> Result<Reading<'r, O>, Setback>
+    pub fn read_to_end<'r, O: Collector>(&self, reading: Reading<'r, O>) -> Result<Reading<'r, O>, ScanError>
     where
         'j: 'r,
     {
         let driver = Driver { source: self.source, budget: self.budget };
-        driver.drive(vec![reading], |slot| Ok(slot.reading)).pop().unwrap_or(Err(Setback::Cancelled))
+        driver.drive(vec![reading], |slot| Ok(slot.reading)).pop().unwrap_or(Err(ScanError::Cancelled))
     }
 
     /// Calls `at_end` as soon as a reading is done, so that its memory is free for the others.
-    fn drive<O: Observer, T>(
+    fn drive<O: Collector, T>(
         &self,
         readings: Vec<Reading<'j, O>>,
-        at_end: impl Fn(Slot<'j, O>) -> Result<T, Setback>,
-    ) -> Vec<Result<T, Setback>> {
+        at_end: impl Fn(Slot<'j, O>) -> Result<T, ScanError>,
+    ) -> Vec<Result<T, ScanError>> {
         let Self { source, budget } = *self;
         // A reading that goes on has paid for the keys that it holds already.
         let start =
@@ -80,7 +80,7 @@ impl<'j> Driver<'j> {
                         spans.extend(response.iter().map(|chunk| (i, offsets, chunk)));
                         parsed_later.push((i, events));
                     }
-                    Err(setback) => (outcomes[i], slots[i]) = (Some(Err(setback)), None),
+                    Err(scan_error) => (outcomes[i], slots[i]) = (Some(Err(scan_error)), None),
                 }
             }
             if !was_ready {
@@ -101,8 +101,8 @@ impl<'j> Driver<'j> {
                 slot.reading.take(&events, &mut inflating, core.is_another_free());
                 if slot.reading.cursor.is_done() {
                     outcomes[i] = slots[i].take().map(&at_end);
-                } else if let Err(setback) = slot.lease.hold(key_memory(&slot.reading)) {
-                    (outcomes[i], slots[i]) = (Some(Err(setback)), None);
+                } else if let Err(scan_error) = slot.lease.hold(key_memory(&slot.reading)) {
+                    (outcomes[i], slots[i]) = (Some(Err(scan_error)), None);
                 }
             }
         }

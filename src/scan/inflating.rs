@@ -117,7 +117,7 @@ fn runs<'e, 'a>(events: &'e [Event<'a>]) -> Vec<&'e [Event<'a>]> {
 mod tests {
     use super::*;
     use crate::kafka::batch::{self, BatchSpec, Codec, Record};
-    use crate::scan::Standing;
+    use crate::scan::TxnState;
 
     #[test]
     fn a_second_thread_changes_no_record_and_no_order() {
@@ -131,7 +131,7 @@ mod tests {
             log.extend(batch::encode(&BatchSpec { codec, ..BatchSpec::new(offset, offset) }, &[record]));
         }
         let mut events: Vec<_> =
-            batch::batches(&log).map(|batch| Event::Batch(batch, Standing::Committed)).collect();
+            batch::batches(&log).map(|batch| Event::Batch(batch, TxnState::Committed)).collect();
         events.insert(7, Event::Boundary);
         let read = |has_spare_core| {
             let (mut bodies, mut inflated_ahead) = (Vec::new(), 0);

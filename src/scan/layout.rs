@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Standing;
+use super::TxnState;
 use crate::kafka::batch::Batch;
 use crate::model::{Bounds, Coverage, Damage, GapProof, MissingOffsets, OpenTransaction, Segment};
 use crate::{Millis, Offset};
@@ -65,7 +65,7 @@ impl Layout {
 
     /// Takes a batch that spans `first..=batch.last_offset` with `count` records. Gives whether it opens a
     /// segment.
-    pub fn add(&mut self, batch: &Batch<'_>, first: Offset, count: u64, standing: Standing) -> bool {
+    pub fn add(&mut self, batch: &Batch<'_>, first: Offset, count: u64, txn_state: TxnState) -> bool {
         self.gap_up_to(first, GapProof::LaterBatch);
         self.coverage.add_batch(batch.last_offset + 1);
         let gap = std::mem::take(&mut self.gap);
@@ -87,7 +87,7 @@ impl Layout {
             self.damage.push(Damage { offset: first, resumed_at: first, error: Some(error) });
         }
         if batch.is_transactional() {
-            self.follow_transaction(batch, standing);
+            self.follow_transaction(batch, txn_state);
         }
         // The cleaner can change a data batch's timestamps, but never a marker's or a LogAppendTime.
         let broker_time = (batch.is_control() || batch.has_broker_time()).then_some(batch.max_timestamp);
@@ -109,11 +109,11 @@ impl Layout {
         segment.rewritten |= (gap_before && !opens) || emptied > 0 || batch.delete_horizon().is_some();
         segment.missing_offsets += gap + emptied;
         segment.leader_epoch = batch.leader_epoch();
-        segment.has_aborted |= standing == Standing::Aborted && count > 0 && !batch.is_control();
+        segment.has_aborted |= txn_state == TxnState::Aborted && count > 0 && !batch.is_control();
         opens
     }
 
-    fn follow_transaction(&mut self, batch: &Batch<'_>, standing: Standing) {
+    fn follow_transaction(&mut self, batch: &Batch<'_>, txn_state: TxnState) {
         if let Some(segment) = self.segments.last_mut() {
             segment.transactions += u64::from(!self.in_transaction.contains_key(&batch.producer_id));
         }
@@ -126,7 +126,7 @@ impl Layout {
         }
         self.in_transaction.entry(batch.producer_id).or_insert(self.segments.len() - 1);
         let is_known = || self.open_transactions.iter().any(|open| open.producer_id == batch.producer_id);
-        if standing == Standing::Undecided && !is_known() {
+        if txn_state == TxnState::Undecided && !is_known() {
             self.open_transactions.push(OpenTransaction {
                 producer_id: batch.producer_id,
                 first_offset: batch.base_offset,

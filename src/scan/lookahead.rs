@@ -176,7 +176,7 @@ impl Sample {
 mod tests {
     use std::sync::atomic::Ordering::Relaxed;
 
-    use crate::model::PartitionFacts;
+    use crate::model::ReplicaFacts;
     use crate::reference::{Broker, Config, NewRecord};
     use crate::scan::{Job, ScanOptions, scan};
     use crate::source::Source;
@@ -209,7 +209,7 @@ mod tests {
     }
 
     /// The facts, and how many bytes were fetched in vain.
-    fn read(source: &ReferenceSource) -> (Vec<PartitionFacts>, u64) {
+    fn read(source: &ReferenceSource) -> (Vec<ReplicaFacts>, u64) {
         let topic = source.describe(&["t".into()]).remove(0).unwrap();
         let job = |partition| Job {
             replica: topic.replica(partition, 1),

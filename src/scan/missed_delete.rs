@@ -7,7 +7,7 @@
 
 use super::driver::Driver;
 use super::reading::Reading;
-use super::{Observer, Seen, Setback};
+use super::{Collector, ScanError, ScannedRecord};
 use crate::keys::KeyIndex;
 use crate::model::Bounds;
 use crate::{Millis, Offset};
@@ -16,18 +16,18 @@ use crate::{Millis, Offset};
 const RETENTION_SLACK: Millis = 250;
 
 /// The offset below which a value may have lost its tombstone unseen, if there is one.
-pub(super) fn in_doubt_below<O: Observer>(reading: &Reading<'_, O>, now: Millis) -> Option<Offset> {
+pub(super) fn in_doubt_below<O: Collector>(reading: &Reading<'_, O>, now: Millis) -> Option<Offset> {
     let took = now - reading.tally.started_at() + RETENTION_SLACK;
     let outlasted = reading.job.delete_retention.is_some_and(|retention| took >= retention);
     reading.cursor.read_before_gap().filter(|_| outlasted && O::INDEXES_KEYS)
 }
 
 /// Settles the doubt, and gives the reading back, perhaps with more of the log in it.
-pub(super) fn rule_out<'j, O: Observer>(
+pub(super) fn rule_out<'j, O: Collector>(
     driver: &Driver<'j>,
     mut reading: Reading<'j, O>,
     below: Offset,
-) -> Result<Reading<'j, O>, Setback> {
+) -> Result<Reading<'j, O>, ScanError> {
     let (source, job, index) = (driver.source, reading.job, reading.tally.index());
     let bounds = Bounds { high_watermark: below, ..reading.cursor.bounds() };
     let survivors = Survivors { index, is_there: vec![false; index.len()] };
@@ -37,7 +37,7 @@ pub(super) fn rule_out<'j, O: Observer>(
 
     // Retention takes a record with no tombstone, and what is below the log start now is no longer in question.
     let in_question = again.facts.bounds.log_start..below;
-    let mut has_gone = again.observer.is_there;
+    let mut has_gone = again.collector.is_there;
     for ((_, latest), gone) in index.iter().zip(&mut has_gone) {
         *gone = !*gone && latest.is_live() && in_question.contains(&latest.offset);
     }
@@ -48,7 +48,7 @@ pub(super) fn rule_out<'j, O: Observer>(
     let reading = driver.read_to_end(reading)?;
     let mut keys = reading.tally.index().iter().map(|(_, latest)| latest.offset).zip(&has_gone);
     if keys.any(|(offset, gone)| *gone && offset < below) {
-        return Err(Setback::MissedDelete { took: source.now() - reading.tally.started_at() });
+        return Err(ScanError::MissedDelete { took: source.now() - reading.tally.started_at() });
     }
     drop(keys);
     Ok(reading)
@@ -61,10 +61,10 @@ struct Survivors<'a> {
     is_there: Vec<bool>,
 }
 
-impl Observer for Survivors<'_> {
+impl Collector for Survivors<'_> {
     const INDEXES_KEYS: bool = false;
 
-    fn record(&mut self, seen: &Seen<'_>) {
+    fn record(&mut self, seen: &ScannedRecord<'_>) {
         if let Some(number) = self.index.find(seen.hash) {
             self.is_there[number] |= self.index.latest(number).offset == seen.record.offset;
         }

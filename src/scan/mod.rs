@@ -1,4 +1,4 @@
-//! One pass over a replica's batches to its [`PartitionFacts`]. It knows nothing of brokers' rules or of output.
+//! One pass over a replica's batches to its [`ReplicaFacts`]. It knows nothing of brokers' rules or of output.
 //!
 //! A scan is no snapshot: the cleaner, writers and leader elections go on beside it. Each replica is read from
 //! one broker under one topic id and leader epoch, and read again when a race may have spoilt the result.
@@ -27,12 +27,12 @@ use std::time::Duration;
 
 pub(crate) use self::budget::Progress;
 pub(crate) use self::spot_checks::{key_at, record_at, still_there, still_there_in};
-pub(crate) use self::transactions::Standing;
+pub(crate) use self::transactions::TxnState;
 
 use crate::Millis;
 use crate::kafka::batch::Record;
 use crate::keys::{KeyHash, KeyIndex, Latest};
-use crate::model::{PartitionFacts, Replica, Topic};
+use crate::model::{Replica, ReplicaFacts, Topic};
 use crate::source::{Source, SourceError};
 
 /// With the pauses between them, attempts outlast an ordinary leader election.
@@ -53,7 +53,7 @@ pub(crate) struct Job {
     pub follows_leader: bool,
     /// How long a tombstone is sure to stay, where tombstones go at all.
     pub delete_retention: Option<Millis>,
-    /// The age at which [`PartitionFacts::replaced`] is exact.
+    /// The age at which [`ReplicaFacts::replaced`] is exact.
     pub stale_after: Option<Millis>,
     /// With more keys than this, they are also counted by segment.
     pub many_keys: Option<u64>,
@@ -88,18 +88,18 @@ impl Default for ScanOptions {
 
 /// A record from the log start on. Markers are left out.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Seen<'a> {
+pub(crate) struct ScannedRecord<'a> {
     pub record: &'a Record<'a>,
     /// Of the key, if it has one.
     pub hash: KeyHash,
-    pub standing: Standing,
+    pub txn_state: TxnState,
     pub horizon: Option<Millis>,
     pub replaces: Option<Latest>,
-    /// Of a committed record's key: its place in [`KeyIndex::iter`]. It lets an observer keep a list, not a map.
+    /// Of a committed record's key: its place in [`KeyIndex::iter`]. It lets an collector keep a list, not a map.
     pub key_number: Option<usize>,
 }
 
-impl Seen<'_> {
+impl ScannedRecord<'_> {
     /// Keeps one item for each key of the index, in its order. Empty the list after each share.
     #[inline]
     pub fn keep_latest<T>(&self, list: &mut Vec<T>, item: impl FnOnce() -> T) {
@@ -115,36 +115,36 @@ impl Seen<'_> {
 ///
 /// Over the memory limit, a replica is read once for each share of its keys. Every record still comes once,
 /// and those of one key in order.
-pub(crate) trait Observer: Send {
+pub(crate) trait Collector: Send {
     /// False for a read that only wants the records. It takes no memory for keys, and counts nothing.
     const INDEXES_KEYS: bool = true;
 
-    fn record(&mut self, _seen: &Seen<'_>) {}
+    fn record(&mut self, _seen: &ScannedRecord<'_>) {}
 
     /// Follows the last record of each share.
     fn keys(&mut self, _index: &KeyIndex) {}
 }
 
-impl Observer for () {}
+impl Collector for () {}
 
-impl<O: Observer> Observer for Option<O> {
+impl<O: Collector> Collector for Option<O> {
     #[inline]
-    fn record(&mut self, seen: &Seen<'_>) {
-        if let Some(observer) = self {
-            observer.record(seen);
+    fn record(&mut self, seen: &ScannedRecord<'_>) {
+        if let Some(collector) = self {
+            collector.record(seen);
         }
     }
 
     fn keys(&mut self, index: &KeyIndex) {
-        if let Some(observer) = self {
-            observer.keys(index);
+        if let Some(collector) = self {
+            collector.keys(index);
         }
     }
 }
 
-impl<A: Observer, B: Observer> Observer for (A, B) {
+impl<A: Collector, B: Collector> Collector for (A, B) {
     #[inline]
-    fn record(&mut self, seen: &Seen<'_>) {
+    fn record(&mut self, seen: &ScannedRecord<'_>) {
         self.0.record(seen);
         self.1.record(seen);
     }
@@ -156,13 +156,13 @@ impl<A: Observer, B: Observer> Observer for (A, B) {
 }
 
 pub(crate) struct Scanned<O> {
-    pub facts: PartitionFacts,
-    pub observer: O,
+    pub facts: ReplicaFacts,
+    pub collector: O,
 }
 
 /// Why an attempt came to nothing. The last one is why a replica stays unread.
 #[derive(Debug, Clone, thiserror::Error)]
-pub(crate) enum Setback {
+pub(crate) enum ScanError {
     #[error(transparent)]
     Source(#[from] SourceError),
     #[error(
@@ -187,19 +187,19 @@ pub(crate) enum Setback {
 }
 
 /// Reads each job's replica from its log start to its high watermark. One result for each job, in order.
-pub(crate) fn scan<O: Observer>(
+pub(crate) fn scan<O: Collector>(
     source: &dyn Source,
     jobs: &[Job],
     options: &ScanOptions,
     observe: impl Fn(&Replica) -> O + Sync,
-) -> Vec<Result<Scanned<O>, Setback>> {
+) -> Vec<Result<Scanned<O>, ScanError>> {
     let budget = budget::Budget::new(options);
     let round = round::Round { source, options, budget: &budget, observe: &observe };
     let mut jobs = jobs.to_vec();
     let mut results = round.run(&jobs);
     for attempt in 1..ATTEMPTS {
-        let refused = |i: &usize| matches!(results[*i], Err(Setback::Source(_)));
-        if results.iter().any(|result| matches!(result, Err(Setback::Source(SourceError::Moved)))) {
+        let refused = |i: &usize| matches!(results[*i], Err(ScanError::Source(_)));
+        if results.iter().any(|result| matches!(result, Err(ScanError::Source(SourceError::Moved)))) {
             source.sleep(FIRST_PAUSE * 2_u32.pow(attempt - 1));
         }
         let names: BTreeSet<_> =
@@ -209,9 +209,9 @@ pub(crate) fn scan<O: Observer>(
 
         let again = |i: &usize| match &results[*i] {
             Ok(read) => read.facts.cleaned_meanwhile && attempt < ATTEMPTS_AFTER_SWAP,
-            Err(Setback::Source(error)) => repin(&mut jobs[*i], error, topics.iter().flatten()),
-            Err(Setback::MissedDelete { took }) => *took < LONGEST_REPEATED_READ,
-            Err(setback) => matches!(setback, Setback::TransactionEnded),
+            Err(ScanError::Source(error)) => repin(&mut jobs[*i], error, topics.iter().flatten()),
+            Err(ScanError::MissedDelete { took }) => *took < LONGEST_REPEATED_READ,
+            Err(scan_error) => matches!(scan_error, ScanError::TransactionEnded),
         };
         let again: Vec<_> = (0..results.len()).filter(again).collect();
         if again.is_empty() || budget.reason_to_stop(source).is_some() {

@@ -1,11 +1,11 @@
-//! One attempt at one replica: its cursor, its tally and the caller's observer.
+//! One attempt at one replica: its cursor, its tally and the caller's collector.
 
 use super::cursor::{Cursor, Event};
 use super::inflating::Inflating;
 use super::tally::Tally;
-use super::{Job, Observer, Setback};
+use super::{Collector, Job, ScanError};
 use crate::keys::KeyShare;
-use crate::model::{Bounds, PartitionFacts};
+use crate::model::{Bounds, ReplicaFacts};
 use crate::source::{Chunk, Source, SourceError, SourceResult};
 
 /// Retention that takes the start of the log this often, each time before it is fetched, outruns the read.
@@ -15,23 +15,23 @@ pub(super) struct Reading<'j, O> {
     pub job: &'j Job,
     pub cursor: Cursor<'j>,
     pub tally: Tally,
-    observer: O,
+    collector: O,
     fetched_bytes: u64,
     late_starts: u32,
 }
 
 /// A read that has reached its end, and still has to be checked against the cleaner.
 pub(super) struct Finished<O> {
-    pub facts: PartitionFacts,
-    pub observer: O,
+    pub facts: ReplicaFacts,
+    pub collector: O,
     pub saw_one_moment: bool,
 }
 
-impl<'j, O: Observer> Reading<'j, O> {
-    pub fn new(source: &'j dyn Source, job: &'j Job, bounds: Bounds, share: KeyShare, observer: O) -> Self {
+impl<'j, O: Collector> Reading<'j, O> {
+    pub fn new(source: &'j dyn Source, job: &'j Job, bounds: Bounds, share: KeyShare, collector: O) -> Self {
         let tally = Tally::new(job, bounds, share, source.now());
         let cursor = Cursor::new(source, &job.replica, bounds);
-        Self { job, cursor, tally, observer, fetched_bytes: 0, late_starts: 0 }
+        Self { job, cursor, tally, collector, fetched_bytes: 0, late_starts: 0 }
     }
 
     /// The quick half of taking a response, after which the next fetch can be sent.
@@ -39,7 +39,7 @@ impl<'j, O: Observer> Reading<'j, O> {
         &mut self,
         source: &'j dyn Source,
         response: &'a SourceResult<Chunk>,
-    ) -> Result<Vec<Event<'a>>, Setback> {
+    ) -> Result<Vec<Event<'a>>, ScanError> {
         let has_begun = self.cursor.position() > self.cursor.bounds().log_start;
         match response {
             Ok(chunk) => {
@@ -60,18 +60,18 @@ impl<'j, O: Observer> Reading<'j, O> {
     }
 
     pub fn take(&mut self, events: &[Event<'_>], inflating: &mut Inflating, has_spare_core: bool) {
-        let Self { tally, observer, .. } = self;
+        let Self { tally, collector, .. } = self;
         inflating.each(events, has_spare_core, |event, body, inflater| {
-            tally.take(event, body, inflater, observer)
+            tally.take(event, body, inflater, collector)
         });
     }
 
     pub fn finish(mut self) -> Finished<O> {
-        self.observer.keys(self.tally.index());
+        self.collector.keys(self.tally.index());
         Finished {
             saw_one_moment: self.cursor.saw_one_moment(),
             facts: self.tally.finish(self.job, self.cursor.bounds(), self.fetched_bytes),
-            observer: self.observer,
+            collector: self.collector,
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use super::budget::Budget;
 use super::driver::Driver;
 use super::reading::Reading;
-use super::{Job, Observer, ScanOptions, Scanned, Setback};
+use super::{Collector, Job, ScanError, ScanOptions, Scanned};
 use crate::keys::KeyShare;
 use crate::model::{Bounds, Replica};
 use crate::source::{Source, SourceError};
@@ -17,7 +17,7 @@ const GROUP_REPLICAS: usize = 500;
 /// A limit that takes more passes than this is too small to be of use.
 const MOST_SHARES: usize = 1024;
 
-type Attempt<O> = Result<Scanned<O>, Setback>;
+type Attempt<O> = Result<Scanned<O>, ScanError>;
 
 pub(super) struct Round<'a, F> {
     pub source: &'a dyn Source,
@@ -39,7 +39,7 @@ impl Task<'_> {
     }
 }
 
-impl<O: Observer, F: Fn(&Replica) -> O + Sync> Round<'_, F> {
+impl<O: Collector, F: Fn(&Replica) -> O + Sync> Round<'_, F> {
     /// One attempt for each job, in order.
     pub fn run(&self, jobs: &[Job]) -> Vec<Attempt<O>> {
         let mut attempts: Vec<_> = jobs.iter().map(|_| Err(SourceError::Moved.into())).collect();
@@ -63,7 +63,7 @@ impl<O: Observer, F: Fn(&Replica) -> O + Sync> Round<'_, F> {
 
         for (task, attempt) in self.in_parallel(groups(tasks.clone())) {
             attempts[task.slot] = match attempt {
-                Err(Setback::OverMemory { memory, offsets }) => self.in_shares(task, memory, offsets),
+                Err(ScanError::OverMemory { memory, offsets }) => self.in_shares(task, memory, offsets),
                 attempt => attempt,
             };
         }
@@ -105,7 +105,7 @@ impl<O: Observer, F: Fn(&Replica) -> O + Sync> Round<'_, F> {
         };
         let outcomes = self.driver().read(tasks.iter().map(start).collect());
         let attempts =
-            outcomes.into_iter().map(|read| read.map(|r| Scanned { facts: r.facts, observer: r.observer }));
+            outcomes.into_iter().map(|read| read.map(|r| Scanned { facts: r.facts, collector: r.collector }));
         tasks.into_iter().zip(attempts).collect()
     }
 
@@ -122,10 +122,10 @@ impl<O: Observer, F: Fn(&Replica) -> O + Sync> Round<'_, F> {
                 1
             });
             if shares > MOST_SHARES {
-                return Err(Setback::OverMemory { memory, offsets });
+                return Err(ScanError::OverMemory { memory, offsets });
             }
             match self.share_by_share(task, shares) {
-                Err(Setback::OverMemory { memory: m, offsets: o }) => (memory, offsets) = (m, o),
+                Err(ScanError::OverMemory { memory: m, offsets: o }) => (memory, offsets) = (m, o),
                 attempt => return attempt,
             }
         }
@@ -133,15 +133,15 @@ impl<O: Observer, F: Fn(&Replica) -> O + Sync> Round<'_, F> {
 
     fn share_by_share(&self, task: Task<'_>, of: usize) -> Attempt<O> {
         self.budget.expect(task.offsets() * (of as u64 - 1));
-        let pass = |index, observer| {
-            let reading = Reading::new(self.source, task.job, task.bounds, KeyShare { index, of }, observer);
-            self.driver().read(vec![reading]).pop().unwrap_or(Err(Setback::Cancelled))
+        let pass = |index, collector| {
+            let reading = Reading::new(self.source, task.job, task.bounds, KeyShare { index, of }, collector);
+            self.driver().read(vec![reading]).pop().unwrap_or(Err(ScanError::Cancelled))
         };
         let first = pass(0, (self.observe)(&task.job.replica))?;
-        (1..of).try_fold(Scanned { facts: first.facts, observer: first.observer }, |mut whole, index| {
-            let next = pass(index, whole.observer)?;
+        (1..of).try_fold(Scanned { facts: first.facts, collector: first.collector }, |mut whole, index| {
+            let next = pass(index, whole.collector)?;
             whole.facts.absorb(next.facts);
-            Ok(Scanned { facts: whole.facts, observer: next.observer })
+            Ok(Scanned { facts: whole.facts, collector: next.collector })
         })
     }
 }

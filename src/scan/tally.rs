@@ -3,10 +3,10 @@
 use super::cursor::Event;
 use super::layout::Layout;
 use super::summaries::{Ages, RecentKeys, TombstoneGroups};
-use super::{Job, Observer, Seen, Standing};
+use super::{Collector, Job, ScannedRecord, TxnState};
 use crate::kafka::batch::{Batch, BatchError, Inflater, Record, Records};
 use crate::keys::{KeyHash, KeyIndex, KeyShare, Latest, ValueKind};
-use crate::model::{Bounds, Counts, Damage, KeyAt, PartitionFacts, RecordSize, Replacements, TombstoneGroup};
+use crate::model::{Bounds, Counts, Damage, KeyAt, RecordSize, Replacements, ReplicaFacts, TombstoneGroup};
 use crate::{Millis, Offset};
 
 /// How many keys are looked up side by side.
@@ -59,14 +59,14 @@ impl Tally {
         event: &Event<'_>,
         body: Option<&[u8]>,
         inflater: &mut Inflater,
-        observer: &mut impl Observer,
+        collector: &mut impl Collector,
     ) {
         match event {
             Event::Boundary => self.layout.boundary(),
             Event::Gap { end, proof } => self.layout.gap_up_to(*end, *proof),
             Event::Damage(damage) => self.layout.damaged(damage.clone()),
-            Event::Batch(batch, standing) => {
-                if let Err(error) = self.batch(batch, body, *standing, inflater, observer) {
+            Event::Batch(batch, txn_state) => {
+                if let Err(error) = self.batch(batch, body, *txn_state, inflater, collector) {
                     let (offset, resumed_at) = (batch.base_offset, batch.last_offset + 1);
                     self.layout.damaged(Damage { offset, resumed_at, error: Some(error) });
                 }
@@ -78,12 +78,12 @@ impl Tally {
         &mut self,
         batch: &Batch<'_>,
         body: Option<&[u8]>,
-        standing: Standing,
+        txn_state: TxnState,
         inflater: &mut Inflater,
-        observer: &mut impl Observer,
+        collector: &mut impl Collector,
     ) -> Result<(), BatchError> {
         if batch.is_control() {
-            self.place(batch, batch.base_offset, batch.count.into(), standing);
+            self.place(batch, batch.base_offset, batch.count.into(), txn_state);
             let counted = self.index.share().index == 0 && batch.last_offset >= self.log_start;
             self.counts.markers += u64::from(counted && batch.count > 0);
             return Ok(());
@@ -95,26 +95,26 @@ impl Tally {
             }
             false => (batch.base_offset, batch.count.into()),
         };
-        self.place(batch, first, count, standing);
+        self.place(batch, first, count, txn_state);
         // Filling a window costs more than it saves on a tiny batch.
         match count {
-            ..=2 => self.records::<1, _>(batch, records, standing, observer),
-            _ => self.records::<WINDOW, _>(batch, records, standing, observer),
+            ..=2 => self.records::<1, _>(batch, records, txn_state, collector),
+            _ => self.records::<WINDOW, _>(batch, records, txn_state, collector),
         }
     }
 
-    fn place(&mut self, batch: &Batch<'_>, first: Offset, count: u64, standing: Standing) {
-        if self.layout.add(batch, first, count, standing) {
+    fn place(&mut self, batch: &Batch<'_>, first: Offset, count: u64, txn_state: TxnState) {
+        if self.layout.add(batch, first, count, txn_state) {
             self.tombstones.boundary();
         }
     }
 
-    fn records<const N: usize, O: Observer>(
+    fn records<const N: usize, O: Collector>(
         &mut self,
         batch: &Batch<'_>,
         mut records: Records<'_>,
-        standing: Standing,
-        observer: &mut O,
+        txn_state: TxnState,
+        collector: &mut O,
     ) -> Result<(), BatchError> {
         let (share, horizon) = (self.index.share(), batch.delete_horizon());
         let mut window = [(Record::default(), KeyHash::default()); N];
@@ -138,17 +138,24 @@ impl Tally {
             }
             for (record, hash) in &window[..filled] {
                 let replaces =
-                    if O::INDEXES_KEYS { self.count(batch, record, *hash, standing) } else { None };
-                let is_indexed = O::INDEXES_KEYS && standing == Standing::Committed && record.key.is_some();
+                    if O::INDEXES_KEYS { self.count(batch, record, *hash, txn_state) } else { None };
+                let is_indexed = O::INDEXES_KEYS && txn_state == TxnState::Committed && record.key.is_some();
                 let key_number = is_indexed.then(|| self.index.last_inserted());
-                observer.record(&Seen { record, hash: *hash, standing, horizon, replaces, key_number });
+                collector.record(&ScannedRecord {
+                    record,
+                    hash: *hash,
+                    txn_state,
+                    horizon,
+                    replaces,
+                    key_number,
+                });
             }
             if filled < N {
                 break;
             }
         }
         let is_inflated_by_a_pass =
-            batch.is_compressed() && !batch.is_legacy() && standing == Standing::Committed;
+            batch.is_compressed() && !batch.is_legacy() && txn_state == TxnState::Committed;
         if let Some(segment) = self.layout.segments.last_mut().filter(|_| is_inflated_by_a_pass) {
             let size = RecordSize { bytes: records.largest() as u64, batch_offset: batch.base_offset };
             segment.largest_compressed = segment.largest_compressed.max(size);
@@ -162,13 +169,13 @@ impl Tally {
         batch: &Batch<'_>,
         record: &Record<'_>,
         hash: KeyHash,
-        standing: Standing,
+        txn_state: TxnState,
     ) -> Option<Latest> {
-        match (standing, record.key) {
-            (Standing::Committed, Some(key)) => return self.keyed(batch, record, key, hash),
-            (Standing::Committed, None) => self.counts.null_keys += 1,
-            (Standing::Aborted, _) => self.counts.aborted += 1,
-            (Standing::Undecided, _) => self.counts.undecided += 1,
+        match (txn_state, record.key) {
+            (TxnState::Committed, Some(key)) => return self.keyed(batch, record, key, hash),
+            (TxnState::Committed, None) => self.counts.null_keys += 1,
+            (TxnState::Aborted, _) => self.counts.aborted += 1,
+            (TxnState::Undecided, _) => self.counts.undecided += 1,
         }
         None
     }
@@ -228,7 +235,7 @@ impl Tally {
         }
     }
 
-    pub fn finish(mut self, job: &Job, bounds: Bounds, fetched_bytes: u64) -> PartitionFacts {
+    pub fn finish(mut self, job: &Job, bounds: Bounds, fetched_bytes: u64) -> ReplicaFacts {
         if job.many_keys.is_some_and(|many| (self.index.len() * self.index.share().of) as u64 > many) {
             let segments = &mut self.layout.segments;
             for (_, latest) in self.index.iter() {
@@ -240,7 +247,7 @@ impl Tally {
         let live_keys = ordinary + empty_values + null_texts;
         let records = live_keys + tombstones + self.counts.superseded + self.counts.null_keys;
         let first_open = self.layout.open_transactions.first().map(|open| open.first_offset);
-        PartitionFacts {
+        ReplicaFacts {
             replica: job.replica.clone(),
             bounds: Bounds {
                 last_stable: bounds.last_stable.min(first_open.unwrap_or(Offset::MAX)),

@@ -7,7 +7,7 @@ use crate::kafka::batch::{Batch, Inflater, Marker};
 use crate::source::AbortedTransaction;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Standing {
+pub(crate) enum TxnState {
     Committed,
     Aborted,
     /// Its transaction is still open.
@@ -29,9 +29,9 @@ impl AbortedList {
     }
 
     /// Takes every batch of the response, in order.
-    pub fn standing(&mut self, batch: &Batch<'_>) -> Standing {
+    pub fn txn_state(&mut self, batch: &Batch<'_>) -> TxnState {
         if !batch.is_transactional() {
-            return Standing::Committed;
+            return TxnState::Committed;
         }
         while let Some(begun) = self.ahead.pop_if(|next| next.first_offset <= batch.last_offset) {
             self.current.insert(begun.producer_id);
@@ -39,7 +39,7 @@ impl AbortedList {
         if batch.marker(&mut Inflater::default()) == Some(Marker::Abort) {
             self.current.remove(&batch.producer_id);
         }
-        if self.current.contains(&batch.producer_id) { Standing::Aborted } else { Standing::Committed }
+        if self.current.contains(&batch.producer_id) { TxnState::Aborted } else { TxnState::Committed }
     }
 }
 
@@ -54,17 +54,17 @@ impl Markers {
         }
     }
 
-    pub fn standing(&self, batch: &Batch<'_>) -> Standing {
+    pub fn txn_state(&self, batch: &Batch<'_>) -> TxnState {
         if !batch.is_transactional() {
-            return Standing::Committed;
+            return TxnState::Committed;
         }
         let next = self.0.get(&batch.producer_id).and_then(|markers| {
             markers.get(markers.partition_point(|(offset, _)| *offset < batch.base_offset))
         });
         match next {
-            Some((_, Marker::Commit)) => Standing::Committed,
-            Some((_, Marker::Abort)) => Standing::Aborted,
-            None => Standing::Undecided,
+            Some((_, Marker::Commit)) => TxnState::Committed,
+            Some((_, Marker::Abort)) => TxnState::Aborted,
+            None => TxnState::Undecided,
         }
     }
 }

@@ -62,7 +62,7 @@ pub(crate) trait Source: Send + Sync {
 
     /// Whether each offset lies in a closed segment, or `None` where that cannot be told. The answer is
     /// about the first batch at or after the offset.
-    fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentProbe>>>;
+    fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentTest>>>;
 
     /// The producers that a replica remembers, with their open transactions.
     fn producers(&self, _replica: &Replica) -> SourceResult<Vec<Producer>> {

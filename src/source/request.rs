@@ -47,7 +47,7 @@ pub(crate) struct AbortedTransaction {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct SegmentProbe {
+pub(crate) struct SegmentTest {
     pub closed: bool,
     /// When the probe was answered. A higher one than the caller saw means a later write may have rolled.
     pub high_watermark: Offset,

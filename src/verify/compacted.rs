@@ -8,12 +8,12 @@ use uuid::Uuid;
 use super::reading::History;
 use super::rules::{NOT_COMPACTED, NOTHING_WAS_COMPACTED};
 use super::verdict::{Awaited, Removal};
-use super::{Assertion, Compacted, Outcome, Verdict};
+use super::{Assertion, AssertionResult, Compacted, Outcome};
 use crate::diagnose::nudge::Need;
 use crate::diagnose::{self, Cause, ReplicaCase, TopicCase};
-use crate::model::{Clears, Finding, Fix, Replica, Severity, Subject, Visibility};
+use crate::model::{Clears, Finding, Fix, Replica, SelectedTopic, Severity, Visibility};
 use crate::observe::{self, CheckOptions};
-use crate::scan::{Observer, Seen};
+use crate::scan::{Collector, ScannedRecord};
 use crate::source::Source;
 use crate::{Offset, text};
 
@@ -21,7 +21,7 @@ use crate::{Offset, text};
 pub(super) struct Fences(HashMap<(Arc<str>, Option<Uuid>, i32), Offset>);
 
 impl Fences {
-    pub fn at_present(source: &dyn Source, subjects: &[Subject]) -> Self {
+    pub fn at_present(source: &dyn Source, subjects: &[SelectedTopic]) -> Self {
         let jobs =
             subjects.iter().flat_map(|subject| observe::jobs(source, subject, &CheckOptions::default()));
         let leaders: Vec<_> = jobs.map(|job| job.replica).filter(|replica| replica.broker >= 0).collect();
@@ -34,7 +34,7 @@ impl Fences {
     }
 
     /// A partition that could not be asked at the start has no fence, and all of it counts.
-    pub fn observer(&self, replica: &Replica) -> Fenced {
+    pub fn collector(&self, replica: &Replica) -> Fenced {
         Fenced { fence: self.0.get(&place(replica)).copied(), superseded: 0, last: None }
     }
 }
@@ -57,9 +57,9 @@ impl Fenced {
     }
 }
 
-impl Observer for Fenced {
+impl Collector for Fenced {
     #[inline]
-    fn record(&mut self, seen: &Seen<'_>) {
+    fn record(&mut self, seen: &ScannedRecord<'_>) {
         if let Some(replaced) =
             seen.replaces.filter(|_| self.fence.is_none_or(|fence| seen.record.offset < fence))
         {
@@ -76,9 +76,9 @@ pub(super) fn judge(
     fenced: &[&Fenced],
     history: History,
     awaited: &mut Awaited,
-) -> Verdict {
+) -> AssertionResult {
     let verdict = |outcome, summary, findings| {
-        Verdict::new(Assertion::Compacted, topic.facts, outcome, summary, findings)
+        AssertionResult::new(Assertion::Compacted, topic.facts, outcome, summary, findings)
     };
     let mut findings = Vec::new();
     for (replica, (case, fenced)) in replicas.iter().zip(fenced).enumerate() {

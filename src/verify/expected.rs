@@ -1,13 +1,13 @@
 //! `--expect`: the latest committed record of each key, against the expected state.
 
 use super::rules::{MISSING_KEY, UNEXPECTED_KEY, WRONG_VALUE};
-use super::{Assertion, Expect, Outcome, Verdict};
+use super::{Assertion, AssertionResult, Expect, Outcome};
 use crate::collect::diff::{Diff, Mismatch, Mismatches, PartitionState, Place};
 use crate::diagnose::{self, TopicCase};
 use crate::input::expect::state::{Expected, Fingerprint};
 use crate::keys::{self, KeyIndex};
 use crate::model::{Finding, Fix, KeySample, Rule, Severity};
-use crate::scan::{self, Observer, Seen};
+use crate::scan::{self, Collector, ScannedRecord};
 use crate::source::Source;
 use crate::text;
 
@@ -32,9 +32,9 @@ impl<'a> Comparer<'a> {
     }
 }
 
-impl Observer for Comparer<'_> {
+impl Collector for Comparer<'_> {
     #[inline]
-    fn record(&mut self, seen: &Seen<'_>) {
+    fn record(&mut self, seen: &ScannedRecord<'_>) {
         let (rules, scratch) = (self.expect.state.rules, &mut self.scratch);
         seen.keep_latest(&mut self.values, || {
             seen.record.value.map(|value| rules.fingerprint(value, scratch))
@@ -58,9 +58,10 @@ pub(super) fn judge(
     expect: &Expect,
     topic: &TopicCase<'_>,
     comparers: &[&Comparer<'_>],
-) -> (Verdict, Option<Diff>) {
-    let verdict =
-        |outcome, summary, findings| Verdict::new(Assertion::Expect, topic.facts, outcome, summary, findings);
+) -> (AssertionResult, Option<Diff>) {
+    let verdict = |outcome, summary, findings| {
+        AssertionResult::new(Assertion::Expect, topic.facts, outcome, summary, findings)
+    };
     let compared = comparers.iter().map(|comparer| &comparer.partition);
     // Any key might have a later record in what was not read.
     if !topic.facts.is_complete() || !compared.eq(&topic.facts.subject.partitions) {

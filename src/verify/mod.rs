@@ -12,12 +12,12 @@ mod verdict;
 mod wait;
 
 pub(crate) use self::rules::RULES;
-pub(crate) use self::verdict::{Assertion, Outcome, TopicVerdict, Verdict, VerifyReport};
+pub(crate) use self::verdict::{Assertion, AssertionResult, Outcome, TopicResult, VerifyReport};
 
-use self::reading::{Judge, Reading};
+use self::reading::{TopicRead, Verifier};
 use crate::input::expect::list::KeyList;
 use crate::input::expect::state::ExpectedState;
-use crate::model::{Subject, TopicFacts};
+use crate::model::{SelectedTopic, TopicFacts};
 use crate::nudge::{self, NudgeOptions};
 use crate::observe::{self, CheckOptions, Selection};
 use crate::source::Source;
@@ -84,22 +84,26 @@ pub(crate) fn verify(
     let deadline = options.wait.map(|wait| started.saturating_add(wait));
     let mut check = options.check.clone();
     check.scan.deadline = deadline.map(|deadline| deadline.saturating_add(READ_OVERTIME));
-    let judge = Judge::new(source, assertions, search.as_ref(), &check, &subjects);
+    let verifier = Verifier::new(source, assertions, search.as_ref(), &check, &subjects);
     let readings = match deadline {
-        Some(deadline) => wait::until(&judge, subjects, deadline, options.nudge.as_ref())?,
-        None => wait::once(&judge, subjects),
+        Some(deadline) => wait::until(&verifier, subjects, deadline, options.nudge.as_ref())?,
+        None => wait::once(&verifier, subjects),
     };
-    Ok(judge.report(readings, not_checked, started).leaving_out(left_out))
+    Ok(verifier.report(readings, not_checked, started).leaving_out(left_out))
 }
 
 /// One read and its verdicts, with no waiting and no watching. The facts come too, for a caller that keeps them.
 pub(crate) fn observe(
     source: &dyn Source,
-    subjects: Vec<Subject>,
+    subjects: Vec<SelectedTopic>,
     assertions: &Assertions,
     options: &CheckOptions,
-) -> Vec<(TopicFacts, TopicVerdict)> {
+) -> Vec<(TopicFacts, TopicResult)> {
     let search = assertions.absent.as_ref().map(|absent| absent::Search::new(&absent.list));
-    let judge = Judge::new(source, assertions, search.as_ref(), options, &subjects);
-    judge.read(subjects, None).into_iter().map(|Reading { facts, verdict, .. }| (facts, verdict)).collect()
+    let verifier = Verifier::new(source, assertions, search.as_ref(), options, &subjects);
+    verifier
+        .read(subjects, None)
+        .into_iter()
+        .map(|TopicRead { facts, verdict, .. }| (facts, verdict))
+        .collect()
 }

@@ -3,20 +3,20 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use super::absent::{self, Search, Tracer};
+use super::absent::{self, ListedKeys, Search};
 use super::compacted::{self, Fenced, Fences};
 use super::expected::{self, Comparer};
-use super::verdict::{Awaited, TopicVerdict, VerifyReport};
+use super::verdict::{Awaited, TopicResult, VerifyReport};
 use super::{Absent, Assertions, Outcome};
 use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::model::{NotChecked, Replica, Severity, Subject, TopicFacts};
+use crate::model::{NotChecked, Replica, SelectedTopic, Severity, TopicFacts};
 use crate::observe::{self, CheckOptions, CheckReport};
 use crate::source::Source;
 use crate::{Millis, Offset};
 
-type Observers<'a> = (Option<Fenced>, (Option<Comparer<'a>>, Option<Tracer<'a>>));
+type Collectors<'a> = (Option<Fenced>, (Option<Comparer<'a>>, Option<ListedKeys<'a>>));
 
-pub(super) struct Judge<'a> {
+pub(super) struct Verifier<'a> {
     pub source: &'a dyn Source,
     pub options: CheckOptions,
     assertions: &'a Assertions,
@@ -26,13 +26,13 @@ pub(super) struct Judge<'a> {
     comparer_memory: usize,
 }
 
-pub(super) struct Reading<'a> {
+pub(super) struct TopicRead<'a> {
     pub facts: TopicFacts,
-    pub verdict: TopicVerdict,
+    pub verdict: TopicResult,
     pub awaited: Awaited,
     /// What earlier reads showed, and this one may not.
     pub history: History,
-    observers: Vec<Observers<'a>>,
+    collectors: Vec<Collectors<'a>>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -53,13 +53,13 @@ impl History {
     }
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Verifier<'a> {
     pub fn new(
         source: &'a dyn Source,
         assertions: &'a Assertions,
         search: Option<&'a Search<'a>>,
         options: &CheckOptions,
-        subjects: &[Subject],
+        subjects: &[SelectedTopic],
     ) -> Self {
         let mut options = options.clone();
         let mut comparer_memory = 0;
@@ -76,7 +76,7 @@ impl<'a> Judge<'a> {
         Self { source, options, assertions, search, fences, comparer_memory }
     }
 
-    pub fn read(&self, subjects: Vec<Subject>, history: Option<History>) -> Vec<Reading<'a>> {
+    pub fn read(&self, subjects: Vec<SelectedTopic>, history: Option<History>) -> Vec<TopicRead<'a>> {
         let Assertions { compacted, expect, .. } = self.assertions;
         let (fences, search, all_replicas) = (&self.fences, self.search, self.options.all_replicas);
         let memory = self.comparer_memory;
@@ -84,40 +84,40 @@ impl<'a> Judge<'a> {
         let leaders =
             subjects.iter().flat_map(|subject| observe::jobs(self.source, subject, &CheckOptions::default()));
         let first_leaders: HashSet<_> = leaders.map(|job| place(&job.replica)).collect();
-        let observers = |replica: &Replica| {
+        let collectors = |replica: &Replica| {
             // After an election between two replicas' reads, both or neither may have been read as the leader.
             let is_compared = replica.is_leader || !all_replicas || first_leaders.contains(&place(replica));
             let comparer = expect.as_ref().filter(|_| is_compared);
             let comparer = comparer.map(|expect| Comparer::new(expect, replica.partition, memory));
-            (compacted.as_ref().map(|_| fences.observer(replica)), (comparer, search.map(Tracer::new)))
+            (compacted.as_ref().map(|_| fences.collector(replica)), (comparer, search.map(ListedKeys::new)))
         };
-        let judged = |read: observe::Observed<Observers<'a>>| {
-            let mut reading = Reading {
+        let judged = |read: observe::Observed<Collectors<'a>>| {
+            let mut reading = TopicRead {
                 facts: read.facts,
-                verdict: TopicVerdict::default(),
+                verdict: TopicResult::default(),
                 awaited: Awaited::default(),
                 history: history.unwrap_or_default(),
-                observers: read.observers,
+                collectors: read.collectors,
             };
             self.judge(&mut reading);
             reading
         };
-        observe::observe(self.source, subjects, &self.options, observers).into_iter().map(judged).collect()
+        observe::observe(self.source, subjects, &self.options, collectors).into_iter().map(judged).collect()
     }
 
     /// Causes depend on the time and on what was watched, so a reading can be judged again.
-    pub fn judge(&self, reading: &mut Reading<'a>) {
-        let Reading { facts, observers, history, .. } = reading;
+    pub fn judge(&self, reading: &mut TopicRead<'a>) {
+        let TopicRead { facts, collectors, history, .. } = reading;
         let context = self.options.context(self.source);
         let topic = TopicCase::new(&context, facts);
         let replicas: Vec<ReplicaCase<'_>> =
             facts.replicas.iter().map(|replica| topic.replica(replica)).collect();
-        let mut verdict = TopicVerdict { topic: facts.name().to_owned(), ..TopicVerdict::default() };
+        let mut verdict = TopicResult { topic: facts.name().to_owned(), ..TopicResult::default() };
         let mut awaited = Awaited { unseen: !facts.is_complete(), ..Awaited::default() };
         let mut not_checked = Vec::new();
 
         if let Some(assertion) = &self.assertions.compacted {
-            let fenced: Vec<_> = observers.iter().filter_map(|(fenced, _)| fenced.as_ref()).collect();
+            let fenced: Vec<_> = collectors.iter().filter_map(|(fenced, _)| fenced.as_ref()).collect();
             let witnesses = facts.replicas.iter().zip(&fenced);
             let mut witnesses =
                 witnesses.filter_map(|(read, fenced)| Some((read.replica.partition, fenced.witness()?)));
@@ -133,7 +133,7 @@ impl<'a> Judge<'a> {
         }
         if let Some(assertion) = &self.assertions.expect {
             let mut comparers: Vec<_> =
-                observers.iter().filter_map(|(_, (comparer, _))| comparer.as_ref()).collect();
+                collectors.iter().filter_map(|(_, (comparer, _))| comparer.as_ref()).collect();
             // The replica that led last comes first.
             comparers.dedup_by_key(|comparer| comparer.partition);
             let (judged, diff) = expected::judge(self.source, assertion, &topic, &comparers);
@@ -142,7 +142,7 @@ impl<'a> Judge<'a> {
             verdict.diff = diff;
         }
         if let Some(assertion) = &self.assertions.absent {
-            let tracers: Vec<_> = observers.iter().filter_map(|(_, (_, tracer))| tracer.as_ref()).collect();
+            let tracers: Vec<_> = collectors.iter().filter_map(|(_, (_, tracer))| tracer.as_ref()).collect();
             let mut erasure =
                 absent::Erasure::new(self.source, assertion, &topic, &replicas, &tracers, &mut awaited);
             history.saw_listed_key |= erasure.saw_listed_key;
@@ -156,7 +156,7 @@ impl<'a> Judge<'a> {
 
     pub fn report(
         &self,
-        mut readings: Vec<Reading<'a>>,
+        mut readings: Vec<TopicRead<'a>>,
         not_checked: Vec<NotChecked>,
         started_at: Millis,
     ) -> VerifyReport {
@@ -182,11 +182,12 @@ impl<'a> Judge<'a> {
 
 /// Topics may encode one key differently, so a match in one says nothing of a topic that the user named.
 /// A pattern finds topics that never held the keys too, so those share one warning, given if no topic matched.
-fn note_unmatched_list(assertion: &Absent, readings: &mut [Reading<'_>]) {
-    let is_unmatched = |reading: &Reading<'_>| !reading.history.saw_listed_key && reading.facts.is_complete();
+fn note_unmatched_list(assertion: &Absent, readings: &mut [TopicRead<'_>]) {
+    let is_unmatched =
+        |reading: &TopicRead<'_>| !reading.history.saw_listed_key && reading.facts.is_complete();
     let discovered = readings.iter().filter(|reading| reading.facts.subject.discovered).count();
     let mut owes_shared_warning = readings.iter().all(is_unmatched);
-    for Reading { facts, verdict, .. } in readings.iter_mut().filter(|reading| is_unmatched(reading)) {
+    for TopicRead { facts, verdict, .. } in readings.iter_mut().filter(|reading| is_unmatched(reading)) {
         let is_named = !facts.subject.discovered;
         if is_named || std::mem::take(&mut owes_shared_warning) {
             let topic = (is_named || discovered == 1).then(|| facts.name().to_owned());
@@ -200,14 +201,14 @@ fn note_unmatched_list(assertion: &Absent, readings: &mut [Reading<'_>]) {
     }
 }
 
-impl Reading<'_> {
+impl TopicRead<'_> {
     /// Frees what grows with the keys, before the next read takes as much again.
     pub fn forget_keys(&mut self) {
-        self.observers.clear();
+        self.collectors.clear();
     }
 
     /// Whether it can be judged again.
     pub fn has_keys(&self) -> bool {
-        self.observers.len() == self.facts.replicas.len()
+        self.collectors.len() == self.facts.replicas.len()
     }
 }

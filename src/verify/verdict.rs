@@ -39,14 +39,14 @@ impl Outcome {
 
 /// Of one assertion about one topic.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Verdict {
+pub(crate) struct AssertionResult {
     pub assertion: Assertion,
     outcome: Outcome,
     pub summary: String,
     pub findings: Vec<Finding>,
 }
 
-impl Verdict {
+impl AssertionResult {
     /// The only way to make one, so that nothing passes unless the read covers every offset of the topic.
     pub(super) fn new(
         assertion: Assertion,
@@ -65,9 +65,9 @@ impl Verdict {
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct TopicVerdict {
+pub(crate) struct TopicResult {
     pub topic: String,
-    pub verdicts: Vec<Verdict>,
+    pub verdicts: Vec<AssertionResult>,
     /// With `--expect`, where the topic was read in full.
     pub diff: Option<Diff>,
     /// With `--absent`.
@@ -86,7 +86,7 @@ pub(crate) struct GaveUp {
     pub fix: Vec<Fix>,
 }
 
-impl TopicVerdict {
+impl TopicResult {
     pub fn outcome(&self) -> Outcome {
         self.verdicts.iter().map(|verdict| verdict.outcome).max().unwrap_or(Outcome::Unknown)
     }
@@ -101,14 +101,14 @@ pub(crate) struct VerifyReport {
     /// The diagnosis of the last read. Each topic's findings start with those of its assertions.
     pub check: CheckReport,
     /// In the order of its topics.
-    pub topics: Vec<TopicVerdict>,
+    pub topics: Vec<TopicResult>,
     pub started_at: Millis,
     pub left_out: Vec<LeftOut>,
 }
 
 impl VerifyReport {
     pub fn outcome(&self) -> Outcome {
-        self.topics.iter().map(TopicVerdict::outcome).max().unwrap_or(Outcome::Unknown)
+        self.topics.iter().map(TopicResult::outcome).max().unwrap_or(Outcome::Unknown)
     }
 
     /// Whether every offset, and every leftover file, was read.

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::Outcome;
-use super::reading::{Judge, Reading};
+use super::reading::{TopicRead, Verifier};
 use super::verdict::GaveUp;
 use crate::diagnose::TopicCase;
 use crate::diagnose::nudge::{self as planner, Need, Plan, Risks};
-use crate::model::{PartitionFacts, Subject};
+use crate::model::{ReplicaFacts, SelectedTopic};
 use crate::nudge::{self, NudgeOptions};
 use crate::observe::{self, Movement, Selection};
 use crate::{Millis, Result, scan, text};
@@ -19,40 +19,40 @@ const POLL: Millis = 200;
 const LONGEST_PAUSE: Millis = 30_000;
 
 /// Without a wait. What looks stuck is watched as `check` would, so that both give the same cause.
-pub(super) fn once<'a>(judge: &Judge<'a>, subjects: Vec<Subject>) -> Vec<Reading<'a>> {
-    let mut readings = judge.read(subjects, None);
+pub(super) fn once<'a>(verifier: &Verifier<'a>, subjects: Vec<SelectedTopic>) -> Vec<TopicRead<'a>> {
+    let mut readings = verifier.read(subjects, None);
     let mut blocked: Vec<_> =
         readings.iter_mut().filter(|reading| !reading.awaited.removals.is_empty()).collect();
     let mut watched: Vec<_> = blocked.iter().map(|reading| reading.facts.clone()).collect();
-    observe::watch(judge.source, &mut watched, &judge.options);
+    observe::watch(verifier.source, &mut watched, &verifier.options);
     for (reading, watched) in
         blocked.iter_mut().zip(watched).filter(|(reading, watched)| reading.facts != *watched)
     {
         let is_same_read =
-            |(a, b): (&PartitionFacts, &PartitionFacts)| (a.read_at, a.witness()) == (b.read_at, b.witness());
+            |(a, b): (&ReplicaFacts, &ReplicaFacts)| (a.read_at, a.witness()) == (b.read_at, b.witness());
         if reading.facts.replicas.iter().zip(&watched.replicas).all(is_same_read) {
             reading.facts = watched;
-            judge.judge(reading);
+            verifier.judge(reading);
         } else {
-            read_again(judge, reading);
+            read_again(verifier, reading);
         }
     }
     readings
 }
 
 pub(super) fn until<'a>(
-    judge: &Judge<'a>,
-    subjects: Vec<Subject>,
+    verifier: &Verifier<'a>,
+    subjects: Vec<SelectedTopic>,
     deadline: Millis,
     nudging: Option<&NudgeOptions>,
-) -> Result<Vec<Reading<'a>>> {
-    let (source, progress) = (judge.source, &judge.options.scan.progress);
+) -> Result<Vec<TopicRead<'a>>> {
+    let (source, progress) = (verifier.source, &verifier.options.scan.progress);
     let started = source.now();
-    let readings = judge.read(subjects, None);
+    let readings = verifier.read(subjects, None);
     let took = source.now() - started;
     let mut waiters: Vec<_> = readings.into_iter().map(|reading| Waiter::new(reading, took)).collect();
     for waiter in &mut waiters {
-        waiter.after_read(judge, deadline, nudging)?;
+        waiter.after_read(verifier, deadline, nudging)?;
     }
     while waiters.iter().any(Waiter::is_waiting) && !progress.is_cancelled() {
         let left = deadline - source.now();
@@ -65,16 +65,16 @@ pub(super) fn until<'a>(
             waiters
                 .iter_mut()
                 .filter(|waiter| waiter.is_waiting())
-                .for_each(|waiter| waiter.last_look(judge));
+                .for_each(|waiter| waiter.last_look(verifier));
             break;
         }
         for waiter in
-            waiters.iter_mut().filter(|waiter| waiter.is_waiting() && waiter.is_worth_reading(judge))
+            waiters.iter_mut().filter(|waiter| waiter.is_waiting() && waiter.is_worth_reading(verifier))
         {
             let started = source.now();
-            read_again(judge, &mut waiter.reading);
+            read_again(verifier, &mut waiter.reading);
             waiter.took = source.now() - started;
-            waiter.after_read(judge, deadline, nudging)?;
+            waiter.after_read(verifier, deadline, nudging)?;
         }
     }
     progress.set_activity(String::new());
@@ -82,25 +82,26 @@ pub(super) fn until<'a>(
 }
 
 /// Leaders and settings may have changed, so the topic is looked up afresh where that is possible.
-fn read_again<'a>(judge: &Judge<'a>, reading: &mut Reading<'a>) {
+fn read_again<'a>(verifier: &Verifier<'a>, reading: &mut TopicRead<'a>) {
     let old = &reading.facts.subject;
     let some = (old.partitions.len() < old.topic.partitions.len()).then(|| old.partitions.clone());
     let selection = Selection { partitions: some.unwrap_or_default(), ..Selection::of(&old.topic.name) };
-    let found = observe::select(judge.source, &selection, &judge.options.assume)
+    let found = observe::select(verifier.source, &selection, &verifier.options.assume)
         .ok()
         .and_then(|mut s| s.subjects.pop());
-    let subject = found.map_or_else(|| old.clone(), |new| Subject { discovered: old.discovered, ..new });
+    let subject =
+        found.map_or_else(|| old.clone(), |new| SelectedTopic { discovered: old.discovered, ..new });
     reading.forget_keys();
-    let Some(fresh) = judge.read(vec![subject], Some(reading.history)).pop() else { return };
+    let Some(fresh) = verifier.read(vec![subject], Some(reading.history)).pop() else { return };
     // The last whole read says more than one that the deadline has cut short.
-    let is_late = judge.options.scan.deadline.is_some_and(|deadline| judge.source.now() >= deadline);
+    let is_late = verifier.options.scan.deadline.is_some_and(|deadline| verifier.source.now() >= deadline);
     if fresh.facts.is_complete() || !is_late {
         *reading = fresh;
     }
 }
 
 struct Waiter<'a> {
-    reading: Reading<'a>,
+    reading: TopicRead<'a>,
     /// How long the last read took, and when it ended.
     took: Millis,
     read_at: Millis,
@@ -113,7 +114,7 @@ struct Waiter<'a> {
 }
 
 impl<'a> Waiter<'a> {
-    fn new(reading: Reading<'a>, took: Millis) -> Self {
+    fn new(reading: TopicRead<'a>, took: Millis) -> Self {
         Self {
             reading,
             took,
@@ -134,14 +135,14 @@ impl<'a> Waiter<'a> {
 
     fn after_read(
         &mut self,
-        judge: &Judge<'a>,
+        verifier: &Verifier<'a>,
         deadline: Millis,
         nudging: Option<&NudgeOptions>,
     ) -> Result<()> {
-        (self.read_at, self.wake_at) = (judge.source.now(), None);
+        (self.read_at, self.wake_at) = (verifier.source.now(), None);
         let mut is_blind = self.reading.awaited.unseen;
         if let Some(options) = nudging.filter(|_| self.is_waiting() && self.read_at < deadline) {
-            is_blind |= self.nudge(judge, deadline, options)?;
+            is_blind |= self.nudge(verifier, deadline, options)?;
         }
         if is_blind {
             let soon = self.read_at + self.pause.max(2 * self.took);
@@ -153,9 +154,9 @@ impl<'a> Waiter<'a> {
     }
 
     /// Writes the markers that are due. Gives whether only another read can show what the next step is.
-    fn nudge(&mut self, judge: &Judge<'a>, deadline: Millis, options: &NudgeOptions) -> Result<bool> {
-        let Reading { facts, awaited, .. } = &self.reading;
-        let context = judge.options.context(judge.source);
+    fn nudge(&mut self, verifier: &Verifier<'a>, deadline: Millis, options: &NudgeOptions) -> Result<bool> {
+        let TopicRead { facts, awaited, .. } = &self.reading;
+        let context = verifier.options.context(verifier.source);
         let topic = TopicCase::new(&context, facts);
         let (mut due, mut is_blind) = (BTreeSet::new(), false);
         let mut risks = self.risks.clone();
@@ -199,74 +200,74 @@ impl<'a> Waiter<'a> {
             self.gave_up = Some(GaveUp { why: format!("Partition {partition}: {why}"), fix });
             return Ok(false);
         }
-        let rolled = nudge::write(judge.source, facts, &Vec::from_iter(due), options)?;
+        let rolled = nudge::write(verifier.source, facts, &Vec::from_iter(due), options)?;
         self.markers += rolled.len() as u64;
         self.risks = risks;
         Ok(is_blind || rolled.iter().any(|rolled| *rolled != Some(true)))
     }
 
-    fn is_worth_reading(&self, judge: &Judge<'a>) -> bool {
-        let now = judge.source.now();
+    fn is_worth_reading(&self, verifier: &Verifier<'a>) -> bool {
+        let now = verifier.source.now();
         // Reading takes no more than half of the time, however busy the topic is.
         if now < self.read_at + self.took {
             return false;
         }
         self.wake_at.is_some_and(|at| at <= now) || {
-            let there = self.witnesses_there(judge);
+            let there = self.witnesses_there(verifier);
             // After a move, a witness is worth nothing.
             there.contains(&None)
                 || (!there.is_empty() && !there.contains(&Some(true)))
-                || (self.reading.awaited.write && self.was_written(judge))
+                || (self.reading.awaited.write && self.was_written(verifier))
         }
     }
 
     /// Asks about one witness of each replica: the last that must go.
-    fn witnesses_there(&self, judge: &Judge<'a>) -> Vec<Option<bool>> {
-        let Reading { facts, awaited, .. } = &self.reading;
+    fn witnesses_there(&self, verifier: &Verifier<'a>) -> Vec<Option<bool>> {
+        let TopicRead { facts, awaited, .. } = &self.reading;
         let mut removals = awaited.removals.clone();
         removals.sort_by_key(|removal| (removal.replica, Reverse(removal.need)));
         removals.dedup_by_key(|removal| removal.replica);
         let witnesses: Vec<_> =
             removals.iter().map(|r| (facts.replicas[r.replica].replica.clone(), r.witness)).collect();
-        scan::still_there(judge.source, &witnesses).into_iter().map(Result::ok).collect()
+        scan::still_there(verifier.source, &witnesses).into_iter().map(Result::ok).collect()
     }
 
-    fn was_written(&self, judge: &Judge<'a>) -> bool {
+    fn was_written(&self, verifier: &Verifier<'a>) -> bool {
         let read = &self.reading.facts.replicas;
         let replicas: Vec<_> = read.iter().map(|facts| facts.replica.clone()).collect();
-        let mut bounds = judge.source.bounds(&replicas).into_iter().zip(read);
+        let mut bounds = verifier.source.bounds(&replicas).into_iter().zip(read);
         bounds.any(|(now, read)| !now.is_ok_and(|now| now == read.bounds))
     }
 
     /// Brings the report up to date. The wait was a watch too, and may show a cleaner to be stalled.
-    fn last_look(&mut self, judge: &Judge<'a>) {
+    fn last_look(&mut self, verifier: &Verifier<'a>) {
         let before = self.reading.facts.replicas.clone();
-        let movements = observe::movement(judge.source, &before.iter().collect::<Vec<_>>());
+        let movements = observe::movement(verifier.source, &before.iter().collect::<Vec<_>>());
         if self.wake_at.is_some()
             || movements.iter().any(|movement| *movement != Movement::None)
-            || self.witnesses_there(judge).iter().any(|there| *there != Some(true))
-            || self.was_written(judge)
+            || self.witnesses_there(verifier).iter().any(|there| *there != Some(true))
+            || self.was_written(verifier)
         {
-            read_again(judge, &mut self.reading);
+            read_again(verifier, &mut self.reading);
         }
         for (now, before) in self.reading.facts.replicas.iter_mut().zip(before) {
             // One more offset is the marker that followed the last read.
             let is_idle =
                 now.bounds.high_watermark <= before.bounds.high_watermark + i64::from(self.markers > 0);
-            let state = |facts: &PartitionFacts| {
+            let state = |facts: &ReplicaFacts| {
                 (facts.replica.clone(), facts.witness(), facts.open_transactions.clone())
             };
             if is_idle && state(now) == state(&before) {
-                let watched = Some(judge.source.now() - self.read_at);
+                let watched = Some(verifier.source.now() - self.read_at);
                 (now.watched_for, now.seen_open_for) = (watched, watched);
             }
         }
         if self.reading.has_keys() {
-            judge.judge(&mut self.reading);
+            verifier.judge(&mut self.reading);
         }
     }
 
-    fn finish(mut self) -> Reading<'a> {
+    fn finish(mut self) -> TopicRead<'a> {
         (self.reading.verdict.markers, self.reading.verdict.gave_up) = (self.markers, self.gave_up);
         self.reading.verdict.risks = self.risks;
         self.reading

@@ -4,18 +4,19 @@ pub(crate) mod flags;
 pub(crate) mod report;
 
 pub(crate) use crate::collect::key_history::KeyRecord;
-use crate::collect::key_history::Lister;
+use crate::collect::key_history::KeyRecords;
 
 use crate::input::expect::list::KeyList;
 use crate::keys::ValueKind;
 use crate::model::{
-    Clashes, Clears, Finding, Fix, KeyFacts, PartitionFacts, Replica, Sample, Severity, Sighting, TopicFacts,
+    Clears, ConflictSample, Finding, Fix, KeyConflicts, KeyFacts, LatestRecord, Replica, ReplicaFacts,
+    Severity, TopicFacts,
 };
 use crate::observe::{CheckOptions, CheckReport, Observed, Selection, observe, select, watch};
-use crate::scan::Standing;
+use crate::scan::TxnState;
 use crate::source::Source;
 use crate::verify::Absent;
-use crate::verify::absent::{self, KeyPlace, KeyStatus, Reason, Search, Tracer};
+use crate::verify::absent::{self, KeyPlace, KeyStatus, ListedKeys, Reason, Search};
 use crate::{Result, diagnose};
 
 pub(crate) struct Explanation {
@@ -32,7 +33,7 @@ pub(crate) struct Explanation {
     pub check: CheckReport,
 }
 
-type Read<'a> = Observed<(Tracer<'a>, Lister<'a>)>;
+type Read<'a> = Observed<(ListedKeys<'a>, KeyRecords<'a>)>;
 
 pub(crate) fn explain(
     source: &dyn Source,
@@ -48,24 +49,26 @@ pub(crate) fn explain(
     let search = Search::new(&assertion.list);
     let read = || -> Result<Read<'_>> {
         let (subjects, _) = select(source, selection, &options.assume)?.all_or_error()?;
-        Ok(observe(source, subjects, options, |_| (Tracer::new(&search), Lister::new(key, show_values)))
-            .swap_remove(0))
+        Ok(observe(source, subjects, options, |_| {
+            (ListedKeys::new(&search), KeyRecords::new(key, show_values))
+        })
+        .swap_remove(0))
     };
     let mut topic = read()?;
     if !stays(source, &mut topic, options) {
         topic = read()?;
     }
 
-    let Observed { mut facts, observers } = topic;
+    let Observed { mut facts, collectors } = topic;
     let context = options.context(source);
-    let tracers: Vec<_> = observers.iter().map(|(tracer, _)| tracer).collect();
+    let tracers: Vec<_> = collectors.iter().map(|(tracer, _)| tracer).collect();
     let (mut erasure, verdict) = absent::assess(source, &context, &assertion, &facts, &tracers);
     let unseen = if erasure.complete { KeyStatus::Absent } else { KeyStatus::Unknown };
     let (status, places) =
         erasure.keys.pop().map_or((unseen, Vec::new()), |found| (found.status, found.places));
 
     let (mut records, mut histories, mut unlisted) = (Vec::new(), Vec::new(), 0);
-    for (replica, (_, lister)) in facts.replicas.iter().zip(observers) {
+    for (replica, (_, lister)) in facts.replicas.iter().zip(collectors) {
         let mut listed = Vec::from(lister.records);
         listed.sort_by_key(|record| record.offset);
         records.extend(listed.into_iter().map(|record| (replica.replica.clone(), record)));
@@ -87,15 +90,15 @@ pub(crate) fn explain(
 /// Watches those replicas in which the key waits for something, and gives whether nothing moved.
 fn stays(source: &dyn Source, topic: &mut Read<'_>, options: &CheckOptions) -> bool {
     let waits = |at: &usize| {
-        let history = &topic.observers[*at].1.history;
+        let history = &topic.collectors[*at].1.history;
         history.has_undecided || !history.replacing.is_empty()
     };
-    let waiting: Vec<_> = (0..topic.observers.len()).filter(waits).collect();
+    let waiting: Vec<_> = (0..topic.collectors.len()).filter(waits).collect();
     let replicas = waiting.iter().map(|at| topic.facts.replicas[*at].clone()).collect();
     let mut watched = [TopicFacts { replicas, ..topic.facts.clone() }];
     watch(source, &mut watched, options);
     let [TopicFacts { replicas: watched, .. }] = watched;
-    let reading = |facts: &PartitionFacts| (facts.read_at, facts.bounds, facts.counts);
+    let reading = |facts: &ReplicaFacts| (facts.read_at, facts.bounds, facts.counts);
     let is_same =
         watched.iter().map(reading).eq(waiting.iter().map(|at| reading(&topic.facts.replicas[*at])));
     for (at, facts) in waiting.into_iter().zip(watched).filter(|_| is_same) {
@@ -120,7 +123,7 @@ fn key_facts(
     records: &[(Replica, KeyRecord)],
     places: &[KeyPlace],
 ) -> KeyFacts {
-    let sighting = |(replica, record): &(Replica, KeyRecord)| Sighting {
+    let sighting = |(replica, record): &(Replica, KeyRecord)| LatestRecord {
         key: record.near_miss.as_ref().map_or(key, |(other, _)| other).to_vec(),
         partition: replica.partition,
         broker: replica.broker,
@@ -129,10 +132,10 @@ fn key_facts(
         live: record.kind != ValueKind::Tombstone,
     };
     let latest =
-        records.iter().filter(|(_, record)| record.standing == Standing::Committed && !record.is_superseded);
+        records.iter().filter(|(_, record)| record.txn_state == TxnState::Committed && !record.is_superseded);
     let mut everywhere: Vec<_> = latest.map(sighting).collect();
     everywhere.sort_by_key(|at| (at.timestamp, !at.live, at.offset));
-    let is_primary = |at: &&Sighting| {
+    let is_primary = |at: &&LatestRecord| {
         facts.primaries().any(|f| (f.replica.partition, f.replica.broker) == (at.partition, at.broker))
     };
     let alike: Vec<_> = everywhere.iter().filter(is_primary).cloned().collect();
@@ -140,8 +143,8 @@ fn key_facts(
 
     let has_forms = alike.iter().any(|at| at.key != alike[0].key);
     let mut found = KeyFacts {
-        split: if same.len() > 1 { clash(same, |_, _| true) } else { Clashes::default() },
-        lookalike: if has_forms { clash(alike, |a, b| a.key != b.key) } else { Clashes::default() },
+        split: if same.len() > 1 { conflict(same, |_, _| true) } else { KeyConflicts::default() },
+        lookalike: if has_forms { conflict(alike, |a, b| a.key != b.key) } else { KeyConflicts::default() },
         ..KeyFacts::default()
     };
     for place in places.iter().filter(|place| place.reason == Reason::ReplicaDiverged) {
@@ -150,21 +153,21 @@ fn key_facts(
             .filter(|at| at.partition == place.partition && at.key == key)
             .cloned()
             .collect();
-        found.diverged.insert(place.partition, Sample { keys: 1, examples: vec![seen] });
+        found.diverged.insert(place.partition, ConflictSample { keys: 1, examples: vec![seen] });
     }
     found
 }
 
 /// `seen` is oldest first, and `counts` says which pairs are of this kind of clash.
-fn clash(seen: Vec<Sighting>, counts: impl Fn(&Sighting, &Sighting) -> bool) -> Clashes {
-    let deleted_later = |(i, value): (usize, &Sighting)| {
+fn conflict(seen: Vec<LatestRecord>, counts: impl Fn(&LatestRecord, &LatestRecord) -> bool) -> KeyConflicts {
+    let deleted_later = |(i, value): (usize, &LatestRecord)| {
         value.live && seen[i..].iter().any(|at| !at.live && counts(value, at))
     };
     let missed = seen.iter().enumerate().any(deleted_later);
-    let sample = Sample { keys: seen.iter().any(|at| at.live).into(), examples: vec![seen] };
+    let sample = ConflictSample { keys: seen.iter().any(|at| at.live).into(), examples: vec![seen] };
     if missed {
-        Clashes { missed: sample, ..Clashes::default() }
+        KeyConflicts { missed: sample, ..KeyConflicts::default() }
     } else {
-        Clashes { other: sample, ..Clashes::default() }
+        KeyConflicts { other: sample, ..KeyConflicts::default() }
     }
 }

@@ -13,7 +13,7 @@ use crate::output::check::terminal;
 use crate::output::findings;
 use crate::output::json::{self, BytesField, FixJson};
 use crate::output::style::{self, BAD, BOLD, GOOD, NOTE, WARN, paint};
-use crate::scan::Standing;
+use crate::scan::TxnState;
 use crate::verify::absent::{KeyStatus, Reason};
 use crate::{Offset, text};
 
@@ -126,11 +126,11 @@ fn content(record: &KeyRecord) -> String {
 }
 
 fn state(record: &KeyRecord) -> &'static str {
-    match record.standing {
-        Standing::Aborted => "aborted",
-        Standing::Undecided => "undecided",
-        Standing::Committed if record.is_superseded => "superseded",
-        Standing::Committed => "latest",
+    match record.txn_state {
+        TxnState::Aborted => "aborted",
+        TxnState::Undecided => "undecided",
+        TxnState::Committed if record.is_superseded => "superseded",
+        TxnState::Committed => "latest",
     }
 }
 

@@ -9,7 +9,7 @@ use super::{Encode, ExportError, LiveKey, LiveRecord, complete};
 use crate::Offset;
 use crate::keys::KeyIndex;
 use crate::model::Replica;
-use crate::scan::{self, Job, Observer, Progress, ScanOptions, Seen, Standing};
+use crate::scan::{self, Collector, Job, Progress, ScanOptions, ScannedRecord, TxnState};
 use crate::source::Source;
 
 const FLUSH_BYTES: usize = 64 << 10;
@@ -89,11 +89,11 @@ impl Copier<'_, '_> {
     }
 }
 
-impl Observer for Copier<'_, '_> {
+impl Collector for Copier<'_, '_> {
     const INDEXES_KEYS: bool = false;
 
-    fn record(&mut self, seen: &Seen<'_>) {
-        let (Some(key), Standing::Committed) = (seen.record.key, seen.standing) else { return };
+    fn record(&mut self, seen: &ScannedRecord<'_>) {
+        let (Some(key), TxnState::Committed) = (seen.record.key, seen.txn_state) else { return };
         let (offset, timestamp) = (seen.record.offset, seen.record.timestamp);
         let mut position = lock(self.position);
         let taken = position.takes(LiveKey { offset, hash: seen.hash.short() });

@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::keys::KeyIndex;
-use crate::scan::{self, Job, Observer, ScanOptions, Scanned, Setback};
+use crate::scan::{self, Collector, Job, ScanError, ScanOptions, Scanned};
 use crate::source::Source;
 use crate::{Error, ErrorKind, Millis, Offset};
 
@@ -36,7 +36,7 @@ pub(crate) struct Exported {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ExportError {
     #[error("the export is incomplete: partition {0} could not be read: {1}")]
-    Unread(i32, Setback),
+    Unread(i32, ScanError),
     #[error(
         "the export is incomplete: partition {0} is damaged at offset {1}\nRun cleanpoint check for the details."
     )]
@@ -48,7 +48,7 @@ pub(crate) enum ExportError {
 impl From<ExportError> for Error {
     fn from(error: ExportError) -> Self {
         let kind = match &error {
-            ExportError::Unread(_, Setback::Source(cause)) => Self::from(cause.clone()).kind(),
+            ExportError::Unread(_, ScanError::Source(cause)) => Self::from(cause.clone()).kind(),
             ExportError::Unread(..) | ExportError::Damaged(..) => ErrorKind::Connection,
             ExportError::Output(_) => ErrorKind::Output,
         };
@@ -79,14 +79,14 @@ pub(crate) fn export(
         let (room, held) = ((options.key_memory / BYTES_A_KEY).max(FEWEST_KEYS), AtomicUsize::new(0));
         let finder = |_: &_| Finder { share, room, held: &held, live: Vec::new(), found: 0 };
         let found = complete(jobs, scan::scan(source, jobs, &options, finder))?;
-        if found.iter().any(|read| read.observer.live.len() < read.observer.found) {
-            let keys: usize = found.iter().map(|read| read.observer.found).sum();
+        if found.iter().any(|read| read.collector.live.len() < read.collector.found) {
+            let keys: usize = found.iter().map(|read| read.collector.found).sum();
             shares.extend(share.split((keys + keys / 8).div_ceil(room).max(2) as u64));
             continue;
         }
         exported.null_keys = found.iter().map(|read| read.facts.counts.null_keys).sum();
         let live: Vec<_> =
-            found.into_iter().map(|mut read| std::mem::take(&mut read.observer.live)).collect();
+            found.into_iter().map(|mut read| std::mem::take(&mut read.collector.live)).collect();
         exported.split_keys += repeated_keys(&live);
         exported.records += copy::copy(source, jobs, &options, live, encode, out)?;
     }
@@ -128,7 +128,7 @@ struct Finder<'a> {
     found: usize,
 }
 
-impl Observer for Finder<'_> {
+impl Collector for Finder<'_> {
     fn keys(&mut self, index: &KeyIndex) {
         let Share { remainder, of } = self.share;
         let live = || {
@@ -160,10 +160,10 @@ fn repeated_keys(partitions: &[Vec<LiveKey>]) -> u64 {
 
 fn complete<O>(
     jobs: &[Job],
-    reads: Vec<Result<Scanned<O>, Setback>>,
+    reads: Vec<Result<Scanned<O>, ScanError>>,
 ) -> Result<Vec<Scanned<O>>, ExportError> {
-    let one = |(job, read): (&Job, Result<Scanned<O>, Setback>)| {
-        let read = read.map_err(|setback| ExportError::Unread(job.replica.partition, setback))?;
+    let one = |(job, read): (&Job, Result<Scanned<O>, ScanError>)| {
+        let read = read.map_err(|scan_error| ExportError::Unread(job.replica.partition, scan_error))?;
         match read.facts.damage.iter().find(|damage| damage.resumed_at != damage.offset) {
             Some(damage) => Err(ExportError::Damaged(job.replica.partition, damage.offset)),
             None => Ok(read),

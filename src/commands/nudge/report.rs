@@ -9,7 +9,7 @@ use crate::model::Fix;
 use crate::nudge::{Action, NudgeReport};
 use crate::output::findings;
 use crate::output::json::{self, FixJson, SCHEMA};
-use crate::output::junit::{self, Case, Outcome};
+use crate::output::junit::{self, Case, TestResult};
 use crate::output::style::{self, BAD, BOLD, GOOD, NOTE, WARN, paint};
 use crate::{Millis, text};
 
@@ -176,9 +176,9 @@ pub(crate) fn junit(reports: &[NudgeReport]) -> String {
             suite: &report.topic,
             name: format!("partition {partition}"),
             outcome: match row.action {
-                "refused" | "failed" | "unread" => Outcome::Incomplete,
-                "not-due" | "no-use" => Outcome::Skipped,
-                _ => Outcome::Passed,
+                "refused" | "failed" | "unread" => TestResult::Incomplete,
+                "not-due" | "no-use" => TestResult::Skipped,
+                _ => TestResult::Passed,
             },
             message: row.message,
             findings: Vec::new(),

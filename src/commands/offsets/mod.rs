@@ -5,7 +5,7 @@ pub(crate) mod report;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::collect::groups::Ledger;
+use crate::collect::groups::GroupRecords;
 
 use crate::Result;
 use crate::diagnose::groups::{self, Group, Target};
@@ -34,14 +34,14 @@ pub(crate) fn offsets(
     let selection = Selection { partitions: partitions.to_vec(), ..Selection::of(OFFSETS_TOPIC) };
     let (subjects, mut not_checked) = select(source, &selection, &options.assume)?.all_or_error()?;
     let (mut groups, mut undecoded, mut topics) = (Vec::new(), BTreeMap::new(), Vec::new());
-    for observed in observe(source, subjects, options, |_| Ledger::default()) {
+    for observed in observe(source, subjects, options, |_| GroupRecords::default()) {
         let topic = &observed.facts;
-        for (facts, ledger) in
-            topic.replicas.iter().zip(observed.observers).filter(|(facts, _)| topic.is_primary(facts))
+        for (facts, records) in
+            topic.replicas.iter().zip(observed.collectors).filter(|(facts, _)| topic.is_primary(facts))
         {
             let broker = topic.brokers.get(&facts.replica.broker);
             let retention = broker.and_then(|broker| BrokerConfig::new(&broker.settings).offsets_retention);
-            let found = ledger.groups(facts.replica.partition, &mut undecoded);
+            let found = records.groups(facts.replica.partition, &mut undecoded);
             groups.extend(found.into_iter().map(|group| Group { retention, ..group }));
         }
         topics.push(observed.facts);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::workload::{self, Entry, Round};
-use crate::scan::{Observer, Seen, Standing};
+use crate::scan::{Collector, ScannedRecord, TxnState};
 use crate::{Millis, Offset, Result, keys};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,10 +23,10 @@ struct Written {
     time: Millis,
 }
 
-pub(super) struct Ledger(BTreeMap<Offset, Written>);
+pub(super) struct WrittenRecords(BTreeMap<Offset, Written>);
 
 /// Collects the records up to an offset, in full.
-pub(super) struct Reading {
+pub(super) struct ReadRecords {
     last: Offset,
     with_headers: bool,
     records: BTreeMap<Offset, Stored>,
@@ -37,7 +37,7 @@ struct Stored {
     value: Option<Vec<u8>>,
     /// `None` where the source does not show them.
     headers: Option<Vec<u8>>,
-    standing: Standing,
+    txn_state: TxnState,
 }
 
 /// How one reading differs from what was written.
@@ -53,7 +53,7 @@ pub(super) struct Comparison {
     pub youngest_dropped: Option<Millis>,
 }
 
-impl Ledger {
+impl WrittenRecords {
     /// `receipts` has the time and the offsets of each round.
     pub fn new(rounds: &[Round], receipts: &[(Millis, Vec<Offset>)]) -> Result<Self> {
         let mut survivors = workload::survivors(rounds)?.into_iter();
@@ -80,11 +80,11 @@ impl Ledger {
         self.0.keys().last().copied().unwrap_or(-1)
     }
 
-    pub fn reading(&self, with_headers: bool) -> Reading {
-        Reading { last: self.last_offset(), with_headers, records: BTreeMap::new() }
+    pub fn reading(&self, with_headers: bool) -> ReadRecords {
+        ReadRecords { last: self.last_offset(), with_headers, records: BTreeMap::new() }
     }
 
-    pub fn compare(&self, reading: &Reading) -> Comparison {
+    pub fn compare(&self, reading: &ReadRecords) -> Comparison {
         let mut comparison = Comparison::default();
         for (offset, written) in &self.0 {
             let stored = reading.records.get(offset);
@@ -125,15 +125,15 @@ impl Written {
                 stored.headers.as_ref().is_some_and(|headers| *headers != self.entry.encoded_headers()),
                 "has other headers",
             ),
-            (self.aborted && stored.standing == Standing::Committed, "was aborted but reads as committed"),
-            (!self.aborted && stored.standing == Standing::Aborted, "was committed but reads as aborted"),
+            (self.aborted && stored.txn_state == TxnState::Committed, "was aborted but reads as committed"),
+            (!self.aborted && stored.txn_state == TxnState::Aborted, "was committed but reads as aborted"),
         ];
         changes.into_iter().find(|(holds, _)| *holds).map(|(_, change)| change)
     }
 }
 
-impl Observer for Reading {
-    fn record(&mut self, seen: &Seen<'_>) {
+impl Collector for ReadRecords {
+    fn record(&mut self, seen: &ScannedRecord<'_>) {
         let record = seen.record;
         if record.offset <= self.last {
             let (key, value) = (record.key.map(<[u8]>::to_vec), record.value.map(<[u8]>::to_vec));
@@ -141,7 +141,7 @@ impl Observer for Reading {
                 key,
                 value,
                 headers: self.with_headers.then(|| record.headers.to_vec()),
-                standing: seen.standing,
+                txn_state: seen.txn_state,
             };
             self.records.insert(record.offset, stored);
         }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Assertion, Probed, Rolling};
 use crate::model::Software;
-use crate::output::junit::{self, Case, Outcome};
+use crate::output::junit::{self, Case, TestResult};
 use crate::output::style::{self, BAD, BOLD, DIM, GOOD, paint};
 use crate::output::{findings, json as shared};
 use crate::text;
@@ -70,9 +70,9 @@ pub(crate) fn junit(probed: &Probed) -> String {
     let case = |assertion: &Assertion| Case {
         suite: "probe",
         name: assertion.name.to_owned(),
-        outcome: assertion
-            .passed
-            .map_or(Outcome::Skipped, |passed| if passed { Outcome::Passed } else { Outcome::Failed }),
+        outcome: assertion.passed.map_or(TestResult::Skipped, |passed| {
+            if passed { TestResult::Passed } else { TestResult::Failed }
+        }),
         message: assertion.message.clone(),
         findings: probed.findings.iter().filter(|_| assertion.passed == Some(false)).collect(),
     };

@@ -1,7 +1,7 @@
 //! The probe's assertions, from what its readings showed.
 
 use super::Assertion;
-use super::ledger::{Comparison, Fate, Ledger};
+use super::ledger::{Comparison, Fate, WrittenRecords};
 use crate::{Millis, text};
 
 /// What the readings have shown so far.
@@ -19,7 +19,12 @@ pub(super) fn worth_awaiting(retention: Option<Millis>, wait: Millis) -> bool {
 }
 
 impl Watched {
-    pub fn assertions(&self, ledger: &Ledger, wait: Millis, retention: Option<Millis>) -> Vec<Assertion> {
+    pub fn assertions(
+        &self,
+        ledger: &WrittenRecords,
+        wait: Millis,
+        retention: Option<Millis>,
+    ) -> Vec<Assertion> {
         let (last, waited) = (&self.last, text::span(wait));
         let records = |fate| text::count(ledger.count(Some(fate)), "record");
         let cut_short = !last.faults.is_empty() || self.dropped_early.is_some();

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::error::ProbeError;
-use super::ledger::{Comparison, Ledger};
+use super::ledger::{Comparison, WrittenRecords};
 use super::verdict::{Watched, worth_awaiting};
 use super::{ProbeOptions, Probed, Rolling, Writer, workload};
 use crate::model::{Finding, NotChecked, Replica, Settings, Severity, Software, Visibility};
@@ -132,7 +132,11 @@ impl Trial<'_> {
         Ok(settings)
     }
 
-    fn write_workload(&self, writer: &mut dyn Writer, not_checked: &mut Vec<NotChecked>) -> Result<Ledger> {
+    fn write_workload(
+        &self,
+        writer: &mut dyn Writer,
+        not_checked: &mut Vec<NotChecked>,
+    ) -> Result<WrittenRecords> {
         let refusal = writer.start_transactions().err();
         let is_old_kafka = self.source.cluster().software == Software::Kafka { stamps_horizons: Some(false) };
         let rounds = workload::rounds(self.options.seed, refusal.is_none(), !is_old_kafka);
@@ -151,13 +155,13 @@ impl Trial<'_> {
             };
             Ok((time, offsets))
         };
-        Ledger::new(&rounds, &rounds.iter().map(&mut write).collect::<Result<Vec<_>>>()?)
+        WrittenRecords::new(&rounds, &rounds.iter().map(&mut write).collect::<Result<Vec<_>>>()?)
     }
 
     fn watch(
         &self,
         writer: &mut dyn Writer,
-        ledger: &Ledger,
+        ledger: &WrittenRecords,
         mut leader: Replica,
         rolling: Rolling,
         retention: Option<Millis>,
@@ -200,7 +204,7 @@ impl Trial<'_> {
         }
     }
 
-    fn read(&self, ledger: &Ledger, leader: &mut Replica) -> Result<Comparison> {
+    fn read(&self, ledger: &WrittenRecords, leader: &mut Replica) -> Result<Comparison> {
         let job = Job {
             replica: leader.clone(),
             follows_leader: true,
@@ -214,10 +218,10 @@ impl Trial<'_> {
         let headers = self.sees_headers();
         let read = match scan::scan(self.source, &[job], &options, |_| ledger.reading(headers)).swap_remove(0)
         {
-            Err(scan::Setback::Source(error)) => return Err(error.into()),
-            read => read.map_err(|setback| unread(setback.to_string()))?,
+            Err(scan::ScanError::Source(error)) => return Err(error.into()),
+            read => read.map_err(|scan_error| unread(scan_error.to_string()))?,
         };
-        let mut comparison = ledger.compare(&read.observer);
+        let mut comparison = ledger.compare(&read.collector);
         let damage = read
             .facts
             .damage

@@ -10,7 +10,7 @@ mod scale;
 mod tests;
 
 pub(crate) use self::live::read_topic;
-pub(crate) use self::propose::{Verdict, judge};
+pub(crate) use self::propose::{DeadlineCheck, judge};
 
 use self::scale::Effort;
 use crate::reference::{Broker, Config, Limits};
@@ -43,7 +43,7 @@ pub(crate) struct Scenario {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Outcome {
+pub(crate) struct Forecast {
     /// Each is `None` where the traffic has none.
     pub replaced: Option<Stay>,
     pub deleted: Option<Stay>,
@@ -70,7 +70,7 @@ pub(crate) struct Stay {
 /// Ordered by how little is promised, then by length.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Worst {
-    Seen(Millis),
+    ScannedRecord(Millis),
     /// Some were still there at the end, and for much longer than any that went.
     MoreThan(Millis),
     /// With the reason.
@@ -95,7 +95,7 @@ enum ScenarioError {
     Volume,
 }
 
-pub(crate) fn simulate(scenario: &Scenario) -> Result<Outcome> {
+pub(crate) fn simulate(scenario: &Scenario) -> Result<Forecast> {
     scenario.validate().map_err(|error| Error::new(ErrorKind::Input, error))?;
     let mut scale = scale::first(scenario);
     loop {
@@ -197,7 +197,7 @@ impl Scenario {
     }
 }
 
-impl Outcome {
+impl Forecast {
     /// The worst stay of a replaced or a deleted value.
     pub fn worst_value(&self) -> Option<Worst> {
         self.replaced.iter().chain(&self.deleted).map(|stay| stay.worst).max()

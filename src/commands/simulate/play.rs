@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::scale::{Effort, SMALLEST_MAP, VISIT_WORK, WRITE_WORK};
-use super::{DAY, Outcome, Scenario, Stay, Worst};
+use super::{DAY, Forecast, Scenario, Stay, Worst};
 use crate::reference::{Log, Pass};
 use crate::{Millis, Offset, Result};
 
@@ -18,7 +18,7 @@ enum Kind {
 }
 
 /// Stops early once the work is spent.
-pub(super) fn play(scenario: &Scenario, effort: Effort) -> Result<Outcome> {
+pub(super) fn play(scenario: &Scenario, effort: Effort) -> Result<Forecast> {
     let (mut run, scale) = (Run::new(scenario, effort)?, effort.scale);
     let (step, busy) = (scenario.gap() * scale, DAY - scenario.traffic.idle);
     let mut sizes = vec![(0, run.log.size())];
@@ -34,7 +34,7 @@ pub(super) fn play(scenario: &Scenario, effort: Effort) -> Result<Outcome> {
     }
     let (simulated, traffic) = (run.elapsed(), &scenario.traffic);
     let mut stay = |kind, unbounded: Option<_>| run.stay(kind, unbounded);
-    Ok(Outcome {
+    Ok(Forecast {
         replaced: stay(Kind::Replaced, scenario.values_unbounded()),
         deleted: stay(Kind::Deleted, scenario.values_unbounded()),
         tombstones: stay(Kind::Tombstone, scenario.tombstones_unbounded()),
@@ -166,7 +166,9 @@ impl Run {
         let worst = match unbounded {
             Some(reason) => Worst::Unbounded(reason),
             // One that is a little later than any before it is in an ordinary cycle that has yet to end.
-            None if stays.last().is_some_and(|went| longest <= went + went / 4) => Worst::Seen(longest),
+            None if stays.last().is_some_and(|went| longest <= went + went / 4) => {
+                Worst::ScannedRecord(longest)
+            }
             None => Worst::MoreThan(longest),
         };
         Some(Stay { median: stays.get(stays.len() / 2).copied(), worst })

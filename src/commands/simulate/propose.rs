@@ -1,11 +1,11 @@
 //! Whether a limit is met, and settings that meet it.
 
-use super::{Outcome, Scenario, Worst, simulate};
+use super::{Forecast, Scenario, Worst, simulate};
 use crate::reference::Broker;
 use crate::{Millis, Result};
 
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Verdict {
+pub(crate) struct DeadlineCheck {
     pub limit: Millis,
     pub passed: bool,
     /// `None` after a pass, or where no settings were found.
@@ -20,17 +20,17 @@ pub(crate) struct Proposal {
     pub passes_per_day: f64,
 }
 
-pub(crate) fn judge(scenario: &Scenario, outcome: &Outcome, limit: Millis) -> Result<Verdict> {
+pub(crate) fn judge(scenario: &Scenario, outcome: &Forecast, limit: Millis) -> Result<DeadlineCheck> {
     let passed = within(outcome, limit).is_some();
     let mut proposals =
         [0.9, 0.6, 0.3].into_iter().filter(|_| !passed).map(|share| try_lag(scenario, limit, share));
-    Ok(Verdict { limit, passed, proposal: proposals.find_map(Result::transpose).transpose()? })
+    Ok(DeadlineCheck { limit, passed, proposal: proposals.find_map(Result::transpose).transpose()? })
 }
 
 /// A run in which no value grew old shows nothing.
-fn within(outcome: &Outcome, limit: Millis) -> Option<Millis> {
+fn within(outcome: &Forecast, limit: Millis) -> Option<Millis> {
     match outcome.worst_value()? {
-        Worst::Seen(worst) => (worst <= limit).then_some(worst),
+        Worst::ScannedRecord(worst) => (worst <= limit).then_some(worst),
         Worst::MoreThan(_) | Worst::Unbounded(_) => None,
     }
 }

@@ -12,7 +12,7 @@ use crate::diagnose::consumers::{self, Reader, Tombstone};
 use crate::keys::{KeyHash, KeyIndex};
 use crate::model::{self, Commit, NotChecked, TopicFacts};
 use crate::observe::{CheckOptions, CheckReport, Observed, Selection, observe, select};
-use crate::scan::{self, Observer, Seen, Standing};
+use crate::scan::{self, Collector, ScannedRecord, TxnState};
 use crate::source::Source;
 use crate::{Millis, Result};
 
@@ -52,15 +52,15 @@ pub(crate) struct OldTombstone {
 }
 
 #[derive(Default)]
-struct Collector {
+struct LatestTombstones {
     seen: Vec<(KeyHash, Tombstone)>,
     latest: Vec<Tombstone>,
 }
 
-impl Observer for Collector {
-    fn record(&mut self, seen: &Seen<'_>) {
+impl Collector for LatestTombstones {
+    fn record(&mut self, seen: &ScannedRecord<'_>) {
         let record = seen.record;
-        if record.value.is_none() && record.key.is_some() && seen.standing == Standing::Committed {
+        if record.value.is_none() && record.key.is_some() && seen.txn_state == TxnState::Committed {
             self.seen.push((
                 seen.hash,
                 Tombstone { offset: record.offset, timestamp: record.timestamp, horizon: seen.horizon },
@@ -86,7 +86,7 @@ pub(crate) fn tombstones(
     oldest: usize,
 ) -> Result<TombstonesReport> {
     let (subjects, mut not_checked) = select(source, selection, &options.assume)?.all_or_error()?;
-    let observed = observe(source, subjects, options, |_| Collector::default());
+    let observed = observe(source, subjects, options, |_| LatestTombstones::default());
     let commits = paced_commits(source, &observed, options).unwrap_or_else(|reason| {
         not_checked.push(NotChecked::new("consumer groups", reason, None));
         Vec::new()
@@ -121,19 +121,19 @@ pub(crate) fn tombstones(
 }
 
 /// The tombstones of a commit's partition, if any lies ahead of it.
-fn ahead_of<'a>(topic: &'a Observed<Collector>, commit: &Commit) -> Option<&'a [Tombstone]> {
+fn ahead_of<'a>(topic: &'a Observed<LatestTombstones>, commit: &Commit) -> Option<&'a [Tombstone]> {
     let replicas = &topic.facts.replicas;
     let at = replicas.partition_point(|facts| facts.replica.partition < commit.partition);
     let is_ours =
         topic.facts.name() == commit.topic && replicas.get(at)?.replica.partition == commit.partition;
-    Some(&topic.observers[at].latest[..])
+    Some(&topic.collectors[at].latest[..])
         .filter(|all| is_ours && all.last().is_some_and(|last| last.offset >= commit.offset))
 }
 
 /// Each commit with its group's pace, which is measured only where a running group has a horizon ahead.
 fn paced_commits(
     source: &dyn Source,
-    observed: &[Observed<Collector>],
+    observed: &[Observed<LatestTombstones>],
     options: &CheckOptions,
 ) -> Result<Vec<(Commit, f64)>, String> {
     let topics: Vec<_> = observed.iter().map(|topic| topic.facts.subject.topic.clone()).collect();
@@ -165,13 +165,16 @@ fn paced_commits(
 }
 
 /// The primaries' tombstones, each with the position of its replica in the facts.
-fn with_states(case: &TopicCase<'_>, topic: &Observed<Collector>) -> Vec<(usize, Tombstone, TombstoneState)> {
+fn with_states(
+    case: &TopicCase<'_>,
+    topic: &Observed<LatestTombstones>,
+) -> Vec<(usize, Tombstone, TombstoneState)> {
     let mut all = Vec::new();
     for (at, facts) in
         topic.facts.replicas.iter().enumerate().filter(|(_, facts)| topic.facts.is_primary(facts))
     {
         let replica = case.replica(facts);
-        for tombstone in &topic.observers[at].latest {
+        for tombstone in &topic.collectors[at].latest {
             let before = &facts.tombstones
                 [..facts.tombstones.partition_point(|group| group.first_offset <= tombstone.offset)];
             let group =

@@ -1,5 +1,5 @@
-use super::held::Held;
-use crate::diagnose::cleaner::{self, Hold};
+use super::blocked::BlockedRecords;
+use crate::diagnose::cleaner::{self, Obstacle};
 use crate::diagnose::nudge::{Guard, Risk, Risks};
 use crate::kafka::internal::TRANSACTIONS_TOPIC;
 use crate::model::{Clears, Dialect, Finding, Fix, Rule, Severity};
@@ -21,23 +21,23 @@ pub(super) static RULE: Rule = Rule {
           nudge` does that without a record. On Redpanda, lower segment.ms and wait.",
 };
 
-pub(super) fn finding(held: &Held<'_>) -> Finding {
-    let (rolls_at, then_cleaned) = match held.hold() {
-        Some(Hold::Active { rolls_at, then_cleaned }) => (rolls_at, then_cleaned),
+pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
+    let (rolls_at, then_cleaned) = match blocked.hold() {
+        Some(Obstacle::Active { rolls_at, then_cleaned }) => (rolls_at, then_cleaned),
         _ => (None, false),
     };
-    match held.case.topic.dialect {
-        Dialect::Redpanda => on_redpanda(held, rolls_at, then_cleaned),
-        _ => on_kafka(held, rolls_at),
+    match blocked.case.topic.dialect {
+        Dialect::Redpanda => on_redpanda(blocked, rolls_at, then_cleaned),
+        _ => on_kafka(blocked, rolls_at),
     }
 }
 
-fn on_kafka(held: &Held<'_>, rolls_at: Option<Millis>) -> Finding {
-    let case = held.case;
+fn on_kafka(blocked: &BlockedRecords<'_>, rolls_at: Option<Millis>) -> Finding {
+    let case = blocked.case;
     let config = &case.topic.config;
     let is_due = rolls_at.is_some_and(|time| time < case.now());
     let by_size = config.segment_bytes.map(|bytes| format!("one that takes it past {}", text::size(bytes)));
-    let by_broker_clock = config.roll_after.limit().filter(|_| is_untimed(held));
+    let by_broker_clock = config.roll_after.limit().filter(|_| is_untimed(blocked));
     let which_write = match (rolls_at, by_size) {
         _ if by_broker_clock.is_some() => format!(
             "It starts without a timestamp, so any write will, once the broker has had it open for {}",
@@ -54,52 +54,53 @@ fn on_kafka(held: &Held<'_>, rolls_at: Option<Millis>) -> Finding {
          write closes a segment. {which_write}."
     );
 
-    let segment = held.first_segment();
+    let segment = blocked.first_segment();
     let of_age = segment
         .zip(config.min_lag.filter(|lag| *lag > 0))
         .map(|(s, lag)| s.max_timestamp.saturating_add(lag));
     let of_age = of_age.filter(|time| *time > case.now());
     let is_ready = is_due && cleaner::pass_follows_roll(&case.log()) == Some(true);
     let (settings, roll_after) =
-        if is_ready { (Vec::new(), config.roll_after.limit()) } else { make_due(held) };
+        if is_ready { (Vec::new(), config.roll_after.limit()) } else { make_due(blocked) };
     let nudge = match case.topic.facts.name() {
         TRANSACTIONS_TOPIC => Fix::advice(
             "Wait for the next transaction whose id belongs to this partition. No client can write here.",
         ),
-        _ if settings.is_empty() => nudge(held, of_age, roll_after).destroying(held.lost_to_a_pass()),
-        _ => nudge(held, of_age, roll_after),
+        _ if settings.is_empty() => nudge(blocked, of_age, roll_after).destroying(blocked.lost_to_a_pass()),
+        _ => nudge(blocked, of_age, roll_after),
     };
-    held.finding(&RULE, Severity::Info, &because)
+    blocked
+        .finding(&RULE, Severity::Info, &because)
         .clearing(Clears::NeedsWrite, of_age)
         .with_fix(settings)
         .with_fix([nudge])
 }
 
-fn is_untimed(held: &Held<'_>) -> bool {
-    held.first_segment().is_some_and(|segment| segment.first_timestamp < 0)
+fn is_untimed(blocked: &BlockedRecords<'_>) -> bool {
+    blocked.first_segment().is_some_and(|segment| segment.first_timestamp < 0)
 }
 
 /// The settings under which the segment is due and is cleaned once closed, and the age at which it then rolls.
-pub(super) fn make_due(held: &Held<'_>) -> (Vec<Fix>, Option<Millis>) {
-    let roll_after = held.case.topic.config.roll_after.limit();
-    if !is_untimed(held) {
-        let lag = held.lower_max_lag("so that the segment is due and is cleaned once closed");
-        return (Vec::from_iter(lag), roll_after.into_iter().chain(held.reached_lag()).min());
+pub(super) fn make_due(blocked: &BlockedRecords<'_>) -> (Vec<Fix>, Option<Millis>) {
+    let roll_after = blocked.case.topic.config.roll_after.limit();
+    if !is_untimed(blocked) {
+        let lag = blocked.lower_max_lag("so that the segment is due and is cleaned once closed");
+        return (Vec::from_iter(lag), roll_after.into_iter().chain(blocked.reached_lag()).min());
     }
     // A maximum lag forces no pass over a segment that starts without a timestamp.
     let roll = roll_after.is_none_or(|age| age > SHORT_ROLL).then(|| {
         let why = "Make the segment due. Raise segment.ms again afterwards: a busy topic rolls this often.";
-        held.set(why, "segment.ms=1000")
+        blocked.set(why, "segment.ms=1000")
     });
-    let ratio_holds = held.case.topic.config.dirty_ratio != Some(0.0)
-        && cleaner::pass_follows_roll(&held.case.log()) != Some(true);
+    let ratio_holds = blocked.case.topic.config.dirty_ratio != Some(0.0)
+        && cleaner::pass_follows_roll(&blocked.case.log()) != Some(true);
     let ratio =
-        ratio_holds.then(|| held.set("Clean whenever anything is dirty.", "min.cleanable.dirty.ratio=0"));
+        ratio_holds.then(|| blocked.set("Clean whenever anything is dirty.", "min.cleanable.dirty.ratio=0"));
     (roll.into_iter().chain(ratio).collect(), roll_after)
 }
 
-fn nudge(held: &Held<'_>, of_age: Option<Millis>, roll_after: Option<Millis>) -> Fix {
-    let risks = Risks::with_roll_after(held.case, roll_after);
+fn nudge(blocked: &BlockedRecords<'_>, of_age: Option<Millis>, roll_after: Option<Millis>) -> Fix {
+    let risks = Risks::with_roll_after(blocked.case, roll_after);
     // A command that is pasted unread must not destroy records that nothing replaces.
     let loses_records = risks.0.iter().any(|risk| matches!(risk, Risk::Keyless(_)));
     let (caveat, flag) = match risks.guard() {
@@ -116,10 +117,10 @@ fn nudge(held: &Held<'_>, of_age: Option<Millis>, roll_after: Option<Millis>) ->
         "Close the segment with an empty transaction, which writes no record{}.{caveat}",
         waits.unwrap_or_default()
     );
-    Fix::command(why, held.case.topic.commands.cleanpoint("nudge", flag.as_slice()))
+    Fix::command(why, blocked.case.topic.commands.cleanpoint("nudge", flag.as_slice()))
 }
 
-fn on_redpanda(held: &Held<'_>, rolls_at: Option<Millis>, then_cleaned: bool) -> Finding {
+fn on_redpanda(blocked: &BlockedRecords<'_>, rolls_at: Option<Millis>, then_cleaned: bool) -> Finding {
     let closes = match rolls_at {
         Some(time) => {
             format!("Redpanda closes it at about {}, going by the first timestamp", text::instant(time))
@@ -129,15 +130,16 @@ fn on_redpanda(held: &Held<'_>, rolls_at: Option<Millis>, then_cleaned: bool) ->
     let because = format!(
         "what this leader has written is too small and too young to have rolled, so the newer record is in the active segment. {closes}."
     );
-    let can_be_sooner = held.case.topic.config.roll_after.limit().is_none_or(|age| age > 600_000);
+    let can_be_sooner = blocked.case.topic.config.roll_after.limit().is_none_or(|age| age > 600_000);
     let sooner =
-        held.set("Close segments after ten minutes, the least that Redpanda allows.", "segment.ms=600000");
+        blocked.set("Close segments after ten minutes, the least that Redpanda allows.", "segment.ms=600000");
     let clears = match rolls_at {
         Some(_) if then_cleaned => Clears::ByItself,
         Some(_) => Clears::Unknown,
         None => Clears::NeedsWrite,
     };
-    held.finding(&RULE, Severity::Info, &because)
+    blocked
+        .finding(&RULE, Severity::Info, &because)
         .clearing(clears, None)
         .with_fix(can_be_sooner.then_some(sooner))
 }

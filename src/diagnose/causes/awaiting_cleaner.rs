@@ -1,4 +1,4 @@
-use super::held::Held;
+use super::blocked::BlockedRecords;
 use crate::model::{Clears, Finding, Fix, Rule, Severity};
 
 pub(super) static RULE: Rule = Rule {
@@ -12,10 +12,10 @@ pub(super) static RULE: Rule = Rule {
     fix: "Wait. `cleanpoint verify --wait` returns as soon as the pass is done.",
 };
 
-pub(super) fn finding(held: &Held<'_>) -> Finding {
-    let topic = held.case.topic;
-    let may_stop_short = held.case.view.may_stop_short;
-    let is_damaged = !held.case.facts.damage.is_empty();
+pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
+    let topic = blocked.case.topic;
+    let may_stop_short = blocked.case.view.may_stop_short;
+    let is_damaged = !blocked.case.facts.damage.is_empty();
     let because = match topic.context.is_live() {
         true if is_damaged => "a pass is due, but the log is damaged, and the pass may fail.",
         true if may_stop_short => {
@@ -26,5 +26,5 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
     };
     let fix = Fix::command("Wait for the pass.", topic.commands.cleanpoint("verify", &["--wait", "5m"]));
     let clears = if may_stop_short || is_damaged { Clears::Unknown } else { Clears::ByItself };
-    held.finding(&RULE, Severity::Info, because).clearing(clears, None).with_fix([fix])
+    blocked.finding(&RULE, Severity::Info, because).clearing(clears, None).with_fix([fix])
 }

@@ -1,4 +1,4 @@
-use super::held::{HISTORY, Held};
+use super::blocked::{BlockedRecords, HISTORY};
 use crate::model::{Finding, Fix, Rule, Severity};
 
 pub(super) static RULE: Rule = Rule {
@@ -12,10 +12,10 @@ pub(super) static RULE: Rule = Rule {
           changed while the broker runs.",
 };
 
-pub(super) fn finding(held: &Held<'_>) -> Finding {
-    let broker = held.case.facts.replica.broker;
+pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
+    let broker = blocked.case.facts.replica.broker;
     let because = format!("broker {broker} has log.cleaner.enable=false, and so compacts nothing.");
     let fix =
         format!("Remove log.cleaner.enable=false from the properties of broker {broker}, and restart it.");
-    held.finding(&RULE, Severity::Error, &because).with_fix([Fix::advice(fix).destroying(HISTORY)])
+    blocked.finding(&RULE, Severity::Error, &because).with_fix([Fix::advice(fix).destroying(HISTORY)])
 }

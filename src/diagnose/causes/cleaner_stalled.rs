@@ -1,6 +1,6 @@
-use super::held::{HISTORY, Held};
+use super::blocked::{BlockedRecords, HISTORY};
 use crate::diagnose::ReplicaCase;
-use crate::diagnose::cleaner::{Hold, Waited};
+use crate::diagnose::cleaner::{Obstacle, Waited};
 use crate::diagnose::logged::{self, Whose};
 use crate::model::{Clears, Finding, Fix, Rule, Severity};
 use crate::text;
@@ -44,13 +44,13 @@ pub(super) fn is_worth_watching(case: &ReplicaCase<'_>, waited: Waited) -> bool 
     waited.by_broker || waited.by_producers || case.topic.context.watch() == case.topic.context.grace
 }
 
-pub(super) fn finding(held: &Held<'_>) -> Finding {
-    let case = held.case;
+pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
+    let case = blocked.case;
     if let Some((_, mark)) = logged::mark(case) {
-        return uncleanable(held, mark);
+        return uncleanable(blocked, mark);
     }
-    let (severity, basis) = match held.hold().and_then(|hold| match hold {
-        Hold::Nothing(waited) => evidence(case, waited),
+    let (severity, basis) = match blocked.hold().and_then(|hold| match hold {
+        Obstacle::Nothing(waited) => evidence(case, waited),
         _ => None,
     }) {
         Some(Evidence::Watched) => (Severity::Error, ""),
@@ -86,18 +86,18 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
         )),
     };
     if severity == Severity::Error {
-        return held.finding(&RULE, severity, &because).with_fix([fix]);
+        return blocked.finding(&RULE, severity, &because).with_fix([fix]);
     }
     let grace = format!("{}s", (case.topic.context.grace as u64).div_ceil(1_000));
     let wait = Fix::command(
         "Give the cleaner the whole grace. If this passes, it was only busy.",
         case.topic.commands.cleanpoint("verify", &["--wait", &grace]),
     );
-    held.finding(&RULE, severity, &because).clearing(Clears::Unknown, None).with_fix([wait, fix])
+    blocked.finding(&RULE, severity, &because).clearing(Clears::Unknown, None).with_fix([wait, fix])
 }
 
 /// The records still count as stalled, and the finding names the reason.
-fn uncleanable(held: &Held<'_>, mark: &Finding) -> Finding {
+fn uncleanable(blocked: &BlockedRecords<'_>, mark: &Finding) -> Finding {
     let because = format!("the broker's log has the reason. {}", mark.message);
-    held.finding(mark.rule, mark.severity, &because).with_fix(mark.fix.clone())
+    blocked.finding(mark.rule, mark.severity, &because).with_fix(mark.fix.clone())
 }

@@ -1,6 +1,6 @@
 //! Damage as the reason that superseded records stay. The rule and its text are `checks::corrupt_batch`.
 
-use super::held::Held;
+use super::blocked::BlockedRecords;
 use crate::diagnose::{ReplicaCase, checks};
 use crate::kafka::batch::BatchError;
 use crate::model::{Damage, Finding, Severity};
@@ -20,8 +20,8 @@ fn first<'a>(case: &ReplicaCase<'a>) -> Option<&'a Damage> {
     case.facts.damage.iter().find(|damage| !is_passable(damage))
 }
 
-pub(super) fn finding(held: &Held<'_>) -> Finding {
-    let offset = first(held.case).map_or(0, |damage| damage.offset);
+pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
+    let offset = first(blocked.case).map_or(0, |damage| damage.offset);
     let because = format!("the cleaner cannot get past the damaged batch at offset {offset}.");
-    held.finding(&checks::CORRUPT_BATCH, Severity::Error, &because).with_fix(checks::repair(held.case))
+    blocked.finding(&checks::CORRUPT_BATCH, Severity::Error, &because).with_fix(checks::repair(blocked.case))
 }

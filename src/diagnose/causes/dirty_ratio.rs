@@ -1,5 +1,5 @@
-use super::held::Held;
-use crate::diagnose::cleaner::Hold;
+use super::blocked::BlockedRecords;
+use crate::diagnose::cleaner::Obstacle;
 use crate::model::{Clears, Finding, Fix, Rule, Severity};
 use crate::text;
 
@@ -14,15 +14,15 @@ pub(super) static RULE: Rule = Rule {
     fix: "Set max.compaction.lag.ms, which forces a pass once a closed dirty segment is that old.",
 };
 
-pub(super) fn finding(held: &Held<'_>) -> Finding {
-    let threshold = held.case.topic.config.dirty_ratio.unwrap_or(1.0);
-    let (clears, not_before) = match held.hold() {
-        Some(Hold::Ratio { forced_at: Some(time), may_rise }) => {
-            let clears = if held.case.view.may_stop_short { Clears::Unknown } else { Clears::ByItself };
+pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
+    let threshold = blocked.case.topic.config.dirty_ratio.unwrap_or(1.0);
+    let (clears, not_before) = match blocked.hold() {
+        Some(Obstacle::Ratio { forced_at: Some(time), may_rise }) => {
+            let clears = if blocked.case.view.may_stop_short { Clears::Unknown } else { Clears::ByItself };
             (clears, (!may_rise).then_some(time))
         }
         _ if threshold >= 1.0 => (Clears::NeedsAction, None),
-        Some(Hold::Ratio { may_rise: false, .. }) => (Clears::NeedsWrite, None),
+        Some(Obstacle::Ratio { may_rise: false, .. }) => (Clears::NeedsWrite, None),
         _ => (Clears::Unknown, None),
     };
     let forced = not_before.map(|time| {
@@ -30,16 +30,19 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
     });
     let because = format!(
         "the dirty ratio is {}, and a pass needs more than min.cleanable.dirty.ratio, which is {threshold}.{}",
-        held.ratio(),
+        blocked.ratio(),
         forced.unwrap_or_default(),
     );
-    held.finding(&RULE, Severity::Info, &because).clearing(clears, not_before).with_fix(force_a_pass(held))
+    blocked
+        .finding(&RULE, Severity::Info, &because)
+        .clearing(clears, not_before)
+        .with_fix(force_a_pass(blocked))
 }
 
 /// A segment that starts with no timestamp, or with one that lies ahead, never reaches a maximum lag.
-pub(super) fn force_a_pass(held: &Held<'_>) -> Option<Fix> {
-    match held.first_segment()?.first_timestamp {
-        first if (1..=held.case.now()).contains(&first) => held.lower_max_lag("which forces a pass"),
-        _ => Some(held.set("Clean whenever anything is dirty.", "min.cleanable.dirty.ratio=0")),
+pub(super) fn force_a_pass(blocked: &BlockedRecords<'_>) -> Option<Fix> {
+    match blocked.first_segment()?.first_timestamp {
+        first if (1..=blocked.case.now()).contains(&first) => blocked.lower_max_lag("which forces a pass"),
+        _ => Some(blocked.set("Clean whenever anything is dirty.", "min.cleanable.dirty.ratio=0")),
     }
 }

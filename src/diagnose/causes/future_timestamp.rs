@@ -1,5 +1,5 @@
-use super::held::Held;
-use crate::diagnose::cleaner::Hold;
+use super::blocked::BlockedRecords;
+use crate::diagnose::cleaner::Obstacle;
 use crate::model::{Clears, Finding, Fix, Rule, Severity};
 use crate::text;
 
@@ -16,36 +16,38 @@ pub(super) static RULE: Rule = Rule {
           time has come.",
 };
 
-pub(super) fn finding(held: &Held<'_>) -> Finding {
+pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
     let ahead = |timestamp: i64| {
-        let by = text::span(timestamp.saturating_sub(held.case.now()));
+        let by = text::span(timestamp.saturating_sub(blocked.case.now()));
         format!("{}, which is {by} ahead", text::instant(timestamp))
     };
     let mend =
         Fix::advice("Correct the producer's clock, or the unit of its timestamps: Kafka takes milliseconds.");
-    match held.hold() {
-        Some(Hold::FutureLag { timestamp, until }) => {
+    match blocked.hold() {
+        Some(Obstacle::FutureLag { timestamp, until }) => {
             let because = format!(
                 "a record is dated {}. Until min.compaction.lag.ms after that, the cleaner leaves its segment and \
                  all later ones alone.",
                 ahead(timestamp)
             );
             let lift =
-                held.set("Lift the minimum lag, and put it back afterwards.", "min.compaction.lag.ms=0");
-            held.finding(&RULE, Severity::Warning, &because)
+                blocked.set("Lift the minimum lag, and put it back afterwards.", "min.compaction.lag.ms=0");
+            blocked
+                .finding(&RULE, Severity::Warning, &because)
                 .clearing(Clears::Unknown, until)
                 .with_fix([lift, mend])
         }
         _ => {
             let because = format!(
                 "the active segment starts with a record dated {}. Writes before that time roll it only by size.",
-                ahead(held.first_segment().map_or(0, |segment| segment.first_timestamp))
+                ahead(blocked.first_segment().map_or(0, |segment| segment.first_timestamp))
             );
-            let by_size = held.set(
+            let by_size = blocked.set(
                 "Make it roll once it holds 1 MiB, the least that Kafka 4 allows, and put the size back afterwards.",
                 "segment.bytes=1048576",
             );
-            held.finding(&RULE, Severity::Warning, &because)
+            blocked
+                .finding(&RULE, Severity::Warning, &because)
                 .clearing(Clears::NeedsWrite, None)
                 .with_fix([by_size, mend])
         }

@@ -1,4 +1,4 @@
-use super::held::Held;
+use super::blocked::BlockedRecords;
 use crate::diagnose::ReplicaCase;
 use crate::model::{
     BrokerConfig, Clears, Dialect, Finding, Fix, OpenTransaction, Rule, Severity, TransactionStatus,
@@ -118,8 +118,8 @@ pub(super) fn age(case: &ReplicaCase<'_>) -> Option<String> {
     Some(format!("open for {} {basis}", text::span(case.now().saturating_sub(start).max(0))))
 }
 
-pub(super) fn finding(held: &Held<'_>) -> Finding {
-    let case = held.case;
+pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
+    let case = blocked.case;
     let too_long = |age, basis| {
         format!("has been open for {} {basis}, and the limit is {}", text::span(age), text::span(limit(case)))
     };
@@ -133,7 +133,7 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
         "the transaction of producer {producer} at offset {offset} {state}. The cleaner and read_committed \
          consumers stop there."
     );
-    let finding = held.finding(&RULE, Severity::Error, &because);
+    let finding = blocked.finding(&RULE, Severity::Error, &because);
     if case.topic.dialect == Dialect::Redpanda {
         return finding
             .with_fix([Fix::advice("Find the transaction with `rpk cluster txn list`, and end it.")]);

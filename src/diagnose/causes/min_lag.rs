@@ -1,5 +1,5 @@
-use super::held::Held;
-use crate::diagnose::cleaner::Hold;
+use super::blocked::BlockedRecords;
+use crate::diagnose::cleaner::Obstacle;
 use crate::model::{Finding, Rule, Severity};
 use crate::text;
 
@@ -15,17 +15,18 @@ pub(super) static RULE: Rule = Rule {
           do.",
 };
 
-pub(super) fn finding(held: &Held<'_>) -> Finding {
-    let until = held
+pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
+    let until = blocked
         .holds()
-        .filter_map(|hold| if let Hold::MinLag { until, .. } = hold { Some(until) } else { None });
+        .filter_map(|hold| if let Obstacle::MinLag { until, .. } = hold { Some(until) } else { None });
     let because = format!(
         "min.compaction.lag.ms keeps the cleaner from records younger than {}, going by their timestamps.",
-        text::span(held.case.topic.config.min_lag.unwrap_or(0))
+        text::span(blocked.case.topic.config.min_lag.unwrap_or(0))
     );
     let fix =
-        held.set("Wait, or lift the minimum lag if no consumer relies on it.", "min.compaction.lag.ms=0");
-    held.finding(&RULE, Severity::Info, &because)
-        .clearing(held.clears_once_free(), until.min())
+        blocked.set("Wait, or lift the minimum lag if no consumer relies on it.", "min.compaction.lag.ms=0");
+    blocked
+        .finding(&RULE, Severity::Info, &because)
+        .clearing(blocked.clears_once_free(), until.min())
         .with_fix([fix])
 }

@@ -2,12 +2,12 @@
 
 mod active_segment;
 mod awaiting_cleaner;
+mod blocked;
 mod cleaner_disabled;
 mod cleaner_stalled;
 mod damage;
 mod dirty_ratio;
 mod future_timestamp;
-mod held;
 mod hung_transaction;
 mod min_lag;
 mod open_transaction;
@@ -17,9 +17,9 @@ mod undetermined;
 
 use std::collections::BTreeMap;
 
-use held::Held;
+use blocked::BlockedRecords;
 
-use super::cleaner::{Hold, Zone};
+use super::cleaner::{Obstacle, Zone};
 use super::{ReplicaCase, TopicCase, checks};
 use crate::model::{Clears, Finding, Fix, Rule};
 
@@ -66,7 +66,7 @@ impl Cause {
         self.entry().0
     }
 
-    fn entry(self) -> (&'static Rule, fn(&Held<'_>) -> Finding) {
+    fn entry(self) -> (&'static Rule, fn(&BlockedRecords<'_>) -> Finding) {
         match self {
             Self::PolicyNotCompact => (&policy_not_compact::RULE, policy_not_compact::finding),
             Self::CleanerDisabled => (&cleaner_disabled::RULE, cleaner_disabled::finding),
@@ -97,18 +97,18 @@ impl Cause {
             }
             _ if hung_transaction::holds(case, segment) => Self::HungTransaction,
             _ if !case.topic.shows_policy => Self::Undetermined,
-            Hold::FutureStart { .. } | Hold::FutureLag { .. } => Self::FutureTimestamp,
-            Hold::Active { .. } => Self::ActiveSegment,
-            Hold::Transaction { .. } => Self::OpenTransaction,
-            Hold::MinLag { .. } => Self::MinLag,
-            Hold::Ratio { .. } => Self::DirtyRatio,
-            Hold::Undetermined(_) => Self::Undetermined,
+            Obstacle::FutureStart { .. } | Obstacle::FutureLag { .. } => Self::FutureTimestamp,
+            Obstacle::Active { .. } => Self::ActiveSegment,
+            Obstacle::Transaction { .. } => Self::OpenTransaction,
+            Obstacle::MinLag { .. } => Self::MinLag,
+            Obstacle::Ratio { .. } => Self::DirtyRatio,
+            Obstacle::Undetermined(_) => Self::Undetermined,
             // The policy may be what keeps the cleaner away.
-            Hold::Nothing(_) if case.topic.config.policy.is_none() => Self::Undetermined,
-            Hold::Nothing(waited) if cleaner_stalled::evidence(case, waited).is_some() => {
+            Obstacle::Nothing(_) if case.topic.config.policy.is_none() => Self::Undetermined,
+            Obstacle::Nothing(waited) if cleaner_stalled::evidence(case, waited).is_some() => {
                 Self::CleanerStalled
             }
-            Hold::Nothing(_) => Self::AwaitingCleaner,
+            Obstacle::Nothing(_) => Self::AwaitingCleaner,
         }
     }
 
@@ -150,7 +150,9 @@ impl FailsAPass {
 fn is_behind(case: &ReplicaCase<'_>, obstacle: usize, segment: usize) -> bool {
     match case.view.segments.get(obstacle) {
         None | Some((Zone::Active, _)) => false,
-        Some((_, hold)) => obstacle <= segment || matches!(hold, Hold::Nothing(_) | Hold::Ratio { .. }),
+        Some((_, hold)) => {
+            obstacle <= segment || matches!(hold, Obstacle::Nothing(_) | Obstacle::Ratio { .. })
+        }
     }
 }
 
@@ -192,13 +194,13 @@ pub(super) fn of_segment(case: &ReplicaCase<'_>, segment: usize) -> Finding {
 
 /// The settings under which the active segment is due to roll, and is cleaned once closed.
 pub(super) fn make_due(case: &ReplicaCase<'_>, segment: usize) -> Vec<Fix> {
-    active_segment::make_due(&Held { case, segments: &[segment], count: 0 }).0
+    active_segment::make_due(&BlockedRecords { case, segments: &[segment], count: 0 }).0
 }
 
 pub(super) fn wants_watch(case: &ReplicaCase<'_>) -> bool {
     let first = case.facts.segments.iter().position(|segment| segment.replacements.is_some());
     let may_be_stalled = first.is_some_and(|first| match case.view.segments[first].1 {
-        Hold::Nothing(waited) => {
+        Obstacle::Nothing(waited) => {
             Cause::of(case, first) == Cause::AwaitingCleaner
                 && cleaner_stalled::is_worth_watching(case, waited)
         }
@@ -210,12 +212,15 @@ pub(super) fn wants_watch(case: &ReplicaCase<'_>) -> bool {
 
 /// For some of the records that these segments replace.
 pub(super) fn of_records(case: &ReplicaCase<'_>, cause: Cause, segments: &[usize], count: u64) -> Finding {
-    Finding { keys: Vec::new(), ..with_retention(case, cause.entry().1(&Held { case, segments, count })) }
+    Finding {
+        keys: Vec::new(),
+        ..with_retention(case, cause.entry().1(&BlockedRecords { case, segments, count }))
+    }
 }
 
 fn finding(case: &ReplicaCase<'_>, cause: Cause, segments: &[usize]) -> Finding {
     let count = superseded_by(case, segments);
-    with_retention(case, cause.entry().1(&Held { case, segments, count }))
+    with_retention(case, cause.entry().1(&BlockedRecords { case, segments, count }))
 }
 
 pub(super) fn superseded_by(case: &ReplicaCase<'_>, segments: &[usize]) -> u64 {

@@ -1,4 +1,4 @@
-use super::held::Held;
+use super::blocked::BlockedRecords;
 use super::hung_transaction;
 use crate::model::{Finding, Fix, Rule, Severity};
 
@@ -13,8 +13,8 @@ pub(super) static RULE: Rule = Rule {
           transaction.timeout.ms is over.",
 };
 
-pub(super) fn finding(held: &Held<'_>) -> Finding {
-    let case = held.case;
+pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
+    let case = blocked.case;
     let open = case.facts.open_transactions.first();
     let producer = open.map(|open| format!(" of producer {}", open.producer_id)).unwrap_or_default();
     let age = hung_transaction::age(case).map(|age| format!(", {age}"));
@@ -27,8 +27,9 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
         "Let the producer commit or abort; a timeout does so otherwise. This shows who it is.",
         case.topic.commands.transactions("describe-producers", case.facts.replica.partition, &[]),
     );
-    held.finding(&RULE, Severity::Info, &because)
-        .clearing(held.clears_once_free(), None)
+    blocked
+        .finding(&RULE, Severity::Info, &because)
+        .clearing(blocked.clears_once_free(), None)
         .with_fix(case.topic.commands.transactions_tool())
         .with_fix([fix])
 }

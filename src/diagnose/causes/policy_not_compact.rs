@@ -1,4 +1,4 @@
-use super::held::Held;
+use super::blocked::BlockedRecords;
 use crate::model::{Finding, Fix, Rule, Severity};
 use crate::text;
 
@@ -15,8 +15,8 @@ pub(super) static RULE: Rule = Rule {
           removes every older value, and every record without a key.",
 };
 
-pub(super) fn finding(held: &Held<'_>) -> Finding {
-    let topic = held.case.topic;
+pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
+    let topic = blocked.case.topic;
     let severity = if topic.is_meant_to_compact() { Severity::Error } else { Severity::Info };
     let policy = topic.config.policy.as_deref().filter(|policy| !policy.is_empty()).unwrap_or("empty");
     let mut because = format!("cleanup.policy is {policy}, so the cleaner never looks at this topic.");
@@ -28,6 +28,7 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
         "If consumers need only the latest value of each key, compact the topic.",
         topic.commands.set_on_topic("cleanup.policy=compact"),
     );
-    held.finding(&RULE, severity, &because)
+    blocked
+        .finding(&RULE, severity, &because)
         .with_fix([fix.destroying("all but the latest record of each key, and every record without a key")])
 }

@@ -1,4 +1,4 @@
-use super::held::{HISTORY, Held};
+use super::blocked::{BlockedRecords, HISTORY};
 use crate::diagnose::ReplicaCase;
 use crate::model::{Finding, Fix, RecordSize, Rule, Severity};
 use crate::text;
@@ -20,8 +20,8 @@ pub(super) fn first_segment(case: &ReplicaCase<'_>) -> Option<usize> {
     case.facts.segments.iter().position(|segment| segment.largest_compressed.bytes > limit)
 }
 
-pub(super) fn finding(held: &Held<'_>) -> Finding {
-    let case = held.case;
+pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
+    let case = blocked.case;
     let sizes = case.facts.segments.iter().map(|segment| segment.largest_compressed);
     let RecordSize { bytes, batch_offset } = sizes.max().unwrap_or_default();
     let because = format!(
@@ -38,5 +38,5 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
         "If a pass has already failed, restart broker {}: until then its cleaner skips the partition.",
         case.facts.replica.broker
     ));
-    held.finding(&RULE, Severity::Error, &because).with_fix([raise.destroying(HISTORY), restart])
+    blocked.finding(&RULE, Severity::Error, &because).with_fix([raise.destroying(HISTORY), restart])
 }

@@ -1,6 +1,6 @@
+use super::blocked::BlockedRecords;
 use super::dirty_ratio::force_a_pass;
-use super::held::Held;
-use crate::diagnose::cleaner::{Doubt, Hold};
+use crate::diagnose::cleaner::{Doubt, Obstacle};
 use crate::model::{Clears, Dialect, Finding, Fix, Rule, Severity};
 
 pub(super) static RULE: Rule = Rule {
@@ -15,21 +15,21 @@ pub(super) static RULE: Rule = Rule {
           settings. Setting max.compaction.lag.ms makes the ratio irrelevant.",
 };
 
-pub(super) fn finding(held: &Held<'_>) -> Finding {
-    let topic = held.case.topic;
-    let doubt = match held.hold() {
-        Some(Hold::Undetermined(Doubt::Software)) => Doubt::Software,
-        Some(Hold::Undetermined(doubt)) if topic.shows_policy => doubt,
+pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
+    let topic = blocked.case.topic;
+    let doubt = match blocked.hold() {
+        Some(Obstacle::Undetermined(Doubt::Software)) => Doubt::Software,
+        Some(Obstacle::Undetermined(doubt)) if topic.shows_policy => doubt,
         _ => Doubt::Settings,
     };
     let (because, fix) = match doubt {
         Doubt::CleanerPoint => (
             format!(
                 "the dirty ratio is {} against a threshold of {}, so a pass may or may not be due.",
-                held.ratio(),
+                blocked.ratio(),
                 topic.config.dirty_ratio.unwrap_or(1.0)
             ),
-            force_a_pass(held),
+            force_a_pass(blocked),
         ),
         Doubt::CleanedMeanwhile => (
             "the cleaner was at work during every attempt to read, and some have gone since.".to_owned(),
@@ -47,7 +47,7 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
             "Redpanda does not show its segments, so the newer record may be in the active one, or wait for the \
              dirty ratio."
                 .to_owned(),
-            Some(held.set("Close segments after ten minutes, the least that Redpanda allows.", "segment.ms=600000")),
+            Some(blocked.set("Close segments after ten minutes, the least that Redpanda allows.", "segment.ms=600000")),
         ),
         Doubt::Segments => (
             "the librdkafka reader does not see segments, on which the cause depends.".to_owned(),
@@ -55,5 +55,5 @@ pub(super) fn finding(held: &Held<'_>) -> Finding {
         ),
         Doubt::Software => ("this broker is neither Kafka nor Redpanda, and its rules are not known.".to_owned(), None),
     };
-    held.finding(&RULE, Severity::Info, &because).clearing(Clears::Unknown, None).with_fix(fix)
+    blocked.finding(&RULE, Severity::Info, &because).clearing(Clears::Unknown, None).with_fix(fix)
 }

@@ -2,16 +2,16 @@
 
 use crate::diagnose::{Role, TopicCase};
 use crate::keys;
-use crate::model::{Clashes, Finding, Fix, KeySample, Rule, Sample, Severity, Sighting};
+use crate::model::{ConflictSample, Finding, Fix, KeyConflicts, KeySample, LatestRecord, Rule, Severity};
 
 /// `describe` gives the message and the lasting fix, for keys whose delete missed or for the others.
 pub(super) fn findings(
     topic: &TopicCase<'_>,
     rule: &'static Rule,
-    clashes: &Clashes,
-    describe: impl Fn(&Sample, bool) -> (String, Fix),
+    conflicts: &KeyConflicts,
+    describe: impl Fn(&ConflictSample, bool) -> (String, Fix),
 ) -> Vec<Finding> {
-    let finding = |(sample, missed): (&Sample, bool)| {
+    let finding = |(sample, missed): (&ConflictSample, bool)| {
         let is_certain = missed && sample.examples.iter().any(|seen| is_surely_missed(topic, seen));
         let severity = match topic.role {
             Some(Role::StreamsChangelog) => Severity::Info,
@@ -30,7 +30,7 @@ pub(super) fn findings(
         // A tombstone is meant to delete under any policy.
         if missed { finding } else { topic.if_compacted(finding) }
     };
-    let kinds = [(&clashes.missed, true), (&clashes.other, false)];
+    let kinds = [(&conflicts.missed, true), (&conflicts.other, false)];
     kinds
         .into_iter()
         .filter(|(sample, _)| sample.keys > 0 && topic.is_meant_to_compact())
@@ -39,30 +39,31 @@ pub(super) fn findings(
 }
 
 /// Whether offsets or the broker's clock show a tombstone to be later than a live value.
-fn is_surely_missed(topic: &TopicCase<'_>, seen: &[Sighting]) -> bool {
-    let broker_time = |at: &Sighting| {
+fn is_surely_missed(topic: &TopicCase<'_>, seen: &[LatestRecord]) -> bool {
+    let broker_time = |at: &LatestRecord| {
         let mut replicas = topic.facts.replicas.iter();
         let facts =
             replicas.find(|f| (f.replica.partition, f.replica.broker) == (at.partition, at.broker))?;
         facts.segments.get(facts.segment_of(at.offset))?.broker_timed.then_some(at.timestamp)
     };
-    let is_later = |tombstone: &Sighting, value: &Sighting| match tombstone.partition == value.partition {
-        true => tombstone.offset > value.offset,
-        false => {
-            broker_time(tombstone).zip(broker_time(value)).is_some_and(|(gone, written)| gone >= written)
-        }
-    };
+    let is_later =
+        |tombstone: &LatestRecord, value: &LatestRecord| match tombstone.partition == value.partition {
+            true => tombstone.offset > value.offset,
+            false => {
+                broker_time(tombstone).zip(broker_time(value)).is_some_and(|(gone, written)| gone >= written)
+            }
+        };
     let mut tombstones = seen.iter().filter(|at| !at.live);
     tombstones.any(|tombstone| seen.iter().any(|value| value.live && is_later(tombstone, value)))
 }
 
-fn stale(seen: &[Sighting]) -> Option<&Sighting> {
+fn stale(seen: &[LatestRecord]) -> Option<&LatestRecord> {
     seen.iter().find(|at| at.live)
 }
 
-fn key_sample(topic: &TopicCase<'_>, seen: &[Sighting]) -> Option<KeySample> {
+fn key_sample(topic: &TopicCase<'_>, seen: &[LatestRecord]) -> Option<KeySample> {
     let stale = stale(seen)?;
-    let other = |at: &Sighting| {
+    let other = |at: &LatestRecord| {
         let form =
             (at.key != stale.key).then(|| format!(" as {}", keys::display(topic.facts.name(), &at.key)));
         let what = if at.live { "written" } else { "deleted" };
@@ -78,7 +79,7 @@ fn key_sample(topic: &TopicCase<'_>, seen: &[Sighting]) -> Option<KeySample> {
     })
 }
 
-fn delete(topic: &TopicCase<'_>, stale: &Sighting, missed: bool) -> Fix {
+fn delete(topic: &TopicCase<'_>, stale: &LatestRecord, missed: bool) -> Fix {
     let why = match missed {
         true => "Write a tombstone for the exact key bytes to the partition that holds each value.",
         false => "Write a tombstone where each stale value lies, then write the current value again.",

@@ -34,8 +34,8 @@ pub(super) fn check(_: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Find
             skipped => format!(" The counts leave out {}.", text::count(skipped, "offset")),
         };
         if let Some(segments) = causes::by_cause(case).get(&Cause::CorruptBatch) {
-            let held = text::count(causes::superseded_by(case, segments), "superseded record");
-            message += &format!(" The cleaner cannot get past it to remove {held}.");
+            let blocked = text::count(causes::superseded_by(case, segments), "superseded record");
+            message += &format!(" The cleaner cannot get past it to remove {blocked}.");
         }
         Some(case.finding(&RULE, Severity::Error, damage.len() as u64, message).with_fix(repair(case)))
     };

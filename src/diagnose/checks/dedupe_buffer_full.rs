@@ -6,7 +6,7 @@ use crate::text;
 
 pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
     let finding = |case: &ReplicaCase<'_>| {
-        let capacity = case.broker.map_keys.filter(|keys| *keys > 0)?;
+        let capacity = case.broker.offset_map_capacity.filter(|keys| *keys > 0)?;
         let zones = case.facts.segments.iter().zip(&case.view.segments);
         let dirty =
             zones.filter(|(_, (zone, _))| matches!(zone, Zone::Dirty | Zone::HeldBack | Zone::Active));

@@ -1,7 +1,7 @@
 use super::conflict;
 use crate::diagnose::{ReplicaCase, TopicCase};
 use crate::keys::partitioner::explain_splits;
-use crate::model::{Finding, Fix, Rule, Sample};
+use crate::model::{ConflictSample, Finding, Fix, Rule};
 use crate::text;
 
 pub(crate) static RULE: Rule = Rule {
@@ -34,7 +34,7 @@ pub(super) fn check(topic: &TopicCase<'_>, _: &[ReplicaCase<'_>]) -> Vec<Finding
     })
 }
 
-fn fit(topic: &TopicCase<'_>, sample: &Sample) -> String {
+fn fit(topic: &TopicCase<'_>, sample: &ConflictSample) -> String {
     let places: Vec<Vec<_>> =
         sample.examples.iter().map(|seen| seen.iter().map(|at| at.partition).collect()).collect();
     let keys = sample.examples.iter().zip(&places).map(|(seen, places)| (&seen[0].key[..], &places[..]));

@@ -1,5 +1,5 @@
 use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::model::{Finding, Fix, KeySample, Rule, Sample, Severity, Sighting};
+use crate::model::{ConflictSample, Finding, Fix, KeySample, LatestRecord, Rule, Severity};
 use crate::text;
 
 pub(crate) static RULE: Rule = Rule {
@@ -16,7 +16,7 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
-    let finding = |(partition, sample): (&i32, &Sample)| {
+    let finding = |(partition, sample): (&i32, &ConflictSample)| {
         let siblings = replicas.iter().map(|case| &case.facts.replica).filter(|r| r.partition == *partition);
         let brokers: Vec<_> = siblings.map(|replica| replica.broker).collect();
         let message = format!(
@@ -24,7 +24,7 @@ pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<
             text::count(sample.keys, "key")
         );
         let keys = sample.examples.iter().map(|seen| key_sample(seen, &brokers)).collect();
-        let is_absent_somewhere = |seen: &&Vec<Sighting>| seen.len() < brokers.len();
+        let is_absent_somewhere = |seen: &&Vec<LatestRecord>| seen.len() < brokers.len();
         let delete = sample.examples.iter().find(is_absent_somewhere).and_then(|seen| {
             let command = topic.commands.delete_key(&seen[0].key, *partition)?;
             let why = "If a key was deleted, delete it again while all replicas are up. This does one.";
@@ -41,7 +41,7 @@ pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<
     topic.facts.keys.diverged.iter().map(finding).collect()
 }
 
-fn key_sample(seen: &[Sighting], brokers: &[i32]) -> KeySample {
+fn key_sample(seen: &[LatestRecord], brokers: &[i32]) -> KeySample {
     let state = |broker: &i32| match seen.iter().find(|at| at.broker == *broker) {
         Some(at) if at.live => format!("live at {} on broker {broker}", at.offset),
         Some(at) => format!("deleted at {} on broker {broker}", at.offset),

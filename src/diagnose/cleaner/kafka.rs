@@ -5,7 +5,7 @@
 //! a closed dirty segment is older than the maximum lag. Every answer has to hold for each possible point.
 
 use super::point::{Point, PointRange, map_may_fill};
-use super::{Doubt, Hold, Log, LogView, Waited, Zone};
+use super::{Doubt, Log, LogView, Obstacle, Waited, Zone};
 use crate::Millis;
 use crate::model::{Retention, Segment};
 
@@ -119,9 +119,9 @@ impl<'a> Cleaner<'a> {
         let then = self.log.now.saturating_sub(self.log.grace);
         let opened = |i: &usize| *i < self.segments.len() && opened_by(*i).is_some_and(|time| time <= then);
         let closed = (1..=self.closed).rev().find(opened).unwrap_or(0);
-        let held =
+        let blocked =
             self.segments.iter().position(|segment| segment.held_until.is_some_and(|until| until > then));
-        self.moment(then, closed, closed.min(self.stable()).min(held.unwrap_or(closed)))
+        self.moment(then, closed, closed.min(self.stable()).min(blocked.unwrap_or(closed)))
     }
 
     fn of_age_at(&self, segment: &Segment, file_time: Millis) -> Option<Millis> {
@@ -165,11 +165,11 @@ impl<'a> Cleaner<'a> {
         reaches.fold((usize::MAX, 0), |(least, most), end| (least.min(end), most.max(end)))
     }
 
-    fn judge(&self, [now, oldest]: &[Moment; 2]) -> Vec<(Zone, Hold)> {
+    fn judge(&self, [now, oldest]: &[Moment; 2]) -> Vec<(Zone, Obstacle)> {
         let (lowest, highest) = (self.points.lowest().segment, self.points.highest().segment);
         let (surely_taken, maybe_taken) = (self.reach(now).0, self.reach(oldest).1);
         let waited = self.waited();
-        let ratio_hold = Hold::Ratio {
+        let ratio_hold = Obstacle::Ratio {
             forced_at: self.segments[lowest..self.closed].iter().filter_map(|s| self.forced_at(s)).min(),
             may_rise: now.next_young[lowest].min(now.stable) < self.closed,
         };
@@ -186,18 +186,18 @@ impl<'a> Cleaner<'a> {
             }
             let then_cleaned = self.cleaned_once_free(i);
             let hold = match of_age {
-                _ if self.lies_ahead(newest) => Hold::FutureLag { timestamp: newest, until: of_age },
+                _ if self.lies_ahead(newest) => Obstacle::FutureLag { timestamp: newest, until: of_age },
                 _ if i >= self.closed => self.active(segment),
-                _ if i >= now.stable => Hold::Transaction { then_cleaned },
-                _ if self.log.facts.cleaned_meanwhile => Hold::Undetermined(Doubt::CleanedMeanwhile),
-                Some(until) => Hold::MinLag { until, then_cleaned },
-                None if !settings_known => Hold::Undetermined(Doubt::Settings),
-                None if i < surely_taken => Hold::Nothing(Waited {
+                _ if i >= now.stable => Obstacle::Transaction { then_cleaned },
+                _ if self.log.facts.cleaned_meanwhile => Obstacle::Undetermined(Doubt::CleanedMeanwhile),
+                Some(until) => Obstacle::MinLag { until, then_cleaned },
+                None if !settings_known => Obstacle::Undetermined(Doubt::Settings),
+                None if i < surely_taken => Obstacle::Nothing(Waited {
                     if_unchanged: i < waited[0],
                     by_producers: i < waited[1],
                     by_broker: i < waited[2],
                 }),
-                None if i < maybe_taken => Hold::Undetermined(Doubt::CleanerPoint),
+                None if i < maybe_taken => Obstacle::Undetermined(Doubt::CleanerPoint),
                 None => ratio_hold,
             };
             let zone = match i {
@@ -235,9 +235,9 @@ impl<'a> Cleaner<'a> {
         timestamp > self.log.now.saturating_add(CLOCK_SKEW)
     }
 
-    fn active(&self, segment: &Segment) -> Hold {
+    fn active(&self, segment: &Segment) -> Obstacle {
         if self.lies_ahead(segment.first_timestamp) {
-            return Hold::FutureStart { timestamp: segment.first_timestamp };
+            return Obstacle::FutureStart { timestamp: segment.first_timestamp };
         }
         // Without a first timestamp the broker counts from when it opened the segment, or last started. No
         // client sees either, but a marker inside shows that the segment was open by then. Going by the last
@@ -247,7 +247,7 @@ impl<'a> Cleaner<'a> {
             first => Some(first),
         };
         let rolls_at = opened_by.zip(self.log.topic.roll_after.limit());
-        Hold::Active {
+        Obstacle::Active {
             rolls_at: rolls_at.map(|(opened, age)| opened.saturating_add(age)),
             then_cleaned: false,
         }

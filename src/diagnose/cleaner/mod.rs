@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 pub(crate) use self::kafka::pass_follows_roll;
 
 use crate::model::{
-    BrokerConfig, Dialect, MissingOffsets, PartitionFacts, Retention, TombstoneGroup, TopicConfig, Visibility,
+    BrokerConfig, Dialect, MissingOffsets, ReplicaFacts, Retention, TombstoneGroup, TopicConfig, Visibility,
 };
 use crate::{Millis, Offset};
 
@@ -18,7 +18,7 @@ use crate::{Millis, Offset};
 pub(crate) struct Log<'a> {
     pub dialect: Dialect,
     pub visibility: Visibility,
-    pub facts: &'a PartitionFacts,
+    pub facts: &'a ReplicaFacts,
     pub topic: &'a TopicConfig,
     pub broker: &'a BrokerConfig,
     /// Where a pass is known to have ended, from outside the log itself.
@@ -36,7 +36,7 @@ pub(crate) struct LogView {
     /// A pass may fill its key map, and the ratio then keep the cleaner from the rest.
     pub may_stop_short: bool,
     /// One for each segment.
-    pub segments: Vec<(Zone, Hold)>,
+    pub segments: Vec<(Zone, Obstacle)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,7 +51,7 @@ pub(crate) enum Zone {
 
 /// What keeps the cleaner from seeing a segment's records.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Hold {
+pub(crate) enum Obstacle {
     /// The active segment's first timestamp lies ahead, so it does not age.
     FutureStart {
         timestamp: Millis,
@@ -126,7 +126,7 @@ impl Log<'_> {
     }
 
     fn in_doubt(&self, doubt: Doubt) -> LogView {
-        let segments = vec![(Zone::Unsure, Hold::Undetermined(doubt)); self.facts.segments.len()];
+        let segments = vec![(Zone::Unsure, Obstacle::Undetermined(doubt)); self.facts.segments.len()];
         LogView { cleaner_point: None, dirty_ratio: None, may_stop_short: false, segments }
     }
 

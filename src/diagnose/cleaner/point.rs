@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 
 use super::Log;
 use crate::Offset;
-use crate::model::{BrokerConfig, PartitionFacts, Retention, Segment};
+use crate::model::{BrokerConfig, ReplicaFacts, Retention, Segment};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Point {
@@ -81,21 +81,21 @@ fn point(step: usize) -> Point {
     Point { segment: step / 2, inside: step % 2 == 1 }
 }
 
-fn step_of(facts: &PartitionFacts, offset: Offset) -> usize {
+fn step_of(facts: &ReplicaFacts, offset: Offset) -> usize {
     let segment = facts.segment_of(offset);
     2 * segment + usize::from(facts.segments.get(segment).is_some_and(|s| offset > s.first_offset))
 }
 
 /// Deleted keys once took room too, so half the capacity is enough to raise the doubt.
 pub(super) fn map_may_fill(log: &Log<'_>) -> bool {
-    let capacity = log.broker.map_keys.unwrap_or(BrokerConfig::DEFAULT_MAP_KEYS);
-    let PartitionFacts { bounds, counts, .. } = log.facts;
+    let capacity = log.broker.offset_map_capacity.unwrap_or(BrokerConfig::DEFAULT_OFFSET_MAP_CAPACITY);
+    let ReplicaFacts { bounds, counts, .. } = log.facts;
     bounds.high_watermark as u64 >= capacity && counts.live_keys + counts.tombstones >= capacity / 2
 }
 
 /// A pass rewrites everything below its end, so the last trace speaks for all segments before it. Offsets
 /// missing between two segments may be the end of the first, and say nothing of the second.
-fn rewritten_segments(facts: &PartitionFacts) -> usize {
+fn rewritten_segments(facts: &ReplicaFacts) -> usize {
     if facts.ends_in_gap() {
         return facts.segments.len();
     }
@@ -106,7 +106,7 @@ fn rewritten_segments(facts: &PartitionFacts) -> usize {
     facts.segments.iter().enumerate().rev().find_map(reach).unwrap_or(0)
 }
 
-fn lowest_offset(facts: &PartitionFacts, step: usize, map_may_fill: bool) -> Offset {
+fn lowest_offset(facts: &ReplicaFacts, step: usize, map_may_fill: bool) -> Offset {
     match step / 2 {
         // With a full map, missing offsets may be aborted records beyond the end of the pass.
         0 if map_may_fill || facts.cleaned_meanwhile => facts.bounds.log_start,
@@ -116,7 +116,7 @@ fn lowest_offset(facts: &PartitionFacts, step: usize, map_may_fill: bool) -> Off
     }
 }
 
-fn highest_offset(facts: &PartitionFacts, step: usize) -> Offset {
+fn highest_offset(facts: &ReplicaFacts, step: usize) -> Offset {
     let offset = match (facts.segments.get(step / 2), point(step).inside) {
         (None, _) => facts.bounds.high_watermark,
         (Some(segment), false) => segment.first_offset,

@@ -2,7 +2,7 @@
 //! batches, and leader epochs, sizes and times have to stand in for the real ends.
 
 use super::kafka::CLOCK_SKEW;
-use super::{Doubt, Hold, Log, LogView, Waited, Zone};
+use super::{Doubt, Log, LogView, Obstacle, Waited, Zone};
 use crate::Millis;
 use crate::model::{Retention, Segment};
 
@@ -26,8 +26,8 @@ pub(super) fn view(log: &Log<'_>) -> LogView {
         match active.filter(|_| !is_of_past_term(run)) {
             Some(hold) => (Zone::Active, hold),
             None => match hold(log, run, has_rolled, never_cleaned) {
-                hold @ (Hold::Transaction { .. } | Hold::MinLag { .. }) => (Zone::HeldBack, hold),
-                hold @ Hold::Nothing(_) => (Zone::Dirty, hold),
+                hold @ (Obstacle::Transaction { .. } | Obstacle::MinLag { .. }) => (Zone::HeldBack, hold),
+                hold @ Obstacle::Nothing(_) => (Zone::Dirty, hold),
                 hold => (Zone::Unsure, hold),
             },
         }
@@ -47,7 +47,7 @@ fn is_untouched(log: &Log<'_>, runs: &[Segment]) -> bool {
 }
 
 /// Whether the runs of the present term are too small and too young to have rolled.
-fn only_segment(log: &Log<'_>, runs: &[Segment]) -> Option<Hold> {
+fn only_segment(log: &Log<'_>, runs: &[Segment]) -> Option<Obstacle> {
     let first = runs
         .first()
         .filter(|first| (0..=log.now.saturating_add(CLOCK_SKEW)).contains(&first.first_timestamp))?;
@@ -61,7 +61,7 @@ fn only_segment(log: &Log<'_>, runs: &[Segment]) -> Option<Hold> {
     };
     let is_young = rolls_at.is_none_or(|time| time > log.now);
     let then_cleaned = runs.len() == log.facts.segments.len() || log.topic.dirty_ratio == Some(0.0);
-    (is_small && is_young).then_some(Hold::Active { rolls_at, then_cleaned })
+    (is_small && is_young).then_some(Obstacle::Active { rolls_at, then_cleaned })
 }
 
 /// A pass over unique keys leaves no trace, so only what follows the first replacement is surely dirty.
@@ -73,15 +73,15 @@ fn least_dirty_ratio(log: &Log<'_>) -> f64 {
 }
 
 /// `has_rolled` says that size or an election has closed the run's segment.
-fn hold(log: &Log<'_>, run: &Segment, has_rolled: bool, never_cleaned: bool) -> Hold {
+fn hold(log: &Log<'_>, run: &Segment, has_rolled: bool, never_cleaned: bool) -> Obstacle {
     let (Some(ratio), Some(min_lag)) = (log.topic.dirty_ratio, log.topic.min_lag) else {
-        return Hold::Undetermined(Doubt::Settings);
+        return Obstacle::Undetermined(Doubt::Settings);
     };
     let bounds = log.facts.bounds;
     let replacements = run.replacements.as_ref();
     let then_cleaned = ratio == 0.0 && log.topic.roll_after.limit().is_some();
     if replacements.map_or(run.first_offset, |r| r.first_offset) >= bounds.last_stable {
-        return Hold::Transaction { then_cleaned };
+        return Obstacle::Transaction { then_cleaned };
     }
     let of_age = replacements
         .and_then(|r| r.earliest)
@@ -89,7 +89,7 @@ fn hold(log: &Log<'_>, run: &Segment, has_rolled: bool, never_cleaned: bool) -> 
     if let Some(until) =
         of_age.map(|time| time.saturating_add(min_lag)).filter(|time| min_lag > 0 && *time > log.now)
     {
-        return Hold::MinLag { until, then_cleaned };
+        return Obstacle::MinLag { until, then_cleaned };
     }
 
     // Redpanda rolls by its own clock, so a producer's timestamp never shows that a segment has closed.
@@ -104,14 +104,14 @@ fn hold(log: &Log<'_>, run: &Segment, has_rolled: bool, never_cleaned: bool) -> 
     let ungated = (ratio == 0.0 || (never_cleaned && least_dirty_ratio(log) >= ratio)) && !log.topic.tiered;
     let is_closed = has_rolled || closed_at.is_some_and(|time| time <= log.now);
     if !(ungated && is_closed && free_by(log.now) && bounds.last_stable == bounds.high_watermark) {
-        return Hold::Undetermined(Doubt::Segments);
+        return Obstacle::Undetermined(Doubt::Segments);
     }
     let then = log.now.saturating_sub(log.grace);
     let undisturbed = free_by(then) && log.facts.segments.iter().all(|run| run.held_until < Some(then));
     // An election carries no time, but it came before the batches of the next term.
     let is_followed = log.facts.segments.last().is_some_and(|last| last.first_offset > run.last_offset);
     let closed_then = closed_at.is_some_and(|time| time <= then);
-    Hold::Nothing(Waited {
+    Obstacle::Nothing(Waited {
         if_unchanged: undisturbed && (has_rolled || closed_then),
         by_producers: undisturbed && has_rolled && is_followed && (1..=then).contains(&newest()),
         by_broker: undisturbed && closed_then,

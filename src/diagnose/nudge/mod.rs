@@ -4,7 +4,7 @@ mod risk;
 
 pub(crate) use risk::{Guard, Risk, Risks};
 
-use super::cleaner::{self, Hold, Log, TombstoneState};
+use super::cleaner::{self, Log, Obstacle, TombstoneState};
 use super::{Cause, ReplicaCase, causes};
 use crate::kafka::internal::TRANSACTIONS_TOPIC;
 use crate::model::{Clears, Dialect, Fix, Retention};
@@ -95,11 +95,14 @@ fn unguarded(case: &ReplicaCase<'_>, need: Need) -> Plan {
         Need::Reach(offset) => (case.facts.segment_of(offset).min(last), case.now()),
         Need::PassAfter(time) => (last, time.saturating_add(MARGIN).max(case.now())),
     };
-    let held = causes::of_segment(case, segment);
+    let blocked = causes::of_segment(case, segment);
     let cause = Cause::of(case, segment);
-    let wait =
-        |why: &str| Plan::Wait { why: why.into(), not_before: held.not_before, sooner: held.fix.clone() };
-    let futile = |why: &str| Plan::Futile { why: why.into(), fix: held.fix.clone() };
+    let wait = |why: &str| Plan::Wait {
+        why: why.into(),
+        not_before: blocked.not_before,
+        sooner: blocked.fix.clone(),
+    };
+    let futile = |why: &str| Plan::Futile { why: why.into(), fix: blocked.fix.clone() };
     match (cause, case.view.segments[segment].1) {
         (Cause::PolicyNotCompact, _) => futile("The topic's cleanup.policy does not include compact."),
         (Cause::CleanerDisabled, _) => futile("The broker's cleaner is turned off."),
@@ -117,10 +120,10 @@ fn unguarded(case: &ReplicaCase<'_>, need: Need) -> Plan {
         (Cause::OpenTransaction, _) => {
             wait("The segment is closed, and an open transaction holds the cleaner back.")
         }
-        (_, Hold::Active { .. }) => roll(case, not_before),
+        (_, Obstacle::Active { .. }) => roll(case, not_before),
         (
             _,
-            Hold::Undetermined(
+            Obstacle::Undetermined(
                 cleaner::Doubt::Settings | cleaner::Doubt::Segments | cleaner::Doubt::Software,
             ),
         ) => perhaps_due(not_before),
@@ -129,8 +132,8 @@ fn unguarded(case: &ReplicaCase<'_>, need: Need) -> Plan {
         (Cause::MinLag, _) => wait("The segment is closed, and waits for min.compaction.lag.ms."),
         // Closing the active segment adds its bytes to the dirty ones.
         (Cause::DirtyRatio | Cause::Undetermined, _) => match roll(case, not_before) {
-            now @ Plan::Roll { at, .. } if at <= case.now() && held.clears != Clears::ByItself => now,
-            _ if held.clears == Clears::ByItself || cause == Cause::Undetermined => {
+            now @ Plan::Roll { at, .. } if at <= case.now() && blocked.clears != Clears::ByItself => now,
+            _ if blocked.clears == Clears::ByItself || cause == Cause::Undetermined => {
                 wait("The segment is closed, and waits for the cleaner to choose the log.")
             }
             later @ Plan::Roll { .. } => later,
@@ -145,15 +148,15 @@ fn roll(case: &ReplicaCase<'_>, not_before: Millis) -> Plan {
     let (last, config) = (case.facts.segments.len() - 1, &case.topic.config);
     let (active, fix) = (&case.facts.segments[last], causes::make_due(case, last));
     let due = match case.view.segments[last].1 {
-        Hold::Active { rolls_at: Some(time), .. } => time.saturating_add(MARGIN).max(not_before),
-        Hold::Active { .. } if config.roll_after == Retention::Forever => {
+        Obstacle::Active { rolls_at: Some(time), .. } => time.saturating_add(MARGIN).max(not_before),
+        Obstacle::Active { .. } if config.roll_after == Retention::Forever => {
             return Plan::Futile { why: "No setting makes the active segment due to roll.".into(), fix };
         }
         // Only a marker shows whether a segment without timestamps is due. One that does not roll it dates it.
-        Hold::Active { .. } if active.first_timestamp < 0 && config.roll_after != Retention::Unknown => {
+        Obstacle::Active { .. } if active.first_timestamp < 0 && config.roll_after != Retention::Unknown => {
             not_before
         }
-        Hold::Active { .. } => return perhaps_due(not_before),
+        Obstacle::Active { .. } => return perhaps_due(not_before),
         _ => return Plan::Futile { why: "There is no active segment to roll.".into(), fix },
     };
     let after =

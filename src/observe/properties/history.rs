@@ -183,7 +183,7 @@ fn config(random: &mut Rng, broker: Broker) -> Config {
         Broker::Kafka2_8 | Broker::Kafka3_9 => ("segment.bytes", segment_bytes),
         _ => ("internal.segment.bytes", segment_bytes),
     });
-    let map_keys = pick(random, &[4, 10]);
+    let offset_map_capacity = pick(random, &[4, 10]);
     let sometimes = [
         (3, "max.compaction.lag.ms", (min_lag + pick(random, &[MINUTE, HOUR, 2 * DAY])).to_string()),
         (6, "cleanup.policy", "compact,delete".to_owned()),
@@ -191,8 +191,10 @@ fn config(random: &mut Rng, broker: Broker) -> Config {
         (5, "retention.bytes", "1500".to_owned()),
         (6, "message.timestamp.type", "LogAppendTime".to_owned()),
         match broker {
-            Broker::Redpanda => (4, "storage_compaction_key_map_memory", (map_keys * 40).to_string()),
-            _ => (4, "log.cleaner.dedupe.buffer.size", (map_keys * 24 * 10 / 8).to_string()),
+            Broker::Redpanda => {
+                (4, "storage_compaction_key_map_memory", (offset_map_capacity * 40).to_string())
+            }
+            _ => (4, "log.cleaner.dedupe.buffer.size", (offset_map_capacity * 24 * 10 / 8).to_string()),
         },
     ];
     settings.extend(

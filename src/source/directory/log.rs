@@ -190,10 +190,10 @@ impl Log {
         })
     }
 
-    pub fn probe(&self, offset: Offset) -> SegmentProbe {
+    pub fn probe(&self, offset: Offset) -> SegmentTest {
         let active = self.segments.last().map_or(0, |active| active.file.base);
         let base = self.locate(offset).map_or(offset, |(segment, _)| segment.file.base);
-        SegmentProbe { closed: base < active, high_watermark: self.bounds.high_watermark }
+        SegmentTest { closed: base < active, high_watermark: self.bounds.high_watermark }
     }
 
     /// `None` where the files have changed, and need a new survey.

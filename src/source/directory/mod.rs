@@ -166,7 +166,7 @@ impl Source for Directory {
         Ok(true)
     }
 
-    fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentProbe>>> {
+    fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentTest>>> {
         let probe = |(replica, offset): &(Replica, Offset)| Some(self.log(replica).ok()?.probe(*offset));
         let probes = offsets.iter().map(probe).collect();
         Box::new(move || probes)

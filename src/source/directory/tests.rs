@@ -6,19 +6,19 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 
 use super::*;
-use crate::model::PartitionFacts;
-use crate::scan::{self, Job, Observer, ScanOptions, Seen, Standing};
+use crate::model::ReplicaFacts;
+use crate::scan::{self, Collector, Job, ScanOptions, ScannedRecord, TxnState};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/data-dirs");
 
 #[derive(Default)]
-struct Lines(Vec<(Offset, Standing, String)>);
+struct Lines(Vec<(Offset, TxnState, String)>);
 
-impl Observer for Lines {
-    fn record(&mut self, seen: &Seen<'_>) {
+impl Collector for Lines {
+    fn record(&mut self, seen: &ScannedRecord<'_>) {
         let text = |bytes: Option<&[u8]>| String::from_utf8_lossy(bytes.unwrap_or(b"NULL")).into_owned();
         let line = format!("{}\t{}", text(seen.record.key), text(seen.record.value));
-        self.0.push((seen.record.offset, seen.standing, line));
+        self.0.push((seen.record.offset, seen.txn_state, line));
     }
 }
 
@@ -27,7 +27,7 @@ fn replica(source: &Directory, topic: &str) -> Replica {
     topic.replica(&topic.partitions[0], source.layout.broker)
 }
 
-fn read(dir: &Path, topic: &str) -> (Lines, PartitionFacts) {
+fn read(dir: &Path, topic: &str) -> (Lines, ReplicaFacts) {
     let source = Directory::open(dir).unwrap();
     let job = Job {
         replica: replica(&source, topic),
@@ -38,7 +38,7 @@ fn read(dir: &Path, topic: &str) -> (Lines, PartitionFacts) {
     };
     let scanned =
         scan::scan(&source, &[job], &ScanOptions::default(), |_| Lines::default()).remove(0).unwrap();
-    (scanned.observer, scanned.facts)
+    (scanned.collector, scanned.facts)
 }
 
 /// The offsets that were read, and whether that was all of them.
@@ -94,8 +94,8 @@ fn every_format_and_codec_reads_as_kcat_read_it() {
         for topic in Directory::open(&dir).unwrap().topic_names().unwrap() {
             let (lines, facts) = read(&dir, &topic);
             assert!(facts.is_complete() && facts.damage.is_empty(), "{topic}");
-            let visible = |line: &&(Offset, Standing, String)| {
-                line.1 == Standing::Committed && line.0 < facts.bounds.last_stable
+            let visible = |line: &&(Offset, TxnState, String)| {
+                line.1 == TxnState::Committed && line.0 < facts.bounds.last_stable
             };
             ours.extend(
                 lines.0.iter().filter(visible).map(|(offset, _, line)| format!("{topic}\t{offset}\t{line}")),
@@ -111,7 +111,7 @@ fn every_format_and_codec_reads_as_kcat_read_it() {
 
 #[test]
 fn transactions_are_settled_from_their_markers() {
-    use Standing::*;
+    use TxnState::*;
     let (lines, facts) = read(&Path::new(FIXTURES).join("4.3.1/ledger-0"), "ledger");
     let standings: Vec<_> = lines.0.iter().map(|line| (line.0, line.1)).collect();
     assert_eq!(

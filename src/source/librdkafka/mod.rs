@@ -209,7 +209,7 @@ impl Source for Librdkafka {
         Ok(true)
     }
 
-    fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentProbe>>> {
+    fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentTest>>> {
         Box::new(move || vec![None; offsets.len()])
     }
 }

@@ -4,7 +4,7 @@ use super::World;
 use crate::Offset;
 use crate::model::Bounds;
 use crate::reference::{Batch, Broker, Content, Log};
-use crate::source::{AbortedTransaction, Chunk, Fetch, Isolation, SegmentProbe, SourceError, SourceResult};
+use crate::source::{AbortedTransaction, Chunk, Fetch, Isolation, SegmentTest, SourceError, SourceResult};
 
 pub(super) fn answer(world: &World, request: &Fetch) -> Vec<SourceResult<Chunk>> {
     let mut budget = request.total_bytes.min(world.fetch_max_bytes);
@@ -38,12 +38,12 @@ pub(super) fn bounds(log: &Log) -> Bounds {
 }
 
 /// The timing test, which Redpanda does not answer in a telling way.
-pub(super) fn probe(log: &Log, offset: Offset) -> Option<SegmentProbe> {
+pub(super) fn probe(log: &Log, offset: Offset) -> Option<SegmentTest> {
     if is_redpanda(log) || !(log.log_start_offset()..=log.high_watermark()).contains(&offset) {
         return None;
     }
     let closed = batches_from(log, offset).next().is_some_and(|(index, _)| index + 1 < log.segments().len());
-    Some(SegmentProbe { closed, high_watermark: log.high_watermark() })
+    Some(SegmentTest { closed, high_watermark: log.high_watermark() })
 }
 
 fn read(log: &Log, offset: Offset, isolation: Isolation, room: usize, first: bool) -> SourceResult<Chunk> {

@@ -12,7 +12,7 @@ use std::time::Duration;
 pub(crate) use world::Withheld;
 pub(crate) use world::World;
 
-use super::{Chunk, Fetch, Pending, SegmentProbe, Source, SourceError, SourceResult};
+use super::{Chunk, Fetch, Pending, SegmentTest, Source, SourceError, SourceResult};
 use crate::model::{
     Bounds, BrokerId, Cluster, LogDir, Origin, Producer, Replica, Settings, Software, Topic, Visibility,
 };
@@ -141,7 +141,7 @@ impl Source for ReferenceSource {
         Ok(world.local_start <= if self.cluster.software == Software::Redpanda { 0 } else { offset })
     }
 
-    fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentProbe>>> {
+    fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentTest>>> {
         let world = self.world_after_hook();
         let probes: Vec<_> = offsets
             .iter()

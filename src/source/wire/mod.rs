@@ -108,7 +108,7 @@ impl Source for Wire {
         self.start(|session| async move { session.is_on_local_disk(replica, offset).await })()
     }
 
-    fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentProbe>>> {
+    fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentTest>>> {
         self.start(|session| async move {
             per_broker(offsets, |(replica, _)| replica.broker, |offsets| session.closed_segments(offsets))
                 .await

@@ -29,14 +29,14 @@ struct Timed {
     watermarks: Vec<Option<Offset>>,
 }
 
-enum Outcome {
+enum FetchTiming {
     Waited(Timed),
     Early(Timed),
 }
 
 impl Session {
     /// The offsets are all on one broker.
-    pub(super) async fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Vec<Option<SegmentProbe>> {
+    pub(super) async fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Vec<Option<SegmentTest>> {
         let mut probes = vec![None; offsets.len()];
         if !matches!(self.cluster.software, Software::Kafka { .. }) {
             return probes;
@@ -55,8 +55,8 @@ impl Session {
             }
             let Some((outcome, places)) = running.next().await else { return probes };
             let (closed, timed) = match outcome {
-                Some(Outcome::Early(timed)) => (true, timed),
-                Some(Outcome::Waited(timed)) => (false, timed),
+                Some(FetchTiming::Early(timed)) => (true, timed),
+                Some(FetchTiming::Waited(timed)) => (false, timed),
                 None => continue,
             };
             let answered =
@@ -69,13 +69,13 @@ impl Session {
                 untested.extend(sound.chunks(sound.len().div_ceil(2)).map(<[_]>::to_vec));
             } else {
                 for (place, high_watermark) in sound.into_iter().zip(watermarks) {
-                    probes[place] = Some(SegmentProbe { closed, high_watermark });
+                    probes[place] = Some(SegmentTest { closed, high_watermark });
                 }
             }
         }
     }
 
-    async fn test(&self, positions: Vec<(Replica, Offset)>) -> Option<Outcome> {
+    async fn test(&self, positions: Vec<(Replica, Offset)>) -> Option<FetchTiming> {
         let fetch = Fetch {
             isolation: Isolation::Uncommitted,
             positions,
@@ -91,7 +91,7 @@ impl Session {
                 () = sleep(wait / 4) => None,
             };
             let answered = match answered {
-                Some(Some(timed)) if early(&timed) => return Some(Outcome::Early(timed)),
+                Some(Some(timed)) if early(&timed) => return Some(FetchTiming::Early(timed)),
                 answered => answered,
             };
             let first = async {
@@ -102,10 +102,10 @@ impl Session {
             };
             match tokio::join!(first, self.time(&fetch, wait), self.time(&fetch, Duration::ZERO)) {
                 (Some(timed), ..) | (_, Some(timed), _) if early(&timed) => {
-                    return Some(Outcome::Early(timed));
+                    return Some(FetchTiming::Early(timed));
                 }
                 (Some(_), Some(timed), Some(control)) if control.took < wait / 2 => {
-                    return Some(Outcome::Waited(timed));
+                    return Some(FetchTiming::Waited(timed));
                 }
                 // A broker that answers none of the three is not merely busy.
                 (None, None, None) => break,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::leftovers::{self, Remains};
 use super::status::{KeyPlace, KeyStatus, Reason};
 use crate::Offset;
-use crate::collect::listed_keys::{Trace, Tracer};
+use crate::collect::listed_keys::{ListedKeys, Trace};
 use crate::diagnose::cleaner::TombstoneState;
 use crate::diagnose::nudge::Need;
 use crate::diagnose::{Cause, ReplicaCase, TopicCase};
@@ -52,7 +52,7 @@ impl Erasure {
         assertion: &Absent,
         topic: &TopicCase<'_>,
         replicas: &[ReplicaCase<'_>],
-        tracers: &[&Tracer<'_>],
+        tracers: &[&ListedKeys<'_>],
         awaited: &mut Awaited,
     ) -> Self {
         let mut erasure = Self { complete: topic.facts.is_complete(), ..Self::default() };
@@ -94,7 +94,7 @@ impl Erasure {
         &mut self,
         source: &dyn Source,
         case: &ReplicaCase<'_>,
-        tracer: &Tracer<'_>,
+        tracer: &ListedKeys<'_>,
         places: &mut BTreeMap<usize, Vec<KeyPlace>>,
     ) -> bool {
         let (replica, mut found) = (&case.facts.replica, false);

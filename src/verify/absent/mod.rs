@@ -6,11 +6,11 @@ mod status;
 
 pub(crate) use self::erasure::{Erasure, ListedKey};
 pub(crate) use self::status::{KeyPlace, KeyStatus, Reason};
-pub(crate) use crate::collect::listed_keys::{Search, Tracer};
+pub(crate) use crate::collect::listed_keys::{ListedKeys, Search};
 
 use super::rules::{NO_KEY_MATCHED, STILL_READABLE};
 use super::verdict::Awaited;
-use super::{Absent, Assertion, Outcome, Verdict};
+use super::{Absent, Assertion, AssertionResult, Outcome};
 use crate::collect::diff::SAMPLE;
 use crate::diagnose::{self, Context, ReplicaCase, TopicCase};
 use crate::model::{Clears, Finding, Fix, KeySample, Severity, TopicFacts};
@@ -41,8 +41,8 @@ pub(crate) fn assess(
     context: &Context<'_>,
     assertion: &Absent,
     facts: &TopicFacts,
-    tracers: &[&Tracer<'_>],
-) -> (Erasure, Verdict) {
+    tracers: &[&ListedKeys<'_>],
+) -> (Erasure, AssertionResult) {
     let topic = TopicCase::new(context, facts);
     let replicas: Vec<_> = facts.replicas.iter().map(|replica| topic.replica(replica)).collect();
     let erasure = Erasure::new(source, assertion, &topic, &replicas, tracers, &mut Awaited::default());
@@ -55,7 +55,7 @@ pub(super) fn judge(
     erasure: &Erasure,
     topic: &TopicCase<'_>,
     replicas: &[ReplicaCase<'_>],
-) -> Verdict {
+) -> AssertionResult {
     let counted = || KeyStatus::ALL.into_iter().zip(erasure.counts).rev().filter(|(_, count)| *count > 0);
     let outcome =
         counted().filter(|(status, _)| !assertion.passes(*status)).map(|(status, _)| match status {
@@ -75,7 +75,13 @@ pub(super) fn judge(
     let findings =
         [still_readable(assertion, erasure, topic, replicas), lookalikes(assertion, erasure, topic)];
     let outcome = outcome.max().unwrap_or(Outcome::Passed);
-    Verdict::new(Assertion::Absent, topic.facts, outcome, summary, findings.into_iter().flatten().collect())
+    AssertionResult::new(
+        Assertion::Absent,
+        topic.facts,
+        outcome,
+        summary,
+        findings.into_iter().flatten().collect(),
+    )
 }
 
 fn still_readable(

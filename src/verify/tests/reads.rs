@@ -81,7 +81,7 @@ fn object_storage_that_returns_nothing_is_waited_for_and_never_taken_for_a_gap()
     assert_eq!(run(&source, &absent(&["alice"], false), &at_once()).outcome(), Outcome::Failed);
 }
 
-fn subject(source: &ReferenceSource) -> Subject {
+fn subject(source: &ReferenceSource) -> SelectedTopic {
     observe::select(source, &Selection::of("t"), &Default::default()).unwrap().subjects.remove(0)
 }
 

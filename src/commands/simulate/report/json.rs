@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{Simulation, broker_name};
-use crate::commands::simulate::{Stay, Verdict, Worst};
+use crate::commands::simulate::{DeadlineCheck, Stay, Worst};
 use crate::output::json as shared;
 
 pub(crate) fn json(simulation: &Simulation<'_>) -> String {
@@ -46,14 +46,14 @@ pub(crate) fn json(simulation: &Simulation<'_>) -> String {
 
 fn stay(stay: Stay) -> Value {
     let (bound, worst, reason) = match stay.worst {
-        Worst::Seen(span) => ("seen", Some(span), None),
+        Worst::ScannedRecord(span) => ("seen", Some(span), None),
         Worst::MoreThan(span) => ("more-than", Some(span), None),
         Worst::Unbounded(reason) => ("unbounded", None, Some(reason)),
     };
     json!({"median_ms": stay.median, "worst_ms": worst, "bound": bound, "reason": reason})
 }
 
-fn max_stale(simulation: &Simulation<'_>, verdict: &Verdict) -> Value {
+fn max_stale(simulation: &Simulation<'_>, verdict: &DeadlineCheck) -> Value {
     let proposal = verdict.proposal.as_ref().map(|proposal| {
         let settings: Map<_, _> =
             proposal.settings.iter().map(|(name, value)| (name.to_string(), json!(value))).collect();

@@ -7,7 +7,7 @@ mod table;
 pub(crate) use self::json::json;
 pub(crate) use self::table::table;
 
-use super::{Outcome, Scenario, Verdict, Worst};
+use super::{DeadlineCheck, Forecast, Scenario, Worst};
 use crate::model::NotChecked;
 use crate::output::junit::{self, Case};
 use crate::reference::Broker;
@@ -17,16 +17,16 @@ pub(crate) struct Simulation<'a> {
     /// The live topic that the settings came from.
     pub topic: Option<&'a str>,
     pub scenario: &'a Scenario,
-    pub outcome: &'a Outcome,
-    pub verdict: Option<&'a Verdict>,
+    pub outcome: &'a Forecast,
+    pub verdict: Option<&'a DeadlineCheck>,
     pub not_checked: &'a [NotChecked],
 }
 
 pub(crate) fn junit(simulation: &Simulation<'_>) -> String {
     let (outcome, message) = match simulation.verdict {
-        None => (junit::Outcome::Skipped, "No --max-stale was given.".to_owned()),
-        Some(verdict) if verdict.passed => (junit::Outcome::Passed, simulation.judgement(verdict)),
-        Some(verdict) => (junit::Outcome::Failed, simulation.judgement(verdict)),
+        None => (junit::TestResult::Skipped, "No --max-stale was given.".to_owned()),
+        Some(verdict) if verdict.passed => (junit::TestResult::Passed, simulation.judgement(verdict)),
+        Some(verdict) => (junit::TestResult::Failed, simulation.judgement(verdict)),
     };
     let suite = simulation.topic.unwrap_or("simulation");
     let case = Case { suite, name: "max-stale".to_owned(), outcome, message, findings: Vec::new() };
@@ -34,10 +34,10 @@ pub(crate) fn junit(simulation: &Simulation<'_>) -> String {
 }
 
 impl Simulation<'_> {
-    fn judgement(&self, verdict: &Verdict) -> String {
+    fn judgement(&self, verdict: &DeadlineCheck) -> String {
         let limit = text::span(verdict.limit);
         match self.outcome.worst_value() {
-            Some(Worst::Seen(worst)) => {
+            Some(Worst::ScannedRecord(worst)) => {
                 let side = if verdict.passed { "within" } else { "over" };
                 format!("Old values stay for up to {}, {side} the limit of {limit}.", text::span(worst))
             }

@@ -1,7 +1,7 @@
 //! For a terminal.
 
 use super::{Simulation, broker_name, plot};
-use crate::commands::simulate::{Outcome, Scenario, Stay, Verdict, Worst};
+use crate::commands::simulate::{DeadlineCheck, Forecast, Scenario, Stay, Worst};
 use crate::output::findings;
 use crate::output::style::{self, BAD, BOLD, GOOD, paint};
 use crate::reference::{Broker, Config};
@@ -74,7 +74,7 @@ fn settings(config: &Config) -> String {
     format!("{}, and otherwise the defaults", changed.join(", "))
 }
 
-fn run(scenario: &Scenario, outcome: &Outcome) -> String {
+fn run(scenario: &Scenario, outcome: &Forecast) -> String {
     let mut run = text::span(outcome.simulated);
     if outcome.simulated < scenario.duration {
         run += &format!(" of {} (the pattern repeats)", text::span(scenario.duration));
@@ -89,14 +89,14 @@ fn run(scenario: &Scenario, outcome: &Outcome) -> String {
 fn row(kind: &str, stay: Option<Stay>) -> Vec<String> {
     let worst = match stay.map(|stay| stay.worst) {
         None => "none in this run".to_owned(),
-        Some(Worst::Seen(span)) => text::span(span),
+        Some(Worst::ScannedRecord(span)) => text::span(span),
         Some(Worst::MoreThan(span)) => format!("more than {}; still there at the end", text::span(span)),
         Some(Worst::Unbounded(reason)) => format!("unbounded: {reason}"),
     };
     vec![kind.to_owned(), stay.and_then(|stay| stay.median).map_or("-".to_owned(), text::span), worst]
 }
 
-fn judged(simulation: &Simulation<'_>, verdict: &Verdict) -> String {
+fn judged(simulation: &Simulation<'_>, verdict: &DeadlineCheck) -> String {
     let word = if verdict.passed { paint(GOOD.bold(), "passed") } else { paint(BAD.bold(), "failed") };
     let out = format!("\n{word}  --max-stale\n{}", style::paragraph(2, &simulation.judgement(verdict)));
     let Some(proposal) = &verdict.proposal else {
@@ -116,7 +116,7 @@ fn judged(simulation: &Simulation<'_>, verdict: &Verdict) -> String {
     out + &style::labelled(2, "fix", LABEL, &why) + &settings.collect::<String>()
 }
 
-fn no_proposal(scenario: &Scenario, verdict: &Verdict) -> &'static str {
+fn no_proposal(scenario: &Scenario, verdict: &DeadlineCheck) -> &'static str {
     let traffic = &scenario.traffic;
     let pause = traffic.idle as f64 + 1e3 * f64::from(traffic.partitions) / traffic.rate;
     if !scenario.limits().cleaner_enabled {

@@ -11,7 +11,7 @@ use crate::observe::LeftOut;
 use crate::output::check::json::CheckJson;
 use crate::output::json::{self, BytesField, FixJson};
 use crate::verify::absent::{Erasure, KeyPlace, KeyStatus, ListedKey};
-use crate::verify::{Absent, Assertion, TopicVerdict, Verdict};
+use crate::verify::{Absent, Assertion, AssertionResult, TopicResult};
 
 #[derive(Serialize)]
 struct VerifyJson<'a> {
@@ -112,7 +112,7 @@ impl<'a> View<'a> {
         })
     }
 
-    fn assertion_json(&self, topic: &'a TopicVerdict, verdict: &'a Verdict) -> AssertionJson<'a> {
+    fn assertion_json(&self, topic: &'a TopicResult, verdict: &'a AssertionResult) -> AssertionJson<'a> {
         let expect = self.assertions.expect.as_ref().filter(|_| verdict.assertion == Assertion::Expect);
         let absent = self.assertions.absent.as_ref().filter(|_| verdict.assertion == Assertion::Absent);
         AssertionJson {
@@ -191,7 +191,7 @@ fn place(place: &KeyPlace) -> PlaceJson {
     }
 }
 
-fn nudge(topic: &TopicVerdict) -> NudgeJson<'_> {
+fn nudge(topic: &TopicResult) -> NudgeJson<'_> {
     NudgeJson {
         topic: &topic.topic,
         markers: topic.markers,

@@ -17,9 +17,9 @@ impl View<'_> {
                 suite: &topic.topic,
                 name: verdict.assertion.name().to_owned(),
                 outcome: match verdict.outcome() {
-                    _ if !complete => junit::Outcome::Incomplete,
-                    Outcome::Passed => junit::Outcome::Passed,
-                    _ => junit::Outcome::Failed,
+                    _ if !complete => junit::TestResult::Incomplete,
+                    Outcome::Passed => junit::TestResult::Passed,
+                    _ => junit::TestResult::Failed,
                 },
                 message: verdict.summary.clone()
                     + if verdict.outcome() == Outcome::Passed { "" } else { &gave_up },
@@ -40,7 +40,7 @@ impl View<'_> {
                 cases.push(Case {
                     suite: topic,
                     name: "read".to_owned(),
-                    outcome: junit::Outcome::Skipped,
+                    outcome: junit::TestResult::Skipped,
                     message: reason.describe().to_owned(),
                     findings: Vec::new(),
                 });

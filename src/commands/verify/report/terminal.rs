@@ -8,7 +8,7 @@ use crate::observe::LeftOut;
 use crate::output::style::{self, BAD, BOLD, DIM, GOOD, WARN, paint};
 use crate::output::{check, findings};
 use crate::verify::absent::{Erasure, ListedKey};
-use crate::verify::{Absent, Assertion, Outcome, TopicVerdict, Verdict};
+use crate::verify::{Absent, Assertion, AssertionResult, Outcome, TopicResult};
 use crate::{keys, text};
 
 const INDENT: usize = 11;
@@ -38,7 +38,7 @@ impl View<'_> {
         }
     }
 
-    fn topic(&self, topic: &TopicVerdict, diagnosed: &TopicReport) -> String {
+    fn topic(&self, topic: &TopicResult, diagnosed: &TopicReport) -> String {
         let beside = &diagnosed.findings[topic.findings().count()..];
         let reaches_fail_on =
             |finding: &Finding| self.style.fail_on.is_some_and(|least| finding.severity >= least);
@@ -104,7 +104,7 @@ impl View<'_> {
         }
     }
 
-    fn what_was_read(&self, topic: &TopicVerdict, diagnosed: &TopicReport) -> String {
+    fn what_was_read(&self, topic: &TopicResult, diagnosed: &TopicReport) -> String {
         let (partitions, replicas) = (diagnosed.primaries().count() as u64, diagnosed.replicas.len() as u64);
         let mut read = format!(
             "Read {} in {}",
@@ -180,7 +180,7 @@ fn is_not_compacted(finding: &Finding) -> bool {
     finding.rule.code == "not-compacted"
 }
 
-fn title(verdict: &Verdict) -> String {
+fn title(verdict: &AssertionResult) -> String {
     let code = verdict.findings.iter().find(|finding| is_not_compacted(finding));
     format!(
         "--{}{}",

@@ -5,7 +5,7 @@ use crate::kafka::batch::BatchError;
 use crate::{Millis, Offset};
 
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct PartitionFacts {
+pub(crate) struct ReplicaFacts {
     pub replica: Replica,
     /// The high watermark is where the read ended, which may be past the one it set out for.
     pub bounds: Bounds,
@@ -179,7 +179,7 @@ pub(crate) struct Damage {
     pub error: Option<BatchError>,
 }
 
-impl PartitionFacts {
+impl ReplicaFacts {
     /// Whether every offset was read.
     pub fn is_complete(&self) -> bool {
         self.coverage.reaches(self.bounds.high_watermark)

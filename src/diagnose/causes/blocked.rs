@@ -1,7 +1,7 @@
 //! The superseded records of one replica that share a cause, and the words and fixes that causes share.
 
 use crate::diagnose::ReplicaCase;
-use crate::diagnose::cleaner::Hold;
+use crate::diagnose::cleaner::Obstacle;
 use crate::model::{Clears, Finding, Fix, Replacements, Rule, Segment, Severity};
 use crate::{Millis, text};
 
@@ -12,20 +12,20 @@ const SAMPLE_KEYS: usize = 5;
 /// A second, a minute, an hour, a day.
 const ROUND_LAGS: [Millis; 4] = [1_000, 60_000, 3_600_000, 86_400_000];
 
-pub(super) struct Held<'a> {
+pub(super) struct BlockedRecords<'a> {
     pub case: &'a ReplicaCase<'a>,
     /// Those with the replacing records, in order.
     pub segments: &'a [usize],
     pub count: u64,
 }
 
-impl Held<'_> {
+impl BlockedRecords<'_> {
     /// The first segment is the first to go.
-    pub fn hold(&self) -> Option<Hold> {
+    pub fn hold(&self) -> Option<Obstacle> {
         Some(self.case.view.segments[*self.segments.first()?].1)
     }
 
-    pub fn holds(&self) -> impl Iterator<Item = Hold> {
+    pub fn holds(&self) -> impl Iterator<Item = Obstacle> {
         self.segments.iter().map(|i| self.case.view.segments[*i].1)
     }
 
@@ -57,7 +57,10 @@ impl Held<'_> {
     /// For what ends by itself, after which the ratio may hold the records next.
     pub fn clears_once_free(&self) -> Clears {
         let is_cleaned = |hold| {
-            matches!(hold, Hold::Transaction { then_cleaned: true } | Hold::MinLag { then_cleaned: true, .. })
+            matches!(
+                hold,
+                Obstacle::Transaction { then_cleaned: true } | Obstacle::MinLag { then_cleaned: true, .. }
+            )
         };
         if self.holds().all(is_cleaned) { Clears::ByItself } else { Clears::Unknown }
     }
