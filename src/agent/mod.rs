@@ -10,7 +10,6 @@ mod http;
 mod journal;
 pub(crate) mod json;
 mod logs;
-mod meter;
 pub(crate) mod metrics;
 mod nudging;
 mod order;

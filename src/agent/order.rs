@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::meter::Metered;
 use super::nudging::{Nudge, Nudged};
 use super::turns::Turns;
 use super::{Comparison, Config};
 use crate::Millis;
 use crate::model::{SelectedTopic, TopicFacts};
 use crate::observe::{self, CheckOptions};
-use crate::source::Source;
+use crate::source::{Metered, Source};
 
 /// A topic that takes hours to read must not keep the others waiting, so it has a lane of its own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,7 +64,7 @@ impl Order {
         let nudged = wanted.map(|nudge| nudge.run(source)).collect();
         let names = tasks.iter().map(|task| task.subject.topic.name.clone());
         let turns = Arc::new(Turns::new(names.zip(allowed), others_wait, source.now()));
-        let source = &source.taking(&turns);
+        let source = &source.behind(turns.clone());
         let (mut reads, mut alike) = (Vec::new(), BTreeMap::new());
         for Task { subject, is_whole, .. } in tasks {
             let options = lane_options(&config, &subject.topic.name, is_whole);
@@ -95,9 +94,6 @@ impl Order {
 
 /// Each lane has half of the memory. Either may use the whole rate, and the source holds their sum to it.
 fn lane_options(config: &Config, topic: &str, is_whole: bool) -> CheckOptions {
-    let mut options = CheckOptions { compare_keys: is_whole, ..config.check_of(topic) };
-    // A limit that allows one thread has to pay for the other lane's out of the keys' share.
-    options.scan.key_memory /= Lane::ALL.len() * if options.scan.threads == 1 { 2 } else { 1 };
-    options.scan.threads = (options.scan.threads / Lane::ALL.len()).max(1);
-    options
+    let scan = config.check.scan.split(Lane::ALL.len());
+    CheckOptions { compare_keys: is_whole, scan, ..config.check_of(topic) }
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::source::{SourceError, SourceResult};
+use crate::source::{FetchGate, SourceError, SourceResult};
 use crate::{ErrorKind, Millis};
 
 /// A few slow responses may be another topic's doing, since all reads wait for one rate limit.
@@ -54,9 +54,11 @@ impl Turns {
     pub fn of(&self, topic: &str) -> Turn {
         self.state().by_topic.get(topic).copied().unwrap_or_default()
     }
+}
 
+impl FetchGate for Turns {
     /// Fails once the topic's turn is over.
-    pub fn admit(&self, topic: &str) -> SourceResult<()> {
+    fn admit(&self, topic: &str) -> SourceResult<()> {
         let mut state = self.state();
         let Some(turn) = state.by_topic.get_mut(topic) else { return Ok(()) };
         turn.was_cut_short |=
@@ -65,7 +67,7 @@ impl Turns {
     }
 
     /// Shares the time since the last response among the topics of this one, by their bytes in it.
-    pub fn charge(&self, bytes_by_topic: &BTreeMap<Arc<str>, usize>, now: Millis) {
+    fn charge(&self, bytes_by_topic: &BTreeMap<Arc<str>, usize>, now: Millis) {
         let mut state = self.state();
         let elapsed = (now - state.last_response_at).max(0);
         state.last_response_at += elapsed;

@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::groups::Groups;
 use super::logs::Logs;
-use super::meter::Metered;
 use super::order::{Done, Lane, Order, Task};
 use super::slot::Probe;
 use super::tracked::{BrokersById, Tracked};
@@ -15,7 +14,7 @@ use super::{Config, Effort, Expectation, Status, journal};
 use crate::diagnose::Context;
 use crate::model::{BrokerId, NotChecked, SelectedTopic, Settings, Topic};
 use crate::observe::{self, Brokers, Selected};
-use crate::source::Source;
+use crate::source::{Metered, Source};
 use crate::{Error, ErrorKind, Millis, Result, scan, text};
 
 /// Reads bring news of their brokers too. An idle cluster is asked this seldom.
@@ -83,7 +82,7 @@ impl Watchlist {
     }
 
     pub fn connect(&mut self, source: Arc<dyn Source>) {
-        self.source = Some(Metered::new(source, &self.config.check.scan));
+        self.source = Some(self.config.check.scan.meter(source));
     }
 
     /// For reads, which wait for the rate limit.

@@ -2,10 +2,13 @@
 
 use crate::Offset;
 use crate::input::expect::state::{ExpectedState, Fingerprint};
-use crate::keys::KeyHash;
+use crate::keys::{KeyHash, KeyIndex};
+use crate::scan::{Collector, Reservation, ScanOptions, ScannedRecord};
 
 /// How many keys of each kind are named.
 pub(crate) const SAMPLE: usize = 10;
+/// How many keys ahead a lookup is announced, so that its cache miss overlaps with others.
+const LOOKAHEAD: usize = 16;
 /// For a live key outside the file: its entry in a list that doubles, and again while all are sorted.
 const BYTES_AN_UNLISTED_KEY: usize = 2 * size_of::<(KeyHash, Offset)>() + size_of::<(KeyHash, Place)>();
 
@@ -18,12 +21,68 @@ pub(crate) struct Place {
 /// What one partition holds, in terms of the expectation.
 #[derive(Debug, Default)]
 pub(crate) struct PartitionState {
-    partition: i32,
+    pub partition: i32,
     listed: Vec<(usize, Offset, Found)>,
     unlisted: Vec<(KeyHash, Offset)>,
     most_unlisted: usize,
     /// Unlisted keys for which there was no room.
     only_counted: u64,
+    memory: Vec<Reservation>,
+}
+
+/// Compares one replica with the expected state.
+pub(crate) struct Comparer<'a> {
+    expected: &'a ExpectedState,
+    subset: bool,
+    partition: i32,
+    budget: ScanOptions,
+    /// For each key of the index, the fingerprint of its latest value.
+    values: Vec<Option<Fingerprint>>,
+    scratch: Vec<u8>,
+}
+
+impl<'a> Comparer<'a> {
+    /// With `subset`, live keys that the state does not name are let be.
+    pub fn new(expected: &'a ExpectedState, subset: bool, partition: i32, budget: &ScanOptions) -> Self {
+        Self { expected, subset, partition, budget: budget.clone(), values: Vec::new(), scratch: Vec::new() }
+    }
+}
+
+impl Collector for Comparer<'_> {
+    type Output = PartitionState;
+
+    #[inline]
+    fn record(&mut self, scanned: &ScannedRecord<'_>) {
+        let fingerprint = |value| self.expected.rules.fingerprint(value, &mut self.scratch);
+        scanned.keep_latest(&mut self.values, || scanned.record.value.map(fingerprint));
+    }
+
+    fn bytes(&self) -> usize {
+        size_of_val(&self.values[..])
+    }
+
+    fn finish(&mut self, index: &KeyIndex) -> PartitionState {
+        let mut memory =
+            self.budget.keep(self.budget.room_to_keep().min(index.len() * BYTES_AN_UNLISTED_KEY));
+        let mut state = PartitionState::new(self.partition, memory.amount());
+        let mut ahead = index.iter().skip(LOOKAHEAD);
+        for ((hash, latest), value) in index.iter().zip(&self.values) {
+            if let Some((next, _)) = ahead.next() {
+                self.expected.prefetch(next);
+            }
+            state.add(self.expected, self.subset, hash, latest.offset, *value);
+        }
+        memory.resize(state.unlisted.len() * BYTES_AN_UNLISTED_KEY);
+        state.memory.push(memory);
+        state
+    }
+
+    fn merge(whole: &mut PartitionState, share: PartitionState) {
+        whole.listed.extend(share.listed);
+        whole.unlisted.extend(share.unlisted);
+        whole.only_counted += share.only_counted;
+        whole.memory.extend(share.memory);
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,12 +94,12 @@ enum Found {
 
 impl PartitionState {
     /// `memory` is for live keys outside the file, of which the wrong topic has any number.
-    pub fn new(partition: i32, memory: usize) -> Self {
+    fn new(partition: i32, memory: usize) -> Self {
         Self { partition, most_unlisted: (memory / BYTES_AN_UNLISTED_KEY).max(SAMPLE), ..Self::default() }
     }
 
     /// Takes the latest committed record of a key, once. With `subset`, keys outside the file are let be.
-    pub fn add(
+    fn add(
         &mut self,
         expected: &ExpectedState,
         subset: bool,

@@ -27,6 +27,17 @@ struct Entry {
 const VALUE_PREFIX: usize = 8 << 10;
 
 impl Collector for GroupRecords {
+    type Output = Self;
+
+    fn finish(&mut self, _: &crate::keys::KeyIndex) -> Self {
+        std::mem::take(self)
+    }
+
+    fn merge(whole: &mut Self, share: Self) {
+        whole.keys.extend(share.keys);
+        whole.keyless += share.keyless;
+    }
+
     fn record(&mut self, seen: &ScannedRecord<'_>) {
         let record = seen.record;
         let Some(key) = record.key.filter(|_| seen.txn_state == TxnState::Committed) else {

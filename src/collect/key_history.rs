@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::diagnose::key::KeyHistory;
 use crate::keys::lookalike::{self, Difference};
-use crate::keys::{Latest, ValueKind};
+use crate::keys::{KeyIndex, Latest, ValueKind};
 use crate::scan::{Collector, ScannedRecord, TxnState};
 use crate::{Millis, Offset};
 
@@ -29,18 +29,32 @@ pub(crate) struct KeyRecord {
 pub(crate) struct KeyRecords<'a> {
     key: &'a [u8],
     form: Vec<u8>,
-    keeps_values: bool,
+    /// How many bytes of values may be kept, if they were asked for. The oldest make way.
+    most_value_bytes: Option<usize>,
+    value_bytes: usize,
     scratch: Vec<u8>,
     pub records: VecDeque<KeyRecord>,
     pub unlisted: u64,
+    /// Listed records whose value was asked for, and had to make way.
+    pub values_left_out: u64,
     pub history: KeyHistory,
 }
 
 impl<'a> KeyRecords<'a> {
-    pub fn new(key: &'a [u8], keeps_values: bool) -> Self {
+    pub fn new(key: &'a [u8], most_value_bytes: Option<usize>) -> Self {
         let form = lookalike::search_form(key, &mut Vec::new()).to_vec();
         let (scratch, records, history) = Default::default();
-        Self { key, form, keeps_values, scratch, records, unlisted: 0, history }
+        Self {
+            key,
+            form,
+            most_value_bytes,
+            value_bytes: 0,
+            scratch,
+            records,
+            unlisted: 0,
+            values_left_out: 0,
+            history,
+        }
     }
 
     #[cold]
@@ -51,7 +65,11 @@ impl<'a> KeyRecords<'a> {
             (false, _) if near_miss.is_none() => return,
             (true, TxnState::Committed) => {
                 self.history.latest = Some(Latest { offset, kind: ValueKind::of(value) });
-                self.history.replacing.extend(seen.replaces.map(|_| offset));
+                match self.history.replacing.last_mut() {
+                    _ if seen.replaces.is_none() => {}
+                    Some((first, count)) if *first >= seen.segment => *count += 1,
+                    _ => self.history.replacing.push((offset, 1)),
+                }
             }
             (true, TxnState::Undecided) => self.history.has_undecided = true,
             _ => {}
@@ -61,8 +79,18 @@ impl<'a> KeyRecords<'a> {
             earlier.into_iter().for_each(|record| record.is_superseded = true);
         }
         if self.records.len() == MOST_LISTED {
-            self.records.pop_front();
+            self.value_bytes -=
+                self.records.pop_front().and_then(|oldest| oldest.value).map_or(0, |value| value.len());
             self.unlisted += 1;
+        }
+        let kept_value = value.filter(|_| self.most_value_bytes.is_some());
+        self.value_bytes += kept_value.map_or(0, <[u8]>::len);
+        let mut older_values = self.records.iter_mut().filter_map(|record| record.value.take());
+        while self.most_value_bytes.is_some_and(|most| self.value_bytes > most)
+            && let Some(oldest) = older_values.next()
+        {
+            self.value_bytes -= oldest.len();
+            self.values_left_out += 1;
         }
         self.records.push_back(KeyRecord {
             offset,
@@ -70,7 +98,7 @@ impl<'a> KeyRecords<'a> {
             txn_state: seen.txn_state,
             kind: ValueKind::of(value),
             value_bytes: value.map(<[u8]>::len),
-            value: value.filter(|_| self.keeps_values).map(<[u8]>::to_vec),
+            value: kept_value.map(<[u8]>::to_vec),
             horizon: seen.horizon.filter(|_| value.is_none()),
             is_superseded: false,
             near_miss,
@@ -79,6 +107,22 @@ impl<'a> KeyRecords<'a> {
 }
 
 impl Collector for KeyRecords<'_> {
+    type Output = Self;
+
+    fn finish(&mut self, _: &KeyIndex) -> Self {
+        std::mem::replace(self, Self::new(self.key, self.most_value_bytes))
+    }
+
+    /// The key itself is in one share, and its look-alikes may be in others.
+    fn merge(whole: &mut Self, share: Self) {
+        whole.records.extend(share.records);
+        whole.unlisted += share.unlisted;
+        whole.values_left_out += share.values_left_out;
+        if share.history.latest.is_some() || share.history.has_undecided {
+            whole.history = share.history;
+        }
+    }
+
     #[inline]
     fn record(&mut self, seen: &ScannedRecord<'_>) {
         if let Some(key) =

@@ -3,7 +3,7 @@
 use crate::input::expect::list::KeyList;
 use crate::input::expect::table::KeyMap;
 use crate::keys::lookalike::{self, Difference};
-use crate::keys::{KeyHash, Latest, ValueKind};
+use crate::keys::{KeyHash, KeyIndex, Latest, ValueKind};
 use crate::scan::{Collector, ScannedRecord, TxnState};
 use crate::{Millis, Offset};
 
@@ -91,6 +91,7 @@ impl Trace {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct ListedKeys<'a> {
     pub(crate) search: &'a Search<'a>,
     pub(crate) traces: KeyMap<Trace>,
@@ -103,7 +104,18 @@ impl<'a> ListedKeys<'a> {
     }
 }
 
+/// It grows with the list and not with the topic, so like the list it is not charged to the budget.
 impl Collector for ListedKeys<'_> {
+    type Output = Self;
+
+    fn finish(&mut self, _: &KeyIndex) -> Self {
+        self.clone()
+    }
+
+    fn merge(whole: &mut Self, share: Self) {
+        whole.traces.extend(share.traces);
+    }
+
     #[inline]
     fn record(&mut self, seen: &ScannedRecord<'_>) {
         let Some(key) = seen.record.key else { return };

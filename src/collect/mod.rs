@@ -1,6 +1,10 @@
-//! What a scan keeps besides its counts.
+//! What a scan keeps besides its counts. Each file has one [`crate::scan::Collector`] and its output.
 
 pub(crate) mod diff;
+pub(crate) mod digest;
+pub(crate) mod fingerprints;
 pub(crate) mod groups;
 pub(crate) mod key_history;
+pub(crate) mod latest;
 pub(crate) mod listed_keys;
+pub(crate) mod superseded;

@@ -10,8 +10,8 @@ use crate::model::{Finding, KeyAt, TopicFacts};
 /// What one replica holds of the key.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct KeyHistory {
-    /// Its records that replace an earlier one.
-    pub replacing: Vec<Offset>,
+    /// For each segment with records of it that replace an earlier one: the first of those, and their number.
+    pub replacing: Vec<(Offset, u64)>,
     pub latest: Option<Latest>,
     pub has_undecided: bool,
 }
@@ -28,11 +28,10 @@ pub(crate) fn findings(
     let mut findings = checks::of_keys(&topic, &replicas);
     for (case, history) in replicas.iter().zip(histories) {
         let mut by_cause = BTreeMap::<Cause, (u64, Vec<usize>)>::new();
-        for same in history.replacing.chunk_by(|a, b| case.facts.segment_of(*a) == case.facts.segment_of(*b))
-        {
-            let segment = case.facts.segment_of(same[0]).min(case.facts.segments.len() - 1);
+        for (first, replacing) in &history.replacing {
+            let segment = case.facts.segment_of(*first).min(case.facts.segments.len() - 1);
             let (count, segments) = by_cause.entry(Cause::of(case, segment)).or_default();
-            *count += same.len() as u64;
+            *count += replacing;
             segments.push(segment);
         }
         // The topic's own finding tells of damage.

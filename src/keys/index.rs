@@ -36,6 +36,16 @@ impl KeyHash {
     pub fn short(self) -> u64 {
         self.high
     }
+
+    /// The same bits in another order, for taking a share of a share.
+    pub fn swapped(self) -> Self {
+        Self { high: self.low, low: self.high.rotate_left(32) }
+    }
+
+    /// The 64 bits that [`Self::short`] leaves out.
+    pub fn other_half(self) -> u64 {
+        self.low
+    }
 }
 
 impl std::hash::Hash for KeyHash {
@@ -44,19 +54,41 @@ impl std::hash::Hash for KeyHash {
     }
 }
 
-/// One of several equal shares of all keys.
+/// A range of key hashes. Keys that do not fit in memory together are read one share after another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct KeyShare {
-    pub index: usize,
-    pub of: usize,
+    first: u64,
+    last: u64,
 }
 
 impl KeyShare {
-    pub const ALL: Self = Self { index: 0, of: 1 };
+    pub const ALL: Self = Self { first: 0, last: u64::MAX };
 
     #[inline]
     pub fn holds(self, hash: KeyHash) -> bool {
-        scale(hash.low, self.of) == self.index
+        (self.first..=self.last).contains(&hash.low)
+    }
+
+    pub fn is_first(self) -> bool {
+        self.first == 0
+    }
+
+    /// Of all keys.
+    pub fn fraction(self) -> f64 {
+        (self.last - self.first) as f64 / u64::MAX as f64
+    }
+
+    /// A share that starts where this one does, and is `factor` times as wide.
+    pub fn resized(self, factor: f64) -> Self {
+        let width = ((self.last - self.first) as f64 * factor) as u64;
+        Self { last: self.first.saturating_add(width), ..self }
+    }
+
+    /// The share that follows this one, and is `factor` times as wide. `None` after the last.
+    pub fn next(self, factor: f64) -> Option<Self> {
+        let first = self.last.checked_add(1)?;
+        let width = ((self.last - self.first) as f64 * factor) as u64;
+        Some(Self { first, last: first.saturating_add(width) })
     }
 }
 
@@ -303,12 +335,6 @@ impl KeyIndex {
     fn entry(&self, at: usize) -> &Entry {
         &self.blocks[at / BLOCK_ENTRIES][at % BLOCK_ENTRIES]
     }
-}
-
-/// Maps a hash onto `0..size`, keeping its order.
-#[inline]
-fn scale(hash: u64, size: usize) -> usize {
-    ((u128::from(hash) * size as u128) >> 64) as usize
 }
 
 #[cfg(test)]

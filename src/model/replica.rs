@@ -1,4 +1,8 @@
-//! What one pass over a replica shows. Facts only: what they mean depends on the broker and its settings.
+//! What one read of a replica shows. Facts only: what they mean depends on the broker and its settings.
+
+use std::sync::Arc;
+
+use roaring::RoaringTreemap;
 
 use super::{Bounds, Coverage, Replica, TransactionStatus};
 use crate::kafka::batch::BatchError;
@@ -21,6 +25,8 @@ pub(crate) struct ReplicaFacts {
     pub cleaner_point: Option<Offset>,
     /// Tombstones that are the latest record of their key.
     pub tombstones: Vec<TombstoneGroup>,
+    /// Their offsets, at two bytes each or less.
+    pub tombstone_offsets: Arc<RoaringTreemap>,
     /// When superseded records were replaced, oldest first.
     pub replaced: Vec<Replaced>,
     /// Oldest first.
@@ -215,7 +221,7 @@ impl ReplicaFacts {
         self.segments.iter().map(|segment| segment.bytes).sum()
     }
 
-    /// Adds what a pass over another share of the keys has found.
+    /// Adds what a read of another share of the keys has found.
     pub(crate) fn absorb(&mut self, other: Self) {
         self.counts += other.counts;
         if self.segments.is_empty() && !other.segments.is_empty() {
@@ -232,6 +238,7 @@ impl ReplicaFacts {
         }
         self.tombstones.extend(other.tombstones);
         self.tombstones.sort_by_key(|group| group.first_offset);
+        *Arc::make_mut(&mut self.tombstone_offsets) |= &*other.tombstone_offsets;
         self.replaced.extend(other.replaced);
         self.replaced.sort_by_key(|replaced| replaced.latest);
         self.null_text_keys.extend(other.null_text_keys);

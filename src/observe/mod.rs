@@ -3,6 +3,7 @@
 mod brokers;
 mod conflicts;
 mod divergence;
+mod key_states;
 #[cfg(test)]
 mod properties;
 mod read;
@@ -14,7 +15,7 @@ mod watch;
 use std::sync::Arc;
 
 pub(crate) use self::brokers::Brokers;
-pub(crate) use self::read::{Observed, jobs, observe, reread};
+pub(crate) use self::read::{Observed, PausedReads, jobs, observe, reread, resume};
 pub(crate) use self::select::{LeftOut, Selected, Selection, WhyUnread, select, select_among};
 pub(crate) use self::watch::{Movement, movement, watch};
 
@@ -43,6 +44,8 @@ pub(crate) struct CheckOptions {
     pub assume: Settings,
     /// What the brokers logged before the read.
     pub cleaner_log: Option<Arc<Evidence>>,
+    /// Whether a read keeps its state, so that [`resume`] fetches only what is new.
+    pub is_resumable: bool,
     pub scan: ScanOptions,
 }
 
@@ -56,6 +59,7 @@ impl Default for CheckOptions {
             deep: false,
             assume: Settings::new(),
             cleaner_log: None,
+            is_resumable: false,
             scan: ScanOptions::default(),
         }
     }

@@ -1,63 +1,86 @@
 //! Reads topics into their facts: the scan, what the brokers say, and the comparisons of keys.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::brokers::Brokers;
-use super::conflicts::{self, Fingerprints};
-use super::divergence::{self, Digest};
-use super::{CheckOptions, Selection, select};
+use super::{CheckOptions, Selection, conflicts, divergence, select};
+use crate::collect::digest::Digester;
+use crate::collect::fingerprints::Fingerprinter;
 use crate::model::{
     BrokerConfig, BrokerId, Dialect, KeyFacts, NotChecked, OpenTransaction, Replica, ReplicaFacts, Retention,
     SelectedTopic, TopicConfig, TopicFacts, Unread,
 };
-use crate::scan::{self, Collector, Job, ScanError, ScanOptions};
+use crate::scan::{self, Collector, Job, Paused, ScanError, Scanned};
 use crate::source::{Source, SourceError};
 
 /// Small topics share their requests. Their fingerprints are held together, so their offsets are capped.
 const WAVE_OFFSETS: u64 = 2_000_000;
 
-pub(crate) struct Observed<O> {
+/// The caller's collector, and those that compare keys across partitions and replicas.
+type WithComparisons<C> = (C, (Option<Fingerprinter>, Option<Digester>));
+pub(crate) type PausedReads<C> = Vec<Paused<WithComparisons<C>>>;
+
+pub(crate) struct Observed<C: Collector> {
     pub facts: TopicFacts,
-    /// One for each of the facts' replicas.
-    pub collectors: Vec<O>,
+    /// One output for each of the facts' replicas.
+    pub collectors: Vec<C::Output>,
+    pub paused: PausedReads<C>,
 }
 
-/// One result for each subject, in order. What could not be read is in the facts, as unread.
-pub(crate) fn observe<O: Collector>(
+/// One result for each topic, in order. What could not be read is in the facts, as unread.
+pub(crate) fn observe<C: Collector>(
     source: &dyn Source,
-    subjects: Vec<SelectedTopic>,
+    topics: Vec<SelectedTopic>,
     options: &CheckOptions,
-    make: impl Fn(&Replica) -> O + Sync,
-) -> Vec<Observed<O>> {
-    let mut brokers = Brokers::default();
-    let mut read = |subjects| read_wave(source, subjects, &mut brokers, options, &make);
-    let mut observed = Vec::new();
-    for wave in waves(source, subjects) {
-        let mut wave = read(wave);
-        // Partitions that were read before a topic was recreated belong to the old one.
-        for at in recreated(source, &wave) {
-            let old = &wave[at].facts.subject;
-            let some = (old.partitions.len() < old.topic.partitions.len()).then(|| old.partitions.clone());
-            let selection =
-                Selection { partitions: some.unwrap_or_default(), ..Selection::of(&old.topic.name) };
-            let found = select(source, &selection, &options.assume).map(|selected| selected.subjects);
-            let again = read(
-                found
-                    .into_iter()
-                    .flatten()
-                    .map(|new| SelectedTopic { discovered: old.discovered, ..new })
-                    .collect(),
-            );
-            let is_settled = recreated(source, &again).is_empty();
-            match again.into_iter().next().filter(|_| is_settled) {
-                Some(again) => wave[at] = again,
-                None => wave[at].discard("the topic was deleted or recreated while it was read; try again"),
-            }
+    collect: impl Fn(&Replica) -> C + Sync,
+) -> Vec<Observed<C>> {
+    let mut reader = TopicReader { source, options, collect, brokers: Brokers::default() };
+    waves(source, topics).into_iter().flat_map(|wave| reader.read_settled(wave, Vec::new())).collect()
+}
+
+/// Reads a topic again, with its present leaders and settings. Replicas in `paused` are read on from there.
+///
+/// Comparing keys across partitions and replicas would fetch everything again, so the earlier comparison stands.
+pub(crate) fn resume<C: Collector>(
+    source: &dyn Source,
+    earlier: &TopicFacts,
+    mut paused: PausedReads<C>,
+    options: &CheckOptions,
+    collect: impl Fn(&Replica) -> C + Sync,
+) -> Option<Observed<C>> {
+    let topic = select_again(source, &earlier.subject, options).unwrap_or_else(|| earlier.subject.clone());
+    let keeps_comparison =
+        !paused.is_empty() && earlier.is_complete() && topic.topic.id == earlier.subject.topic.id;
+    paused.retain(|_| keeps_comparison);
+    paused
+        .iter_mut()
+        .filter_map(Paused::collector_mut)
+        .for_each(|(_, comparisons)| *comparisons = (None, None));
+    let this_read =
+        CheckOptions { compare_keys: options.compare_keys && !keeps_comparison, ..options.clone() };
+    let mut reader = TopicReader { source, options: &this_read, collect, brokers: Brokers::default() };
+    let mut read = reader.read_settled(vec![topic], paused).pop()?;
+    if keeps_comparison && options.compare_keys {
+        read.facts.keys = earlier.keys.clone();
+        read.facts.not_checked.extend(not_compared(&read.facts.subject, options));
+        if read.facts.replicas.len() > 1 {
+            let reason = "only those of the first read were compared; run again without --wait";
+            read.facts.not_checked.push(NotChecked::new(
+                "new keys across partitions",
+                reason,
+                Some(earlier.name()),
+            ));
         }
-        observed.extend(wave);
     }
-    observed
+    Some(read)
+}
+
+fn select_again(source: &dyn Source, old: &SelectedTopic, options: &CheckOptions) -> Option<SelectedTopic> {
+    let some = (old.partitions.len() < old.topic.partitions.len()).then(|| old.partitions.clone());
+    let selection = Selection { partitions: some.unwrap_or_default(), ..Selection::of(&old.topic.name) };
+    let new = select(source, &selection, &options.assume).ok()?.subjects.pop()?;
+    Some(SelectedTopic { discovered: old.discovered, ..new })
 }
 
 /// Reads some partitions of a topic again, and keeps the rest of its facts.
@@ -68,7 +91,7 @@ pub(crate) fn reread(
     options: &CheckOptions,
 ) {
     let subject = SelectedTopic { partitions: partitions.to_vec(), ..topic.subject.clone() };
-    let options = CheckOptions { compare_keys: false, ..options.clone() };
+    let options = CheckOptions { compare_keys: false, is_resumable: false, ..options.clone() };
     let Some(Observed { facts: mut fresh, .. }) = observe(source, vec![subject], &options, |_| ()).pop()
     else {
         return;
@@ -104,6 +127,8 @@ pub(crate) fn jobs(source: &dyn Source, subject: &SelectedTopic, options: &Check
             .max_stale
             .or(config.max_lag.limit().map(|lag| lag.saturating_add(options.grace))),
         many_keys: None,
+        finds_active: true,
+        pauses: options.is_resumable,
     };
     let mut jobs = Vec::new();
     for partition in
@@ -144,61 +169,103 @@ fn waves(source: &dyn Source, subjects: Vec<SelectedTopic>) -> Vec<Vec<SelectedT
     waves
 }
 
-fn read_wave<O: Collector>(
-    source: &dyn Source,
-    subjects: Vec<SelectedTopic>,
-    brokers: &mut Brokers,
-    options: &CheckOptions,
-    make: &(impl Fn(&Replica) -> O + Sync),
-) -> Vec<Observed<O>> {
-    let jobs_of: Vec<_> = subjects.iter().map(|subject| jobs(source, subject, options)).collect();
-    let mut all_jobs = jobs_of.concat();
-    for job in &mut all_jobs {
-        job.many_keys = BrokerConfig::new(&brokers.get(source, job.replica.broker, options).0.settings)
-            .offset_map_capacity;
+struct TopicReader<'a, F> {
+    source: &'a dyn Source,
+    options: &'a CheckOptions,
+    collect: F,
+    brokers: Brokers,
+}
+
+impl<C: Collector, F: Fn(&Replica) -> C + Sync> TopicReader<'_, F> {
+    /// Partitions that were read before a topic was recreated belong to the old one, so such a topic is read again.
+    fn read_settled(&mut self, topics: Vec<SelectedTopic>, paused: PausedReads<C>) -> Vec<Observed<C>> {
+        let mut wave = self.read(topics, paused);
+        for at in recreated(self.source, &wave) {
+            let new = select_again(self.source, &wave[at].facts.subject, self.options);
+            let mut again = self.read(new.into_iter().collect(), Vec::new());
+            let is_settled = recreated(self.source, &again).is_empty();
+            match again.pop().filter(|_| is_settled) {
+                Some(again) => wave[at] = again,
+                None => wave[at].discard("the topic was deleted or recreated while it was read; try again"),
+            }
+        }
+        wave
     }
 
-    let compared =
-        subjects.iter().filter(|s| options.compare_keys && (options.deep || s.partitions.len() > 1));
-    let room = conflicts::Room::new(compared.map(|subject| subject.topic.name.as_str()), options);
-    let is_replicated = subjects.iter().flat_map(|s| &s.topic.partitions).any(|p| p.replicas.len() > 1);
-    let digests = options.compare_keys && options.all_replicas && is_replicated;
-    let key_memory =
-        (options.scan.key_memory - room.bytes()) / if digests { divergence::MEMORY_FACTOR } else { 1 };
-    let collectors =
-        |replica: &Replica| (make(replica), (room.fingerprints(replica), digests.then(Digest::default)));
-    let results =
-        scan::scan(source, &all_jobs, &ScanOptions { key_memory, ..options.scan.clone() }, collectors);
+    fn read(&mut self, topics: Vec<SelectedTopic>, paused: PausedReads<C>) -> Vec<Observed<C>> {
+        let Self { source, options, .. } = *self;
+        let jobs_of: Vec<_> = topics.iter().map(|topic| jobs(source, topic, options)).collect();
+        let mut all_jobs = jobs_of.concat();
+        for job in &mut all_jobs {
+            let (broker, _) = self.brokers.get(source, job.replica.broker, options);
+            job.many_keys = BrokerConfig::new(&broker.settings).offset_map_capacity;
+        }
+        let compared = topics
+            .iter()
+            .filter(|topic| options.compare_keys && (options.deep || topic.partitions.len() > 1));
+        let compared: HashSet<_> = compared.map(|topic| topic.topic.name.clone()).collect();
+        let is_replicated =
+            topics.iter().flat_map(|topic| &topic.topic.partitions).any(|p| p.replicas.len() > 1);
+        let digested =
+            if options.compare_keys && options.all_replicas && is_replicated { &all_jobs[..] } else { &[] };
+        let ranges = divergence::common_ranges(source, digested);
+        let collect = &self.collect;
+        let collect = |replica: &Replica| {
+            let prints =
+                compared.contains(&*replica.topic).then(|| Fingerprinter::new(&options.scan, options.deep));
+            let digest =
+                ranges.get(&(Arc::clone(&replica.topic), replica.partition)).cloned().map(Digester::new);
+            (collect(replica), (prints, digest))
+        };
+        let mut results = scan::resume(source, &all_jobs, &options.scan, collect, paused).into_iter();
+        let assemble = |(topic, jobs): (SelectedTopic, Vec<Job>)| {
+            self.assemble(topic, jobs.iter().zip(results.by_ref()))
+        };
+        topics.into_iter().zip(jobs_of).map(assemble).collect()
+    }
 
-    let mut results = results.into_iter();
-    let assemble = |(subject, jobs): (SelectedTopic, Vec<Job>)| {
-        let mut facts = empty_facts(subject, options);
+    fn assemble<'j>(
+        &mut self,
+        subject: SelectedTopic,
+        results: impl Iterator<Item = (&'j Job, Result<Scanned<WithComparisons<C>>, ScanError>)>,
+    ) -> Observed<C> {
+        let Self { source, options, .. } = *self;
+        let mut facts = TopicFacts {
+            not_checked: not_compared(&subject, options),
+            subject,
+            brokers: BTreeMap::new(),
+            replicas: Vec::new(),
+            unread: Vec::new(),
+            keys: KeyFacts::default(),
+        };
         let mut read = Vec::new();
-        for (job, result) in jobs.iter().zip(results.by_ref()) {
+        for (job, result) in results {
             match result {
                 Ok(scanned) => read.push(scanned),
-                Err(scan_error) => facts.unread.push(unread_replica(&job.replica, &scan_error)),
+                Err(error) => facts.unread.push(unread_replica(&job.replica, &error)),
             }
         }
         read.sort_by_key(|scanned| order(&scanned.facts.replica));
-        let (collectors, (fingerprints, digests)): (Vec<O>, (Vec<Option<Fingerprints<'_>>>, Vec<_>)) = read
-            .into_iter()
-            .map(|mut scanned| {
-                name_unseen_transactions(source, &mut scanned.facts);
-                super::watch::ask_coordinators(source, &mut scanned.facts);
-                let (broker, not_checked) = brokers.get(source, scanned.facts.replica.broker, options);
-                if facts.brokers.insert(scanned.facts.replica.broker, Arc::clone(broker)).is_none() {
-                    facts.not_checked.extend(not_checked.iter().cloned());
-                }
-                facts.replicas.push(scanned.facts);
-                scanned.collector
-            })
-            .unzip();
+        let (mut collectors, mut paused, mut fingerprints, mut digests) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for mut scanned in read {
+            name_unseen_transactions(source, &mut scanned.facts);
+            super::watch::ask_coordinators(source, &mut scanned.facts);
+            let (broker, not_checked) = self.brokers.get(source, scanned.facts.replica.broker, options);
+            if facts.brokers.insert(scanned.facts.replica.broker, Arc::clone(broker)).is_none() {
+                facts.not_checked.extend(not_checked.iter().cloned());
+            }
+            let (output, (prints, digest)) = scanned.output;
+            facts.replicas.push(scanned.facts);
+            collectors.push(output);
+            paused.extend(scanned.paused);
+            fingerprints.extend(prints);
+            digests.extend(digest);
+        }
         conflicts::find(source, &mut facts, fingerprints, options);
-        divergence::find(source, &mut facts, &digests, options);
-        Observed { facts, collectors }
-    };
-    subjects.into_iter().zip(jobs_of).map(assemble).collect()
+        divergence::find(source, &mut facts, digests, options);
+        Observed { facts, collectors, paused }
+    }
 }
 
 /// A transaction can hold the last stable offset with no batch in sight, as when its records lie below the log
@@ -222,7 +289,7 @@ fn name_unseen_transactions(source: &dyn Source, facts: &mut ReplicaFacts) {
     facts.open_transactions.splice(..0, unseen);
 }
 
-fn empty_facts(subject: SelectedTopic, options: &CheckOptions) -> TopicFacts {
+fn not_compared(subject: &SelectedTopic, options: &CheckOptions) -> Vec<NotChecked> {
     let mut not_checked = Vec::new();
     if !options.all_replicas && subject.topic.partitions.iter().any(|partition| partition.replicas.len() > 1)
     {
@@ -232,8 +299,7 @@ fn empty_facts(subject: SelectedTopic, options: &CheckOptions) -> TopicFacts {
     if options.compare_keys && !options.deep {
         not_checked.push(NotChecked::new("look-alike keys", "--deep compares them", None));
     }
-    let (brokers, keys) = (BTreeMap::new(), KeyFacts::default());
-    TopicFacts { subject, brokers, replicas: Vec::new(), unread: Vec::new(), keys, not_checked }
+    not_checked
 }
 
 /// By partition, with the replica that led last first.
@@ -256,7 +322,7 @@ pub(super) fn unread_replica(replica: &Replica, scan_error: &ScanError) -> Unrea
 }
 
 /// The positions of the topics that are no longer those that were read.
-fn recreated<O>(source: &dyn Source, wave: &[Observed<O>]) -> Vec<usize> {
+fn recreated<C: Collector>(source: &dyn Source, wave: &[Observed<C>]) -> Vec<usize> {
     let names: Vec<_> = wave.iter().map(|observed| observed.facts.name().to_owned()).collect();
     let changed = |(at, now): (usize, Result<crate::model::Topic, SourceError>)| match now {
         Ok(topic) => (topic.id != wave[at].facts.subject.topic.id).then_some(at),
@@ -265,11 +331,14 @@ fn recreated<O>(source: &dyn Source, wave: &[Observed<O>]) -> Vec<usize> {
     source.describe(&names).into_iter().enumerate().filter_map(changed).collect()
 }
 
-impl<O> Observed<O> {
+impl<C: Collector> Observed<C> {
     fn discard(&mut self, reason: &str) {
         let facts = &mut self.facts;
         facts.unread =
             facts.subject.partitions.iter().map(|partition| unread(*partition, None, reason)).collect();
-        (facts.replicas, facts.keys, self.collectors) = (Vec::new(), KeyFacts::default(), Vec::new());
+        facts.replicas.clear();
+        facts.keys = KeyFacts::default();
+        self.collectors.clear();
+        self.paused.clear();
     }
 }

@@ -1,201 +1,219 @@
-//! What the threads of a scan share: memory for keys, the byte rate, and the progress made.
+//! What a command may take of the machine and of the brokers, and how much of that is in use.
+//!
+//! Memory is held by reads that are under way, or *kept* by their results. Results that can be done without may keep
+//! half of it. Reads have the rest, and a replica whose keys need more is read in shares. So under
+//! `--memory-limit 64MiB` there are 16 MiB for the program, 16 MiB for one thread's responses, and 32 MiB to divide.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex, PoisonError};
 
-use super::rate::{self, Account};
-use super::{ScanError, ScanOptions, lookahead};
-use crate::Millis;
-use crate::keys::index;
-use crate::source::Source;
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
+use super::{ScanError, lookahead};
+use crate::keys::{KeyIndex, index};
+use crate::source::{Metered, Progress, Source};
+use crate::{Error, ErrorKind, Result, text};
+
+const SMALLEST_LIMIT: u64 = 64 << 20;
+/// For a system that does not say what it has.
+const FALLBACK_LIMIT: u64 = 1 << 30;
+/// The program itself, its connections and its reports.
+const FIXED_BYTES: u64 = 16 << 20;
+/// Two responses, what they inflate to, and what an index grows by between two checks of its size.
+const BYTES_A_THREAD: u64 = 16 << 20;
+/// More would gain little against the broker.
+const MOST_THREADS: usize = 8;
 /// Large enough to hide a round trip, and small enough for two a thread.
 const LARGEST_RESPONSE: usize = 4 << 20;
-const SMALLEST_RESPONSE: usize = 64 << 10;
+const SMALLEST_RESPONSE: usize = 16 << 10;
 
-/// For another thread to watch. Offsets are all that is known beforehand, so they measure the way.
-#[derive(Debug, Default)]
-pub(crate) struct Progress {
-    pub total_offsets: AtomicU64,
-    pub read_offsets: AtomicU64,
-    pub fetched_bytes: AtomicU64,
-    /// Set it to end the scan early, with every unfinished replica unread.
-    pub cancelled: AtomicBool,
-    /// What is going on, when it is not reading.
-    activity: Mutex<String>,
+#[derive(Debug, thiserror::Error)]
+#[error("a memory limit of {} leaves no room for keys\nGive {} or more.", text::size(*.0), text::size(SMALLEST_LIMIT))]
+struct TooSmall(u64);
+
+/// Its clones draw on the same memory.
+#[derive(Debug, Clone)]
+pub(crate) struct ScanOptions {
+    /// With 1 a scan runs on the caller's thread alone, in a fixed order.
+    pub threads: usize,
+    /// Bytes for key indexes, collectors and their results.
+    pub key_memory: usize,
+    /// The source from [`Self::meter`] enforces it.
+    pub bytes_per_second: Option<u64>,
+    pub progress: Arc<Progress>,
+    pub in_use: InUse,
 }
 
-impl Progress {
-    pub fn activity(&self) -> String {
-        self.activity.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
-    pub fn set_activity(&self, activity: String) {
-        *self.activity.lock().unwrap_or_else(PoisonError::into_inner) = activity;
-    }
-
-    pub fn is_cancelled(&self) -> bool {
-        self.cancelled.load(Relaxed)
-    }
+#[derive(Debug, Clone, Default)]
+pub(crate) struct InUse {
+    held: Arc<AtomicUsize>,
+    kept: Arc<AtomicUsize>,
+    threads: Arc<AtomicUsize>,
+    connections: Arc<AtomicUsize>,
 }
 
-pub(super) struct Budget {
-    /// Under a rate limit, small enough that the threads' responses together are half a second's worth.
-    pub response_bytes: usize,
-    key_memory: usize,
-    held: AtomicUsize,
-    free_lanes: AtomicUsize,
-    threads: usize,
-    busy_threads: AtomicUsize,
-    account: Option<Account>,
-    deadline: Option<Millis>,
-    progress: Arc<Progress>,
-}
-
-impl Budget {
-    pub fn new(options: &ScanOptions) -> Self {
-        let burst =
-            options.bytes_per_second.and_then(|rate| usize::try_from(rate / 2).ok()).unwrap_or(usize::MAX);
+impl Default for ScanOptions {
+    fn default() -> Self {
         Self {
-            response_bytes: (burst / options.threads.max(1)).clamp(SMALLEST_RESPONSE, LARGEST_RESPONSE),
-            key_memory: options.key_memory.min(usize::try_from(index::MOST_MEMORY).unwrap_or(usize::MAX)),
-            held: AtomicUsize::new(0),
-            free_lanes: AtomicUsize::new(lookahead::LANES.min(burst / lookahead::BYTES_A_LANE)),
-            threads: options.threads,
-            busy_threads: AtomicUsize::new(0),
-            account: options.bytes_per_second.map(|rate| Account::new(rate, 1.0)),
-            deadline: options.deadline,
-            progress: Arc::clone(&options.progress),
+            threads: std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS),
+            key_memory: usize::try_from(index::MOST_MEMORY).unwrap_or(usize::MAX),
+            bytes_per_second: None,
+            progress: Arc::default(),
+            in_use: InUse::default(),
         }
     }
+}
 
-    pub fn lease(&self, paid_for: usize) -> Lease<'_> {
-        Lease { budget: self, paid_for, memory: 0, offsets: 0 }
+impl ScanOptions {
+    /// `limit` is on the whole process. Without one it takes half of what the machine or the cgroup has available.
+    pub fn within(limit: Option<u64>) -> Result<Self> {
+        let half_of_machine =
+            || available_memory().map_or(FALLBACK_LIMIT, |bytes| (bytes / 2).max(SMALLEST_LIMIT));
+        let limit = limit.unwrap_or_else(half_of_machine);
+        if limit < SMALLEST_LIMIT {
+            return Err(Error::new(ErrorKind::Input, TooSmall(limit)));
+        }
+        let most = Self::default();
+        let threads = (most.threads as u64).min(limit / 4 / BYTES_A_THREAD);
+        let key_memory = (limit - FIXED_BYTES - threads * BYTES_A_THREAD).min(most.key_memory as u64);
+        Ok(Self { threads: threads as usize, key_memory: key_memory as usize, ..most })
     }
 
-    /// Whatever lanes for reading ahead no other thread is using.
-    pub fn lanes(&self) -> Lanes<'_> {
-        Lanes { budget: self, count: self.free_lanes.swap(0, Relaxed) }
+    /// One of several equal parts, for scans that run side by side.
+    pub fn split(&self, parts: usize) -> Self {
+        // Each part needs a thread, and those beyond the budget's own are paid for out of the keys' memory.
+        let unpaid = parts.saturating_sub(self.threads) * BYTES_A_THREAD as usize;
+        let key_memory = self.key_memory.saturating_sub(unpaid).max(self.key_memory / 2) / parts;
+        Self { threads: (self.threads / parts).max(1), key_memory, in_use: InUse::default(), ..self.clone() }
+    }
+
+    /// Holds every fetch from the source to the rate limit.
+    pub fn meter(&self, source: Arc<dyn Source>) -> Metered {
+        Metered::new(source, self.bytes_per_second, &self.progress)
+    }
+
+    /// How many bytes results may still keep.
+    pub fn room_to_keep(&self) -> usize {
+        (self.key_memory / 2).saturating_sub(self.in_use.kept.load(Relaxed))
+    }
+
+    /// For a result that can be done without. `None` where there is no room for it.
+    pub fn try_keep(&self, bytes: usize) -> Option<Reservation> {
+        let reservation = self.keep(bytes);
+        (self.in_use.kept.load(Relaxed) <= self.key_memory / 2).then_some(reservation)
+    }
+
+    /// For a result that is needed whatever it takes. Reads then have less.
+    pub fn keep(&self, bytes: usize) -> Reservation {
+        Reservation::of(&self.in_use.kept, bytes)
+    }
+
+    /// How many bytes all reads together may hold. Results that are needed never leave them less than a quarter.
+    pub(super) fn room_to_read(&self) -> usize {
+        self.key_memory.saturating_sub(self.in_use.kept.load(Relaxed)).max(self.key_memory / 4)
+    }
+
+    pub(super) fn hold(&self, bytes: usize) -> Reservation {
+        Reservation::of(&self.in_use.held, bytes)
+    }
+
+    pub(super) fn is_overdrawn(&self) -> bool {
+        self.in_use.held.load(Relaxed) > self.room_to_read()
+    }
+
+    /// Under a rate limit, the threads' responses together are a quarter of a second's worth.
+    pub(super) fn response_bytes(&self) -> usize {
+        (self.bytes_in_a_quarter_second() / self.threads.max(1)).clamp(SMALLEST_RESPONSE, LARGEST_RESPONSE)
+    }
+
+    /// Whatever connections for reading ahead no other thread is using. They get another quarter of a second.
+    pub(super) fn take_connections(&self) -> Reservation {
+        let most = lookahead::LANES.min(self.bytes_in_a_quarter_second() / lookahead::BYTES_A_LANE);
+        let counter = Arc::clone(&self.in_use.connections);
+        Reservation { amount: most.saturating_sub(counter.fetch_max(most, Relaxed)), counter }
+    }
+
+    fn bytes_in_a_quarter_second(&self) -> usize {
+        self.bytes_per_second.and_then(|rate| usize::try_from(rate / 4).ok()).unwrap_or(usize::MAX)
     }
 
     /// Counts the calling thread as busy.
-    pub fn core(&self) -> Core<'_> {
-        self.busy_threads.fetch_add(1, Relaxed);
-        Core(self)
+    pub(super) fn take_thread(&self) -> Reservation {
+        Reservation::of(&self.in_use.threads, 1)
     }
 
-    pub fn reason_to_stop(&self, source: &dyn Source) -> Option<ScanError> {
-        let is_late = self.deadline.is_some_and(|deadline| source.now() >= deadline);
-        self.progress
-            .is_cancelled()
-            .then_some(ScanError::Cancelled)
-            .or(is_late.then_some(ScanError::OutOfTime))
+    /// Whether every busy thread could have a second one to decompress for it.
+    pub(super) fn has_spare_threads(&self) -> bool {
+        2 * self.in_use.threads.load(Relaxed) <= self.threads
     }
 
-    pub fn expect(&self, offsets: u64) {
-        self.progress.total_offsets.fetch_add(offsets, Relaxed);
-    }
-
-    /// Waits for as long as these bytes take at the rate limit.
-    pub fn fetched(&self, source: &dyn Source, bytes: u64) {
-        self.progress.fetched_bytes.fetch_add(bytes, Relaxed);
-        if let Some(account) = &self.account {
-            let paid_at = account.charge(bytes, source.now());
-            rate::wait_until(source, paid_at.min(self.deadline.unwrap_or(Millis::MAX)), &self.progress);
+    pub(super) fn reason_to_stop(&self, source: &dyn Source) -> Option<ScanError> {
+        if self.progress.is_cancelled() {
+            return Some(ScanError::Cancelled);
         }
+        self.progress.is_past_deadline(source.now()).then_some(ScanError::OutOfTime)
     }
 }
 
-pub(super) struct Core<'a>(&'a Budget);
+/// A part of the budget, which dropping gives back.
+#[derive(Debug)]
+pub(crate) struct Reservation {
+    counter: Arc<AtomicUsize>,
+    amount: usize,
+}
 
-impl Core<'_> {
-    /// Whether every busy thread could have a helper.
-    pub fn is_another_free(&self) -> bool {
-        2 * self.0.busy_threads.load(Relaxed) <= self.0.threads
+impl Reservation {
+    fn of(counter: &Arc<AtomicUsize>, amount: usize) -> Self {
+        counter.fetch_add(amount, Relaxed);
+        Self { counter: Arc::clone(counter), amount }
+    }
+
+    pub fn amount(&self) -> usize {
+        self.amount
+    }
+
+    pub fn resize(&mut self, amount: usize) {
+        self.counter.fetch_add(amount.wrapping_sub(self.amount), Relaxed);
+        self.amount = amount;
     }
 }
 
-impl Drop for Core<'_> {
+impl Drop for Reservation {
     fn drop(&mut self) {
-        self.0.busy_threads.fetch_sub(1, Relaxed);
+        self.resize(0);
     }
 }
 
-pub(super) struct Lanes<'a> {
-    budget: &'a Budget,
-    pub count: usize,
+/// What a read holds.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Footprint {
+    pub keys: usize,
+    pub other_bytes: usize,
 }
 
-impl Drop for Lanes<'_> {
-    fn drop(&mut self) {
-        self.budget.free_lanes.fetch_add(self.count, Relaxed);
-    }
-}
-
-/// One reading's part of the budget. Dropping it gives the memory back, and takes back the progress.
-pub(super) struct Lease<'a> {
-    budget: &'a Budget,
-    paid_for: usize,
-    memory: usize,
-    offsets: u64,
-}
-
-impl Lease<'_> {
-    pub fn advanced(&mut self, offsets: i64) {
-        self.offsets += offsets as u64;
-        self.budget.progress.read_offsets.fetch_add(offsets as u64, Relaxed);
+impl Footprint {
+    pub fn bytes(self) -> usize {
+        KeyIndex::memory_for(self.keys) + self.other_bytes
     }
 
-    /// Fails when the reading cannot go on with this much memory.
-    pub fn hold(&mut self, memory: usize) -> Result<(), ScanError> {
-        let more = memory.saturating_sub(self.paid_for + self.memory);
-        self.memory += more;
-        match self.budget.held.fetch_add(more, Relaxed) + more {
-            held if more > 0 && held > self.budget.key_memory => {
-                Err(ScanError::OverMemory { memory, offsets: self.offsets })
-            }
-            _ => Ok(()),
-        }
+    pub fn times(self, factor: f64) -> Self {
+        let scale = |amount| (amount as f64 * factor) as usize;
+        Self { keys: scale(self.keys), other_bytes: scale(self.other_bytes) }
     }
 
-    pub fn keep_progress(mut self) {
-        self.offsets = 0;
+    /// The largest multiple of it, up to `most`, that fits in `room` with a little to spare. An index grows in steps,
+    /// so this is found by trying.
+    pub fn factor_to_fit(self, room: usize, most: f64) -> f64 {
+        let mut factors = std::iter::successors(Some(most), |factor| Some(factor * 0.97)).take(400);
+        factors.find(|factor| self.times(factor * 1.05).bytes() <= room).unwrap_or(0.0)
     }
 }
 
-impl Drop for Lease<'_> {
-    fn drop(&mut self) {
-        self.budget.held.fetch_sub(self.memory, Relaxed);
-        self.budget.progress.read_offsets.fetch_sub(self.offsets, Relaxed);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::observe::{CheckOptions, Selection, check};
-    use crate::reference::{Broker, Config, Log};
-    use crate::source::reference::ReferenceSource;
-
-    #[test]
-    fn a_rate_limit_holds_from_the_first_second() {
-        const RATE: u64 = 200_000;
-        let mut log = Log::new(Config::new(Broker::Kafka4_3));
-        (0..300).for_each(|key| _ = log.put(key.to_string(), [0; 10_000]).unwrap());
-        let (size, start, source) = (log.size(), log.now(), ReferenceSource::of("t", log));
-        let scan = ScanOptions { bytes_per_second: Some(RATE), threads: 1, ..ScanOptions::default() };
-        let progress = Arc::clone(&scan.progress);
-        source.before_each_read(move |world| {
-            let allowed = RATE * (world.now() - start + 1) as u64 / 1000;
-            let fetched = progress.fetched_bytes.load(Relaxed);
-            assert!(fetched <= allowed && allowed - fetched < RATE, "{fetched} of {allowed} bytes");
-        });
-        assert_eq!(Budget::new(&scan).response_bytes as u64, RATE / 2);
-
-        let report =
-            check(&source, &Selection::of("t"), &CheckOptions { scan, ..CheckOptions::default() }).unwrap();
-        assert_eq!(report.topics[0].counts.records, 300);
-        assert!((source.now() - start) as u64 >= size * 1000 / RATE);
-    }
+fn available_memory() -> Option<u64> {
+    let ram = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+    let system = System::new_with_specifics(ram).ok()?;
+    // A cgroup's free memory leaves out page cache that it could reclaim, so its total is the better guide.
+    let cgroup = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+    Some(system.available_memory().min(cgroup)).filter(|bytes| *bytes > 0)
 }

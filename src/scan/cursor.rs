@@ -1,4 +1,8 @@
 //! Takes one replica from its log start to its high watermark, past open transactions and damage.
+//!
+//! Below the last stable offset, each response lists the aborted transactions. Beyond it the broker lists none. So with
+//! a transaction open at 100 and the high watermark at 150, the cursor reads up to 100, then looks through 100 to 150
+//! for commit and abort markers, and then reads 100 to 150 again, now knowing what became of each batch.
 
 use super::ScanError;
 use super::chase::Chase;
@@ -42,9 +46,8 @@ enum Phase {
     },
 }
 
-pub(super) struct Cursor<'s> {
-    source: &'s dyn Source,
-    replica: &'s Replica,
+pub(super) struct Cursor {
+    replica: Replica,
     walk: Walk,
     phase: Phase,
     /// The high watermark is the target.
@@ -57,11 +60,10 @@ pub(super) struct Cursor<'s> {
     read_before_gap: Option<Offset>,
 }
 
-impl<'s> Cursor<'s> {
-    pub fn new(source: &'s dyn Source, replica: &'s Replica, bounds: Bounds) -> Self {
+impl Cursor {
+    pub fn new(source: &dyn Source, replica: &Replica, bounds: Bounds) -> Self {
         Self {
-            source,
-            replica,
+            replica: replica.clone(),
             walk: Walk::new(bounds.log_start, source.cluster().software == Software::Redpanda),
             phase: Phase::Stable,
             bounds,
@@ -77,12 +79,12 @@ impl<'s> Cursor<'s> {
     }
 
     /// For a cursor that has not moved yet, when the log start has.
-    pub fn start_again(&mut self, bounds: Bounds) {
+    pub fn start_again(&mut self, source: &dyn Source, bounds: Bounds) {
         *self = match self.chase {
-            Some(_) => Self::new(self.source, self.replica, bounds),
+            Some(_) => Self::new(source, &self.replica, bounds),
             None => {
                 let high_watermark = self.bounds.high_watermark.max(bounds.log_start);
-                Self::new(self.source, self.replica, Bounds { high_watermark, ..bounds }).with_fixed_end()
+                Self::new(source, &self.replica, Bounds { high_watermark, ..bounds }).with_fixed_end()
             }
         };
     }
@@ -98,7 +100,17 @@ impl<'s> Cursor<'s> {
         Ok(())
     }
 
-    fn has_counted_undecided(&self) -> bool {
+    /// For a cursor that is done, and has counted nothing as undecided.
+    pub fn resume(&mut self, bounds: Bounds) {
+        self.phase = Phase::Stable;
+        self.chase = Some(Chase::new(self.walk.position, bounds.high_watermark));
+        self.bounds = bounds;
+        self.read_before_gap = None;
+        // The pause counts as a response, since the cleaner may have run in it.
+        self.responses += 1;
+    }
+
+    pub fn has_counted_undecided(&self) -> bool {
         matches!(self.phase, Phase::Unstable { from, .. } if self.walk.position > from)
     }
 
@@ -137,7 +149,11 @@ impl<'s> Cursor<'s> {
         if matches!(self.phase, Phase::Stable) { Isolation::Committed } else { Isolation::Uncommitted }
     }
 
-    pub fn advance<'a>(&mut self, chunk: &'a Chunk) -> Result<Vec<Event<'a>>, ScanError> {
+    pub fn advance<'a>(
+        &mut self,
+        source: &dyn Source,
+        chunk: &'a Chunk,
+    ) -> Result<Vec<Event<'a>>, ScanError> {
         let before = self.walk.position;
         self.bounds.last_stable = chunk.bounds.last_stable;
         // The transaction has ended, so the broker's own list serves again, and the cleaner may remove markers.
@@ -147,11 +163,14 @@ impl<'s> Cursor<'s> {
             return Ok(Vec::new());
         }
         let limit = if is_stable { chunk.bounds.last_stable } else { self.bounds.high_watermark };
-        let (source, replica, walk) = (self.source, self.replica, self.lead_mut());
+        let walk = match &mut self.phase {
+            Phase::Scouting { scout, .. } => scout,
+            _ => &mut self.walk,
+        };
         let mut steps = Vec::new();
         let mut walked = walk.advance(chunk, limit, &mut steps);
         if chunk.bytes.is_empty() && chunk.first && walk.position < limit {
-            match spot_checks::explain_silence(source, replica, walk.position..limit)? {
+            match spot_checks::explain_silence(source, &self.replica, walk.position..limit)? {
                 Silence::Gap(proof) => {
                     walk.skip_to(limit);
                     steps.push(Step::Gap { end: limit, proof });
@@ -171,7 +190,7 @@ impl<'s> Cursor<'s> {
             return Err(ScanError::Outrun);
         }
         match walked {
-            Err(error) => events.extend(self.skip_damage(Some(error))?),
+            Err(error) => events.extend(self.skip_damage(source, Some(error))?),
             Ok(_) if self.lead().stalls > MOST_STALLS => {
                 return Err(SourceError::Unanswered(self.lead().position).into());
             }
@@ -180,26 +199,27 @@ impl<'s> Cursor<'s> {
         Ok(events)
     }
 
-    fn lead_mut(&mut self) -> &mut Walk {
-        match &mut self.phase {
-            Phase::Scouting { scout, .. } => scout,
-            _ => &mut self.walk,
-        }
-    }
-
     /// Goes on after the damage at the current position. The scout leaves reporting it to the main walk.
-    pub fn skip_damage(&mut self, error: Option<BatchError>) -> Result<Option<Event<'static>>, ScanError> {
+    pub fn skip_damage(
+        &mut self,
+        source: &dyn Source,
+        error: Option<BatchError>,
+    ) -> Result<Option<Event<'static>>, ScanError> {
         let (offset, end) = (self.lead().position, self.bounds.high_watermark);
         let mut damage = None;
         if offset < end {
             self.damaged += 1;
             let resumed_at = match self.damaged {
-                ..=MOST_DAMAGE => spot_checks::first_readable(self.source, self.replica, offset, end)?,
+                ..=MOST_DAMAGE => spot_checks::first_readable(source, &self.replica, offset, end)?,
                 _ => end,
             };
-            self.lead_mut().skip_to(resumed_at);
-            let is_scouting = matches!(self.phase, Phase::Scouting { .. });
-            damage = (!is_scouting).then_some(Event::Damage(Damage { offset, resumed_at, error }));
+            match &mut self.phase {
+                Phase::Scouting { scout, .. } => scout.skip_to(resumed_at),
+                _ => {
+                    self.walk.skip_to(resumed_at);
+                    damage = Some(Event::Damage(Damage { offset, resumed_at, error }));
+                }
+            }
         }
         self.change_phase();
         Ok(damage)

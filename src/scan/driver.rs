@@ -1,13 +1,12 @@
 //! Reads a group of one broker's replicas with shared fetches, each sent before the last is parsed.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::budget::{Budget, Lease};
 use super::inflating::Inflating;
 use super::lookahead::{Lookahead, Want};
 use super::reading::{Finished, Reading};
-use super::{Collector, ScanError, missed_delete, spot_checks};
-use crate::keys::KeyIndex;
+use super::{Collector, ScanError, ScanOptions, missed_delete, spot_checks};
 use crate::model::{Software, Visibility};
 use crate::source::{Chunk, Fetch, Isolation, Pending, Source, SourceResult};
 
@@ -15,129 +14,117 @@ const STALL_PAUSE: Duration = Duration::from_millis(125);
 /// A broker that had nothing ready is asked again this often before there is a pause between fetches.
 const PROMPT_STALLS: u32 = 3;
 
-pub(super) type Outcome<O> = Result<Finished<O>, ScanError>;
-
-pub(super) struct Driver<'j> {
-    pub source: &'j dyn Source,
-    pub budget: &'j Budget,
+#[derive(Clone, Copy)]
+pub(super) struct Driver<'a> {
+    pub source: &'a dyn Source,
+    pub budget: &'a ScanOptions,
 }
 
-struct Slot<'j, O> {
-    reading: Reading<'j, O>,
-    lease: Lease<'j>,
-}
-
-impl<'j> Driver<'j> {
-    /// One outcome for each reading, in order.
-    pub fn read<O: Collector>(&self, readings: Vec<Reading<'j, O>>) -> Vec<Outcome<O>> {
-        let mut outcomes = self.drive(readings, |Slot { mut reading, lease }| {
-            if let Some(below) = missed_delete::in_doubt_below(&reading, self.source.now()) {
-                reading = missed_delete::rule_out(self, reading, below)?;
-            }
-            lease.keep_progress();
-            Ok(reading.finish())
-        });
-        mark_swaps(self.source, &mut outcomes);
-        outcomes
+impl Driver<'_> {
+    /// One result for each reading, in order.
+    pub fn read<C: Collector>(&self, readings: Vec<Reading<C>>) -> Vec<Result<Finished<C>, ScanError>> {
+        let mut results =
+            self.drive(readings, |reading| Ok(missed_delete::rule_out(self, reading)?.finish(self.budget)));
+        note_passes(self.source, &mut results);
+        results
     }
 
     /// Takes one reading to its target, and no further step.
-    pub fn read_to_end<'r, O: Collector>(&self, reading: Reading<'r, O>) -> Result<Reading<'r, O>, ScanError>
-    where
-        'j: 'r,
-    {
-        let driver = Driver { source: self.source, budget: self.budget };
-        driver.drive(vec![reading], |slot| Ok(slot.reading)).pop().unwrap_or(Err(ScanError::Cancelled))
+    pub fn read_to_end<C: Collector>(&self, reading: Reading<C>) -> Result<Reading<C>, ScanError> {
+        self.drive(vec![reading], Ok).pop().unwrap_or(Err(ScanError::Cancelled))
     }
 
     /// Calls `at_end` as soon as a reading is done, so that its memory is free for the others.
-    fn drive<O: Collector, T>(
+    fn drive<C: Collector, T>(
         &self,
-        readings: Vec<Reading<'j, O>>,
-        at_end: impl Fn(Slot<'j, O>) -> Result<T, ScanError>,
+        readings: Vec<Reading<C>>,
+        at_end: impl Fn(Reading<C>) -> Result<T, ScanError>,
     ) -> Vec<Result<T, ScanError>> {
         let Self { source, budget } = *self;
-        // A reading that goes on has paid for the keys that it holds already.
-        let start =
-            |reading: Reading<'j, O>| Some(Slot { lease: budget.lease(key_memory(&reading)), reading });
-        let mut slots: Vec<_> = readings.into_iter().map(start).collect();
-        let mut outcomes: Vec<_> = slots.iter().map(|_| None).collect();
+        if let Some(reason) = budget.reason_to_stop(source) {
+            return readings.iter().map(|_| Err(reason.clone())).collect();
+        }
+        let mut readings: Vec<_> = readings.into_iter().map(Some).collect();
+        let mut results: Vec<_> = readings.iter().map(|_| None).collect();
         let mut inflating = Inflating::default();
-        let core = budget.core();
         let mut lookahead = Lookahead::default();
+        let _busy = budget.take_thread();
 
-        let mut in_flight = send(source, budget, &mut lookahead, &slots);
+        let mut in_flight = send(source, budget, &mut lookahead, &readings);
         while let Some(InFlight { asked, pending, was_ready }) = in_flight {
             let responses = pending();
             let (mut parsed_later, mut spans) = (Vec::new(), Vec::new());
+            let stop = budget.reason_to_stop(source);
             for (i, response) in asked.into_iter().zip(&responses) {
-                let Some(slot) = &mut slots[i] else { continue };
-                let before = slot.reading.cursor.position();
-                match slot.reading.advance(source, response) {
-                    Ok(events) => {
-                        let offsets = (slot.reading.cursor.position() - before).max(0);
-                        slot.lease.advanced(offsets);
-                        spans.extend(response.iter().map(|chunk| (i, offsets, chunk)));
-                        parsed_later.push((i, events));
-                    }
-                    Err(scan_error) => (outcomes[i], slots[i]) = (Some(Err(scan_error)), None),
-                }
+                let Some(reading) = &mut readings[i] else { continue };
+                let before = reading.offsets_read();
+                let events = reading.advance(source, response);
+                let offsets = reading.offsets_read() - before;
+                budget.progress.read_offsets.fetch_add(offsets, Relaxed);
+                spans.extend(response.iter().map(|chunk| (i, offsets as i64, chunk)));
+                let stop = stop.clone().filter(|_| !reading.cursor.is_done());
+                parsed_later.push((i, stop.map_or(events, Err)));
+            }
+            for (i, _) in parsed_later.iter().filter(|(_, events)| events.is_err()) {
+                self.abandon(readings[*i].take());
             }
             if !was_ready {
                 let bytes = responses.iter().flatten().map(|chunk| chunk.bytes.len() as u64).sum();
-                budget.fetched(source, bytes);
+                budget.progress.fetched_bytes.fetch_add(bytes, Relaxed);
                 lookahead.missed(spans);
             }
-            if let Some(reason) = budget.reason_to_stop(source) {
-                for (slot, outcome) in slots.iter_mut().zip(&mut outcomes) {
-                    if slot.take_if(|slot| !slot.reading.cursor.is_done()).is_some() {
-                        *outcome = Some(Err(reason.clone()));
+            in_flight = send(source, budget, &mut lookahead, &readings);
+            for (i, events) in parsed_later {
+                let is_done = events.and_then(|events| {
+                    let reading = readings[i].as_mut().ok_or(ScanError::Cancelled)?;
+                    reading.take(&events, &mut inflating, budget).map(|()| reading.cursor.is_done())
+                });
+                match is_done {
+                    Ok(false) => {}
+                    Ok(true) => results[i] = readings[i].take().map(&at_end),
+                    Err(error) => {
+                        self.abandon(readings[i].take());
+                        results[i] = Some(Err(error));
                     }
                 }
             }
-            in_flight = send(source, budget, &mut lookahead, &slots);
-            for (i, events) in parsed_later {
-                let Some(slot) = &mut slots[i] else { continue };
-                slot.reading.take(&events, &mut inflating, core.is_another_free());
-                if slot.reading.cursor.is_done() {
-                    outcomes[i] = slots[i].take().map(&at_end);
-                } else if let Err(scan_error) = slot.lease.hold(key_memory(&slot.reading)) {
-                    (outcomes[i], slots[i]) = (Some(Err(scan_error)), None);
-                }
-            }
         }
-        // What is left had nothing to read.
-        slots.into_iter().zip(outcomes).filter_map(|(slot, outcome)| outcome.or(slot.map(&at_end))).collect()
+        // The readings that are left had nothing to read.
+        readings.into_iter().zip(results).filter_map(|(left, result)| result.or(left.map(&at_end))).collect()
+    }
+
+    /// What it has read will have to be read again.
+    fn abandon<C: Collector>(&self, reading: Option<Reading<C>>) {
+        self.budget
+            .progress
+            .total_offsets
+            .fetch_add(reading.map_or(0, |reading| reading.offsets_read()), Relaxed);
     }
 }
 
-fn key_memory<O>(reading: &Reading<'_, O>) -> usize {
-    KeyIndex::memory_for(reading.tally.index().len())
-}
-
 struct InFlight {
-    /// The slot of each response.
+    /// For each response, the number of its reading.
     asked: Vec<usize>,
     pending: Pending<Vec<SourceResult<Chunk>>>,
-    /// It was fetched ahead, and has been paid for.
+    /// It was fetched ahead, and its bytes have been counted.
     was_ready: bool,
 }
 
 /// A request has one isolation level, so readings at the other wait their turn.
-fn send<O>(
+fn send<C>(
     source: &dyn Source,
-    budget: &Budget,
+    budget: &ScanOptions,
     lookahead: &mut Lookahead,
-    slots: &[Option<Slot<'_, O>>],
+    readings: &[Option<Reading<C>>],
 ) -> Option<InFlight> {
-    let readings = slots.iter().enumerate().filter_map(|(i, slot)| Some((i, &slot.as_ref()?.reading)));
+    let readings = readings.iter().enumerate().filter_map(|(i, reading)| Some((i, reading.as_ref()?)));
     let mut unfinished: Vec<_> = readings.filter(|(_, reading)| !reading.cursor.is_done()).collect();
     let isolation = unfinished.first()?.1.cursor.isolation();
     unfinished.retain(|(_, reading)| reading.cursor.isolation() == isolation);
 
     if isolation == Isolation::Committed && source.cluster().visibility == Visibility::Batches {
-        let wants = unfinished.iter().map(|&(slot, Reading { job, cursor, .. })| Want {
-            slot,
+        let wants = unfinished.iter().map(|&(reading, Reading { job, cursor, .. })| Want {
+            reading,
             replica: &job.replica,
             offset: cursor.lead().next_offset(),
             end: cursor.bounds().last_stable,
@@ -155,7 +142,7 @@ fn send<O>(
         source.sleep(STALL_PAUSE);
     }
     // A batch that fills a response by itself would leave every segment end in doubt.
-    let bytes = walks().map(|walk| walk.largest_batch * 2).fold(budget.response_bytes, usize::max);
+    let bytes = walks().map(|walk| walk.largest_batch * 2).fold(budget.response_bytes(), usize::max);
     let positions =
         unfinished.iter().map(|(_, r)| (r.job.replica.clone(), r.cursor.lead().next_offset())).collect();
     // Kafka passes on what a partition leaves of the budget. Redpanda charges each its whole cap beforehand.
@@ -165,14 +152,13 @@ fn send<O>(
     Some(InFlight { asked: unfinished.iter().map(|(i, _)| *i).collect(), pending, was_ready: false })
 }
 
-/// A pass that ran between two responses has taken the first witness with it.
-fn mark_swaps<O>(source: &dyn Source, outcomes: &mut [Outcome<O>]) {
-    let in_doubt = outcomes.iter_mut().flatten().filter(|read| !read.saw_one_moment);
-    let in_doubt: Vec<_> =
-        in_doubt.filter_map(|read| Some((read.facts.witness()?, &mut read.facts))).collect();
-    let witnesses: Vec<_> =
-        in_doubt.iter().map(|(witness, facts)| (facts.replica.clone(), *witness)).collect();
-    for ((_, facts), there) in in_doubt.into_iter().zip(spot_checks::still_there(source, &witnesses)) {
-        facts.cleaned_meanwhile = matches!(there, Ok(false));
+/// A pass of the cleaner between two responses has removed the first witness.
+fn note_passes<C: Collector>(source: &dyn Source, results: &mut [Result<Finished<C>, ScanError>]) {
+    let in_doubt =
+        results.iter_mut().flatten().filter(|read| !read.saw_one_moment).map(|read| &mut read.scanned.facts);
+    let (witnesses, in_doubt): (Vec<_>, Vec<_>) =
+        in_doubt.filter_map(|facts| Some(((facts.replica.clone(), facts.witness()?), facts))).unzip();
+    for (facts, is_there) in in_doubt.into_iter().zip(spot_checks::still_there(source, &witnesses)) {
+        facts.cleaned_meanwhile = matches!(is_there, Ok(false));
     }
 }

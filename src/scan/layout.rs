@@ -19,7 +19,7 @@ pub(super) struct Layout {
     pub broker_clock: Option<Millis>,
     pub coverage: Coverage,
     pub missing: MissingOffsets,
-    stable_at_start: Offset,
+    pub stable_at_start: Offset,
     /// The offsets that are missing since the last batch.
     gap: u64,
     at_boundary: bool,

@@ -8,8 +8,9 @@
 //! a gap raises the target to its own response's high watermark, and the other two look again after the read.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::budget::Budget;
+use super::ScanOptions;
 use crate::Offset;
 use crate::kafka::batch;
 use crate::model::Replica;
@@ -28,7 +29,7 @@ const LEAST_ROUNDS_LEFT: i64 = 16;
 
 /// What one reading needs next.
 pub(super) struct Want<'a> {
-    pub slot: usize,
+    pub reading: usize,
     pub replica: &'a Replica,
     pub offset: Offset,
     pub end: Offset,
@@ -36,7 +37,7 @@ pub(super) struct Want<'a> {
 
 #[derive(Default)]
 pub(super) struct Lookahead {
-    /// By slot, and by the offset that was asked for.
+    /// By reading, and by the offset that was asked for.
     ready: HashMap<usize, BTreeMap<Offset, Chunk>>,
     /// The responses since the last window was planned.
     sample: Sample,
@@ -48,7 +49,7 @@ pub(super) struct Lookahead {
 struct Sample {
     rounds: u64,
     bytes: usize,
-    /// By slot: the responses that held something, and the offsets that they spanned.
+    /// By reading: the responses that held something, and the offsets that they spanned.
     spans: HashMap<usize, (i64, i64)>,
 }
 
@@ -57,39 +58,44 @@ type Lane<'a> = Vec<Want<'a>>;
 
 impl Lookahead {
     /// The responses that are ready, if need be after fetching a window of them. Empty when the caller must fetch.
-    pub fn take(&mut self, source: &dyn Source, budget: &Budget, wants: &[Want<'_>]) -> Vec<(usize, Chunk)> {
+    pub fn take(
+        &mut self,
+        source: &dyn Source,
+        budget: &ScanOptions,
+        wants: &[Want<'_>],
+    ) -> Vec<(usize, Chunk)> {
         let ready = self.take_ready(wants);
         let is_idle = self.ready.is_empty() && self.sample.rounds >= SAMPLE_ROUNDS;
         if !ready.is_empty() || !(is_idle || self.misses >= SAMPLE_ROUNDS) {
             return ready;
         }
-        let lanes = budget.lanes();
-        let plan = self.plan(wants, lanes.count);
+        let lanes = budget.take_connections();
+        let plan = self.plan(wants, lanes.amount());
         // Segments change in size along a log, so each decision rests on a fresh sample.
         (self.sample, self.misses) = Default::default();
         if let Some((plan, response_bytes)) = plan {
             self.ready.clear();
-            self.fill(source, budget, plan, response_bytes, lanes.count * BYTES_A_LANE);
+            self.fill(source, budget, plan, response_bytes, lanes.amount() * BYTES_A_LANE);
         }
         self.take_ready(wants)
     }
 
-    /// Notes a response to the walk's own fetch: for each slot, its chunk and how many offsets that brought.
+    /// Notes a response to the walk's own fetch: for each reading, its chunk and how many offsets that brought.
     pub fn missed(&mut self, spans: Vec<(usize, Offset, &Chunk)>) {
         self.misses += 1;
         self.sample.rounds += 1;
-        spans.into_iter().for_each(|(slot, offsets, chunk)| self.sample.add(slot, offsets, chunk));
+        spans.into_iter().for_each(|(reading, offsets, chunk)| self.sample.add(reading, offsets, chunk));
     }
 
     fn take_ready(&mut self, wants: &[Want<'_>]) -> Vec<(usize, Chunk)> {
         let (mut taken, mut kept) = (Vec::new(), HashMap::new());
         for want in wants {
-            let Some(mut ahead) = self.ready.get_mut(&want.slot).map(|all| all.split_off(&want.offset))
+            let Some(mut ahead) = self.ready.get_mut(&want.reading).map(|all| all.split_off(&want.offset))
             else {
                 continue;
             };
-            taken.extend(ahead.remove(&want.offset).map(|chunk| (want.slot, chunk)));
-            kept.extend((!ahead.is_empty()).then_some((want.slot, ahead)));
+            taken.extend(ahead.remove(&want.offset).map(|chunk| (want.reading, chunk)));
+            kept.extend((!ahead.is_empty()).then_some((want.reading, ahead)));
         }
         self.ready = kept;
         taken
@@ -101,7 +107,7 @@ impl Lookahead {
             (lanes * BYTES_A_LANE, (self.sample.bytes / self.sample.rounds.max(1) as usize).max(1));
         let lanes = lanes.min(room / round_bytes / LEAST_RESPONSES_A_LANE);
         let pace = |want: &Want<'_>| {
-            self.sample.spans.get(&want.slot).map(|(responses, offsets)| offsets / responses)
+            self.sample.spans.get(&want.reading).map(|(responses, offsets)| offsets / responses)
         };
         let rounds_left =
             wants.iter().filter_map(|want| Some((want.end - want.offset) / pace(want)?)).max()?;
@@ -122,7 +128,14 @@ impl Lookahead {
         Some((plan.collect(), room / lanes))
     }
 
-    fn fill(&mut self, source: &dyn Source, budget: &Budget, plan: Vec<Lane<'_>>, bytes: usize, room: usize) {
+    fn fill(
+        &mut self,
+        source: &dyn Source,
+        budget: &ScanOptions,
+        plan: Vec<Lane<'_>>,
+        bytes: usize,
+        room: usize,
+    ) {
         let send = |lane: &Lane<'_>| -> Pending<Vec<SourceResult<Chunk>>> {
             let positions = lane.iter().map(|want| (want.replica.clone(), want.offset)).collect();
             source.fetch(Fetch {
@@ -142,31 +155,32 @@ impl Lookahead {
                 .filter_map(|(want, chunk)| self.keep(want, chunk.ok()?))
                 .collect();
             self.sample.rounds += 1;
-            budget.fetched(source, (self.sample.bytes - before) as u64);
+            budget.progress.fetched_bytes.fetch_add((self.sample.bytes - before) as u64, Relaxed);
             if !lane.is_empty() && self.sample.bytes < room && budget.reason_to_stop(source).is_none() {
                 under_way.push_back((send(&lane), lane));
             }
         }
     }
 
-    /// Gives what is left of the stretch. Anything odd ends it, and is the walk's to meet and judge.
+    /// Gives what is left of the stretch. An empty or damaged response ends the stretch, and the walk then
+    /// fetches those offsets itself.
     fn keep<'a>(&mut self, want: Want<'a>, chunk: Chunk) -> Option<Want<'a>> {
         let Some(last) = batch::batches(&chunk.bytes).last().map(|batch| batch.last_offset) else {
             return (!chunk.first).then_some(want);
         };
         let offset = last.checked_add(1).filter(|next| *next > want.offset)?;
-        self.sample.add(want.slot, offset - want.offset, &chunk);
-        self.ready.entry(want.slot).or_default().insert(want.offset, chunk);
+        self.sample.add(want.reading, offset - want.offset, &chunk);
+        self.ready.entry(want.reading).or_default().insert(want.offset, chunk);
         (offset < want.end).then_some(Want { offset, ..want })
     }
 }
 
 impl Sample {
-    fn add(&mut self, slot: usize, offsets: Offset, chunk: &Chunk) {
+    fn add(&mut self, reading: usize, offsets: Offset, chunk: &Chunk) {
         self.bytes += chunk.bytes.len();
         // A source that names segments reads files, where a fetch costs no round trip.
         if offsets > 0 && chunk.segment_base.is_none() {
-            let (responses, spanned) = self.spans.entry(slot).or_default();
+            let (responses, spanned) = self.spans.entry(reading).or_default();
             (*responses, *spanned) = (*responses + 1, spanned.saturating_add(offsets));
         }
     }
@@ -211,13 +225,7 @@ mod tests {
     /// The facts, and how many bytes were fetched in vain.
     fn read(source: &ReferenceSource) -> (Vec<ReplicaFacts>, u64) {
         let topic = source.describe(&["t".into()]).remove(0).unwrap();
-        let job = |partition| Job {
-            replica: topic.replica(partition, 1),
-            follows_leader: true,
-            delete_retention: None,
-            stale_after: None,
-            many_keys: None,
-        };
+        let job = |partition| Job::of_leader(topic.replica(partition, 1));
         let (jobs, options): (Vec<_>, _) =
             (topic.partitions.iter().map(job).collect(), ScanOptions::default());
         let facts: Vec<_> =

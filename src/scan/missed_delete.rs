@@ -8,35 +8,31 @@
 use super::driver::Driver;
 use super::reading::Reading;
 use super::{Collector, ScanError, ScannedRecord};
+use crate::Millis;
 use crate::keys::KeyIndex;
 use crate::model::Bounds;
-use crate::{Millis, Offset};
 
 /// For clocks that disagree.
 const RETENTION_SLACK: Millis = 250;
 
-/// The offset below which a value may have lost its tombstone unseen, if there is one.
-pub(super) fn in_doubt_below<O: Collector>(reading: &Reading<'_, O>, now: Millis) -> Option<Offset> {
-    let took = now - reading.tally.started_at() + RETENTION_SLACK;
-    let outlasted = reading.job.delete_retention.is_some_and(|retention| took >= retention);
-    reading.cursor.read_before_gap().filter(|_| outlasted && O::INDEXES_KEYS)
-}
+/// Gives the reading back, perhaps with more of the log in it.
+pub(super) fn rule_out<C: Collector>(
+    driver: &Driver<'_>,
+    mut reading: Reading<C>,
+) -> Result<Reading<C>, ScanError> {
+    let (source, job, index) = (driver.source, &reading.job, reading.tally.index());
+    let took = source.now() - reading.caught_up_at + RETENTION_SLACK;
+    let outlasted = C::INDEXES_KEYS && job.delete_retention.is_some_and(|retention| took >= retention);
+    let Some(below) = reading.cursor.read_before_gap().filter(|_| outlasted) else { return Ok(reading) };
 
-/// Settles the doubt, and gives the reading back, perhaps with more of the log in it.
-pub(super) fn rule_out<'j, O: Collector>(
-    driver: &Driver<'j>,
-    mut reading: Reading<'j, O>,
-    below: Offset,
-) -> Result<Reading<'j, O>, ScanError> {
-    let (source, job, index) = (driver.source, reading.job, reading.tally.index());
     let bounds = Bounds { high_watermark: below, ..reading.cursor.bounds() };
     let survivors = Survivors { index, is_there: vec![false; index.len()] };
-    let mut again = Reading::new(source, job, bounds, index.share(), survivors);
+    let mut again = Reading::new(driver, job, bounds, index.share(), survivors);
     again.cursor = again.cursor.with_fixed_end();
-    let again = driver.read_to_end(again)?.finish();
+    let again = driver.read_to_end(again)?;
 
     // Retention takes a record with no tombstone, and what is below the log start now is no longer in question.
-    let in_question = again.facts.bounds.log_start..below;
+    let in_question = again.cursor.bounds().log_start..below;
     let mut has_gone = again.collector.is_there;
     for ((_, latest), gone) in index.iter().zip(&mut has_gone) {
         *gone = !*gone && latest.is_live() && in_question.contains(&latest.offset);
@@ -44,11 +40,12 @@ pub(super) fn rule_out<'j, O: Collector>(
     if !has_gone.contains(&true) {
         return Ok(reading);
     }
-    reading.cursor.extend_to(source.bounds_of(&job.replica)?)?;
+    let present = source.bounds_of(&job.replica)?;
+    reading.cursor.extend_to(present)?;
     let reading = driver.read_to_end(reading)?;
     let mut keys = reading.tally.index().iter().map(|(_, latest)| latest.offset).zip(&has_gone);
     if keys.any(|(offset, gone)| *gone && offset < below) {
-        return Err(ScanError::MissedDelete { took: source.now() - reading.tally.started_at() });
+        return Err(ScanError::MissedDelete { took: source.now() - reading.caught_up_at });
     }
     drop(keys);
     Ok(reading)
@@ -62,7 +59,13 @@ struct Survivors<'a> {
 }
 
 impl Collector for Survivors<'_> {
+    type Output = ();
+
     const INDEXES_KEYS: bool = false;
+
+    fn finish(&mut self, _: &KeyIndex) {}
+
+    fn merge((): &mut (), (): ()) {}
 
     fn record(&mut self, seen: &ScannedRecord<'_>) {
         if let Some(number) = self.index.find(seen.hash) {

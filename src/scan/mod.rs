@@ -1,49 +1,47 @@
-//! One pass over a replica's batches to its [`ReplicaFacts`]. It knows nothing of brokers' rules or of output.
+//! Reads a replica's batches into its [`ReplicaFacts`]. It knows nothing of brokers' rules or of output.
 //!
-//! A scan is no snapshot: the cleaner, writers and leader elections go on beside it. Each replica is read from
-//! one broker under one topic id and leader epoch, and read again when a race may have spoilt the result.
+//! The cleaner, writers and leader elections go on while a replica is read. Each is read from one broker under one
+//! topic id and leader epoch, and read again when a race may have spoilt the result.
 
+mod attempt;
 mod budget;
 mod chase;
+mod collector;
 mod cursor;
 mod driver;
 mod inflating;
 mod layout;
 mod lookahead;
-pub(crate) mod memory;
 mod missed_delete;
-pub(crate) mod rate;
 mod reading;
-mod round;
 mod spot_checks;
 mod summaries;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod transactions;
 mod walk;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use self::budget::Progress;
+pub(crate) use self::budget::{Footprint, Reservation, ScanOptions};
+pub(crate) use self::collector::{Collector, ScannedRecord};
+pub(crate) use self::reading::Paused;
 pub(crate) use self::spot_checks::{key_at, record_at, still_there, still_there_in};
 pub(crate) use self::transactions::TxnState;
-
 use crate::Millis;
-use crate::kafka::batch::Record;
-use crate::keys::{KeyHash, KeyIndex, Latest};
 use crate::model::{Replica, ReplicaFacts, Topic};
+pub(crate) use crate::source::Progress;
 use crate::source::{Source, SourceError};
 
 /// With the pauses between them, attempts outlast an ordinary leader election.
 const ATTEMPTS: u32 = 7;
 const FIRST_PAUSE: Duration = Duration::from_millis(125);
-/// A swap leaves every key's state right, so it is worth only a few more reads.
-const ATTEMPTS_AFTER_SWAP: u32 = 3;
+/// A pass during a read leaves every key's state right, and only the segments in doubt. That is worth fewer reads.
+const ATTEMPTS_AFTER_A_PASS: u32 = 3;
 /// A read that missed a delete is tried again only if it took less than this. A long one would miss the next.
 const LONGEST_REPEATED_READ: Millis = 5_000;
-/// More would gain little against the broker, and each thread holds two responses.
-const MOST_THREADS: usize = 8;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Job {
@@ -57,107 +55,31 @@ pub(crate) struct Job {
     pub stale_after: Option<Millis>,
     /// With more keys than this, they are also counted by segment.
     pub many_keys: Option<u64>,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct ScanOptions {
-    /// With 1 the scan runs on the caller's thread alone, in a fixed order.
-    pub threads: usize,
-    /// Bytes for key indexes. A replica that needs more is read several times.
-    pub key_memory: usize,
-    pub bytes_per_second: Option<u64>,
-    /// A replica that is not read by then stays unread.
-    pub deadline: Option<Millis>,
     /// Whether to test if the last segment is the active one, which takes some 300 ms.
-    pub find_active: bool,
-    pub progress: Arc<Progress>,
+    pub finds_active: bool,
+    /// Whether to keep the read's state for [`resume`], as far as the budget has room.
+    pub pauses: bool,
 }
 
-impl Default for ScanOptions {
-    fn default() -> Self {
+impl Job {
+    /// For the records of a partition's leader, and none of the facts that cost extra.
+    pub fn of_leader(replica: Replica) -> Self {
         Self {
-            threads: std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS),
-            key_memory: usize::MAX,
-            bytes_per_second: None,
-            deadline: None,
-            find_active: true,
-            progress: Arc::default(),
+            replica,
+            follows_leader: true,
+            delete_retention: None,
+            stale_after: None,
+            many_keys: None,
+            finds_active: false,
+            pauses: false,
         }
     }
 }
 
-/// A record from the log start on. Markers are left out.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct ScannedRecord<'a> {
-    pub record: &'a Record<'a>,
-    /// Of the key, if it has one.
-    pub hash: KeyHash,
-    pub txn_state: TxnState,
-    pub horizon: Option<Millis>,
-    pub replaces: Option<Latest>,
-    /// Of a committed record's key: its place in [`KeyIndex::iter`]. It lets an collector keep a list, not a map.
-    pub key_number: Option<usize>,
-}
-
-impl ScannedRecord<'_> {
-    /// Keeps one item for each key of the index, in its order. Empty the list after each share.
-    #[inline]
-    pub fn keep_latest<T>(&self, list: &mut Vec<T>, item: impl FnOnce() -> T) {
-        match self.key_number {
-            Some(number) if number < list.len() => list[number] = item(),
-            Some(_) => list.push(item()),
-            None => {}
-        }
-    }
-}
-
-/// Watches one replica being read. A new one is made whenever the read starts again.
-///
-/// Over the memory limit, a replica is read once for each share of its keys. Every record still comes once,
-/// and those of one key in order.
-pub(crate) trait Collector: Send {
-    /// False for a read that only wants the records. It takes no memory for keys, and counts nothing.
-    const INDEXES_KEYS: bool = true;
-
-    fn record(&mut self, _seen: &ScannedRecord<'_>) {}
-
-    /// Follows the last record of each share.
-    fn keys(&mut self, _index: &KeyIndex) {}
-}
-
-impl Collector for () {}
-
-impl<O: Collector> Collector for Option<O> {
-    #[inline]
-    fn record(&mut self, seen: &ScannedRecord<'_>) {
-        if let Some(collector) = self {
-            collector.record(seen);
-        }
-    }
-
-    fn keys(&mut self, index: &KeyIndex) {
-        if let Some(collector) = self {
-            collector.keys(index);
-        }
-    }
-}
-
-impl<A: Collector, B: Collector> Collector for (A, B) {
-    #[inline]
-    fn record(&mut self, seen: &ScannedRecord<'_>) {
-        self.0.record(seen);
-        self.1.record(seen);
-    }
-
-    fn keys(&mut self, index: &KeyIndex) {
-        self.0.keys(index);
-        self.1.keys(index);
-    }
-}
-
-pub(crate) struct Scanned<O> {
+pub(crate) struct Scanned<C: Collector> {
     pub facts: ReplicaFacts,
-    pub collector: O,
+    pub output: C::Output,
+    pub paused: Option<Paused<C>>,
 }
 
 /// Why an attempt came to nothing. The last one is why a replica stays unread.
@@ -180,23 +102,33 @@ pub(crate) enum ScanError {
     Outrun,
     #[error("--wait ended before the read did; raise --wait or --rate-limit")]
     OutOfTime,
-    #[error("its keys do not fit the memory limit, even in many passes; raise --memory-limit")]
-    OverMemory { memory: usize, offsets: u64 },
+    #[error("its keys do not fit the memory limit, even in many shares; raise --memory-limit")]
+    OverMemory { footprint: Footprint, offsets_read: u64 },
     #[error("the scan was stopped")]
     Cancelled,
 }
 
 /// Reads each job's replica from its log start to its high watermark. One result for each job, in order.
-pub(crate) fn scan<O: Collector>(
+pub(crate) fn scan<C: Collector>(
     source: &dyn Source,
     jobs: &[Job],
-    options: &ScanOptions,
-    observe: impl Fn(&Replica) -> O + Sync,
-) -> Vec<Result<Scanned<O>, ScanError>> {
-    let budget = budget::Budget::new(options);
-    let round = round::Round { source, options, budget: &budget, observe: &observe };
+    budget: &ScanOptions,
+    collect: impl Fn(&Replica) -> C + Sync,
+) -> Vec<Result<Scanned<C>, ScanError>> {
+    resume(source, jobs, budget, collect, Vec::new())
+}
+
+/// The same, but a replica whose read was paused is read on from there, unless its log has been rewritten since.
+pub(crate) fn resume<C: Collector>(
+    source: &dyn Source,
+    jobs: &[Job],
+    budget: &ScanOptions,
+    collect: impl Fn(&Replica) -> C + Sync,
+    paused: Vec<Paused<C>>,
+) -> Vec<Result<Scanned<C>, ScanError>> {
+    let reader = attempt::Reader { source, budget, collect: &collect };
     let mut jobs = jobs.to_vec();
-    let mut results = round.run(&jobs);
+    let mut results = reader.attempt(&jobs, paused);
     for attempt in 1..ATTEMPTS {
         let refused = |i: &usize| matches!(results[*i], Err(ScanError::Source(_)));
         if results.iter().any(|result| matches!(result, Err(ScanError::Source(SourceError::Moved)))) {
@@ -208,7 +140,7 @@ pub(crate) fn scan<O: Collector>(
         let topics = if names.is_empty() { Vec::new() } else { source.describe(&names) };
 
         let again = |i: &usize| match &results[*i] {
-            Ok(read) => read.facts.cleaned_meanwhile && attempt < ATTEMPTS_AFTER_SWAP,
+            Ok(read) => read.facts.cleaned_meanwhile && attempt < ATTEMPTS_AFTER_A_PASS,
             Err(ScanError::Source(error)) => repin(&mut jobs[*i], error, topics.iter().flatten()),
             Err(ScanError::MissedDelete { took }) => *took < LONGEST_REPEATED_READ,
             Err(scan_error) => matches!(scan_error, ScanError::TransactionEnded),
@@ -218,7 +150,7 @@ pub(crate) fn scan<O: Collector>(
             break;
         }
         let retried: Vec<_> = again.iter().map(|i| jobs[*i].clone()).collect();
-        for (i, result) in again.into_iter().zip(round.run(&retried)) {
+        for (i, result) in again.into_iter().zip(reader.attempt(&retried, Vec::new())) {
             // A read that was only worth repeating keeps its result if the repeat fails.
             if result.is_ok() || results[i].is_err() {
                 results[i] = result;

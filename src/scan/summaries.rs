@@ -1,8 +1,13 @@
 //! Small summaries that stay small however many records pass: ages, tombstone groups, sample keys.
 
+use roaring::RoaringTreemap;
+
 use crate::keys::{KeyHash, KeyIndex};
 use crate::model::{KeyAt, Replaced, TombstoneGroup};
 use crate::{Millis, Offset};
+
+/// Each segment has its samples, so larger keys would make the facts as large as the log. They are only counted.
+pub(super) const LARGEST_SAMPLE_KEY: usize = 2 << 10;
 
 /// Counts times on a logarithmic scale around a pivot. Counts on either side of the pivot are exact, and
 /// the scale is finest where a deadline that starts at the pivot moves next.
@@ -33,7 +38,7 @@ impl Ages {
         *bucket = Replaced { count: bucket.count + 1, latest: bucket.latest.max(time) };
     }
 
-    pub fn finish(self) -> Vec<Replaced> {
+    pub fn finish(&self) -> Vec<Replaced> {
         self.buckets.iter().filter(|bucket| bucket.count > 0).copied().collect()
     }
 }
@@ -41,6 +46,7 @@ impl Ages {
 #[derive(Debug, Default)]
 pub(super) struct TombstoneGroups {
     groups: Vec<TombstoneGroup>,
+    pub offsets: RoaringTreemap,
     /// Whether the last group takes more members.
     open: bool,
 }
@@ -55,6 +61,7 @@ impl TombstoneGroups {
 
     /// Takes a group of one.
     pub fn add(&mut self, one: TombstoneGroup, now: Millis) {
+        self.offsets.insert(one.first_offset as u64);
         let by_age = self.groups.len() < Self::MOST_BY_AGE;
         let near = |a: Millis, b: Millis| a.abs_diff(b) <= (now.abs_diff(a) / 32).max(1_000);
         let joins = |last: &&mut TombstoneGroup| {
@@ -77,14 +84,15 @@ impl TombstoneGroups {
     }
 
     pub fn superseded(&mut self, offset: Offset) {
+        self.offsets.remove(offset as u64);
         let after = self.groups.partition_point(|group| group.first_offset <= offset);
         if let Some(group) = self.groups[..after].last_mut() {
             group.count -= 1;
         }
     }
 
-    pub fn finish(self) -> Vec<TombstoneGroup> {
-        self.groups.into_iter().filter(|group| group.count > 0).collect()
+    pub fn finish(&self) -> Vec<TombstoneGroup> {
+        self.groups.iter().filter(|group| group.count > 0).copied().collect()
     }
 }
 
@@ -99,6 +107,9 @@ impl RecentKeys {
     const SIZE: usize = 16;
 
     pub fn add(&mut self, key: &[u8], offset: Offset) {
+        if key.len() > LARGEST_SAMPLE_KEY {
+            return;
+        }
         if self.ring.len() < Self::SIZE {
             self.ring.push(KeyAt::default());
         }
@@ -108,10 +119,11 @@ impl RecentKeys {
         self.seen += 1;
     }
 
-    pub fn finish(mut self, index: &KeyIndex) -> Vec<KeyAt> {
-        self.ring
-            .retain(|at| index.get(KeyHash::of(&at.key)).is_some_and(|latest| latest.offset == at.offset));
-        self.ring.sort_by_key(|at| at.offset);
-        self.ring
+    pub fn finish(&self, index: &KeyIndex) -> Vec<KeyAt> {
+        let is_latest =
+            |at: &&KeyAt| index.get(KeyHash::of(&at.key)).is_some_and(|latest| latest.offset == at.offset);
+        let mut sample: Vec<_> = self.ring.iter().filter(is_latest).cloned().collect();
+        sample.sort_by_key(|at| at.offset);
+        sample
     }
 }

@@ -1,8 +1,10 @@
 //! Turns batches into a replica's facts. This is the loop that every record passes through.
 
+use std::sync::Arc;
+
 use super::cursor::Event;
 use super::layout::Layout;
-use super::summaries::{Ages, RecentKeys, TombstoneGroups};
+use super::summaries::{Ages, LARGEST_SAMPLE_KEY, RecentKeys, TombstoneGroups};
 use super::{Collector, Job, ScannedRecord, TxnState};
 use crate::kafka::batch::{Batch, BatchError, Inflater, Record, Records};
 use crate::keys::{KeyHash, KeyIndex, KeyShare, Latest, ValueKind};
@@ -49,8 +51,15 @@ impl Tally {
         &self.index
     }
 
-    pub fn started_at(&self) -> Millis {
-        self.started_at
+    pub fn offsets_read(&self) -> u64 {
+        let offsets = self.layout.coverage.offsets();
+        offsets.end.abs_diff(offsets.start)
+    }
+
+    /// Gives when the read before this one began.
+    pub fn resume(&mut self, bounds: Bounds, now: Millis) -> Millis {
+        self.layout.stable_at_start = bounds.last_stable;
+        std::mem::replace(&mut self.started_at, now)
     }
 
     /// `body` holds the records of a batch that is inflated already.
@@ -84,7 +93,7 @@ impl Tally {
     ) -> Result<(), BatchError> {
         if batch.is_control() {
             self.place(batch, batch.base_offset, batch.count.into(), txn_state);
-            let counted = self.index.share().index == 0 && batch.last_offset >= self.log_start;
+            let counted = self.index.share().is_first() && batch.last_offset >= self.log_start;
             self.counts.markers += u64::from(counted && batch.count > 0);
             return Ok(());
         }
@@ -117,6 +126,7 @@ impl Tally {
         collector: &mut O,
     ) -> Result<(), BatchError> {
         let (share, horizon) = (self.index.share(), batch.delete_horizon());
+        let segment = self.layout.segments.last().map_or(self.log_start, |segment| segment.first_offset);
         let mut window = [(Record::default(), KeyHash::default()); N];
         loop {
             let mut filled = 0;
@@ -124,7 +134,7 @@ impl Tally {
                 let record = record?;
                 // A null key has the zero hash, which is in the first share.
                 let hash = if let Some(key) = record.key { KeyHash::of(key) } else { KeyHash::default() };
-                if record.offset >= self.log_start && share.holds(hash) {
+                if record.offset >= self.log_start && share.holds(hash) && collector.wants(record.key, hash) {
                     self.index.prefetch_slot(hash);
                     window[filled] = (record, hash);
                     filled += 1;
@@ -146,6 +156,7 @@ impl Tally {
                     hash: *hash,
                     txn_state,
                     horizon,
+                    segment,
                     replaces,
                     key_number,
                 });
@@ -220,7 +231,10 @@ impl Tally {
             self.ages.add(time);
         }
         let wants_more = charged.keys.len() < SAMPLE_KEYS && charged.count < SAMPLED_REPLACEMENTS;
-        if wants_more && charged.keys.iter().all(|sample| sample.key != key) {
+        if wants_more
+            && key.len() <= LARGEST_SAMPLE_KEY
+            && charged.keys.iter().all(|sample| sample.key != key)
+        {
             charged.keys.push(KeyAt { key: key.to_vec(), offset: replaced.offset });
         }
     }
@@ -235,9 +249,12 @@ impl Tally {
         }
     }
 
-    pub fn finish(mut self, job: &Job, bounds: Bounds, fetched_bytes: u64) -> ReplicaFacts {
-        if job.many_keys.is_some_and(|many| (self.index.len() * self.index.share().of) as u64 > many) {
-            let segments = &mut self.layout.segments;
+    pub fn facts(&self, job: &Job, bounds: Bounds, fetched_bytes: u64) -> ReplicaFacts {
+        let mut segments = self.layout.segments.clone();
+        if job
+            .many_keys
+            .is_some_and(|many| self.index.len() as f64 > many as f64 * self.index.share().fraction())
+        {
             for (_, latest) in self.index.iter() {
                 let at = segments.partition_point(|segment| segment.last_offset < latest.offset);
                 segments[at].latest_keys += 1;
@@ -257,15 +274,16 @@ impl Tally {
             missing: self.layout.missing,
             read_at: self.started_at,
             counts: Counts { records, live_keys, tombstones, empty_values, null_texts, ..self.counts },
-            segments: self.layout.segments,
+            segments,
             last_is_closed: None,
             cleaner_point: None,
             tombstones: self.tombstones.finish(),
+            tombstone_offsets: Arc::new(self.tombstones.offsets.clone()),
             replaced: self.ages.finish(),
-            open_transactions: self.layout.open_transactions,
+            open_transactions: self.layout.open_transactions.clone(),
             null_text_keys: self.null_texts.finish(&self.index),
             empty_value_keys: self.empty_values.finish(&self.index),
-            damage: self.layout.damage,
+            damage: self.layout.damage.clone(),
             cleaned_meanwhile: false,
             fetched_bytes,
             watched_for: None,

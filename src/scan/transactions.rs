@@ -1,6 +1,6 @@
 //! Whether a transactional batch was committed, from the broker's list or from the markers themselves.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 
 use crate::Offset;
 use crate::kafka::batch::{Batch, Inflater, Marker};
@@ -45,12 +45,15 @@ impl AbortedList {
 
 /// Beyond it there is no list, so the markers are read first.
 #[derive(Debug, Default)]
-pub(super) struct Markers(HashMap<i64, VecDeque<(Offset, Marker)>>);
+pub(super) struct Markers(HashMap<i64, Vec<(Offset, Marker)>>);
 
 impl Markers {
     pub fn note(&mut self, batch: &Batch<'_>) {
         if let Some(marker) = batch.marker(&mut Inflater::default()) {
-            self.0.entry(batch.producer_id).or_default().push_back((batch.base_offset, marker));
+            let markers = self.0.entry(batch.producer_id).or_default();
+            // The last of a run of like markers speaks for all, so a million commits take one entry.
+            markers.pop_if(|(_, last)| *last == marker);
+            markers.push((batch.base_offset, marker));
         }
     }
 

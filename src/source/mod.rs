@@ -6,7 +6,9 @@
 pub(crate) mod directory;
 mod error;
 pub(crate) mod librdkafka;
+mod metered;
 mod open;
+mod progress;
 pub(crate) mod reference;
 mod request;
 pub(crate) mod wire;
@@ -15,7 +17,9 @@ use std::time::Duration;
 
 use crate::model::*;
 pub(crate) use error::{SourceError, SourceResult};
+pub(crate) use metered::{FetchGate, Metered};
 pub(crate) use open::{Connection, Reader};
+pub(crate) use progress::Progress;
 pub(crate) use request::*;
 
 pub(crate) use crate::kafka::client::IdUser;

@@ -52,7 +52,7 @@ pub use verify::Verify;
 use crate::Result;
 use crate::observe::{self, CheckOptions, Selection};
 use crate::reference::Log;
-use crate::scan::memory;
+use crate::scan::ScanOptions;
 use crate::source::reference::ReferenceSource;
 use crate::source::{Connection, Source};
 
@@ -138,5 +138,5 @@ impl ClusterBuilder {
 }
 
 fn check_options() -> Result<CheckOptions> {
-    Ok(CheckOptions { scan: memory::scan_options(None)?, ..CheckOptions::default() })
+    Ok(CheckOptions { scan: ScanOptions::within(None)?, ..CheckOptions::default() })
 }

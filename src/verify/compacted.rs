@@ -9,11 +9,11 @@ use super::reading::History;
 use super::rules::{NOT_COMPACTED, NOTHING_WAS_COMPACTED};
 use super::verdict::{Awaited, Removal};
 use super::{Assertion, AssertionResult, Compacted, Outcome};
+use crate::collect::superseded::Fenced;
 use crate::diagnose::nudge::Need;
 use crate::diagnose::{self, Cause, ReplicaCase, TopicCase};
 use crate::model::{Clears, Finding, Fix, Replica, SelectedTopic, Severity, Visibility};
 use crate::observe::{self, CheckOptions};
-use crate::scan::{Collector, ScannedRecord};
 use crate::source::Source;
 use crate::{Offset, text};
 
@@ -41,32 +41,6 @@ impl Fences {
 
 fn place(replica: &Replica) -> (Arc<str>, Option<Uuid>, i32) {
     (Arc::clone(&replica.topic), replica.topic_id, replica.partition)
-}
-
-pub(super) struct Fenced {
-    fence: Option<Offset>,
-    superseded: u64,
-    /// The last replacing record below the fence, and the one that it replaces.
-    last: Option<(Offset, Offset)>,
-}
-
-impl Fenced {
-    /// A record that was replaced below the fence.
-    pub fn witness(&self) -> Option<Offset> {
-        self.last.map(|(_, replaced)| replaced)
-    }
-}
-
-impl Collector for Fenced {
-    #[inline]
-    fn record(&mut self, seen: &ScannedRecord<'_>) {
-        if let Some(replaced) =
-            seen.replaces.filter(|_| self.fence.is_none_or(|fence| seen.record.offset < fence))
-        {
-            self.superseded += 1;
-            self.last = self.last.max(Some((seen.record.offset, replaced.offset)));
-        }
-    }
 }
 
 pub(super) fn judge(

@@ -4,71 +4,31 @@ use super::rules::{MISSING_KEY, UNEXPECTED_KEY, WRONG_VALUE};
 use super::{Assertion, AssertionResult, Expect, Outcome};
 use crate::collect::diff::{Diff, Mismatch, Mismatches, PartitionState, Place};
 use crate::diagnose::{self, TopicCase};
-use crate::input::expect::state::{Expected, Fingerprint};
-use crate::keys::{self, KeyIndex};
+use crate::input::expect::state::Expected;
+use crate::keys;
 use crate::model::{Finding, Fix, KeySample, Rule, Severity};
-use crate::scan::{self, Collector, ScannedRecord};
+use crate::scan;
 use crate::source::Source;
 use crate::text;
 
 /// How much of two long values is shown before their first difference.
 const LEAD_IN: usize = 30;
-/// How many keys ahead a lookup is announced, so that its cache miss overlaps with others.
-const LOOKAHEAD: usize = 16;
-
-pub(super) struct Comparer<'a> {
-    pub partition: i32,
-    expect: &'a Expect,
-    /// In the order of the scan's index.
-    values: Vec<Option<Fingerprint>>,
-    scratch: Vec<u8>,
-    state: PartitionState,
-}
-
-impl<'a> Comparer<'a> {
-    pub fn new(expect: &'a Expect, partition: i32, memory: usize) -> Self {
-        let state = PartitionState::new(partition, memory);
-        Self { partition, expect, values: Vec::new(), scratch: Vec::new(), state }
-    }
-}
-
-impl Collector for Comparer<'_> {
-    #[inline]
-    fn record(&mut self, seen: &ScannedRecord<'_>) {
-        let (rules, scratch) = (self.expect.state.rules, &mut self.scratch);
-        seen.keep_latest(&mut self.values, || {
-            seen.record.value.map(|value| rules.fingerprint(value, scratch))
-        });
-    }
-
-    fn keys(&mut self, index: &KeyIndex) {
-        let Expect { state, subset } = self.expect;
-        let mut ahead = index.iter().skip(LOOKAHEAD);
-        for ((hash, latest), value) in index.iter().zip(std::mem::take(&mut self.values)) {
-            if let Some((next, _)) = ahead.next() {
-                state.prefetch(next);
-            }
-            self.state.add(state, *subset, hash, latest.offset, value);
-        }
-    }
-}
 
 pub(super) fn judge(
     source: &dyn Source,
     expect: &Expect,
     topic: &TopicCase<'_>,
-    comparers: &[&Comparer<'_>],
+    partitions: &[&PartitionState],
 ) -> (AssertionResult, Option<Diff>) {
     let verdict = |outcome, summary, findings| {
         AssertionResult::new(Assertion::Expect, topic.facts, outcome, summary, findings)
     };
-    let compared = comparers.iter().map(|comparer| &comparer.partition);
+    let compared = partitions.iter().map(|state| &state.partition);
     // Any key might have a later record in what was not read.
     if !topic.facts.is_complete() || !compared.eq(&topic.facts.subject.partitions) {
         return (verdict(Outcome::Unknown, "The topic could not be read in full.".into(), Vec::new()), None);
     }
-    let diff =
-        Diff::new(&expect.state, &comparers.iter().map(|comparer| &comparer.state).collect::<Vec<_>>());
+    let diff = Diff::new(&expect.state, partitions);
     let (name, matched) = (&expect.state.name, text::count(diff.matched, "key"));
     if diff.mismatches() == 0 {
         let others = if expect.subset { "Other keys were not compared." } else { "No other key is live." };

@@ -82,8 +82,8 @@ pub(crate) fn verify(
     let (subjects, not_checked) = selected.all_or_error()?;
     let search = assertions.absent.as_ref().map(|absent| absent::Search::new(&absent.list));
     let deadline = options.wait.map(|wait| started.saturating_add(wait));
-    let mut check = options.check.clone();
-    check.scan.deadline = deadline.map(|deadline| deadline.saturating_add(READ_OVERTIME));
+    let check = CheckOptions { is_resumable: deadline.is_some(), ..options.check.clone() };
+    check.scan.progress.set_deadline(deadline.map(|deadline| deadline.saturating_add(READ_OVERTIME)));
     let verifier = Verifier::new(source, assertions, search.as_ref(), &check, &subjects);
     let readings = match deadline {
         Some(deadline) => wait::until(&verifier, subjects, deadline, options.nudge.as_ref())?,
@@ -101,9 +101,5 @@ pub(crate) fn observe(
 ) -> Vec<(TopicFacts, TopicResult)> {
     let search = assertions.absent.as_ref().map(|absent| absent::Search::new(&absent.list));
     let verifier = Verifier::new(source, assertions, search.as_ref(), options, &subjects);
-    verifier
-        .read(subjects, None)
-        .into_iter()
-        .map(|TopicRead { facts, verdict, .. }| (facts, verdict))
-        .collect()
+    verifier.read(subjects).into_iter().map(|TopicRead { facts, verdict, .. }| (facts, verdict)).collect()
 }

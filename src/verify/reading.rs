@@ -4,13 +4,16 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::absent::{self, ListedKeys, Search};
-use super::compacted::{self, Fenced, Fences};
-use super::expected::{self, Comparer};
-use super::verdict::{Awaited, TopicResult, VerifyReport};
-use super::{Absent, Assertions, Outcome};
+use super::compacted::{self, Fences};
+use super::expected;
+use super::verdict::{Awaited, Removal, TopicResult, VerifyReport};
+use super::{Absent, Assertions, Expect, Outcome};
+use crate::collect::diff::Comparer;
+use crate::collect::superseded::Fenced;
 use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::model::{NotChecked, Replica, SelectedTopic, Severity, TopicFacts};
-use crate::observe::{self, CheckOptions, CheckReport};
+use crate::model::{BrokerId, NotChecked, Replica, SelectedTopic, Severity, TopicFacts};
+use crate::observe::{self, CheckOptions, CheckReport, Observed, PausedReads};
+use crate::scan::{self, Collector};
 use crate::source::Source;
 use crate::{Millis, Offset};
 
@@ -22,8 +25,12 @@ pub(super) struct Verifier<'a> {
     assertions: &'a Assertions,
     search: Option<&'a Search<'a>>,
     fences: Fences,
-    /// What each partition's comparison may hold.
-    comparer_memory: usize,
+    /// By topic, partition and broker: who led when `verify` began.
+    first_leaders: HashSet<(Arc<str>, i32, BrokerId)>,
+}
+
+fn place(replica: &Replica) -> (Arc<str>, i32, BrokerId) {
+    (Arc::clone(&replica.topic), replica.partition, replica.broker)
 }
 
 pub(super) struct TopicRead<'a> {
@@ -32,7 +39,8 @@ pub(super) struct TopicRead<'a> {
     pub awaited: Awaited,
     /// What earlier reads showed, and this one may not.
     pub history: History,
-    collectors: Vec<Collectors<'a>>,
+    collectors: Vec<<Collectors<'a> as Collector>::Output>,
+    paused: PausedReads<Collectors<'a>>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -61,48 +69,73 @@ impl<'a> Verifier<'a> {
         options: &CheckOptions,
         subjects: &[SelectedTopic],
     ) -> Self {
-        let mut options = options.clone();
-        let mut comparer_memory = 0;
-        if let Some(expect) = &assertions.expect {
-            // A file that is too large for the limit is held all the same.
-            let all = options.scan.key_memory;
-            let spare = all.saturating_sub(expect.state.memory()).max(all / 4);
-            let partitions: usize = subjects.iter().map(|subject| subject.partitions.len()).sum();
-            // The last quarter is for the values' fingerprints, which take up to 16 bytes a key.
-            (options.scan.key_memory, comparer_memory) = (spare / 2, spare / 4 / partitions.max(1));
-        }
-        let fenced = if assertions.compacted.is_some() { subjects } else { &[] };
-        let fences = Fences::at_present(source, fenced);
-        Self { source, options, assertions, search, fences, comparer_memory }
+        let fences = Fences::at_present(source, if assertions.compacted.is_some() { subjects } else { &[] });
+        let leaders =
+            subjects.iter().flat_map(|subject| observe::jobs(source, subject, &CheckOptions::default()));
+        let first_leaders = leaders.map(|job| place(&job.replica)).collect();
+        Self { source, options: options.clone(), assertions, search, fences, first_leaders }
     }
 
-    pub fn read(&self, subjects: Vec<SelectedTopic>, history: Option<History>) -> Vec<TopicRead<'a>> {
+    pub fn read(&self, subjects: Vec<SelectedTopic>) -> Vec<TopicRead<'a>> {
+        let reads =
+            observe::observe(self.source, subjects, &self.options, |replica| self.collectors(replica));
+        reads.into_iter().map(|read| self.judged(read, History::default())).collect()
+    }
+
+    /// Fetches only what is new, but for the replicas that the cleaner has rewritten.
+    pub fn read_again(&self, reading: &mut TopicRead<'a>) {
+        let mut paused = std::mem::take(&mut reading.paused);
+        let rewritten = self.rewritten(reading);
+        paused.retain(|read| !rewritten.contains(&read.replica));
+        // They grow with the keys, and the next read takes as much again.
+        reading.collectors.clear();
+        let fresh = observe::resume(self.source, &reading.facts, paused, &self.options, |replica| {
+            self.collectors(replica)
+        });
+        // The last whole read says more than one that the deadline has cut short.
+        let is_late = self.options.scan.progress.is_past_deadline(self.source.now());
+        if let Some(fresh) = fresh.filter(|fresh| fresh.facts.is_complete() || !is_late) {
+            *reading = self.judged(fresh, reading.history);
+        }
+    }
+
+    /// The replicas in which a pass may have removed or stamped a record that is awaited.
+    fn rewritten(&self, reading: &TopicRead<'a>) -> HashSet<Replica> {
+        let is_unchanged = |removal: &&Removal| {
+            let facts = &reading.facts.replicas[removal.replica];
+            let group = facts.tombstones.iter().rfind(|group| group.first_offset <= removal.witness);
+            let horizon = group.and_then(|group| group.horizon);
+            let record = [(facts.replica.clone(), removal.witness)];
+            let is_there = scan::still_there_in(self.source, &record, |_, batch| {
+                !removal.is_tombstone || batch.delete_horizon() == horizon
+            });
+            matches!(is_there[..], [Ok(true)])
+        };
+        let changed = reading.awaited.removals.iter().filter(|removal| !is_unchanged(removal));
+        changed.map(|removal| reading.facts.replicas[removal.replica].replica.clone()).collect()
+    }
+
+    fn collectors(&self, replica: &Replica) -> Collectors<'a> {
         let Assertions { compacted, expect, .. } = self.assertions;
-        let (fences, search, all_replicas) = (&self.fences, self.search, self.options.all_replicas);
-        let memory = self.comparer_memory;
-        let place = |replica: &Replica| (Arc::clone(&replica.topic), replica.partition, replica.broker);
-        let leaders =
-            subjects.iter().flat_map(|subject| observe::jobs(self.source, subject, &CheckOptions::default()));
-        let first_leaders: HashSet<_> = leaders.map(|job| place(&job.replica)).collect();
-        let collectors = |replica: &Replica| {
-            // After an election between two replicas' reads, both or neither may have been read as the leader.
-            let is_compared = replica.is_leader || !all_replicas || first_leaders.contains(&place(replica));
-            let comparer = expect.as_ref().filter(|_| is_compared);
-            let comparer = comparer.map(|expect| Comparer::new(expect, replica.partition, memory));
-            (compacted.as_ref().map(|_| fences.collector(replica)), (comparer, search.map(ListedKeys::new)))
+        // After an election between two replicas' reads, both or neither may have been read as the leader.
+        let is_compared =
+            replica.is_leader || !self.options.all_replicas || self.first_leaders.contains(&place(replica));
+        let compare = |expect: &'a Expect| {
+            Comparer::new(&expect.state, expect.subset, replica.partition, &self.options.scan)
         };
-        let judged = |read: observe::Observed<Collectors<'a>>| {
-            let mut reading = TopicRead {
-                facts: read.facts,
-                verdict: TopicResult::default(),
-                awaited: Awaited::default(),
-                history: history.unwrap_or_default(),
-                collectors: read.collectors,
-            };
-            self.judge(&mut reading);
-            reading
-        };
-        observe::observe(self.source, subjects, &self.options, collectors).into_iter().map(judged).collect()
+        let comparer = expect.as_ref().filter(|_| is_compared).map(compare);
+        (
+            compacted.as_ref().map(|_| self.fences.collector(replica)),
+            (comparer, self.search.map(ListedKeys::new)),
+        )
+    }
+
+    fn judged(&self, read: Observed<Collectors<'a>>, history: History) -> TopicRead<'a> {
+        let Observed { facts, collectors, paused } = read;
+        let (verdict, awaited) = Default::default();
+        let mut reading = TopicRead { facts, verdict, awaited, history, collectors, paused };
+        self.judge(&mut reading);
+        reading
     }
 
     /// Causes depend on the time and on what was watched, so a reading can be judged again.
@@ -202,11 +235,6 @@ fn note_unmatched_list(assertion: &Absent, readings: &mut [TopicRead<'_>]) {
 }
 
 impl TopicRead<'_> {
-    /// Frees what grows with the keys, before the next read takes as much again.
-    pub fn forget_keys(&mut self) {
-        self.collectors.clear();
-    }
-
     /// Whether it can be judged again.
     pub fn has_keys(&self) -> bool {
         self.collectors.len() == self.facts.replicas.len()

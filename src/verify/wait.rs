@@ -11,7 +11,7 @@ use crate::diagnose::TopicCase;
 use crate::diagnose::nudge::{self as planner, Need, Plan, Risks};
 use crate::model::{ReplicaFacts, SelectedTopic};
 use crate::nudge::{self, NudgeOptions};
-use crate::observe::{self, Movement, Selection};
+use crate::observe::{self, Movement};
 use crate::{Millis, Result, scan, text};
 
 const POLL: Millis = 200;
@@ -20,7 +20,7 @@ const LONGEST_PAUSE: Millis = 30_000;
 
 /// Without a wait. What looks stuck is watched as `check` would, so that both give the same cause.
 pub(super) fn once<'a>(verifier: &Verifier<'a>, subjects: Vec<SelectedTopic>) -> Vec<TopicRead<'a>> {
-    let mut readings = verifier.read(subjects, None);
+    let mut readings = verifier.read(subjects);
     let mut blocked: Vec<_> =
         readings.iter_mut().filter(|reading| !reading.awaited.removals.is_empty()).collect();
     let mut watched: Vec<_> = blocked.iter().map(|reading| reading.facts.clone()).collect();
@@ -34,7 +34,7 @@ pub(super) fn once<'a>(verifier: &Verifier<'a>, subjects: Vec<SelectedTopic>) ->
             reading.facts = watched;
             verifier.judge(reading);
         } else {
-            read_again(verifier, reading);
+            verifier.read_again(reading);
         }
     }
     readings
@@ -48,7 +48,7 @@ pub(super) fn until<'a>(
 ) -> Result<Vec<TopicRead<'a>>> {
     let (source, progress) = (verifier.source, &verifier.options.scan.progress);
     let started = source.now();
-    let readings = verifier.read(subjects, None);
+    let readings = verifier.read(subjects);
     let took = source.now() - started;
     let mut waiters: Vec<_> = readings.into_iter().map(|reading| Waiter::new(reading, took)).collect();
     for waiter in &mut waiters {
@@ -72,32 +72,13 @@ pub(super) fn until<'a>(
             waiters.iter_mut().filter(|waiter| waiter.is_waiting() && waiter.is_worth_reading(verifier))
         {
             let started = source.now();
-            read_again(verifier, &mut waiter.reading);
+            verifier.read_again(&mut waiter.reading);
             waiter.took = source.now() - started;
             waiter.after_read(verifier, deadline, nudging)?;
         }
     }
     progress.set_activity(String::new());
     Ok(waiters.into_iter().map(Waiter::finish).collect())
-}
-
-/// Leaders and settings may have changed, so the topic is looked up afresh where that is possible.
-fn read_again<'a>(verifier: &Verifier<'a>, reading: &mut TopicRead<'a>) {
-    let old = &reading.facts.subject;
-    let some = (old.partitions.len() < old.topic.partitions.len()).then(|| old.partitions.clone());
-    let selection = Selection { partitions: some.unwrap_or_default(), ..Selection::of(&old.topic.name) };
-    let found = observe::select(verifier.source, &selection, &verifier.options.assume)
-        .ok()
-        .and_then(|mut s| s.subjects.pop());
-    let subject =
-        found.map_or_else(|| old.clone(), |new| SelectedTopic { discovered: old.discovered, ..new });
-    reading.forget_keys();
-    let Some(fresh) = verifier.read(vec![subject], Some(reading.history)).pop() else { return };
-    // The last whole read says more than one that the deadline has cut short.
-    let is_late = verifier.options.scan.deadline.is_some_and(|deadline| verifier.source.now() >= deadline);
-    if fresh.facts.is_complete() || !is_late {
-        *reading = fresh;
-    }
 }
 
 struct Waiter<'a> {
@@ -248,7 +229,7 @@ impl<'a> Waiter<'a> {
             || self.witnesses_there(verifier).iter().any(|there| *there != Some(true))
             || self.was_written(verifier)
         {
-            read_again(verifier, &mut self.reading);
+            verifier.read_again(&mut self.reading);
         }
         for (now, before) in self.reading.facts.replicas.iter_mut().zip(before) {
             // One more offset is the marker that followed the last read.

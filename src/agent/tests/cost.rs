@@ -90,7 +90,8 @@ fn reads_keep_to_the_rate_and_take_the_stalest_first() {
     }
     assert_eq!(turns.concat(), "abcabcabc");
     assert_eq!(rig.metric("partitions", "behind"), Some(2.0));
-    let paid_for = (rig.source.now() - began) as f64 / 1e3 * RATE as f64;
+    // A tenth of the rate is left for the responses that are in flight.
+    let paid_for = (rig.source.now() - began) as f64 / 1e3 * RATE as f64 * 0.9;
     assert!((0.98..=1.02).contains(&(paid_for / fetched(&rig))), "{paid_for} of {}", fetched(&rig));
 }
 

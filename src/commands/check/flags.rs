@@ -37,9 +37,9 @@ pub(crate) struct Check {
 impl Check {
     pub fn run(self) -> Result<Status> {
         let options = self.diagnosis.options()?;
-        let source = self.connection.open()?;
+        let source = options.scan.meter(self.connection.open()?);
         let report = progress::showing(&options.scan.progress, || {
-            check(&*source, &self.selection.selection(), &options)
+            check(&source, &self.selection.selection(), &options)
         })?;
         self.report.finish(
             "check",

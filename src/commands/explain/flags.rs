@@ -44,9 +44,9 @@ pub(crate) struct Explain {
 impl Explain {
     pub fn run(self) -> Result<Status> {
         let (key, options) = (self.key_encoding.decode(&self.key)?, self.diagnosis.options()?);
-        let (source, selection) = (self.connection.open()?, Selection::of(&self.topic));
+        let (source, selection) = (options.scan.meter(self.connection.open()?), Selection::of(&self.topic));
         let explanation = progress::showing(&options.scan.progress, || {
-            explain(&*source, &selection, &key, self.show_values, &options)
+            explain(&source, &selection, &key, self.show_values, &options)
         })?;
         self.report.finish("explain", &explanation.check, || render(&explanation), || to_json(&explanation))
     }

@@ -47,10 +47,12 @@ pub(crate) fn explain(
     let options = &CheckOptions { compare_keys: false, ..options.clone() };
     let assertion = Absent { list: KeyList::of("the command line", [key])?, require_absent: false };
     let search = Search::new(&assertion.list);
+    // Each replica keeps its own values, and a report holds them once more, escaped.
+    let most_value_bytes = show_values.then_some(options.scan.key_memory / 16);
     let read = || -> Result<Read<'_>> {
         let (subjects, _) = select(source, selection, &options.assume)?.all_or_error()?;
         Ok(observe(source, subjects, options, |_| {
-            (ListedKeys::new(&search), KeyRecords::new(key, show_values))
+            (ListedKeys::new(&search), KeyRecords::new(key, most_value_bytes))
         })
         .swap_remove(0))
     };
@@ -59,7 +61,7 @@ pub(crate) fn explain(
         topic = read()?;
     }
 
-    let Observed { mut facts, collectors } = topic;
+    let Observed { mut facts, collectors, .. } = topic;
     let context = options.context(source);
     let tracers: Vec<_> = collectors.iter().map(|(tracer, _)| tracer).collect();
     let (mut erasure, verdict) = absent::assess(source, &context, &assertion, &facts, &tracers);
@@ -74,6 +76,14 @@ pub(crate) fn explain(
         records.extend(listed.into_iter().map(|record| (replica.replica.clone(), record)));
         histories.push(lister.history);
         unlisted += lister.unlisted;
+        if lister.values_left_out > 0 {
+            let reason = "they do not all fit in memory, so only the newest are shown; raise --memory-limit";
+            erasure.not_checked.push(crate::model::NotChecked::new(
+                "older values",
+                reason,
+                Some(facts.name()),
+            ));
+        }
     }
     facts.keys = key_facts(&facts, key, &records, &places);
 

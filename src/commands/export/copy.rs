@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::{Encode, ExportError, LiveKey, LiveRecord, complete};
+use super::{Encode, ExportError, LiveKey, LiveKeys, LiveRecord, complete};
 use crate::Offset;
 use crate::keys::KeyIndex;
 use crate::model::Replica;
@@ -19,12 +19,12 @@ pub(super) fn copy(
     source: &dyn Source,
     jobs: &[Job],
     options: &ScanOptions,
-    live: Vec<Vec<LiveKey>>,
+    live: Vec<LiveKeys>,
     encode: &Encode<'_>,
     out: &mut (dyn Write + Send),
 ) -> Result<u64, ExportError> {
-    let start = |(job, live): (&Job, _)| {
-        (job.replica.partition, Mutex::new(Position { live, ..Position::default() }))
+    let start = |(job, live): (&Job, LiveKeys)| {
+        (job.replica.partition, Mutex::new(Position { live: live.keys, ..Position::default() }))
     };
     let positions: HashMap<_, _> = jobs.iter().zip(live).map(start).collect();
     let output = Mutex::new(Output { out, written: Ok(()) });
@@ -90,13 +90,15 @@ impl Copier<'_, '_> {
 }
 
 impl Collector for Copier<'_, '_> {
+    type Output = ();
+
     const INDEXES_KEYS: bool = false;
 
     fn record(&mut self, seen: &ScannedRecord<'_>) {
         let (Some(key), TxnState::Committed) = (seen.record.key, seen.txn_state) else { return };
         let (offset, timestamp) = (seen.record.offset, seen.record.timestamp);
         let mut position = lock(self.position);
-        let taken = position.takes(LiveKey { offset, hash: seen.hash.short() });
+        let taken = position.takes(LiveKey { offset, hash: seen.hash.other_half() });
         let Some(value) = seen.record.value.filter(|_| taken) else { return };
         (self.encode)(
             &LiveRecord { key, value, partition: self.partition, offset, timestamp },
@@ -109,9 +111,11 @@ impl Collector for Copier<'_, '_> {
         }
     }
 
-    fn keys(&mut self, _: &KeyIndex) {
+    fn finish(&mut self, _: &KeyIndex) {
         self.flush(&std::mem::take(&mut lock(self.position).buffer));
     }
+
+    fn merge((): &mut (), (): ()) {}
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

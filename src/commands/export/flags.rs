@@ -50,14 +50,14 @@ impl Export {
     pub fn run(self) -> Result<Status> {
         let options = CheckOptions { scan: self.limits.options()?, ..CheckOptions::default() };
         let mut sink = Sink::open(self.output.as_deref())?;
-        let source = self.connection.open()?;
+        let source = options.scan.meter(self.connection.open()?);
         let selection = Selection { partitions: self.partition, ..Selection::of(&self.topic) };
-        let (subjects, _) = observe::select(&*source, &selection, &options.assume)?.all_or_error()?;
+        let (subjects, _) = observe::select(&source, &selection, &options.assume)?.all_or_error()?;
         let jobs: Vec<_> =
-            subjects.iter().flat_map(|subject| observe::jobs(&*source, subject, &options)).collect();
+            subjects.iter().flat_map(|subject| observe::jobs(&source, subject, &options)).collect();
         let format = LineFormat { key_encoding: self.key_encoding, positions: self.positions };
         let mut run =
-            || export(&*source, &jobs, &options.scan, &|record, out| format.write(record, out), &mut sink);
+            || export(&source, &jobs, &options.scan, &|record, out| format.write(record, out), &mut sink);
         // A bar would run into the lines on a terminal.
         let on_terminal = self.output.is_none() && std::io::IsTerminal::is_terminal(&std::io::stdout());
         match if on_terminal { run() } else { progress::showing(&options.scan.progress, run) } {

@@ -7,11 +7,9 @@ pub(crate) mod report;
 mod tests;
 
 use std::io::{self, Write};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
-use crate::keys::KeyIndex;
-use crate::scan::{self, Collector, Job, ScanError, ScanOptions, Scanned};
+use crate::keys::{KeyHash, KeyIndex, KeyShare};
+use crate::scan::{self, Collector, Footprint, Job, Reservation, ScanError, ScanOptions, Scanned};
 use crate::source::Source;
 use crate::{Error, ErrorKind, Millis, Offset};
 
@@ -64,39 +62,53 @@ pub(crate) type Encode<'a> = dyn Fn(&LiveRecord<'_>, &mut Vec<u8>) + Sync + 'a;
 pub(crate) fn export(
     source: &dyn Source,
     jobs: &[Job],
-    options: &ScanOptions,
+    budget: &ScanOptions,
     encode: &Encode<'_>,
     out: &mut (dyn Write + Send),
 ) -> Result<Exported, ExportError> {
-    // The scan's index and the list of live keys share the limit.
-    let options = ScanOptions { key_memory: options.key_memory / 2, find_active: false, ..options.clone() };
     // A missed tombstone is no reason to start again. Its value has gone too, and so cannot be copied; or it was
     // copied first, when it was the latest.
-    let jobs = &Vec::from_iter(jobs.iter().map(|job| Job { delete_retention: None, ..job.clone() }));
+    let jobs = &Vec::from_iter(jobs.iter().map(|job| Job::of_leader(job.replica.clone())));
     let mut exported = Exported::default();
-    let mut shares = vec![Share::ALL];
-    while let Some(share) = shares.pop() {
-        let (room, held) = ((options.key_memory / BYTES_A_KEY).max(FEWEST_KEYS), AtomicUsize::new(0));
-        let finder = |_: &_| Finder { share, room, held: &held, live: Vec::new(), found: 0 };
-        let found = complete(jobs, scan::scan(source, jobs, &options, finder))?;
-        if found.iter().any(|read| read.collector.live.len() < read.collector.found) {
-            let keys: usize = found.iter().map(|read| read.collector.found).sum();
-            shares.extend(share.split((keys + keys / 8).div_ceil(room).max(2) as u64));
+    let mut next = Some(first_share(source, jobs, budget));
+    while let Some(share) = next {
+        let found = complete(jobs, scan::scan(source, jobs, budget, |_| LiveKeyFinder { share, budget }))?;
+        let keys = found.iter().map(|read| read.facts.counts.live_keys + read.facts.counts.tombstones);
+        let (all_keys, most_keys) = (keys.clone().sum(), keys.max().unwrap_or(0));
+        let null_keys: u64 = found.iter().map(|read| read.facts.counts.null_keys).sum();
+        let Some(live) = found.into_iter().map(|read| read.output).collect::<Option<Vec<_>>>() else {
+            next = Some(share.resized(factor_to_fit(budget, all_keys, most_keys).min(0.5)));
             continue;
-        }
-        exported.null_keys = found.iter().map(|read| read.facts.counts.null_keys).sum();
-        let live: Vec<_> =
-            found.into_iter().map(|mut read| std::mem::take(&mut read.collector.live)).collect();
+        };
+        exported.null_keys += null_keys;
         exported.split_keys += repeated_keys(&live);
-        exported.records += copy::copy(source, jobs, &options, live, encode, out)?;
+        exported.records += copy::copy(source, jobs, budget, live, encode, out)?;
+        next = share.next(factor_to_fit(budget, all_keys, most_keys));
     }
     Ok(exported)
 }
 
 /// An entry, and its hash once more while split keys are counted.
 const BYTES_A_KEY: usize = size_of::<LiveKey>() + size_of::<u64>();
-/// Smaller shares would cost many reads to save a few kilobytes.
-const FEWEST_KEYS: usize = 1_000;
+/// A guess that is too narrow costs two more reads, and so does one that is too wide.
+const NARROWEST_FIRST_SHARE: f64 = 1.0 / 32.0;
+
+/// Over the memory limit, keys are exported a share at a time. There are at most as many as offsets.
+fn first_share(source: &dyn Source, jobs: &[Job], budget: &ScanOptions) -> KeyShare {
+    let replicas: Vec<_> =
+        jobs.iter().map(|job| job.replica.clone()).filter(|replica| replica.broker >= 0).collect();
+    let bounds = source.bounds(&replicas);
+    let offsets = bounds.iter().flatten().map(|bounds| bounds.high_watermark.abs_diff(bounds.log_start));
+    let factor = factor_to_fit(budget, offsets.clone().sum(), offsets.max().unwrap_or(0));
+    KeyShare::ALL.resized(factor.max(NARROWEST_FIRST_SHARE))
+}
+
+/// How many times these keys would fit: all partitions' in the list, and the largest partition's in an index beside it.
+fn factor_to_fit(budget: &ScanOptions, all_keys: u64, most_keys: u64) -> f64 {
+    let list = (all_keys.max(1) as usize).saturating_mul(BYTES_A_KEY);
+    let most = (0.9 * budget.room_to_keep() as f64 / list as f64).min(1.0 / NARROWEST_FIRST_SHARE);
+    Footprint { keys: most_keys as usize, other_bytes: list }.factor_to_fit(budget.key_memory, most)
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct LiveKey {
@@ -104,61 +116,54 @@ struct LiveKey {
     hash: u64,
 }
 
-/// The keys whose hash leaves this remainder. Over the memory limit, they are exported a share at a time.
-#[derive(Debug, Clone, Copy)]
-struct Share {
-    remainder: u64,
-    of: u64,
+/// One partition's live keys, in the order of their offsets.
+struct LiveKeys {
+    keys: Vec<LiveKey>,
+    memory: Vec<Reservation>,
 }
 
-impl Share {
-    const ALL: Self = Self { remainder: 0, of: 1 };
+struct LiveKeyFinder<'a> {
+    share: KeyShare,
+    budget: &'a ScanOptions,
+}
 
-    fn split(self, ways: u64) -> impl Iterator<Item = Self> {
-        (0..ways).map(move |way| Self { remainder: self.remainder + way * self.of, of: self.of * ways })
+impl Collector for LiveKeyFinder<'_> {
+    /// `None` where they do not fit the budget.
+    type Output = Option<LiveKeys>;
+
+    #[inline]
+    fn wants(&mut self, _: Option<&[u8]>, hash: KeyHash) -> bool {
+        // The scan takes its own shares from the other half of the hash.
+        self.share.holds(hash.swapped())
     }
-}
 
-struct Finder<'a> {
-    share: Share,
-    room: usize,
-    held: &'a AtomicUsize,
-    /// Short of `found` when the room ran out.
-    live: Vec<LiveKey>,
-    found: usize,
-}
-
-impl Collector for Finder<'_> {
-    fn keys(&mut self, index: &KeyIndex) {
-        let Share { remainder, of } = self.share;
-        let live = || {
-            let live =
-                index.iter().filter(|(hash, latest)| latest.is_live() && hash.short() % of == remainder);
-            live.map(|(hash, latest)| LiveKey { offset: latest.offset, hash: hash.short() })
-        };
+    fn finish(&mut self, index: &KeyIndex) -> Self::Output {
+        let live = || index.iter().filter(|(_, latest)| latest.is_live());
         let count = live().count();
-        self.found += count;
-        if self.held.fetch_add(count, Relaxed) + count <= self.room {
-            self.live.reserve_exact(count);
-            self.live.extend(live());
-            self.live.sort_unstable();
-        }
+        let memory = vec![self.budget.try_keep(count * BYTES_A_KEY)?];
+        let mut keys = Vec::with_capacity(count);
+        keys.extend(live().map(|(hash, latest)| LiveKey { offset: latest.offset, hash: hash.other_half() }));
+        keys.sort_unstable();
+        Some(LiveKeys { keys, memory })
+    }
+
+    fn merge(whole: &mut Self::Output, share: Self::Output) {
+        *whole = whole.take().zip(share).map(|(mut whole, share)| {
+            whole.keys.extend(share.keys);
+            whole.keys.sort_unstable();
+            whole.memory.extend(share.memory);
+            whole
+        });
     }
 }
 
-impl Drop for Finder<'_> {
-    fn drop(&mut self) {
-        self.held.fetch_sub(self.found, Relaxed);
-    }
-}
-
-fn repeated_keys(partitions: &[Vec<LiveKey>]) -> u64 {
-    let mut hashes: Vec<_> = partitions.iter().flatten().map(|key| key.hash).collect();
+fn repeated_keys(partitions: &[LiveKeys]) -> u64 {
+    let mut hashes: Vec<_> = partitions.iter().flat_map(|live| &live.keys).map(|key| key.hash).collect();
     hashes.sort_unstable();
     hashes.chunk_by(u64::eq).filter(|same| same.len() > 1).count() as u64
 }
 
-fn complete<O>(
+fn complete<O: Collector>(
     jobs: &[Job],
     reads: Vec<Result<Scanned<O>, ScanError>>,
 ) -> Result<Vec<Scanned<O>>, ExportError> {

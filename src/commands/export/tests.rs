@@ -19,12 +19,8 @@ fn export_to(
     out: &mut (dyn Write + Send),
 ) -> Result<Exported, ExportError> {
     let topic = source.describe(&["t".into()]).remove(0).unwrap();
-    let job = |partition: &crate::model::Partition| Job {
-        replica: topic.replica(partition, partition.leader.unwrap_or(-1)),
-        follows_leader: true,
-        delete_retention: Some(0),
-        stale_after: None,
-        many_keys: None,
+    let job = |partition: &crate::model::Partition| {
+        Job::of_leader(topic.replica(partition, partition.leader.unwrap_or(-1)))
     };
     let jobs: Vec<_> = topic.partitions.iter().map(job).collect();
     let line = |record: &LiveRecord<'_>, out: &mut Vec<u8>| {

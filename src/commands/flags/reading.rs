@@ -8,7 +8,7 @@ use regex::Regex;
 
 use crate::input::cleaner_log::{self, Evidence, Zone};
 use crate::observe::{CheckOptions, Selection};
-use crate::scan::{ScanOptions, memory};
+use crate::scan::ScanOptions;
 use crate::{Millis, Result, text};
 
 #[derive(Debug, Clone, Args)]
@@ -55,7 +55,7 @@ pub(crate) struct LimitArgs {
 
 impl LimitArgs {
     pub fn options(&self) -> Result<ScanOptions> {
-        Ok(ScanOptions { bytes_per_second: self.rate_limit, ..memory::scan_options(self.memory_limit)? })
+        Ok(ScanOptions { bytes_per_second: self.rate_limit, ..ScanOptions::within(self.memory_limit)? })
     }
 }
 

@@ -67,9 +67,10 @@ impl Nudge {
             scan: self.limits.options()?,
             ..CheckOptions::default()
         };
-        let (source, options) = (self.connection.open()?, self.marker.options(self.dry_run));
+        let (source, options) =
+            (check.scan.meter(self.connection.open()?), self.marker.options(self.dry_run));
         let reports = progress::showing(&check.scan.progress, || {
-            nudge(&*source, &self.selection.selection(), &check, &options)
+            nudge(&source, &self.selection.selection(), &check, &options)
         })?;
         self.output.print(&match self.output.format {
             Format::Table => nudge::report::terminal(&reports),

@@ -38,9 +38,9 @@ pub(crate) struct Offsets {
 impl Offsets {
     pub fn run(self) -> Result<Status> {
         let options = self.diagnosis.options()?;
-        let source = self.connection.open()?;
+        let source = options.scan.meter(self.connection.open()?);
         let report = progress::showing(&options.scan.progress, || {
-            offsets(&*source, &self.partition, &self.group, &options)
+            offsets(&source, &self.partition, &self.group, &options)
         })?;
         let verbose = self.verbose || !self.group.is_empty();
         self.report.finish("offsets", &report.check, || render(&report, verbose), || to_json(&report))

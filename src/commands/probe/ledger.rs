@@ -133,6 +133,18 @@ impl Written {
 }
 
 impl Collector for ReadRecords {
+    type Output = Self;
+
+    const INDEXES_KEYS: bool = false;
+
+    fn finish(&mut self, _: &crate::keys::KeyIndex) -> Self {
+        Self { records: std::mem::take(&mut self.records), ..*self }
+    }
+
+    fn merge(whole: &mut Self, share: Self) {
+        whole.records.extend(share.records);
+    }
+
     fn record(&mut self, seen: &ScannedRecord<'_>) {
         let record = seen.record;
         if record.offset <= self.last {

@@ -205,14 +205,8 @@ impl Trial<'_> {
     }
 
     fn read(&self, ledger: &WrittenRecords, leader: &mut Replica) -> Result<Comparison> {
-        let job = Job {
-            replica: leader.clone(),
-            follows_leader: true,
-            delete_retention: None,
-            stale_after: None,
-            many_keys: None,
-        };
-        let options = ScanOptions { threads: 1, find_active: false, ..ScanOptions::default() };
+        let job = Job::of_leader(leader.clone());
+        let options = ScanOptions { threads: 1, ..ScanOptions::default() };
         let unread =
             |cause: String| ProbeError::Client { action: "read", topic: self.topic.to_owned(), cause };
         let headers = self.sees_headers();
@@ -221,7 +215,7 @@ impl Trial<'_> {
             Err(scan::ScanError::Source(error)) => return Err(error.into()),
             read => read.map_err(|scan_error| unread(scan_error.to_string()))?,
         };
-        let mut comparison = ledger.compare(&read.collector);
+        let mut comparison = ledger.compare(&read.output);
         let damage = read
             .facts
             .damage

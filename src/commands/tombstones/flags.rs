@@ -35,9 +35,9 @@ pub(crate) struct Tombstones {
 impl Tombstones {
     pub fn run(self) -> Result<Status> {
         let options = self.diagnosis.options()?;
-        let (source, selection) = (self.connection.open()?, self.selection.selection());
+        let (source, selection) = (options.scan.meter(self.connection.open()?), self.selection.selection());
         let report = progress::showing(&options.scan.progress, || {
-            tombstones(&*source, &selection, &options, self.oldest.into())
+            tombstones(&source, &selection, &options, self.oldest.into())
         })?;
         self.report.finish("tombstones", &report.check, || render(&report), || to_json(&report))
     }

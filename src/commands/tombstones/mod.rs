@@ -68,7 +68,14 @@ impl Collector for LatestTombstones {
         }
     }
 
-    fn keys(&mut self, index: &KeyIndex) {
+    type Output = Self;
+
+    fn merge(whole: &mut Self, share: Self) {
+        whole.latest.extend(share.latest);
+        whole.latest.sort_by_key(|tombstone| tombstone.offset);
+    }
+
+    fn finish(&mut self, index: &KeyIndex) -> Self {
         let is_latest = |(key, tombstone): &(KeyHash, Tombstone)| {
             index.get(*key).is_some_and(|at| at.offset == tombstone.offset)
         };
@@ -76,6 +83,7 @@ impl Collector for LatestTombstones {
             std::mem::take(&mut self.seen).into_iter().filter(is_latest).map(|(_, tombstone)| tombstone),
         );
         self.latest.sort_by_key(|tombstone| tombstone.offset);
+        std::mem::take(self)
     }
 }
 

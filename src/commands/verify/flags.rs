@@ -140,9 +140,9 @@ impl Verify {
         };
         options.check.all_replicas |= self.diagnosis.replicas.is_none() && self.assertions.absent.is_some();
         let assertions = self.read_assertions()?;
-        let source = self.connection.open()?;
+        let source = options.check.scan.meter(self.connection.open()?);
         let mut report = progress::showing(&options.check.scan.progress, || {
-            verify::verify(&*source, &self.selection.selection(), &assertions, &options)
+            verify::verify(&source, &self.selection.selection(), &assertions, &options)
         })?;
         if self.hash_keys {
             report.hide_keys();

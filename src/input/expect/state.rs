@@ -117,11 +117,6 @@ impl ExpectedState {
         &self.writes
     }
 
-    /// With the entry that each key gets when it is compared.
-    pub fn memory(&self) -> usize {
-        self.keys.memory() + 2 * size_of_val(&self.writes[..]) + self.kept_bytes
-    }
-
     pub fn find(&self, hash: KeyHash) -> Option<usize> {
         self.keys.find(hash)
     }

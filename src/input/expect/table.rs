@@ -61,10 +61,6 @@ impl KeyTable {
         &self.bytes[number.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[number]]
     }
 
-    pub fn memory(&self) -> usize {
-        self.bytes.len() + size_of_val(&self.ends[..]) + KeyIndex::memory_for(self.len())
-    }
-
     pub fn len(&self) -> usize {
         self.ends.len()
     }

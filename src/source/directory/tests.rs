@@ -15,6 +15,16 @@ const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/data
 struct Lines(Vec<(Offset, TxnState, String)>);
 
 impl Collector for Lines {
+    type Output = Self;
+
+    fn finish(&mut self, _: &crate::keys::KeyIndex) -> Self {
+        std::mem::take(self)
+    }
+
+    fn merge(whole: &mut Self, share: Self) {
+        whole.0.extend(share.0);
+    }
+
     fn record(&mut self, seen: &ScannedRecord<'_>) {
         let text = |bytes: Option<&[u8]>| String::from_utf8_lossy(bytes.unwrap_or(b"NULL")).into_owned();
         let line = format!("{}\t{}", text(seen.record.key), text(seen.record.value));
@@ -29,16 +39,10 @@ fn replica(source: &Directory, topic: &str) -> Replica {
 
 fn read(dir: &Path, topic: &str) -> (Lines, ReplicaFacts) {
     let source = Directory::open(dir).unwrap();
-    let job = Job {
-        replica: replica(&source, topic),
-        follows_leader: true,
-        delete_retention: None,
-        stale_after: None,
-        many_keys: None,
-    };
+    let job = Job { finds_active: true, ..Job::of_leader(replica(&source, topic)) };
     let scanned =
         scan::scan(&source, &[job], &ScanOptions::default(), |_| Lines::default()).remove(0).unwrap();
-    (scanned.collector, scanned.facts)
+    (scanned.output, scanned.facts)
 }
 
 /// The offsets that were read, and whether that was all of them.

@@ -52,7 +52,7 @@ fn nudging(seconds: Millis) -> VerifyOptions {
     VerifyOptions { nudge: Some(NudgeOptions::default()), ..waiting(seconds) }
 }
 
-fn run(source: &ReferenceSource, assertions: &Assertions, options: &VerifyOptions) -> VerifyReport {
+fn run(source: &dyn Source, assertions: &Assertions, options: &VerifyOptions) -> VerifyReport {
     verify(source, &Selection::of("t"), assertions, options).unwrap()
 }
 

@@ -148,6 +148,7 @@ fn the_wait_bounds_a_slow_read() {
     fill(&mut source.world(), 0..100, "0");
     let mut options = waiting(5);
     options.check.scan.bytes_per_second = Some(70);
+    let source = options.check.scan.meter(std::sync::Arc::new(source));
     let report = run(&source, &compacted(), &options);
     assert!(unread_because(&report).starts_with("--wait ended before the read did"));
     assert!((15..18).contains(&took(&report).as_secs()), "{:?}", took(&report));

@@ -1,0 +1,72 @@
+//! A digest of a replica's live keys, which cleaning does not change.
+//!
+//! Replicas that are written to are read up to different offsets. So each digest is of the state as it was at one
+//! offset that all have reached: with a range of 0 to 100, `a=1` at 40 counts although `a=2` follows at 120.
+
+use std::ops::Range;
+
+use crate::Offset;
+use crate::keys::{KeyHash, KeyIndex};
+use crate::scan::{Collector, ScannedRecord};
+
+/// The keys of a bucket in which replicas differ are read again, so a bucket should hold few.
+const OFFSETS_A_BUCKET: u64 = 1_024;
+const MOST_BUCKETS: u64 = 4_096;
+
+pub(crate) struct Digester {
+    /// The offsets that every replica of the partition holds.
+    range: Range<Offset>,
+    /// For each key of the index, a hash of its live record in the range, or 0.
+    hashes: Vec<u64>,
+}
+
+/// For each bucket of keys, their hashes combined.
+pub(crate) struct Digest(pub Vec<u64>);
+
+impl Digester {
+    pub fn new(range: Range<Offset>) -> Self {
+        Self { range, hashes: Vec::new() }
+    }
+}
+
+impl Digest {
+    pub fn bucket(&self, key: KeyHash) -> usize {
+        key.short() as usize % self.0.len()
+    }
+}
+
+impl Collector for Digester {
+    type Output = Digest;
+
+    #[inline]
+    fn record(&mut self, scanned: &ScannedRecord<'_>) {
+        let offset = scanned.record.offset;
+        if offset >= self.range.end && scanned.replaces.is_some() {
+            return;
+        }
+        let hash = |value| {
+            let words = [scanned.hash.short(), offset as u64, KeyHash::of(value).short()];
+            KeyHash::of(words.map(u64::to_le_bytes).as_flattened()).short()
+        };
+        let value = scanned.record.value.filter(|_| self.range.contains(&offset));
+        scanned.keep_latest(&mut self.hashes, || value.map_or(0, hash));
+    }
+
+    fn bytes(&self) -> usize {
+        size_of_val(&self.hashes[..])
+    }
+
+    fn finish(&mut self, index: &KeyIndex) -> Digest {
+        let buckets = (self.range.end.abs_diff(self.range.start) / OFFSETS_A_BUCKET).clamp(1, MOST_BUCKETS);
+        let mut digest = Digest(vec![0; buckets as usize]);
+        for ((key, _), hash) in index.iter().zip(&self.hashes) {
+            let bucket = digest.bucket(key);
+            digest.0[bucket] ^= hash;
+        }
+        digest
+    }
+
+    fn merge(whole: &mut Digest, share: Digest) {
+        whole.0.iter_mut().zip(share.0).for_each(|(whole, share)| *whole ^= share);
+    }
+}

@@ -1,0 +1,158 @@
+//! The limits on what a read fetches and holds.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+
+use super::*;
+use crate::commands::export::export;
+use crate::input::expect::list::KeyList;
+use crate::observe::{CheckOptions, Selection, check};
+use crate::reference::{Broker, Config, NewRecord};
+use crate::source::reference::{ReferenceSource, World};
+use crate::verify::{Absent, Assertions, Outcome, VerifyOptions, verify};
+
+#[test]
+fn no_five_seconds_exceed_the_rate_limit_even_while_a_missed_tombstone_is_ruled_out() {
+    const RATE: u64 = 200_000;
+    let source = Arc::new(ReferenceSource::new(Config::new(Broker::Kafka4_3)));
+    let settings =
+        [("delete.retention.ms", "1000"), ("segment.bytes", "1048576"), ("min.cleanable.dirty.ratio", "0")];
+    source.world().create_topic("t", 1, 1, &settings).unwrap();
+    source.world().write("t", 0, |log| {
+        // Rewriting key 250 leaves a gap late in the log, so the records before it are read again.
+        (0..300).chain(250..450).for_each(|key| _ = log.put(key.to_string(), [0; 10_000]).unwrap());
+        log.clean();
+    });
+    let size = source.world().log("t", 0).size();
+    let budget = ScanOptions { bytes_per_second: Some(RATE), threads: 1, ..ScanOptions::default() };
+    let metered = budget.meter(source.clone());
+    let samples = Arc::new(Mutex::new(Vec::new()));
+    let (meter, shared) = (metered.clone(), Arc::clone(&samples));
+    source.before_each_read(move |world| shared.lock().unwrap().push((world.now(), meter.fetched_bytes())));
+
+    let options = CheckOptions { scan: budget.clone(), ..CheckOptions::default() };
+    assert_eq!(check(&metered, &Selection::of("t"), &options).unwrap().topics[0].counts.live_keys, 450);
+    assert!(budget.progress.fetched_bytes.load(Relaxed) > size * 3 / 2);
+    let samples = samples.lock().unwrap();
+    let in_five_seconds = |(start, before): &(Millis, u64)| {
+        samples.iter().find(|(time, _)| *time > start + 5_000).map_or(0, |(_, after)| after - before)
+    };
+    let most = samples.iter().map(in_five_seconds).max().unwrap();
+    assert!((4 * RATE..=5 * RATE).contains(&most), "{most}");
+}
+
+/// A topic whose key `n` lies in partition `n % partitions`, written in batches of 100.
+fn filled(partitions: i32, replicas: i32, keys: i32) -> ReferenceSource {
+    let source = ReferenceSource::new(Config::new(Broker::Kafka4_3));
+    source.world().create_topic("t", partitions as usize, replicas, &[]).unwrap();
+    for partition in 0..partitions {
+        put(&mut source.world(), partition, (partition..keys).step_by(partitions as usize));
+    }
+    source
+}
+
+fn put(world: &mut World, partition: i32, keys: impl Iterator<Item = i32>) {
+    let records: Vec<_> = keys.map(|key| NewRecord::new(format!("key-{key}"), "value")).collect();
+    world.write("t", partition, |log| {
+        records.chunks(100).for_each(|batch| _ = log.append(batch.to_vec()).unwrap())
+    });
+}
+
+fn limited(key_memory: usize) -> CheckOptions {
+    CheckOptions {
+        scan: ScanOptions { threads: 1, key_memory, ..ScanOptions::default() },
+        ..CheckOptions::default()
+    }
+}
+
+/// How many times the leaders' logs were fetched.
+fn times_read(source: &ReferenceSource, partitions: i32, options: &CheckOptions) -> f64 {
+    let size: u64 = (0..partitions).map(|partition| source.world().log("t", partition).size()).sum();
+    options.scan.progress.fetched_bytes.load(Relaxed) as f64 / size as f64
+}
+
+#[test]
+fn replicas_that_end_at_different_offsets_are_compared_without_a_second_read() {
+    let source = filled(1, 3, 5_000);
+    let mut written = 0;
+    source.before_each_read(move |world| {
+        written += 10;
+        put(world, 0, written..written + 10);
+    });
+    let options = CheckOptions { all_replicas: true, ..limited(usize::MAX) };
+    let topic = check(&source, &Selection::of("t"), &options).unwrap().topics.remove(0);
+    assert_ne!(topic.replicas[0].bounds, topic.replicas[2].bounds);
+    assert!(topic.complete && times_read(&source, 1, &options) < 3.1);
+}
+
+#[test]
+fn diverged_keys_are_counted_exactly_when_they_do_not_fit_in_memory_together() {
+    let source = filled(1, 2, 20_000);
+    for (broker, value) in [(1, "one"), (2, "other")] {
+        let records = (0..6_000).map(|key| NewRecord::new(format!("key-{key}"), value));
+        source.world().replica("t", 0, broker).append(records).unwrap();
+    }
+    let options = CheckOptions { all_replicas: true, ..limited(1 << 20) };
+    let report = check(&source, &Selection::of("t"), &options).unwrap();
+    let diverged = report.findings().find(|finding| finding.rule.code == "replica-diverged");
+    assert_eq!(diverged.unwrap().count, 6_000);
+}
+
+#[test]
+fn split_keys_cost_reads_by_their_number_and_not_by_that_of_the_partitions() {
+    let source = filled(16, 1, 8_000);
+    for partition in 0..16 {
+        put(&mut source.world(), (partition + 1) % 16, (partition..8_000).step_by(16));
+    }
+    let options = limited(1 << 20);
+    let report = check(&source, &Selection::of("t"), &options).unwrap();
+    assert_eq!(report.findings().find(|finding| finding.rule.code == "key-split").unwrap().count, 8_000);
+    assert!(times_read(&source, 16, &options) < 3.1, "{}", times_read(&source, 16, &options));
+}
+
+#[test]
+fn an_export_over_the_limit_takes_two_reads_for_each_share() {
+    let (source, options) = (filled(1, 1, 40_000), limited(300_000));
+    let topic = source.describe(&["t".into()]).remove(0).unwrap();
+    let jobs = [Job::of_leader(topic.replica(&topic.partitions[0], 1))];
+    let exported = export(&source, &jobs, &options.scan, &|_, _| {}, &mut Vec::new()).unwrap();
+    // At 60 bytes a key, that is 8 shares at the least.
+    assert_eq!(exported.records, 40_000);
+    assert!(times_read(&source, 1, &options) < 21.0, "{}", times_read(&source, 1, &options));
+}
+
+#[test]
+fn a_failing_wait_on_a_busy_topic_reads_only_what_is_new() {
+    let source = filled(2, 1, 20_000);
+    let mut written = 0;
+    source.before_each_read(move |world| {
+        written += 2;
+        put(world, 0, written..written + 1);
+        // Some transaction is always open.
+        world.write("t", 1, |log| {
+            log.commit(1).unwrap();
+            log.append_transactional(1, [NewRecord::new("key-3", "value")]).unwrap();
+        });
+    });
+    let list = KeyList::of("keys", [&b"key-1"[..]]).unwrap();
+    let assertions =
+        Assertions { absent: Some(Absent { list, require_absent: false }), ..Assertions::default() };
+    let options = VerifyOptions { check: limited(usize::MAX), wait: Some(20_000), nudge: None };
+    let report = verify(&source, &Selection::of("t"), &assertions, &options).unwrap();
+    assert_eq!((report.outcome(), report.is_complete()), (Outcome::Failed, true));
+    let counts = report.check.topics[0].counts;
+    assert!(counts.live_keys == 20_000 && counts.superseded > 100, "{counts:?}");
+    assert!(times_read(&source, 2, &options.check) < 2.0, "{}", times_read(&source, 2, &options.check));
+}
+
+#[test]
+fn large_keys_are_counted_and_not_kept_as_samples() {
+    let source = filled(1, 1, 0);
+    for (key, value) in [(&[7; 100_000][..], ""), (b"small", "")].repeat(2) {
+        source.world().write("t", 0, |log| log.put(key, value)).unwrap();
+    }
+    let report = check(&source, &Selection::of("t"), &limited(usize::MAX)).unwrap();
+    assert_eq!(report.topics[0].counts.superseded, 2);
+    let samples: Vec<_> = report.findings().flat_map(|finding| &finding.keys).collect();
+    assert!(!samples.is_empty() && samples.iter().all(|sample| sample.key == b"small"));
+}

@@ -1,0 +1,43 @@
+//! How far reading has got, and whether it should stop. Shared between a command's threads.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Mutex, PoisonError};
+
+use crate::Millis;
+
+/// Offsets are all that is known before a read, so they measure how far it has got.
+#[derive(Debug, Default)]
+pub(crate) struct Progress {
+    pub total_offsets: AtomicU64,
+    pub read_offsets: AtomicU64,
+    pub fetched_bytes: AtomicU64,
+    /// Set it to end the scan early, with every unfinished replica unread.
+    pub cancelled: AtomicBool,
+    deadline: Mutex<Option<Millis>>,
+    /// What the command is doing while it is not reading.
+    activity: Mutex<String>,
+}
+
+impl Progress {
+    pub fn activity(&self) -> String {
+        self.activity.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn set_activity(&self, activity: String) {
+        *self.activity.lock().unwrap_or_else(PoisonError::into_inner) = activity;
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Relaxed)
+    }
+
+    /// A replica that is not read by then stays unread.
+    pub fn set_deadline(&self, deadline: Option<Millis>) {
+        *self.deadline.lock().unwrap_or_else(PoisonError::into_inner) = deadline;
+    }
+
+    pub fn is_past_deadline(&self, now: Millis) -> bool {
+        self.deadline.lock().unwrap_or_else(PoisonError::into_inner).is_some_and(|deadline| now >= deadline)
+    }
+}
