@@ -4,13 +4,15 @@
 set -m
 "$@" </dev/null &
 command=$!
+# From here on bash would add its own notices, such as "Killed" for the watcher, to the command's output.
+exec 2>/dev/null
 {
   while read -r signal; do kill -s "$signal" "$command"; done
   kill -s KILL -- "-$command"
-} 2>/dev/null &
+} &
 watcher=$!
 set +m
-wait "$command" 2>/dev/null
+wait "$command"
 status=$?
-kill -s KILL -- "-$command" "$watcher" 2>/dev/null
+kill -s KILL -- "-$command" "$watcher"
 exit "$status"
