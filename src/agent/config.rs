@@ -23,6 +23,8 @@ pub(crate) struct Config {
     pub selection: Selection,
     /// Its memory and its rate hold for the agent as a whole.
     pub check: CheckOptions,
+    /// `--replicas leader` was given, which holds for topics with an absent list too.
+    pub leaders_only: bool,
     pub topics: BTreeMap<String, TopicOptions>,
     pub shard: Shard,
     pub series: Series,
@@ -52,6 +54,7 @@ impl Default for Config {
             interval: Duration::from_secs(60),
             selection: Selection::default(),
             check: CheckOptions::default(),
+            leaders_only: false,
             topics: BTreeMap::new(),
             shard: Shard::WHOLE,
             series: Series::Partition,
@@ -68,9 +71,10 @@ impl Config {
         CheckOptions { max_stale, all_replicas, ..self.check.clone() }
     }
 
-    /// A key is not gone while a follower holds it.
+    /// A key is not gone while a follower holds it, so an absent list changes the default, as it does for `verify`.
     pub fn reads_all_replicas(&self, topic: &str) -> bool {
-        self.check.all_replicas || self.expectation(topic).is_some_and(|own| own.absent.is_some())
+        let has_absent_list = self.expectation(topic).is_some_and(|own| own.absent.is_some());
+        self.check.all_replicas || (has_absent_list && !self.leaders_only)
     }
 
     pub fn expectation(&self, topic: &str) -> Option<&Expectation> {

@@ -7,7 +7,7 @@ use crate::Millis;
 use crate::diagnose::consumers::{self, Reader, Tombstone};
 use crate::diagnose::{Context, TopicCase};
 use crate::model::{Commit, Finding, NotChecked, TombstoneGroup};
-use crate::source::Source;
+use crate::source::{Commits, Source};
 
 /// It takes a request for each group of the cluster.
 const ROUNDS_BETWEEN_QUERIES: u64 = 5;
@@ -17,7 +17,7 @@ pub(super) struct Groups {
     /// The round and the time of the last answer.
     asked: Option<(u64, Millis)>,
     offsets: BTreeMap<(String, String, i32), i64>,
-    pub not_checked: Option<NotChecked>,
+    pub not_checked: Vec<NotChecked>,
 }
 
 /// For one topic, as of the last query.
@@ -42,11 +42,13 @@ impl Groups {
             return;
         }
         let answer = source.commits(&Vec::from_iter(stamped.iter().map(|topic| topic.subject.topic.clone())));
-        self.not_checked =
-            answer.as_ref().err().map(|error| NotChecked::new("consumer groups", error.to_string(), None));
+        self.not_checked = match &answer {
+            Ok(answer) => answer.not_checked.clone(),
+            Err(error) => vec![NotChecked::new("consumer groups", error.to_string(), None)],
+        };
         let elapsed = self.asked.replace((round, context.now)).map_or(1, |(_, at)| (context.now - at).max(1));
         let before = std::mem::take(&mut self.offsets);
-        let Ok(commits) = answer else { return };
+        let Ok(Commits { commits, .. }) = answer else { return };
 
         let mut by_topic = BTreeMap::<_, Vec<_>>::new();
         for commit in commits {
@@ -70,7 +72,7 @@ impl Groups {
 
 fn has_horizons(topic: &Tracked) -> bool {
     let mut tombstones =
-        topic.slots.values().flat_map(|slot| &slot.facts).flat_map(|facts| &facts.tombstones);
+        topic.replicas.values().flat_map(|tracked| &tracked.facts).flat_map(|facts| &facts.tombstones);
     tombstones.any(|group| group.horizon.is_some())
 }
 

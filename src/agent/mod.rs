@@ -15,9 +15,9 @@ mod nudging;
 mod order;
 pub(crate) mod page;
 mod privacy;
+mod replica;
 mod schedule;
 mod shard;
-mod slot;
 mod status;
 #[cfg(test)]
 mod tests;

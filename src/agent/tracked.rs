@@ -7,12 +7,13 @@ use super::expectation::Stamp;
 use super::groups::Risks;
 use super::nudging::Nudge;
 use super::order::{Read, Task};
-use super::slot::Slot;
+use super::replica::TrackedReplica;
 use super::{Comparison, Config, Freshness, Nudging, ScanState, TopicStatus, privacy};
 use crate::diagnose::{self, Context, ReplicaReport, TopicReport};
 use crate::model::{
-    BrokerFacts, BrokerId, Finding, KeyFacts, NotChecked, Replica, SelectedTopic, TopicFacts,
+    BrokerFacts, BrokerId, Finding, KeyFacts, NotChecked, Replica, SelectedTopic, TopicFacts, Unread,
 };
+use crate::observe::Outlook;
 use crate::source::Source;
 use crate::verify::Outcome;
 use crate::{Millis, text};
@@ -20,14 +21,14 @@ use crate::{Millis, text};
 /// Comparing keys reads the unchanged partitions too, so a change to a small part waits this many intervals.
 const INTERVALS_BETWEEN_COMPARISONS: Millis = 10;
 
-/// A partition, with a broker where all its replicas are read. Otherwise a slot follows the leader.
+/// A partition, with a broker where all its replicas are read. Otherwise it means whichever replica leads.
 pub(super) type Place = (i32, Option<BrokerId>);
 pub(super) type BrokersById = BTreeMap<BrokerId, Arc<BrokerFacts>>;
 
 pub(super) struct Tracked {
     config: Arc<Config>,
     pub subject: SelectedTopic,
-    pub slots: BTreeMap<Place, Slot>,
+    pub replicas: BTreeMap<Place, TrackedReplica>,
     pub failure: Option<String>,
     pub is_being_read: bool,
     pub risks: Risks,
@@ -50,7 +51,7 @@ impl Tracked {
         Self {
             config: Arc::clone(config),
             subject,
-            slots: BTreeMap::new(),
+            replicas: BTreeMap::new(),
             failure: None,
             is_being_read: false,
             risks: Risks::default(),
@@ -75,48 +76,54 @@ impl Tracked {
         (replica.partition, self.config.reads_all_replicas(self.name()).then_some(replica.broker))
     }
 
-    pub fn slots_of(&mut self, partition: i32) -> impl Iterator<Item = (&Place, &mut Slot)> {
-        self.slots.range_mut((partition, None)..=(partition, Some(BrokerId::MAX)))
+    pub fn replicas_of(&mut self, partition: i32) -> impl Iterator<Item = (&Place, &mut TrackedReplica)> {
+        self.replicas.range_mut((partition, None)..=(partition, Some(BrokerId::MAX)))
     }
 
     /// The figures stay, marked as old.
     pub fn out_of_reach(&mut self, reason: &str) {
         self.failure = Some(reason.to_owned());
-        for ((partition, broker), slot) in &mut self.slots {
-            let broker = broker.or(slot.facts.as_ref().map(|facts| facts.replica.broker));
-            slot.out_of_reach(*partition, broker, reason.to_owned());
+        for ((partition, broker), tracked) in &mut self.replicas {
+            let broker = broker.or(tracked.facts.as_ref().map(|facts| facts.replica.broker));
+            tracked.monitor.unreachable(Unread { partition: *partition, broker, reason: reason.to_owned() });
         }
     }
 
     /// What to read next, if anything.
     pub fn task(&self, now: Millis) -> Option<Task> {
-        let wanted = || self.slots.iter().filter(|(_, slot)| slot.wants_read());
-        let cost =
-            |slots: &mut dyn Iterator<Item = &Slot>| slots.map(Slot::cost).fold(0, u64::saturating_add);
-        let (part, all) = (cost(&mut wanted().map(|(_, slot)| slot)), cost(&mut self.slots.values()));
+        let wanted = || self.replicas.iter().filter(|(_, tracked)| tracked.monitor.wants_read());
+        let cost = |replicas: &mut dyn Iterator<Item = &TrackedReplica>| {
+            replicas.map(TrackedReplica::cost).fold(0, u64::saturating_add)
+        };
+        let (part, all) =
+            (cost(&mut wanted().map(|(_, tracked)| tracked)), cost(&mut self.replicas.values()));
         let pause = text::millis(self.config.interval).saturating_mul(INTERVALS_BETWEEN_COMPARISONS);
         let has_waited = self.compared_at.is_none_or(|at| now - at >= pause);
         let is_worth_it = match self.config.expectation(self.name()) {
             None => (part > 0 && part >= all / 2) || (has_waited && self.changed_since_compared),
             Some(expectation) => {
-                // No probe shows that an aborted value has gone.
+                // No spot check shows that an aborted value has gone.
                 let is_pending =
                     self.comparison.as_ref().is_some_and(|last| last.outcome == Outcome::Pending);
-                let may_have_passed =
-                    has_waited && is_pending && self.slots.values().any(Slot::may_be_cleaned);
+                let may_have_passed = has_waited
+                    && is_pending
+                    && self.replicas.values().any(|tracked| tracked.monitor.expects_pass());
                 let has_changed = wanted().next().is_some() || self.changed_since_compared;
                 has_changed || may_have_passed || self.files != Some(expectation.stamp())
             }
         };
         let partitions: BTreeSet<_> =
-            match is_worth_it && self.slots.values().all(|slot| slot.trouble().is_none()) {
+            match is_worth_it && self.replicas.values().all(|tracked| tracked.monitor.failure().is_none()) {
                 true => self.subject.partitions.iter().copied().collect(),
                 false => wanted().map(|((partition, _), _)| *partition).collect(),
             };
-        let slots = || self.slots.iter().filter(|((partition, _), _)| partitions.contains(partition));
+        let replicas = || self.replicas.iter().filter(|((partition, _), _)| partitions.contains(partition));
         Some(Task {
-            waiting_since: slots().map(|(_, slot)| slot.tried_at).min().filter(|_| !self.is_being_read)?,
-            cost: cost(&mut slots().map(|(_, slot)| slot)),
+            waiting_since: replicas()
+                .map(|(_, tracked)| tracked.tried_at)
+                .min()
+                .filter(|_| !self.is_being_read)?,
+            cost: cost(&mut replicas().map(|(_, tracked)| tracked)),
             is_whole: partitions.len() == self.subject.partitions.len(),
             subject: SelectedTopic { partitions: partitions.into_iter().collect(), ..self.subject.clone() },
         })
@@ -128,8 +135,11 @@ impl Tracked {
             self.files = self.config.expectation(self.name()).map(|expectation| expectation.stamp());
         }
         let is_in_task = |partition| task.subject.partitions.binary_search(partition).is_ok();
-        let slots = self.slots.iter_mut().filter(|((partition, _), _)| is_in_task(partition));
-        slots.for_each(|(_, slot)| slot.ordered(now));
+        let replicas = self.replicas.iter_mut().filter(|((partition, _), _)| is_in_task(partition));
+        for (_, tracked) in replicas {
+            tracked.tried_at = Some(now);
+            tracked.monitor.read_started();
+        }
     }
 
     /// A roll that is due and worth a marker, if the topic allows that.
@@ -137,9 +147,9 @@ impl Tracked {
         let options = self.config.nudge(self.name()).filter(|_| !self.is_being_read)?;
         let mut facts = self.facts(brokers);
         let is_current = |replica| {
-            self.slots
+            self.replicas
                 .get(&self.place(replica))
-                .is_some_and(|slot| slot.freshness().state == ScanState::Current)
+                .is_some_and(|tracked| tracked.freshness().state == ScanState::Current)
         };
         facts.replicas = facts.replicas.iter().filter(|facts| is_current(&facts.replica)).cloned().collect();
         self.nudging.plan(&self.config.check.context(source), facts, options)
@@ -157,23 +167,25 @@ impl Tracked {
         }
         self.changed_since_compared = !was_compared;
         for facts in fresh.replicas {
-            if let Some(slot) = self.slots.get_mut(&self.place(&facts.replica)) {
-                slot.read(facts);
+            if let Some(tracked) = self.replicas.get_mut(&self.place(&facts.replica)) {
+                tracked.read(facts);
             }
         }
         for unread in fresh.unread {
-            let slots = self.slots_of(unread.partition);
-            for (_, slot) in slots.filter(|((_, at), _)| at.zip(unread.broker).is_none_or(|(a, b)| a == b)) {
-                slot.read_failed(unread.clone());
+            let replicas = self.replicas_of(unread.partition);
+            for (_, tracked) in
+                replicas.filter(|((_, at), _)| at.zip(unread.broker).is_none_or(|(a, b)| a == b))
+            {
+                tracked.monitor.read_failed(unread.clone());
             }
         }
     }
 
     pub fn facts(&self, brokers: &BrokersById) -> TopicFacts {
-        let mut replicas: Vec<_> = self.slots.values().filter_map(Slot::facts_now).collect();
+        let mut replicas: Vec<_> = self.replicas.values().filter_map(TrackedReplica::watched_facts).collect();
         replicas.sort_by_key(|facts| (facts.replica.partition, !facts.replica.is_leader));
         let mut not_checked = self.not_checked.clone();
-        if self.changed_since_compared && self.slots.len() > 1 {
+        if self.changed_since_compared && self.replicas.len() > 1 {
             let reason =
                 "those written since the topic was last read as a whole are compared at its next such read";
             not_checked.push(NotChecked::new("new keys across partitions", reason, Some(self.name())));
@@ -182,7 +194,7 @@ impl Tracked {
             subject: self.subject.clone(),
             brokers: brokers.clone(),
             replicas,
-            unread: self.slots.values().filter_map(Slot::trouble).cloned().collect(),
+            unread: self.replicas.values().filter_map(|tracked| tracked.monitor.failure()).cloned().collect(),
             keys: self.keys.clone(),
             not_checked,
         }
@@ -193,9 +205,9 @@ impl Tracked {
         let context = Context { max_stale: self.config.max_stale(self.name()), ..*context };
         let mut report = diagnose::topic(&context, &self.facts(brokers));
         for replica in &report.replicas {
-            let slot = self.slots.get_mut(&self.place(&replica.replica));
-            if let Some(slot) = slot.filter(|slot| slot.is_vouched_for) {
-                slot.diagnosed(&report, replica, context.now);
+            let tracked = self.replicas.get_mut(&self.place(&replica.replica));
+            if let Some(tracked) = tracked.filter(|tracked| tracked.monitor.is_confirmed()) {
+                tracked.monitor.diagnosed(Outlook::of(&report, replica), context.now);
             }
         }
         self.keep_last_where_old(&mut report);
@@ -213,8 +225,8 @@ impl Tracked {
         }
 
         let mut partitions = BTreeMap::<_, Freshness>::new();
-        for ((partition, _), slot) in &self.slots {
-            let own = slot.freshness();
+        for ((partition, _), tracked) in &self.replicas {
+            let own = tracked.freshness();
             partitions.entry(*partition).and_modify(|all| *all = all.worst(own)).or_insert(own);
         }
         let unmet = |why| format!("Cannot compare it with its expected state or absent list: {why}");
@@ -238,13 +250,14 @@ impl Tracked {
     }
 
     pub fn awaits_first_read(&self) -> bool {
-        self.slots.values().any(|slot| slot.freshness().state == ScanState::Queued)
+        self.replicas.values().any(|tracked| tracked.freshness().state == ScanState::Queued)
     }
 
     fn keep_last_where_old(&self, report: &mut TopicReport) {
         let Some(last) = self.status.as_ref().map(|status| &status.report) else { return };
-        let is_old =
-            |replica: &Replica| self.slots.get(&self.place(replica)).is_some_and(|s| !s.is_vouched_for);
+        let is_old = |replica: &Replica| {
+            self.replicas.get(&self.place(replica)).is_some_and(|tracked| !tracked.monitor.is_confirmed())
+        };
         let mut kept = BTreeSet::new();
         for now in report.replicas.iter_mut().filter(|now| is_old(&now.replica)) {
             let from = last.replicas.partition_point(|then| then.replica.partition < now.replica.partition);

@@ -8,14 +8,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::groups::Groups;
 use super::logs::Logs;
 use super::order::{Done, Lane, Order, Task};
-use super::slot::Probe;
 use super::tracked::{BrokersById, Tracked};
 use super::{Config, Effort, Expectation, Status, journal};
 use crate::diagnose::Context;
-use crate::model::{BrokerId, NotChecked, SelectedTopic, Settings, Topic};
+use crate::model::{BrokerId, NotChecked, SelectedTopic, Settings, Topic, Unread};
 use crate::observe::{self, Brokers, Selected};
 use crate::source::{Metered, Source};
-use crate::{Error, ErrorKind, Millis, Result, scan, text};
+use crate::{Error, ErrorKind, Millis, Result, text};
 
 /// Reads bring news of their brokers too. An idle cluster is asked this seldom.
 const ROUNDS_BETWEEN_BROKER_QUERIES: u64 = 10;
@@ -101,12 +100,12 @@ impl Watchlist {
         let began = self.now();
         for pass in self.logs.iter_mut().flat_map(Logs::poll) {
             if let Some(topic) = self.topics.get_mut(&pass.partition.topic) {
-                topic.slots_of(pass.partition.number).for_each(|(_, slot)| slot.doubt());
+                topic.replicas_of(pass.partition.number).for_each(|(_, tracked)| tracked.monitor.doubt());
             }
         }
         if let Some(source) = self.source.as_ref().map(Metered::without_waiting) {
             self.discover(&source);
-            let answering = self.survey(&source);
+            let answering = self.look(&source);
             if self.effort.rounds > 0 && self.effort.rounds.is_multiple_of(ROUNDS_BETWEEN_BROKER_QUERIES) {
                 let (mut asked, options) = (Brokers::default(), &self.config.check);
                 self.brokers.extend(
@@ -228,7 +227,9 @@ impl Watchlist {
                 self.last_reads.insert(topic.name().to_owned(), LastRead { took: turn.took, is_unfinished });
                 if turn.was_cut_short {
                     for partition in &read.facts.subject.partitions {
-                        topic.slots_of(*partition).for_each(|(_, slot)| slot.put_off_read());
+                        topic
+                            .replicas_of(*partition)
+                            .for_each(|(_, tracked)| tracked.monitor.read_postponed());
                     }
                 } else {
                     topic.absorb(read, now);
@@ -239,7 +240,7 @@ impl Watchlist {
             let Some(topic) = self.topics.get_mut(&nudged.topic) else { continue };
             topic.nudging.record(&nudged);
             for partition in nudged.partitions.iter().filter(|_| nudged.written.is_ok()) {
-                topic.slots_of(*partition).for_each(|(_, slot)| slot.doubt());
+                topic.replicas_of(*partition).for_each(|(_, tracked)| tracked.monitor.doubt());
             }
             names.insert(nudged.topic);
         }
@@ -312,7 +313,7 @@ impl Watchlist {
         for (name, error) in failed {
             let kept = before
                 .remove(&name)
-                .filter(|old| error.kind() != ErrorKind::NotFound || old.slots.is_empty());
+                .filter(|old| error.kind() != ErrorKind::NotFound || old.replicas.is_empty());
             let mut topic = kept.unwrap_or_else(|| Tracked::new(&config, undescribed(&name)));
             topic.out_of_reach(&error.to_string());
             self.topics.insert(name, topic);
@@ -329,54 +330,31 @@ impl Watchlist {
         self.not_checked = not_checked;
     }
 
-    /// Asks for every replica's bounds, and probes where they leave a doubt. Gives the brokers that answered.
-    fn survey(&mut self, source: &Metered) -> BTreeSet<BrokerId> {
-        let (mut replicas, mut slots) = (Vec::new(), Vec::new());
+    /// Takes a look at every replica. Gives the brokers that answered.
+    fn look(&mut self, source: &Metered) -> BTreeSet<BrokerId> {
+        let mut monitors = Vec::new();
         for topic in self.topics.values_mut().filter(|topic| topic.failure.is_none()) {
             let jobs = observe::jobs(source, &topic.subject, &self.config.check_of(topic.name()));
             let wanted: BTreeMap<_, _> =
                 jobs.into_iter().map(|job| (topic.place(&job.replica), job.replica)).collect();
-            topic.slots.retain(|place, _| wanted.contains_key(place));
+            topic.replicas.retain(|place, _| wanted.contains_key(place));
             for place in wanted.keys() {
-                topic.slots.entry(*place).or_default();
+                topic.replicas.entry(*place).or_default();
             }
-            for (replica, slot) in wanted.into_values().zip(topic.slots.values_mut()) {
+            for (replica, tracked) in wanted.into_values().zip(topic.replicas.values_mut()) {
                 if replica.broker < 0 {
-                    let reason = "the partition has no leader; start a broker that holds it";
-                    let last = slot.facts.as_ref().map(|facts| facts.replica.broker);
-                    slot.out_of_reach(replica.partition, last, reason.to_owned());
+                    tracked.monitor.unreachable(Unread {
+                        partition: replica.partition,
+                        broker: tracked.facts.as_ref().map(|facts| facts.replica.broker),
+                        reason: "the partition has no leader; start a broker that holds it".to_owned(),
+                    });
                 } else {
-                    replicas.push(replica);
-                    slots.push(slot);
+                    monitors.push((replica, &mut tracked.monitor));
                 }
             }
         }
-
-        let (mut answering, mut positions, mut probes) = (BTreeSet::new(), Vec::new(), Vec::new());
-        let (now, answers) = (source.now(), source.bounds(&replicas));
-        let can_probe = source.can_afford_probes();
-        for ((replica, slot), bounds) in replicas.into_iter().zip(slots).zip(answers) {
-            match bounds {
-                Ok(bounds) => {
-                    answering.insert(replica.broker);
-                    match slot.surveyed(&replica, bounds, now) {
-                        Some(probe) if can_probe => {
-                            positions.push((replica, probe.offset()));
-                            probes.push((probe, slot));
-                        }
-                        Some(_) => slot.put_off_probe(),
-                        None => {}
-                    }
-                }
-                Err(error) => slot.out_of_reach(replica.partition, Some(replica.broker), error.to_string()),
-            }
-        }
-        let answers = scan::still_there_in(source, &positions, |i, batch| match probes[i].0 {
-            Probe::Witness(_) => true,
-            Probe::Tombstone { horizon, .. } => batch.delete_horizon() == horizon,
-        });
-        probes.into_iter().zip(answers).for_each(|((probe, slot), answer)| slot.probed(probe, answer, now));
-        answering
+        let may_spot_check = source.can_afford_probes();
+        observe::look(source, monitors, |_| may_spot_check)
     }
 
     fn diagnose(&mut self, is_due: impl Fn(&str) -> bool) {

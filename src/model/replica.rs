@@ -39,10 +39,12 @@ pub(crate) struct ReplicaFacts {
     /// The cleaner kept swapping segments during every attempt, so the segments are of no one moment.
     pub cleaned_meanwhile: bool,
     pub fetched_bytes: u64,
-    /// How long the witness has been seen to stay. Set by whoever watches.
+    /// How long the witness has stayed while a pass was due. A monitor sets this and the next two.
     pub watched_for: Option<Millis>,
-    /// The same for the oldest open transaction.
+    /// How long the oldest open transaction has stayed open.
     pub seen_open_for: Option<Millis>,
+    /// When the witness was first seen, whether or not a pass was due.
+    pub witness_seen_at: Option<Millis>,
 }
 
 /// The offsets that hold no record. Which of them the cleaner emptied depends on the broker.

@@ -4,6 +4,7 @@ mod brokers;
 mod conflicts;
 mod divergence;
 mod key_states;
+mod monitor;
 #[cfg(test)]
 mod properties;
 mod read;
@@ -15,9 +16,10 @@ mod watch;
 use std::sync::Arc;
 
 pub(crate) use self::brokers::Brokers;
+pub(crate) use self::monitor::{Baseline, Change, Monitor, Outlook};
 pub(crate) use self::read::{Observed, PausedReads, jobs, observe, reread, resume};
 pub(crate) use self::select::{LeftOut, Selected, Selection, WhyUnread, select, select_among};
-pub(crate) use self::watch::{Movement, movement, watch};
+pub(crate) use self::watch::{TopicMonitor, look, watch, watch_suspects};
 
 use crate::diagnose::{self, Context, TopicReport, Verdict};
 use crate::input::cleaner_log::Evidence;

@@ -288,6 +288,7 @@ impl Tally {
             fetched_bytes,
             watched_for: None,
             seen_open_for: None,
+            witness_seen_at: None,
         }
     }
 }

@@ -209,7 +209,7 @@ impl Source for Metered {
         self.inner.log_dirs(broker)
     }
 
-    fn commits(&self, topics: &[Topic]) -> SourceResult<Vec<Commit>> {
+    fn commits(&self, topics: &[Topic]) -> SourceResult<Commits> {
         self.inner.commits(topics)
     }
 

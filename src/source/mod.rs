@@ -103,8 +103,8 @@ pub(crate) trait Source: Send + Sync {
         Err(SourceError::unsupported("log directory sizes"))
     }
 
-    /// Where the groups that this login may see stand in these topics.
-    fn commits(&self, _topics: &[Topic]) -> SourceResult<Vec<Commit>> {
+    /// Where the groups that this login may see stand in these topics. It fails only if no coordinator answers.
+    fn commits(&self, _topics: &[Topic]) -> SourceResult<Commits> {
         Err(SourceError::unsupported("consumer groups"))
     }
 

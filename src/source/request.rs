@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use crate::Offset;
-use crate::model::{Bounds, Replica};
+use crate::model::{Bounds, Commit, NotChecked, Replica};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Isolation {
@@ -51,4 +51,11 @@ pub(crate) struct SegmentTest {
     pub closed: bool,
     /// When the probe was answered. A higher one than the caller saw means a later write may have rolled.
     pub high_watermark: Offset,
+}
+
+/// The committed offsets that could be had, and the groups for which no coordinator answered.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Commits {
+    pub commits: Vec<Commit>,
+    pub not_checked: Vec<NotChecked>,
 }

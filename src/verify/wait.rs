@@ -1,4 +1,4 @@
-//! Waits for assertions to pass. A topic is read again only when a cheap question shows that it has changed.
+//! Waits for assertions to pass. A topic is read again only when its monitors show that it has changed.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -9,10 +9,10 @@ use super::reading::{TopicRead, Verifier};
 use super::verdict::GaveUp;
 use crate::diagnose::TopicCase;
 use crate::diagnose::nudge::{self as planner, Need, Plan, Risks};
-use crate::model::{ReplicaFacts, SelectedTopic};
+use crate::model::SelectedTopic;
 use crate::nudge::{self, NudgeOptions};
-use crate::observe::{self, Movement};
-use crate::{Millis, Result, scan, text};
+use crate::observe::{self, Change, Monitor, Outlook, TopicMonitor};
+use crate::{Millis, Result, text};
 
 const POLL: Millis = 200;
 /// Where nothing can be polled, reads grow further apart up to this.
@@ -21,23 +21,32 @@ const LONGEST_PAUSE: Millis = 30_000;
 /// Without a wait. What looks stuck is watched as `check` would, so that both give the same cause.
 pub(super) fn once<'a>(verifier: &Verifier<'a>, subjects: Vec<SelectedTopic>) -> Vec<TopicRead<'a>> {
     let mut readings = verifier.read(subjects);
-    let mut blocked: Vec<_> =
+    let blocked: Vec<_> =
         readings.iter_mut().filter(|reading| !reading.awaited.removals.is_empty()).collect();
-    let mut watched: Vec<_> = blocked.iter().map(|reading| reading.facts.clone()).collect();
-    observe::watch(verifier.source, &mut watched, &verifier.options);
-    for (reading, watched) in
-        blocked.iter_mut().zip(watched).filter(|(reading, watched)| reading.facts != *watched)
-    {
-        let is_same_read =
-            |(a, b): (&ReplicaFacts, &ReplicaFacts)| (a.read_at, a.witness()) == (b.read_at, b.witness());
-        if reading.facts.replicas.iter().zip(&watched.replicas).all(is_same_read) {
-            reading.facts = watched;
-            verifier.judge(reading);
-        } else {
-            verifier.read_again(reading);
-        }
+    let topics: Vec<_> = blocked.iter().map(|reading| &reading.facts).collect();
+    let monitors = observe::watch_suspects(verifier.source, &topics, &verifier.options, |_| true);
+    for (reading, mut monitor) in blocked.into_iter().zip(monitors) {
+        let has_moved = !monitor.moved().is_empty();
+        conclude(verifier, reading, &mut monitor, has_moved);
     }
     readings
+}
+
+/// Judges a topic once more, now that the time that was watched may show its cleaner to be stalled.
+fn conclude<'a>(
+    verifier: &Verifier<'a>,
+    reading: &mut TopicRead<'a>,
+    monitor: &mut TopicMonitor,
+    is_outdated: bool,
+) {
+    if is_outdated {
+        verifier.read_again(reading);
+        monitor.read(&reading.facts);
+    }
+    monitor.annotate(&mut reading.facts);
+    if reading.has_keys() {
+        verifier.judge(reading);
+    }
 }
 
 pub(super) fn until<'a>(
@@ -68,9 +77,10 @@ pub(super) fn until<'a>(
                 .for_each(|waiter| waiter.last_look(verifier));
             break;
         }
-        for waiter in
-            waiters.iter_mut().filter(|waiter| waiter.is_waiting() && waiter.is_worth_reading(verifier))
-        {
+        for waiter in waiters.iter_mut().filter(|waiter| waiter.is_waiting()) {
+            if !waiter.is_worth_reading(verifier) {
+                continue;
+            }
             let started = source.now();
             verifier.read_again(&mut waiter.reading);
             waiter.took = source.now() - started;
@@ -83,10 +93,11 @@ pub(super) fn until<'a>(
 
 struct Waiter<'a> {
     reading: TopicRead<'a>,
+    monitor: TopicMonitor,
     /// How long the last read took, and when it ended.
     took: Millis,
     read_at: Millis,
-    /// When to read again although no poll asks for it, and the pause before that.
+    /// When to read again although no look asks for it, and the pause before that.
     wake_at: Option<Millis>,
     pause: Millis,
     markers: u64,
@@ -98,6 +109,7 @@ impl<'a> Waiter<'a> {
     fn new(reading: TopicRead<'a>, took: Millis) -> Self {
         Self {
             reading,
+            monitor: TopicMonitor::default(),
             took,
             read_at: 0,
             wake_at: None,
@@ -120,12 +132,16 @@ impl<'a> Waiter<'a> {
         deadline: Millis,
         nudging: Option<&NudgeOptions>,
     ) -> Result<()> {
-        (self.read_at, self.wake_at) = (verifier.source.now(), None);
-        let mut is_blind = self.reading.awaited.unseen;
+        self.read_at = verifier.source.now();
+        self.wake_at = None;
+        self.monitor.read(&self.reading.facts);
+        self.monitor.diagnose(&verifier.options.context(verifier.source), &self.reading.facts);
+        self.follow_removals();
+        let mut needs_timed_read = self.reading.awaited.unseen;
         if let Some(options) = nudging.filter(|_| self.is_waiting() && self.read_at < deadline) {
-            is_blind |= self.nudge(verifier, deadline, options)?;
+            needs_timed_read |= self.nudge(verifier, deadline, options)?;
         }
-        if is_blind {
+        if needs_timed_read {
             let soon = self.read_at + self.pause.max(2 * self.took);
             self.wake_at = Some(self.wake_at.map_or(soon, |at| at.min(soon)));
             // A quarter of the time that is left keeps room for the steps that follow.
@@ -139,7 +155,7 @@ impl<'a> Waiter<'a> {
         let TopicRead { facts, awaited, .. } = &self.reading;
         let context = verifier.options.context(verifier.source);
         let topic = TopicCase::new(&context, facts);
-        let (mut due, mut is_blind) = (BTreeSet::new(), false);
+        let (mut due, mut needs_timed_read) = (BTreeSet::new(), false);
         let mut risks = self.risks.clone();
         for removal in &awaited.removals {
             let case = topic.replica(&facts.replicas[removal.replica]);
@@ -151,7 +167,7 @@ impl<'a> Waiter<'a> {
                 Plan::Roll { at, .. } if at <= context.now => {
                     due.insert(partition);
                     risks.merge(Risks::of(&case));
-                    is_blind |= removal.is_tombstone;
+                    needs_timed_read |= removal.is_tombstone;
                     continue;
                 }
                 Plan::Roll { at, .. } if at < deadline => {
@@ -160,7 +176,7 @@ impl<'a> Waiter<'a> {
                 }
                 Plan::Wait { not_before, .. } if not_before.is_none_or(|at| at < deadline) => {
                     // What holds the cleaner now may give way to something that a nudge can end.
-                    is_blind |= removal.is_tombstone || !case.facts.open_transactions.is_empty();
+                    needs_timed_read |= removal.is_tombstone || !case.facts.open_transactions.is_empty();
                     continue;
                 }
                 Plan::Roll { at, .. } | Plan::Guarded { at, .. }
@@ -181,75 +197,72 @@ impl<'a> Waiter<'a> {
             self.gave_up = Some(GaveUp { why: format!("Partition {partition}: {why}"), fix });
             return Ok(false);
         }
-        let rolled = nudge::write(verifier.source, facts, &Vec::from_iter(due), options)?;
+        let rolled = nudge::write(verifier.source, facts, &Vec::from_iter(due.iter().copied()), options)?;
+        // The facts are from before the roll, so the rules cannot say that a pass is now due.
+        for (_, monitor) in self.monitor.by_replica().filter(|(replica, _)| due.contains(&replica.partition))
+        {
+            monitor.doubt();
+            monitor.diagnosed(Outlook::PassDue, verifier.source.now());
+        }
         self.markers += rolled.len() as u64;
         self.risks = risks;
-        Ok(is_blind || rolled.iter().any(|rolled| *rolled != Some(true)))
+        Ok(needs_timed_read || rolled.iter().any(|rolled| *rolled != Some(true)))
     }
 
-    fn is_worth_reading(&self, verifier: &Verifier<'a>) -> bool {
-        let now = verifier.source.now();
+    /// Takes a look, and gives whether another read could come out better.
+    fn is_worth_reading(&mut self, verifier: &Verifier<'a>) -> bool {
+        let context = verifier.options.context(verifier.source);
         // Reading takes no more than half of the time, however busy the topic is.
-        if now < self.read_at + self.took {
+        if context.now < self.read_at + self.took {
             return false;
         }
-        self.wake_at.is_some_and(|at| at <= now) || {
-            let there = self.witnesses_there(verifier);
-            // After a move, a witness is worth nothing.
-            there.contains(&None)
-                || (!there.is_empty() && !there.contains(&Some(true)))
-                || (self.reading.awaited.write && self.was_written(verifier))
+        if self.wake_at.is_some_and(|at| at <= context.now) {
+            return true;
         }
+        self.look(verifier);
+        // A pass can fall due with time alone, as when min.compaction.lag.ms runs out.
+        self.monitor.diagnose(&context, &self.reading.facts);
+        let awaited: Vec<_> = self.monitor.all().filter(|monitor| monitor.follows_record()).collect();
+        // After a failure the leader may have moved, and then the record's offset says nothing.
+        awaited.iter().any(|monitor| monitor.failure().is_some())
+            || (!awaited.is_empty() && awaited.iter().all(|monitor| monitor.change() == Change::Cleaned))
+            || (self.reading.awaited.write && self.has_changed())
     }
 
-    /// Asks about one witness of each replica: the last that must go.
-    fn witnesses_there(&self, verifier: &Verifier<'a>) -> Vec<Option<bool>> {
+    /// Follows one record in each replica: of those that must go, the one that goes last.
+    fn follow_removals(&mut self) {
         let TopicRead { facts, awaited, .. } = &self.reading;
         let mut removals = awaited.removals.clone();
         removals.sort_by_key(|removal| (removal.replica, Reverse(removal.need)));
         removals.dedup_by_key(|removal| removal.replica);
-        let witnesses: Vec<_> =
-            removals.iter().map(|r| (facts.replicas[r.replica].replica.clone(), r.witness)).collect();
-        scan::still_there(verifier.source, &witnesses).into_iter().map(Result::ok).collect()
-    }
-
-    fn was_written(&self, verifier: &Verifier<'a>) -> bool {
-        let read = &self.reading.facts.replicas;
-        let replicas: Vec<_> = read.iter().map(|facts| facts.replica.clone()).collect();
-        let mut bounds = verifier.source.bounds(&replicas).into_iter().zip(read);
-        bounds.any(|(now, read)| !now.is_ok_and(|now| now == read.bounds))
-    }
-
-    /// Brings the report up to date. The wait was a watch too, and may show a cleaner to be stalled.
-    fn last_look(&mut self, verifier: &Verifier<'a>) {
-        let before = self.reading.facts.replicas.clone();
-        let movements = observe::movement(verifier.source, &before.iter().collect::<Vec<_>>());
-        if self.wake_at.is_some()
-            || movements.iter().any(|movement| *movement != Movement::None)
-            || self.witnesses_there(verifier).iter().any(|there| *there != Some(true))
-            || self.was_written(verifier)
-        {
-            verifier.read_again(&mut self.reading);
-        }
-        for (now, before) in self.reading.facts.replicas.iter_mut().zip(before) {
-            // One more offset is the marker that followed the last read.
-            let is_idle =
-                now.bounds.high_watermark <= before.bounds.high_watermark + i64::from(self.markers > 0);
-            let state = |facts: &ReplicaFacts| {
-                (facts.replica.clone(), facts.witness(), facts.open_transactions.clone())
-            };
-            if is_idle && state(now) == state(&before) {
-                let watched = Some(verifier.source.now() - self.read_at);
-                (now.watched_for, now.seen_open_for) = (watched, watched);
+        self.monitor.by_replica().for_each(|(_, monitor)| monitor.follow(None));
+        for removal in removals {
+            if let Some(monitor) = self.monitor.of(&facts.replicas[removal.replica].replica) {
+                monitor.follow(Some(removal.witness));
             }
         }
-        if self.reading.has_keys() {
-            verifier.judge(&mut self.reading);
-        }
+    }
+
+    fn look(&mut self, verifier: &Verifier<'a>) {
+        observe::look(verifier.source, self.monitor.by_replica().collect(), Monitor::follows_record);
+    }
+
+    fn has_changed(&self) -> bool {
+        self.monitor.all().any(|monitor| monitor.change() != Change::None || monitor.failure().is_some())
+    }
+
+    /// Brings the report up to date: the awaited records are checked once more, and then the witnesses.
+    fn last_look(&mut self, verifier: &Verifier<'a>) {
+        self.look(verifier);
+        self.monitor.by_replica().for_each(|(_, monitor)| monitor.follow_witness());
+        self.look(verifier);
+        let is_outdated = self.wake_at.is_some() || self.has_changed();
+        conclude(verifier, &mut self.reading, &mut self.monitor, is_outdated);
     }
 
     fn finish(mut self) -> TopicRead<'a> {
-        (self.reading.verdict.markers, self.reading.verdict.gave_up) = (self.markers, self.gave_up);
+        self.reading.verdict.markers = self.markers;
+        self.reading.verdict.gave_up = self.gave_up;
         self.reading.verdict.risks = self.risks;
         self.reading
     }

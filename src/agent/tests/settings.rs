@@ -100,6 +100,25 @@ fn a_listed_key_is_readable_while_a_follower_holds_it() {
 }
 
 #[test]
+fn an_absent_list_leaves_followers_alone_where_only_leaders_are_asked_for() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "a\n").unwrap();
+    let expectation = Some(Expectation { absent: Some(file.path().into()), ..Expectation::default() });
+    let mut rig = Rig::new(|config| {
+        config.leaders_only = true;
+        config.topics.insert("t".into(), TopicOptions { expectation, ..TopicOptions::default() });
+    });
+    rig.world().create_topic("t", 1, 2, &FAST).unwrap();
+    rig.write("t", 0, &[("a", "1")]);
+    rig.world().stop_broker(2);
+    rig.rounds(1);
+    assert_eq!(rig.metric("scan_failed", ""), Some(0.0));
+    assert_eq!(rig.metric("expectation_mismatches", "still-readable"), Some(1.0));
+    let not_checked = rig.status().not_checked;
+    assert!(not_checked.iter().any(|entry| entry.what.contains("follower")), "{not_checked:?}");
+}
+
+#[test]
 fn keys_reach_the_routes_only_when_asked_for_and_values_never() {
     let file = tempfile::Builder::new().suffix(".csv").tempfile().unwrap();
     fs::write(&file, "key,value\ncanary1,secret0\ncanary9,secret\n").unwrap();

@@ -14,7 +14,7 @@ use tracing::Level;
 pub(crate) use self::layers::AgentArgs;
 use super::Status;
 use super::flags::connection::ConnectionArgs;
-use super::flags::reading::{CheckArgs, SelectionArgs};
+use super::flags::reading::{CheckArgs, Replicas, SelectionArgs};
 use crate::agent::{self, Config, Series, Shard};
 use crate::input::cleaner_log::Zone;
 use crate::{Error, ErrorKind, Result, text};
@@ -100,6 +100,7 @@ impl AgentArgs {
             interval: flags.interval,
             selection,
             check,
+            leaders_only: flags.diagnosis.replicas == Some(Replicas::Leader),
             topics,
             shard: flags.shard,
             series: flags.series_by,

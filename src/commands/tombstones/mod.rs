@@ -95,7 +95,7 @@ pub(crate) fn tombstones(
 ) -> Result<TombstonesReport> {
     let (subjects, mut not_checked) = select(source, selection, &options.assume)?.all_or_error()?;
     let observed = observe(source, subjects, options, |_| LatestTombstones::default());
-    let commits = paced_commits(source, &observed, options).unwrap_or_else(|reason| {
+    let commits = paced_commits(source, &observed, options, &mut not_checked).unwrap_or_else(|reason| {
         not_checked.push(NotChecked::new("consumer groups", reason, None));
         Vec::new()
     });
@@ -143,9 +143,15 @@ fn paced_commits(
     source: &dyn Source,
     observed: &[Observed<LatestTombstones>],
     options: &CheckOptions,
+    not_checked: &mut Vec<NotChecked>,
 ) -> Result<Vec<(Commit, f64)>, String> {
     let topics: Vec<_> = observed.iter().map(|topic| topic.facts.subject.topic.clone()).collect();
-    let (started, first) = (source.now(), source.commits(&topics).map_err(|error| error.to_string())?);
+    let mut ask = || {
+        let answer = source.commits(&topics).map_err(|error| error.to_string())?;
+        not_checked.extend(answer.not_checked);
+        Ok::<_, String>(answer.commits)
+    };
+    let (started, first) = (source.now(), ask()?);
     if first.is_empty() {
         return Err(
             "none that this login can see has committed here; seeing one takes Describe on that group"
@@ -163,7 +169,7 @@ fn paced_commits(
     source.sleep(PACE_WINDOW);
     let place = |commit: &Commit| (commit.group.clone(), commit.topic.clone(), commit.partition);
     let before: BTreeMap<_, _> = first.iter().map(|commit| (place(commit), commit.offset)).collect();
-    let second = source.commits(&topics).map_err(|error| error.to_string())?;
+    let second = ask()?;
     let elapsed = (source.now() - started).max(1) as f64;
     let paced = |commit: Commit| {
         let moved = before.get(&place(&commit)).map_or(0, |offset| commit.offset - offset);

@@ -79,11 +79,10 @@ fn oldest_certain(case: &ReplicaCase<'_>) -> Option<Replacement> {
     let follows = |time: &Millis| earliest.is_some_and(|earliest| *time > earliest);
     let in_own = [own.first_broker_time, own.last_broker_time].into_iter().flatten().find(follows);
     let in_later = || segments[segment + 1..].iter().find_map(|later| later.first_broker_time);
-    let watched = case.facts.watched_for.map(|span| case.now().saturating_sub(span));
     [
         at(earliest.filter(|_| own.broker_timed), "by the broker's clock"),
         at(in_own.or_else(in_later), "or earlier, by the broker's clock"),
-        at(watched, "or earlier, as it has been watched since"),
+        at(case.facts.witness_seen_at, "or earlier, as it has been watched since"),
     ]
     .into_iter()
     .flatten()

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use futures_util::future::{join_all, try_join_all};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use kafka_protocol::ResponseError::{self, *};
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::describe_configs_response::DescribeConfigsResult;
@@ -17,8 +17,10 @@ use kafka_protocol::messages::{
 use super::errors::{check_partition, omitted, rejected, unanswered};
 use super::{Session, each};
 use crate::kafka::client::{Target, field};
+use crate::kafka::internal::OFFSETS_TOPIC;
 use crate::model::*;
 use crate::source::*;
+use crate::text;
 
 const TOPIC_RESOURCE: i8 = 2;
 const BROKER_RESOURCE: i8 = 4;
@@ -120,36 +122,82 @@ impl Session {
         Ok(dirs.collect())
     }
 
-    pub(super) async fn commits(&self, topics: &BTreeSet<String>) -> SourceResult<Vec<Commit>> {
-        let asked = self.client.broker_ids().into_iter().map(|broker| self.commits_at(broker, topics));
-        let mut commits: Vec<_> = try_join_all(asked).await?.into_iter().flatten().collect();
-        commits.sort_by(|a, b| (&a.group, &a.topic, a.partition).cmp(&(&b.group, &b.topic, b.partition)));
-        Ok(commits)
+    pub(super) async fn commits(&self, topics: &BTreeSet<String>) -> SourceResult<Commits> {
+        let mut all = Commits::default();
+        all.not_checked.extend(self.groups_without_coordinator().await);
+        let brokers = Vec::from_iter(self.client.broker_ids());
+        let answers = join_all(brokers.iter().map(|broker| self.commits_at(*broker, topics))).await;
+        if let Some(Err(error)) = answers.first().filter(|_| answers.iter().all(Result::is_err)) {
+            return Err(error.clone());
+        }
+        for (broker, answer) in brokers.into_iter().zip(answers) {
+            match answer {
+                Ok(Commits { commits, not_checked }) => {
+                    all.commits.extend(commits);
+                    all.not_checked.extend(not_checked);
+                }
+                Err(error) => {
+                    let what = format!("consumer groups that broker {broker} coordinates");
+                    all.not_checked.push(NotChecked::new(what, error.to_string(), None));
+                }
+            }
+        }
+        all.commits.sort_by(|a, b| (&a.group, &a.topic, a.partition).cmp(&(&b.group, &b.topic, b.partition)));
+        Ok(all)
+    }
+
+    /// A broker that has left the cluster is not asked, so its groups would be missing without any error.
+    async fn groups_without_coordinator(&self) -> Option<NotChecked> {
+        let topic = self.describe(&[OFFSETS_TOPIC.to_owned()]).await.pop()?.ok()?;
+        let leaderless = topic.partitions.iter().filter(|partition| partition.leader.is_none()).count();
+        let reason = format!(
+            "{OFFSETS_TOPIC} has no leader in {}; start the brokers that hold it",
+            text::count(leaderless as u64, "partition")
+        );
+        (leaderless > 0).then(|| NotChecked::new("consumer groups without a coordinator", reason, None))
     }
 
     /// A broker lists the groups that it coordinates.
-    async fn commits_at(&self, broker: BrokerId, topics: &BTreeSet<String>) -> SourceResult<Vec<Commit>> {
+    async fn commits_at(&self, broker: BrokerId, topics: &BTreeSet<String>) -> SourceResult<Commits> {
         let answer = self.client.call(Target::Broker(broker), &ListGroupsRequest::default()).await?;
         if answer.error_code != 0 {
             return Err(rejected(ApiKey::ListGroups, answer.error_code));
         }
-        let asked = stream::iter(answer.groups).map(|group| self.commits_of(broker, group, topics));
-        asked.buffer_unordered(GROUPS_AT_ONCE).try_concat().await
+        let ask = |group: ListedGroup| async move {
+            (group.group_id.to_string(), self.commits_of(broker, group, topics).await)
+        };
+        let mut answers = stream::iter(answer.groups).map(ask).buffer_unordered(GROUPS_AT_ONCE);
+        let mut all = Commits::default();
+        while let Some((group, answer)) = answers.next().await {
+            // A broker that does not answer would keep each of its other groups waiting just as long.
+            match answer? {
+                Ok(commits) => all.commits.extend(commits),
+                Err(refusal) => {
+                    all.not_checked.push(NotChecked::new(
+                        format!("group {group}"),
+                        refusal.to_string(),
+                        None,
+                    ));
+                }
+            }
+        }
+        Ok(all)
     }
 
+    /// The inner error is the coordinator's, about this group alone.
     async fn commits_of(
         &self,
         broker: BrokerId,
         group: ListedGroup,
         topics: &BTreeSet<String>,
-    ) -> SourceResult<Vec<Commit>> {
+    ) -> SourceResult<SourceResult<Vec<Commit>>> {
         let request = OffsetFetchRequest::default().with_group_id(group.group_id.clone()).with_topics(None);
         let answer = self.client.call(Target::Broker(broker), &request).await?;
         match ResponseError::try_from_code(answer.error_code) {
             None => {}
             // The group is not this login's to see, was just deleted, or is of a kind that commits nothing.
-            Some(GroupAuthorizationFailed | GroupIdNotFound) => return Ok(Vec::new()),
-            Some(_) => return Err(rejected(ApiKey::OffsetFetch, answer.error_code)),
+            Some(GroupAuthorizationFailed | GroupIdNotFound) => return Ok(Ok(Vec::new())),
+            Some(_) => return Ok(Err(rejected(ApiKey::OffsetFetch, answer.error_code))),
         }
         let state = group.group_state.as_str();
         let active = (!state.is_empty()).then_some(!matches!(state, "Empty" | "Dead"));
@@ -165,7 +213,7 @@ impl Session {
                 active,
             }));
         }
-        Ok(commits)
+        Ok(Ok(commits))
     }
 }
 

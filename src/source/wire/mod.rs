@@ -136,7 +136,7 @@ impl Source for Wire {
         self.start(|session| async move { session.log_dirs(broker).await })()
     }
 
-    fn commits(&self, topics: &[Topic]) -> SourceResult<Vec<Commit>> {
+    fn commits(&self, topics: &[Topic]) -> SourceResult<Commits> {
         let names = topics.iter().map(|topic| topic.name.clone()).collect();
         self.start(|session| async move { session.commits(&names).await })()
     }

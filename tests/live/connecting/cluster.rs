@@ -4,6 +4,8 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 
 use kafka_protocol::messages::ApiKey;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::{Offset, TopicPartitionList};
 
 use super::proxy::{Fate, Proxy};
 use super::*;
@@ -54,4 +56,53 @@ fn a_scan_outlives_a_restart_and_a_leader_move_and_names_a_lost_broker() {
 
     refused(alone.cleanpoint("check").json().run(), "leader");
     refused(copied.cleanpoint("check").args(all).json().run(), "broker 2");
+}
+
+#[test]
+fn a_coordinator_that_is_down_costs_only_its_own_groups() {
+    let cluster = Broker::builder().nodes(2).start();
+    let topic = cluster.topic("deletes").replicas(&[1]).create();
+    topic.write([delete("a")]);
+    let mut offsets = TopicPartitionList::new();
+    offsets.add_partition_offset(&topic.name, 0, Offset::Offset(0)).unwrap();
+    // These names fall into the three partitions of __consumer_offsets, which both brokers share.
+    for group in ["group-0", "group-1", "group-2"] {
+        let consumer: BaseConsumer = cluster.client_config().set("group.id", group).create().unwrap();
+        eventually(PATIENCE, "the commit is taken", || consumer.commit(&offsets, CommitMode::Sync).is_ok());
+    }
+    let groups = |command: Invocation| {
+        let report = command.args(["--timeout", "3s"]).run().exits(0).json();
+        (report["groups"].as_array().unwrap().len(), report["not_checked"].to_string())
+    };
+    let (count, not_checked) = groups(topic.cleanpoint("tombstones").json());
+    assert!(count == 3 && !not_checked.contains("coordinat"), "{count} {not_checked}");
+
+    let proxy = Proxy::to(&[&cluster.address(1), &cluster.address(2)], |response| {
+        let is_lost = response.api == ApiKey::ListGroups && response.find(b"group-0").is_some();
+        if is_lost { Fate::Cut(0) } else { Fate::Pass }
+    });
+    let (count, not_checked) = groups(proxy.cleanpoint("tombstones", &topic.name));
+    assert!(matches!(count, 1 | 2) && not_checked.contains("groups that broker"), "{count} {not_checked}");
+
+    cluster.stop(2);
+    let (count, not_checked) = groups(topic.cleanpoint("tombstones").json());
+    assert!(matches!(count, 1 | 2) && not_checked.contains("without a coordinator"), "{count} {not_checked}");
+}
+
+#[test]
+fn the_agent_checks_an_absent_list_on_leaders_alone_through_librdkafka() {
+    let cluster = Broker::builder().nodes(2).start();
+    let topic = cluster.topic("listed").replicas(&[1, 2]).create();
+    topic.write([put("a", "1")]);
+    let dir = scratch_dir();
+    std::fs::write(dir.join("erased.txt"), "a\n").unwrap();
+    let settings = format!(
+        "replicas = 'leader'\nreader = 'librdkafka'\n[topics.{}]\nabsent = '{}'\n",
+        topic.name,
+        dir.join("erased.txt").display()
+    );
+    std::fs::write(dir.join("agent.toml"), settings).unwrap();
+    let agent = Agent::start(cluster.cleanpoint("agent").arg("--config").arg(dir.join("agent.toml"))).ready();
+    agent.shows("expectation_mismatches", "still-readable", 1.0);
+    agent.shows("scan_failed", "", 0.0);
 }
