@@ -34,11 +34,11 @@ pub(crate) struct Comparison {
     pub(super) findings: Vec<Finding>,
 }
 
-/// Tells one version of the files from the next.
-pub(super) type Stamp = Vec<Option<(SystemTime, u64)>>;
+/// When each file was last written, and its size.
+pub(super) type FileVersions = Vec<Option<(SystemTime, u64)>>;
 
 impl Expectation {
-    pub(super) fn stamp(&self) -> Stamp {
+    pub(super) fn file_versions(&self) -> FileVersions {
         let of_file =
             |path: &PathBuf| path.metadata().ok().and_then(|file| Some((file.modified().ok()?, file.len())));
         self.expect.iter().chain(&self.absent).map(of_file).collect()

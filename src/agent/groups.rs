@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::tracked::{BrokersById, Tracked};
+use super::tracked::{BrokersById, TrackedTopic};
 use crate::Millis;
 use crate::diagnose::consumers::{self, Reader, Tombstone};
 use crate::diagnose::{Context, TopicCase};
@@ -33,7 +33,7 @@ impl Groups {
         &mut self,
         source: &dyn Source,
         context: &Context<'_>,
-        topics: &mut BTreeMap<String, Tracked>,
+        topics: &mut BTreeMap<String, TrackedTopic>,
         round: u64,
     ) {
         let (stamped, others): (Vec<_>, Vec<_>) = topics.values_mut().partition(|topic| has_horizons(topic));
@@ -70,13 +70,13 @@ impl Groups {
     }
 }
 
-fn has_horizons(topic: &Tracked) -> bool {
+fn has_horizons(topic: &TrackedTopic) -> bool {
     let mut tombstones =
         topic.replicas.values().flat_map(|tracked| &tracked.facts).flat_map(|facts| &facts.tombstones);
     tombstones.any(|group| group.horizon.is_some())
 }
 
-fn risks(context: &Context<'_>, topic: &Tracked, commits: Vec<(Commit, f64)>) -> Risks {
+fn risks(context: &Context<'_>, topic: &TrackedTopic, commits: Vec<(Commit, f64)>) -> Risks {
     let facts = topic.facts(&BrokersById::new());
     let case = TopicCase::new(context, &facts);
     let tombstones: BTreeMap<_, _> =

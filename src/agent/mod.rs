@@ -1,6 +1,9 @@
 //! `check` and `verify` over time. It keeps facts and never keys, reads again only what has changed, and
 //! answers HTTP from the last result.
 //!
+//! Once each `--interval` comes a *round*: the topics are listed, each replica's monitor takes a look, and all are
+//! diagnosed. The reads that the monitors ask for run beside the rounds, from two queues.
+//!
 //! `watchlist` holds the state and knows no thread. `schedule` drives it, and `http` serves what it publishes.
 
 mod config;
@@ -12,8 +15,8 @@ pub(crate) mod json;
 mod logs;
 pub(crate) mod metrics;
 mod nudging;
-mod order;
 pub(crate) mod page;
+mod plan;
 mod privacy;
 mod replica;
 mod schedule;

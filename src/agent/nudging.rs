@@ -19,7 +19,7 @@ pub(crate) struct Nudging {
 
 pub(super) struct Nudge {
     pub facts: TopicFacts,
-    partitions: Vec<i32>,
+    pub partitions: Vec<i32>,
     risks: Option<String>,
     /// Why other partitions that are due get no marker.
     refusal: Option<String>,
@@ -27,11 +27,8 @@ pub(super) struct Nudge {
 }
 
 pub(super) struct Nudged {
-    pub topic: String,
-    pub partitions: Vec<i32>,
+    pub nudge: Nudge,
     pub written: Result<()>,
-    risks: Option<String>,
-    refusal: Option<String>,
 }
 
 impl Nudging {
@@ -53,7 +50,9 @@ impl Nudging {
         Some(Nudge { facts, partitions, risks, refusal, options: options.clone() })
     }
 
-    pub(super) fn record(&mut self, Nudged { topic, partitions, written, risks, refusal }: &Nudged) {
+    pub(super) fn record(&mut self, Nudged { nudge, written }: &Nudged) {
+        let Nudge { facts, partitions, risks, refusal, .. } = nudge;
+        let topic = facts.name();
         match written {
             Ok(()) => {
                 self.markers += partitions.len() as u64;
@@ -78,7 +77,6 @@ impl Nudging {
 impl Nudge {
     pub fn run(self, source: &dyn Source) -> Nudged {
         let written = nudge::write(source, &self.facts, &self.partitions, &self.options).map(drop);
-        let Self { facts, partitions, risks, refusal, .. } = self;
-        Nudged { topic: facts.name().to_owned(), partitions, written, risks, refusal }
+        Nudged { nudge: self, written }
     }
 }

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Status;
-use super::order::{Done, Lane};
+use super::plan::{PlanResults, ReadQueue};
 use super::watchlist::Watchlist;
 use crate::source::Source;
 use crate::{ErrorKind, Result};
@@ -50,20 +50,24 @@ pub(super) fn run(
         if Instant::now() >= next_round {
             results.try_iter().for_each(|result| take(&mut list, &mut busy, result));
         }
-        for lane in Lane::ALL {
-            let Some(source) = list.source().filter(|_| !busy.contains(&lane)).cloned() else { continue };
-            let Some(order) = list.order(lane) else { continue };
+        for queue in ReadQueue::ALL {
+            let Some(source) = list.source().filter(|_| !busy.contains(&queue)).cloned() else { continue };
+            let Some(plan) = list.plan(queue) else { continue };
             let finished = finished.clone();
             thread::spawn(move || {
-                finished.send((lane, catch_unwind(AssertUnwindSafe(|| order.run(&source))))).ok()
+                finished.send((queue, catch_unwind(AssertUnwindSafe(|| plan.run(&source))))).ok()
             });
-            busy.push(lane);
+            busy.push(queue);
         }
     }
     Ok(())
 }
 
-fn take(list: &mut Watchlist, busy: &mut Vec<Lane>, (lane, done): (Lane, thread::Result<Done>)) {
-    busy.retain(|other| *other != lane);
-    list.absorb(done.unwrap_or_else(|panic| resume_unwind(panic)));
+fn take(
+    list: &mut Watchlist,
+    busy: &mut Vec<ReadQueue>,
+    (queue, done): (ReadQueue, thread::Result<PlanResults>),
+) {
+    busy.retain(|other| *other != queue);
+    list.take_results(done.unwrap_or_else(|panic| resume_unwind(panic)));
 }

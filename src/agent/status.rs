@@ -123,7 +123,12 @@ impl ScanState {
     pub const ALL: [Self; 4] = [Self::Current, Self::Behind, Self::Queued, Self::Failed];
 
     pub fn name(self) -> &'static str {
-        ["current", "behind", "queued", "failed"][self as usize]
+        match self {
+            Self::Current => "current",
+            Self::Behind => "behind",
+            Self::Queued => "queued",
+            Self::Failed => "failed",
+        }
     }
 
     pub fn is_complete(self) -> bool {

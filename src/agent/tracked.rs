@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::expectation::Stamp;
+use super::expectation::FileVersions;
 use super::groups::Risks;
 use super::nudging::Nudge;
-use super::order::{Read, Task};
+use super::plan::{PlannedRead, Read};
 use super::replica::TrackedReplica;
 use super::{Comparison, Config, Freshness, Nudging, ScanState, TopicStatus, privacy};
 use crate::diagnose::{self, Context, ReplicaReport, TopicReport};
@@ -25,7 +25,8 @@ const INTERVALS_BETWEEN_COMPARISONS: Millis = 10;
 pub(super) type Place = (i32, Option<BrokerId>);
 pub(super) type BrokersById = BTreeMap<BrokerId, Arc<BrokerFacts>>;
 
-pub(super) struct Tracked {
+#[derive(Default)]
+pub(super) struct TrackedTopic {
     config: Arc<Config>,
     pub subject: SelectedTopic,
     pub replicas: BTreeMap<Place, TrackedReplica>,
@@ -40,32 +41,16 @@ pub(super) struct Tracked {
     compared_at: Option<Millis>,
     changed_since_compared: bool,
     not_checked: Vec<NotChecked>,
-    /// With the topic's expectation: the last that could be made, and why a later one could not.
+    /// The last comparison with the topic's expected state or absent list, and why a later one failed.
     comparison: Option<Comparison>,
     comparison_failure: Option<String>,
-    files: Option<Stamp>,
+    /// The versions of the files that the last comparison used.
+    files: Option<FileVersions>,
 }
 
-impl Tracked {
+impl TrackedTopic {
     pub fn new(config: &Arc<Config>, subject: SelectedTopic) -> Self {
-        Self {
-            config: Arc::clone(config),
-            subject,
-            replicas: BTreeMap::new(),
-            failure: None,
-            is_being_read: false,
-            risks: Risks::default(),
-            nudging: Nudging::default(),
-            status: None,
-            scan_findings: Vec::new(),
-            keys: KeyFacts::default(),
-            compared_at: None,
-            changed_since_compared: false,
-            not_checked: Vec::new(),
-            comparison: None,
-            comparison_failure: None,
-            files: None,
-        }
+        Self { config: Arc::clone(config), subject, ..Self::default() }
     }
 
     pub fn name(&self) -> &str {
@@ -81,7 +66,7 @@ impl Tracked {
     }
 
     /// The figures stay, marked as old.
-    pub fn out_of_reach(&mut self, reason: &str) {
+    pub fn unreachable(&mut self, reason: &str) {
         self.failure = Some(reason.to_owned());
         for ((partition, broker), tracked) in &mut self.replicas {
             let broker = broker.or(tracked.facts.as_ref().map(|facts| facts.replica.broker));
@@ -89,18 +74,18 @@ impl Tracked {
         }
     }
 
-    /// What to read next, if anything.
-    pub fn task(&self, now: Millis) -> Option<Task> {
+    /// What to read next, if anything: the partitions that have changed, or all where keys are to be compared.
+    pub fn task(&self, now: Millis) -> Option<PlannedRead> {
         let wanted = || self.replicas.iter().filter(|(_, tracked)| tracked.monitor.wants_read());
         let cost = |replicas: &mut dyn Iterator<Item = &TrackedReplica>| {
             replicas.map(TrackedReplica::cost).fold(0, u64::saturating_add)
         };
-        let (part, all) =
-            (cost(&mut wanted().map(|(_, tracked)| tracked)), cost(&mut self.replicas.values()));
+        let changed_bytes = cost(&mut wanted().map(|(_, tracked)| tracked));
+        let is_mostly_changed = changed_bytes > 0 && changed_bytes >= cost(&mut self.replicas.values()) / 2;
         let pause = text::millis(self.config.interval).saturating_mul(INTERVALS_BETWEEN_COMPARISONS);
         let has_waited = self.compared_at.is_none_or(|at| now - at >= pause);
-        let is_worth_it = match self.config.expectation(self.name()) {
-            None => (part > 0 && part >= all / 2) || (has_waited && self.changed_since_compared),
+        let wants_whole_topic = match self.config.expectation(self.name()) {
+            None => is_mostly_changed || (has_waited && self.changed_since_compared),
             Some(expectation) => {
                 // No spot check shows that an aborted value has gone.
                 let is_pending =
@@ -109,16 +94,17 @@ impl Tracked {
                     && is_pending
                     && self.replicas.values().any(|tracked| tracked.monitor.expects_pass());
                 let has_changed = wanted().next().is_some() || self.changed_since_compared;
-                has_changed || may_have_passed || self.files != Some(expectation.stamp())
+                has_changed || may_have_passed || self.files != Some(expectation.file_versions())
             }
         };
-        let partitions: BTreeSet<_> =
-            match is_worth_it && self.replicas.values().all(|tracked| tracked.monitor.failure().is_none()) {
-                true => self.subject.partitions.iter().copied().collect(),
-                false => wanted().map(|((partition, _), _)| *partition).collect(),
-            };
+        let partitions: BTreeSet<_> = match wants_whole_topic
+            && self.replicas.values().all(|tracked| tracked.monitor.failure().is_none())
+        {
+            true => self.subject.partitions.iter().copied().collect(),
+            false => wanted().map(|((partition, _), _)| *partition).collect(),
+        };
         let replicas = || self.replicas.iter().filter(|((partition, _), _)| partitions.contains(partition));
-        Some(Task {
+        Some(PlannedRead {
             waiting_since: replicas()
                 .map(|(_, tracked)| tracked.tried_at)
                 .min()
@@ -129,10 +115,10 @@ impl Tracked {
         })
     }
 
-    pub fn ordered(&mut self, task: &Task, now: Millis) {
+    pub fn read_started(&mut self, task: &PlannedRead, now: Millis) {
         self.is_being_read = true;
         if task.is_whole {
-            self.files = self.config.expectation(self.name()).map(|expectation| expectation.stamp());
+            self.files = self.config.expectation(self.name()).map(|expectation| expectation.file_versions());
         }
         let is_in_task = |partition| task.subject.partitions.binary_search(partition).is_ok();
         let replicas = self.replicas.iter_mut().filter(|((partition, _), _)| is_in_task(partition));
@@ -155,15 +141,20 @@ impl Tracked {
         self.nudging.plan(&self.config.check.context(source), facts, options)
     }
 
-    pub fn absorb(&mut self, Read { facts: fresh, is_whole, comparison }: Read, now: Millis) {
+    pub fn take_read(&mut self, Read { facts: fresh, is_whole, comparison }: Read, now: Millis) {
         match comparison {
-            Some(Ok(comparison)) => (self.comparison, self.comparison_failure) = (Some(comparison), None),
+            Some(Ok(comparison)) => {
+                self.comparison = Some(comparison);
+                self.comparison_failure = None;
+            }
             Some(Err(reason)) => self.comparison_failure = Some(reason),
             None => {}
         }
         let was_compared = is_whole && fresh.unread.is_empty();
         if was_compared || is_whole && self.compared_at.is_none() {
-            (self.keys, self.compared_at, self.not_checked) = (fresh.keys, Some(now), fresh.not_checked);
+            self.keys = fresh.keys;
+            self.compared_at = Some(now);
+            self.not_checked = fresh.not_checked;
         }
         self.changed_since_compared = !was_compared;
         for facts in fresh.replicas {

@@ -1,4 +1,4 @@
-//! How long each topic of an order may be read before it has to make way for the others.
+//! How long each topic of a plan may be read before it has to make way for the others.
 //!
 //! Offsets do not tell how long a read takes: records may be large, the broker slow, or writers faster than the
 //! read. So the time is measured, and the fetches of a topic that has had its turn are refused.

@@ -7,24 +7,24 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::groups::Groups;
 use super::logs::Logs;
-use super::order::{Done, Lane, Order, Task};
-use super::tracked::{BrokersById, Tracked};
+use super::plan::{PlanResults, PlannedRead, ReadPlan, ReadQueue};
+use super::tracked::{BrokersById, TrackedTopic};
 use super::{Config, Effort, Expectation, Status, journal};
 use crate::diagnose::Context;
-use crate::model::{BrokerId, NotChecked, SelectedTopic, Settings, Topic, Unread};
+use crate::model::{BrokerId, NotChecked, SelectedTopic, Topic, Unread};
 use crate::observe::{self, Brokers, Selected};
 use crate::source::{Metered, Source};
 use crate::{Error, ErrorKind, Millis, Result, text};
 
-/// Reads bring news of their brokers too. An idle cluster is asked this seldom.
+/// Each read fetches its brokers' settings and free space. Without reads, they are fetched this seldom.
 const ROUNDS_BETWEEN_BROKER_QUERIES: u64 = 10;
-/// An order's results come together, so a first scan shows progress in steps of this size.
-const PARTITIONS_AN_ORDER: usize = 2_000;
+/// The results of a plan arrive together, so this is the step in which a first scan shows progress.
+const PARTITIONS_PER_PLAN: usize = 2_000;
 /// No read is cut short sooner than this.
 const SHORTEST_TURN: Millis = 10_000;
-/// A read may take this many times what its size suggests, since that is a guess and the lanes share one rate.
+/// A read may take this many times what its size suggests, since that is a guess and the queues share one rate.
 const TURN_MARGIN: Millis = 4;
-/// How long readiness waits for first reads in the long lane.
+/// How long readiness waits for first reads in the long queue.
 const READY_PATIENCE: Millis = 30_000;
 
 /// How long a topic's last read took, and whether it came to its end.
@@ -34,16 +34,17 @@ struct LastRead {
     is_unfinished: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Watchlist {
     pub config: Arc<Config>,
     source: Option<Metered>,
-    topics: BTreeMap<String, Tracked>,
+    topics: BTreeMap<String, TrackedTopic>,
     last_reads: BTreeMap<String, LastRead>,
-    /// Whether a topic waits for the long lane, which the read in that lane looks at.
-    long_lane_is_wanted: Arc<AtomicBool>,
-    /// The topics that are being read in the short lane.
-    in_short_lane: BTreeSet<String>,
-    first_order_at: Option<Millis>,
+    /// Whether a topic waits for the long queue, in which case the read under way there has to keep to its turn.
+    long_queue_is_wanted: Arc<AtomicBool>,
+    /// The topics that are being read in the short queue.
+    in_short_queue: BTreeSet<String>,
+    first_read_at: Option<Millis>,
     brokers: BrokersById,
     groups: Groups,
     logs: Option<Logs>,
@@ -61,23 +62,7 @@ impl Watchlist {
         for topic in config.topics.keys().filter(|topic| config.shard.owns(topic)) {
             config.expectation(topic).map(Expectation::load).transpose()?;
         }
-        Ok(Self {
-            logs: Logs::follow(&config)?,
-            config: Arc::new(config),
-            source: None,
-            topics: BTreeMap::new(),
-            last_reads: BTreeMap::new(),
-            long_lane_is_wanted: Arc::default(),
-            in_short_lane: BTreeSet::new(),
-            first_order_at: None,
-            brokers: BTreeMap::new(),
-            groups: Groups::default(),
-            not_checked: Vec::new(),
-            outage: None,
-            is_ready: false,
-            may_nudge: false,
-            effort: Effort::default(),
-        })
+        Ok(Self { logs: Logs::follow(&config)?, config: Arc::new(config), ..Self::default() })
     }
 
     pub fn connect(&mut self, source: Arc<dyn Source>) {
@@ -113,76 +98,73 @@ impl Watchlist {
                 );
             }
             if self.outage.is_none() {
-                self.groups.ask(
-                    &source,
-                    &self.config.check.context(&source),
-                    &mut self.topics,
-                    self.effort.rounds,
-                );
+                let context = self.config.check.context(&source);
+                self.groups.ask(&source, &context, &mut self.topics, self.effort.rounds);
             }
             self.diagnose(|_| true);
             self.may_nudge = true;
         }
-        let (rounds, now) = (self.effort.rounds + 1, self.now());
-        self.effort =
-            Effort { rounds, last_round_at: Some(now), last_round_took: now - began, ..self.effort };
+        let now = self.now();
+        self.effort.rounds += 1;
+        self.effort.last_round_at = Some(now);
+        self.effort.last_round_took = now - began;
     }
 
-    /// What a free lane should read: the topics that have waited longest.
-    pub fn order(&mut self, lane: Lane) -> Option<Order> {
+    /// What a free queue should read: the topics that have waited longest.
+    pub fn plan(&mut self, queue: ReadQueue) -> Option<ReadPlan> {
         let now = self.now();
-        let an_interval = self.bytes_an_interval();
-        let mut tasks: Vec<_> = self.tasks(lane).collect();
+        let most_bytes = self.bytes_per_interval();
+        let mut tasks: Vec<_> = self.tasks(queue).collect();
         tasks.sort_by_key(|task| (task.waiting_since, task.cost));
-        if lane == Lane::Long {
+        if queue == ReadQueue::Long {
             tasks.truncate(1);
         }
         let (mut bytes, mut partitions) = (0_u64, 0);
         tasks.retain(|task| {
-            let has_room = bytes <= an_interval && partitions < PARTITIONS_AN_ORDER;
-            (bytes, partitions) =
-                (bytes.saturating_add(task.cost), partitions + task.subject.partitions.len());
+            let has_room = bytes <= most_bytes && partitions < PARTITIONS_PER_PLAN;
+            bytes = bytes.saturating_add(task.cost);
+            partitions += task.subject.partitions.len();
             has_room
         });
-        // Before the reads are booked, since a busy partition must not keep an idle one from its nudge.
+        // Nudges are planned before the reads are marked as started, since a busy partition must not keep an idle one from its nudge.
         let mut nudges = Vec::new();
-        if lane == Lane::Short && std::mem::take(&mut self.may_nudge) {
+        if queue == ReadQueue::Short && std::mem::take(&mut self.may_nudge) {
             let source = self.source.as_ref()?;
             nudges.extend(self.topics.values_mut().filter_map(|topic| topic.nudge(source, &self.brokers)));
         }
         for task in &tasks {
-            self.topics.get_mut(&task.subject.topic.name)?.ordered(task, now);
+            self.topics.get_mut(&task.subject.topic.name)?.read_started(task, now);
         }
-        if lane == Lane::Short {
-            self.in_short_lane.extend(tasks.iter().map(|task| task.subject.topic.name.clone()));
+        if queue == ReadQueue::Short {
+            self.in_short_queue.extend(tasks.iter().map(|task| task.subject.topic.name.clone()));
         }
-        self.first_order_at = self.first_order_at.or(tasks.first().map(|_| now));
+        self.first_read_at = self.first_read_at.or(tasks.first().map(|_| now));
         self.note_waiting();
-        (!tasks.is_empty() || !nudges.is_empty()).then(|| Order {
+        (!tasks.is_empty() || !nudges.is_empty()).then(|| ReadPlan {
             config: Arc::clone(&self.config),
-            allowed: tasks.iter().map(|task| self.turn_of(task, lane)).collect(),
-            others_wait: match lane {
-                Lane::Short => Arc::new(AtomicBool::new(true)),
-                Lane::Long => Arc::clone(&self.long_lane_is_wanted),
+            allowed: tasks.iter().map(|task| self.turn_of(task, queue)).collect(),
+            others_wait: match queue {
+                ReadQueue::Short => Arc::new(AtomicBool::new(true)),
+                ReadQueue::Long => Arc::clone(&self.long_queue_is_wanted),
             },
             tasks,
             nudges,
         })
     }
 
-    fn tasks(&self, lane: Lane) -> impl Iterator<Item = Task> {
+    fn tasks(&self, queue: ReadQueue) -> impl Iterator<Item = PlannedRead> {
         let now = self.now();
         self.topics
             .values()
             .filter_map(move |topic| topic.task(now))
-            .filter(move |task| self.lane_of(task) == lane)
+            .filter(move |task| self.queue_of(task) == queue)
     }
 
     fn note_waiting(&self) {
-        self.long_lane_is_wanted.store(self.tasks(Lane::Long).next().is_some(), Relaxed);
+        self.long_queue_is_wanted.store(self.tasks(ReadQueue::Long).next().is_some(), Relaxed);
     }
 
-    fn bytes_an_interval(&self) -> u64 {
+    fn bytes_per_interval(&self) -> u64 {
         (self.bytes_per_second() * self.config.interval.as_secs_f64()) as u64
     }
 
@@ -194,32 +176,35 @@ impl Watchlist {
         text::millis(self.config.interval).max(SHORTEST_TURN)
     }
 
-    fn last_read(&self, task: &Task) -> LastRead {
+    fn last_read(&self, task: &PlannedRead) -> LastRead {
         self.last_reads.get(&task.subject.topic.name).copied().unwrap_or_default()
     }
 
-    fn lane_of(&self, task: &Task) -> Lane {
+    fn queue_of(&self, task: &PlannedRead) -> ReadQueue {
         let last = self.last_read(task);
         let was_slow = last.took > if last.is_unfinished { SHORTEST_TURN } else { self.longest_short_turn() };
-        if was_slow || task.cost > self.bytes_an_interval() { Lane::Long } else { Lane::Short }
+        if was_slow || task.cost > self.bytes_per_interval() { ReadQueue::Long } else { ReadQueue::Short }
     }
 
     /// A read that was cut short gets twice the time next, so any read that can end does.
-    fn turn_of(&self, task: &Task, lane: Lane) -> Millis {
+    fn turn_of(&self, task: &PlannedRead, queue: ReadQueue) -> Millis {
         let expected = (task.cost as f64 * 1e3 / self.bytes_per_second()) as Millis;
         let turn = expected.saturating_mul(TURN_MARGIN).max(self.last_read(task).took.saturating_mul(2));
-        turn.clamp(SHORTEST_TURN, if lane == Lane::Short { self.longest_short_turn() } else { Millis::MAX })
+        turn.clamp(
+            SHORTEST_TURN,
+            if queue == ReadQueue::Short { self.longest_short_turn() } else { Millis::MAX },
+        )
     }
 
-    pub fn absorb(&mut self, Done { reads, turns, nudged }: Done) {
+    pub fn take_results(&mut self, PlanResults { reads, turns, nudged }: PlanResults) {
         let (now, mut names) = (self.now(), BTreeSet::new());
         for mut read in reads {
-            self.in_short_lane.remove(read.facts.name());
+            self.in_short_queue.remove(read.facts.name());
             self.effort.partition_reads += read.facts.replicas.len() as u64;
             self.brokers.append(&mut read.facts.brokers);
             let Some(topic) = self.topics.get_mut(read.facts.name()) else { continue };
             topic.is_being_read = false;
-            // Otherwise it was recreated meanwhile, and the next round starts again.
+            // A read of a topic that has since been recreated is dropped.
             if topic.subject.topic.id == read.facts.subject.topic.id {
                 names.insert(topic.name().to_owned());
                 let turn = turns.of(topic.name());
@@ -232,17 +217,17 @@ impl Watchlist {
                             .for_each(|(_, tracked)| tracked.monitor.read_postponed());
                     }
                 } else {
-                    topic.absorb(read, now);
+                    topic.take_read(read, now);
                 }
             }
         }
         for nudged in nudged {
-            let Some(topic) = self.topics.get_mut(&nudged.topic) else { continue };
+            let Some(topic) = self.topics.get_mut(nudged.nudge.facts.name()) else { continue };
             topic.nudging.record(&nudged);
-            for partition in nudged.partitions.iter().filter(|_| nudged.written.is_ok()) {
+            for partition in nudged.nudge.partitions.iter().filter(|_| nudged.written.is_ok()) {
                 topic.replicas_of(*partition).for_each(|(_, tracked)| tracked.monitor.doubt());
             }
-            names.insert(nudged.topic);
+            names.insert(topic.name().to_owned());
         }
         self.diagnose(|name| names.contains(name));
     }
@@ -255,16 +240,9 @@ impl Watchlist {
         let of_topics = topics.iter().flat_map(|topic| &topic.report.not_checked);
         let mut not_checked: BTreeSet<_> =
             self.not_checked.iter().chain(&self.groups.not_checked).chain(of_topics).cloned().collect();
-        not_checked.extend(self.logs.as_ref().map_or_else(
-            || {
-                vec![NotChecked::new(
-                    "the cleaner's threads and passes",
-                    "--cleaner-log follows its logs",
-                    None,
-                )]
-            },
-            Logs::not_checked,
-        ));
+        let no_logs =
+            NotChecked::new("the cleaner's threads and passes", "--cleaner-log follows its logs", None);
+        not_checked.extend(self.logs.as_ref().map_or(vec![no_logs], Logs::not_checked));
         Status {
             config: Arc::clone(&self.config),
             cluster: self.source.as_ref().map(|source| source.cluster().clone()),
@@ -294,7 +272,7 @@ impl Watchlist {
         let Selected { subjects, failed, not_checked, .. } = match selected {
             Ok(selected) => selected,
             Err(error) => {
-                self.topics.values_mut().for_each(|topic| topic.out_of_reach(&error.to_string()));
+                self.topics.values_mut().for_each(|topic| topic.unreachable(&error.to_string()));
                 return self.note_outage(Some(&error));
             }
         };
@@ -306,22 +284,23 @@ impl Watchlist {
         for subject in subjects {
             let same =
                 before.remove(&subject.topic.name).filter(|old| old.subject.topic.id == subject.topic.id);
-            let mut topic = same.unwrap_or_else(|| Tracked::new(&config, subject.clone()));
-            (topic.subject, topic.failure) = (subject, None);
+            let mut topic = same.unwrap_or_else(|| TrackedTopic::new(&config, subject.clone()));
+            topic.subject = subject;
+            topic.failure = None;
             self.topics.insert(topic.name().to_owned(), topic);
         }
         for (name, error) in failed {
             let kept = before
                 .remove(&name)
                 .filter(|old| error.kind() != ErrorKind::NotFound || old.replicas.is_empty());
-            let mut topic = kept.unwrap_or_else(|| Tracked::new(&config, undescribed(&name)));
-            topic.out_of_reach(&error.to_string());
+            let mut topic = kept.unwrap_or_else(|| TrackedTopic::new(&config, undescribed(&name)));
+            topic.unreachable(&error.to_string());
             self.topics.insert(name, topic);
         }
         // A topic that has lost its DescribeConfigs is still there, and must not vanish as if it were deleted.
         for entry in &not_checked {
             if let Some((name, mut topic)) = entry.topic.as_ref().and_then(|name| before.remove_entry(name)) {
-                topic.out_of_reach(&entry.reason);
+                topic.unreachable(&entry.reason);
                 self.topics.insert(name, topic);
             }
         }
@@ -353,7 +332,7 @@ impl Watchlist {
                 }
             }
         }
-        let may_spot_check = source.can_afford_probes();
+        let may_spot_check = source.can_afford_spot_checks();
         observe::look(source, monitors, |_| may_spot_check)
     }
 
@@ -379,21 +358,16 @@ impl Watchlist {
     /// A long read may take hours, and the other topics' findings are worth serving before then.
     fn awaits_first_reads(&self) -> bool {
         let now = self.now();
-        let is_patient = self.first_order_at.is_none_or(|at| now - at < READY_PATIENCE);
-        let is_short = |topic: &Tracked| {
-            self.in_short_lane.contains(topic.name())
-                || topic.task(now).is_some_and(|task| self.lane_of(&task) == Lane::Short)
+        let is_patient = self.first_read_at.is_none_or(|at| now - at < READY_PATIENCE);
+        let is_short = |topic: &TrackedTopic| {
+            self.in_short_queue.contains(topic.name())
+                || topic.task(now).is_some_and(|task| self.queue_of(&task) == ReadQueue::Short)
         };
         self.topics.values().any(|topic| topic.awaits_first_read() && (is_patient || is_short(topic)))
     }
 }
 
+/// For a topic that is named in the settings, and has never been described.
 fn undescribed(name: &str) -> SelectedTopic {
-    SelectedTopic {
-        topic: Topic { name: name.to_owned(), id: None, partitions: Vec::new() },
-        partitions: Vec::new(),
-        settings: Settings::new(),
-        discovered: false,
-        not_checked: Vec::new(),
-    }
+    SelectedTopic { topic: Topic { name: name.to_owned(), ..Topic::default() }, ..SelectedTopic::default() }
 }

@@ -57,7 +57,7 @@ pub(crate) enum Visibility {
     Records,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Topic {
     pub name: String,
     pub id: Option<Uuid>,

@@ -7,7 +7,7 @@ use super::{BrokerId, NotChecked, ReplicaFacts, Settings, Topic};
 use crate::{Millis, Offset};
 
 /// A topic that was asked for.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct SelectedTopic {
     /// With all its partitions.
     pub topic: Topic,

@@ -10,7 +10,7 @@ use crate::{Error, ErrorKind, Millis, Result, scan, text};
 
 /// An id with this in its name is taken to be meant for nudges, so the coordinator need not be asked.
 const OWN_NAME: &str = "cleanpoint";
-/// Those of 2,000 partitions take about 5 s.
+/// The markers of 2,000 partitions take about 5 s.
 const MARKER_PATIENCE: Millis = 15_000;
 const MARKER_POLL: Duration = Duration::from_millis(25);
 
@@ -62,12 +62,12 @@ pub(crate) fn write(
 
     let last: Vec<_> =
         nudged.iter().map(|read| (read.replica.clone(), read.bounds.high_watermark - 1)).collect();
-    let probes = source.closed_segments(last.clone())();
-    // A quick cleaner may have removed the last batch, and then the probe speaks of the marker's segment.
+    let segments = source.closed_segments(last.clone())();
+    // A quick cleaner may have removed the last batch, and then that answer is about the marker's segment.
     let kept = scan::still_there(source, &last);
-    let rolled = probes.into_iter().zip(kept).zip(nudged).map(|((probe, kept), read)| {
-        let probe = probe.filter(|probe| probe.high_watermark > read.bounds.high_watermark)?;
-        Some(probe.closed || matches!(kept, Ok(false)))
+    let rolled = segments.into_iter().zip(kept).zip(nudged).map(|((segment, kept), read)| {
+        let segment = segment.filter(|segment| segment.high_watermark > read.bounds.high_watermark)?;
+        Some(segment.closed || matches!(kept, Ok(false)))
     });
     Ok(rolled.collect())
 }

@@ -106,10 +106,8 @@ pub(crate) fn nudge(
         let due = if options.dry_run { Vec::new() } else { report.due() };
         let actions = match &failed {
             Some(topic) => {
-                vec![
-                    Action::Failed(format!("no marker was sent, since the nudge of {topic} failed"));
-                    due.len()
-                ]
+                let reason = format!("no marker was sent, since the nudge of {topic} failed");
+                vec![Action::Failed(reason); due.len()]
             }
             None => match write(source, &read.facts, &due, options) {
                 Ok(rolled) => rolled.into_iter().map(|rolled| Action::Nudged { rolled }).collect(),
@@ -134,8 +132,8 @@ pub(crate) fn plan(context: &Context<'_>, facts: &TopicFacts, force: bool) -> Nu
         let plans = cases.iter().flat_map(|case| {
             planner::needs(case).into_iter().map(move |need| (case, planner::plan(case, need, force)))
         });
-        let (index, chosen) =
-            (replicas[0].replica.partition, plans.min_by_key(|(_, plan)| urgency(plan, context.now)));
+        let index = replicas[0].replica.partition;
+        let chosen = plans.min_by_key(|(_, plan)| urgency(plan, context.now));
         if let Some((case, Plan::Roll { at, .. })) = &chosen
             && *at <= context.now
         {

@@ -120,6 +120,7 @@ impl Monitor {
         self.wants_read = false;
         self.is_confirmed = true;
         self.looks = 0;
+        self.followed = None;
         // `unreachable` is left for a look to end: the broker may have gone since it answered this read.
         self.read_failure = None;
     }
@@ -154,9 +155,9 @@ impl Monitor {
         }
     }
 
-    /// Makes every look check this record, whatever the outlook.
-    pub fn follow(&mut self, offset: Option<Offset>) {
-        self.followed = offset;
+    /// Until the next read, every look checks this record, whatever the outlook.
+    pub fn follow(&mut self, offset: Offset) {
+        self.followed = Some(offset);
     }
 
     pub fn follow_witness(&mut self) {
@@ -507,7 +508,7 @@ mod tests {
     fn spot_checks_are_as_frequent_as_a_pass_is_likely() {
         let checked_at = |outlook, followed| {
             let mut monitor = monitor(baseline(0), outlook);
-            monitor.follow(followed);
+            monitor.followed = followed;
             Vec::from_iter((1..=60).filter(|now| look(&mut monitor, bounds(10, 10), *now).is_some()))
         };
         assert_eq!(checked_at(Outlook::PassDue, None).len(), 60);

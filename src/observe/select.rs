@@ -52,12 +52,21 @@ pub(crate) enum WhyUnread {
 
 impl WhyUnread {
     pub fn code(self) -> &'static str {
-        ["not-compacted", "policy-unknown", "no-such-partition", "excluded"][self as usize]
+        match self {
+            Self::NotCompacted => "not-compacted",
+            Self::PolicyUnknown => "policy-unknown",
+            Self::NoSuchPartition => "no-such-partition",
+            Self::Excluded => "excluded",
+        }
     }
 
     pub fn describe(self) -> &'static str {
-        ["not compacted", "cleanup.policy not known", "no partition that -p names", "--exclude"]
-            [self as usize]
+        match self {
+            Self::NotCompacted => "not compacted",
+            Self::PolicyUnknown => "cleanup.policy not known",
+            Self::NoSuchPartition => "no partition that -p names",
+            Self::Excluded => "--exclude",
+        }
     }
 }
 

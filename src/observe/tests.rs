@@ -190,6 +190,24 @@ fn a_stall_is_an_error_only_once_it_was_watched_for_the_grace() {
 }
 
 #[test]
+fn a_transaction_that_ends_during_the_watch_does_not_hide_a_stall() {
+    let source = cluster(1, 1, &EAGER);
+    source.world().write("t", 0, |log| log.set_stalled(true));
+    write(&mut source.world(), "aab");
+    source.world().run_for(HOUR);
+    source.world().write("t", 0, |log| log.append_transactional(7, [NewRecord::new("c", "v")])).unwrap();
+    let mut ends_at = Some(source.world().now() + 5_000);
+    source.before_each_read(move |world| {
+        if ends_at.take_if(|at| *at <= world.now()).is_some() {
+            world.write("t", 0, |log| log.commit(7)).unwrap();
+        }
+    });
+    let report = checked(&source, &CheckOptions { grace: 45_000, ..options() });
+    assert_eq!(codes(&report), [("cleaner-stalled", Severity::Error, 1)]);
+    assert_eq!(report.counts.undecided, 0);
+}
+
+#[test]
 fn old_event_time_and_a_working_cleaner_raise_no_alarm() {
     let source = cluster(1, 1, &EAGER);
     for key in ["a", "a", "b"] {

@@ -1,6 +1,6 @@
 //! Fetches what monitors ask for, and runs them for the seconds that tell a stalled cleaner from a slow one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
 
 use super::monitor::{Baseline, Change, Monitor, Outlook, SpotCheck};
@@ -74,7 +74,7 @@ impl TopicMonitor {
     }
 
     /// Tells each monitor whose log is unchanged whether a pass is due. Gives the replicas that look stuck.
-    pub fn diagnose(&mut self, context: &Context<'_>, topic: &TopicFacts) -> Vec<Replica> {
+    pub fn diagnose(&mut self, context: &Context<'_>, topic: &TopicFacts) -> HashSet<Replica> {
         let report = diagnose::topic(context, topic);
         for replica in &report.replicas {
             if let Some(monitor) =
@@ -151,11 +151,9 @@ pub(crate) fn watch_suspects(
     let progress = &options.scan.progress;
     while !suspects.is_empty() && !progress.is_cancelled() {
         let left = context.now + context.watch() - source.now();
-        look(
-            source,
-            suspects.iter_mut().map(|(replica, monitor)| (replica.clone(), &mut **monitor)).collect(),
-            |_| true,
-        );
+        let borrowed =
+            suspects.iter_mut().map(|(replica, monitor)| (replica.clone(), &mut **monitor)).collect();
+        look(source, borrowed, |_| true);
         suspects.retain(|(_, monitor)| {
             // Time in which a broker did not answer is made up for, once it answers again and within limits.
             let has_time = left > 0 || (monitor.failure().is_none() && left > -context.watch());

@@ -83,7 +83,7 @@ impl Metered {
     }
 
     /// Whether the fetches made [`Self::without_waiting`] are within their share of the rate.
-    pub fn can_afford_probes(&self) -> bool {
+    pub fn can_afford_spot_checks(&self) -> bool {
         self.meter.urgent.as_ref().is_none_or(|urgent| urgent.paid_at() <= self.now())
     }
 

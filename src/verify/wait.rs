@@ -15,7 +15,7 @@ use crate::observe::{self, Change, Monitor, Outlook, TopicMonitor};
 use crate::{Millis, Result, text};
 
 const POLL: Millis = 200;
-/// Where nothing can be polled, reads grow further apart up to this.
+/// Where no look can show what is awaited, the pause between reads doubles up to this.
 const LONGEST_PAUSE: Millis = 30_000;
 
 /// Without a wait. What looks stuck is watched as `check` would, so that both give the same cause.
@@ -65,19 +65,15 @@ pub(super) fn until<'a>(
     }
     while waiters.iter().any(Waiter::is_waiting) && !progress.is_cancelled() {
         let left = deadline - source.now();
-        progress.set_activity(format!(
-            "waiting for the assertions to pass, {} left",
-            text::span(left.max(1_000))
-        ));
+        let span = text::span(left.max(1_000));
+        progress.set_activity(format!("waiting for the assertions to pass, {span} left"));
         source.sleep(Duration::from_millis(left.clamp(0, POLL) as u64));
+        let waiting = waiters.iter_mut().filter(|waiter| waiter.is_waiting());
         if source.now() >= deadline {
-            waiters
-                .iter_mut()
-                .filter(|waiter| waiter.is_waiting())
-                .for_each(|waiter| waiter.last_look(verifier));
+            waiting.for_each(|waiter| waiter.last_look(verifier));
             break;
         }
-        for waiter in waiters.iter_mut().filter(|waiter| waiter.is_waiting()) {
+        for waiter in waiting {
             if !waiter.is_worth_reading(verifier) {
                 continue;
             }
@@ -182,10 +178,9 @@ impl<'a> Waiter<'a> {
                 Plan::Roll { at, .. } | Plan::Guarded { at, .. }
                     if removal.need > Need::PassAfter(deadline) =>
                 {
-                    (
-                        format!("delete.retention.ms keeps a tombstone, so no nudge can help {}.", late(at)),
-                        Vec::new(),
-                    )
+                    let why =
+                        format!("delete.retention.ms keeps a tombstone, so no nudge can help {}.", late(at));
+                    (why, Vec::new())
                 }
                 Plan::Roll { at, sooner } => (format!("A nudge cannot help {}.", late(at)), sooner),
                 Plan::Wait { why, not_before, sooner } => {
@@ -235,10 +230,9 @@ impl<'a> Waiter<'a> {
         let mut removals = awaited.removals.clone();
         removals.sort_by_key(|removal| (removal.replica, Reverse(removal.need)));
         removals.dedup_by_key(|removal| removal.replica);
-        self.monitor.by_replica().for_each(|(_, monitor)| monitor.follow(None));
         for removal in removals {
             if let Some(monitor) = self.monitor.of(&facts.replicas[removal.replica].replica) {
-                monitor.follow(Some(removal.witness));
+                monitor.follow(removal.witness);
             }
         }
     }

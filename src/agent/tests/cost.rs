@@ -82,11 +82,11 @@ fn reads_keep_to_the_rate_and_take_the_stalest_first() {
         rig.world().advance(Duration::from_millis(1));
         topics.iter().for_each(|topic| rig.write(topic, 0, &[("busy", "v")]));
         rig.list.round();
-        assert!(rig.list.order(Lane::Short).is_none());
-        let order = rig.list.order(Lane::Long).unwrap();
-        turns.extend(order.tasks.iter().map(|task| task.subject.topic.name.clone()));
-        let done = order.run(rig.list.source().unwrap());
-        rig.list.absorb(done);
+        assert!(rig.list.plan(ReadQueue::Short).is_none());
+        let plan = rig.list.plan(ReadQueue::Long).unwrap();
+        turns.extend(plan.tasks.iter().map(|task| task.subject.topic.name.clone()));
+        let done = plan.run(rig.list.source().unwrap());
+        rig.list.take_results(done);
     }
     assert_eq!(turns.concat(), "abcabcabc");
     assert_eq!(rig.metric("partitions", "behind"), Some(2.0));
@@ -96,7 +96,7 @@ fn reads_keep_to_the_rate_and_take_the_stalest_first() {
 }
 
 #[test]
-fn probes_leave_half_the_rate_to_reads() {
+fn spot_checks_leave_half_the_rate_to_reads() {
     const RATE: u64 = 20;
     let mut rig = Rig::new(|config| config.check.scan.bytes_per_second = Some(RATE));
     rig.create("t", 1, &FAST);
@@ -119,7 +119,7 @@ fn a_long_read_keeps_no_other_topic_waiting() {
     fill(&rig, "large", 0, 10);
     rig.create("small", 1, &[]);
     rig.list.round();
-    let _under_way = rig.list.order(Lane::Long).unwrap();
+    let _under_way = rig.list.plan(ReadQueue::Long).unwrap();
     rig.write("small", 0, &[("a", "1")]);
     rig.round();
     assert_eq!((rig.metric("records", "small"), rig.metric("records", "large")), (Some(1.0), None));
@@ -137,12 +137,12 @@ fn fill_with_large_records(rig: &Rig, topic: &str, records: usize) {
     (0..records).for_each(|key| rig.write(topic, 0, &[(&key.to_string(), &value)]));
 }
 
-/// Gives the topics that the lane read, and the seconds that this took.
-fn read_in(rig: &mut Rig, lane: Lane) -> (String, i64) {
-    let (began, order) = (rig.source.now(), rig.list.order(lane).unwrap());
-    let names: Vec<_> = order.tasks.iter().map(|task| task.subject.topic.name.clone()).collect();
-    let done = order.run(rig.list.source().unwrap());
-    rig.list.absorb(done);
+/// Gives the topics that the queue read, and the seconds that this took.
+fn read_in(rig: &mut Rig, queue: ReadQueue) -> (String, i64) {
+    let (began, plan) = (rig.source.now(), rig.list.plan(queue).unwrap());
+    let names: Vec<_> = plan.tasks.iter().map(|task| task.subject.topic.name.clone()).collect();
+    let done = plan.run(rig.list.source().unwrap());
+    rig.list.take_results(done);
     (names.join(" "), (rig.source.now() - began) / 1_000)
 }
 
@@ -153,17 +153,17 @@ fn a_read_that_proves_slow_makes_way_for_a_quiet_topic_and_is_finished_later() {
     rig.create("quiet", 1, &[]);
     rig.write("quiet", 0, &[("a", "1"), ("a", "null")]);
     rig.list.round();
-    let (topics, seconds) = read_in(&mut rig, Lane::Short);
+    let (topics, seconds) = read_in(&mut rig, ReadQueue::Short);
     assert!(topics == "quiet slow" && seconds < 15, "{topics} {seconds}");
     assert!(rig.codes("quiet").contains(&"fake-tombstone"));
     assert_eq!((rig.metric("records", "slow"), rig.metric("scan_failed", "slow")), (None, Some(0.0)));
 
-    assert!(rig.list.order(Lane::Short).is_none());
-    let under_way = rig.list.order(Lane::Long).unwrap();
+    assert!(rig.list.plan(ReadQueue::Short).is_none());
+    let under_way = rig.list.plan(ReadQueue::Long).unwrap();
     rig.rounds(1);
     assert!(rig.status().is_ready);
     let done = under_way.run(rig.list.source().unwrap());
-    rig.list.absorb(done);
+    rig.list.take_results(done);
     assert_eq!(rig.metric("records", "slow"), Some(200.0));
 }
 
@@ -173,10 +173,10 @@ fn slow_topics_take_turns_that_double_until_each_is_read() {
     fill_with_large_records(&rig, "a", 400);
     fill_with_large_records(&rig, "b", 70);
     rig.list.round();
-    read_in(&mut rig, Lane::Short);
+    read_in(&mut rig, ReadQueue::Short);
     let mut turns = Vec::new();
     while rig.metric("records", "\"b\"").is_none() && turns.len() < 10 {
-        turns.push(read_in(&mut rig, Lane::Long));
+        turns.push(read_in(&mut rig, ReadQueue::Long));
     }
     assert_eq!(
         (rig.metric("records", "\"a\""), rig.metric("records", "\"b\"")),
@@ -185,7 +185,7 @@ fn slow_topics_take_turns_that_double_until_each_is_read() {
     );
     let of_a: Vec<_> = turns.iter().filter(|(topic, _)| topic == "a").map(|(_, seconds)| *seconds).collect();
     assert!(matches!(of_a[..], [20..25, 40..50]), "{turns:?}");
-    assert_eq!(read_in(&mut rig, Lane::Long).0, "a");
+    assert_eq!(read_in(&mut rig, ReadQueue::Long).0, "a");
     assert_eq!(rig.metric("records", "\"a\""), Some(400.0));
 }
 
@@ -208,7 +208,7 @@ fn a_topic_whose_writers_outrun_the_read_keeps_no_other_waiting() {
     (0..5).for_each(|_| write(&mut rig.world()));
     rig.list.round();
     rig.source.before_each_read(write);
-    let (topics, seconds) = read_in(&mut rig, Lane::Short);
+    let (topics, seconds) = read_in(&mut rig, ReadQueue::Short);
     assert!(topics == "quiet busy" && seconds < 15, "{topics} {seconds}");
     assert!(rig.codes("quiet").contains(&"fake-tombstone"));
     assert_eq!(rig.metric("records", "busy"), None);

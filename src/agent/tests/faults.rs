@@ -33,10 +33,10 @@ fn a_read_that_arrives_after_its_broker_has_gone_is_marked_as_old() {
     rig.create("t", 1, &[]);
     rig.write("t", 0, &[("a", "1")]);
     rig.list.round();
-    let done = rig.list.order(Lane::Short).unwrap().run(rig.list.source().unwrap());
+    let done = rig.list.plan(ReadQueue::Short).unwrap().run(rig.list.source().unwrap());
     rig.world().stop_broker(1);
     rig.list.round();
-    rig.list.absorb(done);
+    rig.list.take_results(done);
     assert_eq!((rig.metric("records", ""), rig.metric("scan_complete", "")), (Some(1.0), Some(0.0)));
     rig.world().start_broker(1);
     rig.rounds(1);
@@ -82,10 +82,10 @@ fn a_read_of_a_topic_that_was_recreated_meanwhile_is_dropped() {
     rig.create("t", 1, &[]);
     rig.write("t", 0, &[("old", "1")]);
     rig.list.round();
-    let done = rig.list.order(Lane::Short).unwrap().run(rig.list.source().unwrap());
+    let done = rig.list.plan(ReadQueue::Short).unwrap().run(rig.list.source().unwrap());
     rig.create("t", 1, &[]);
     rig.list.round();
-    rig.list.absorb(done);
+    rig.list.take_results(done);
     assert_eq!(rig.metric("records", ""), None);
     rig.round();
     assert_eq!(rig.metric("records", ""), Some(0.0));

@@ -8,7 +8,7 @@ mod watching;
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
-use super::order::Lane;
+use super::plan::ReadQueue;
 use super::watchlist::Watchlist;
 use super::{Config, Status, TopicOptions, metrics};
 use crate::reference::{self, Broker, NewRecord};
@@ -29,7 +29,10 @@ impl Rig {
         let mut config = Config::default();
         config.check.scan.threads = 1;
         change(&mut config);
-        let source = Arc::new(ReferenceSource::new(reference::Config::new(Broker::Kafka4_3)));
+        Self::on(Arc::new(ReferenceSource::new(reference::Config::new(Broker::Kafka4_3))), config)
+    }
+
+    fn on(source: Arc<ReferenceSource>, config: Config) -> Self {
         let mut list = Watchlist::new(config).unwrap();
         list.connect(source.clone());
         Self { source, list }
@@ -65,9 +68,9 @@ impl Rig {
 
     fn round(&mut self) {
         self.list.round();
-        while let Some(order) = Lane::ALL.into_iter().find_map(|lane| self.list.order(lane)) {
-            let done = order.run(self.list.source().unwrap());
-            self.list.absorb(done);
+        while let Some(plan) = ReadQueue::ALL.into_iter().find_map(|queue| self.list.plan(queue)) {
+            let done = plan.run(self.list.source().unwrap());
+            self.list.take_results(done);
         }
     }
 

@@ -89,7 +89,21 @@ fn time_in_the_active_segment_is_no_part_of_a_stall() {
 }
 
 #[test]
-fn nor_is_time_out_of_sight() {
+fn a_value_that_was_seen_to_outlive_max_stale_is_an_error_although_no_pass_is_due() {
+    let mut rig = Rig::new(|config| config.check.max_stale = Some(600_000));
+    rig.create("t", 1, &[]);
+    rig.write("t", 0, &[("a", "1"), ("a", "2")]);
+    rig.world().advance(60 * MINUTE);
+    let stale =
+        |rig: &Rig, severity| rig.metric("findings", &format!("stale-too-long\",severity=\"{severity}"));
+    rig.rounds(10);
+    assert_eq!(stale(&rig, "warning"), Some(1.0));
+    rig.rounds(2);
+    assert_eq!(stale(&rig, "error"), Some(1.0));
+}
+
+#[test]
+fn time_out_of_sight_is_no_part_of_a_stall() {
     let mut rig = Rig::new(|_| {});
     rig.create("t", 1, &FAST);
     rig.write("t", 0, &[("a", "1"), ("a", "2")]);

@@ -1,4 +1,4 @@
-//! A batch of reads and nudges, which runs beside the rounds.
+//! The reads and nudges that one thread carries out while the rounds go on.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,16 +12,16 @@ use crate::model::{SelectedTopic, TopicFacts};
 use crate::observe::{self, CheckOptions};
 use crate::source::{Metered, Source};
 
-/// A topic that takes hours to read must not keep the others waiting, so it has a lane of its own.
+/// A topic that takes hours to read must not keep the others waiting, so it is read from a queue of its own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Lane {
+pub(super) enum ReadQueue {
     /// Topics that can be read within an interval, many at a time.
     Short,
     /// The others, one at a time.
     Long,
 }
 
-pub(super) struct Task {
+pub(super) struct PlannedRead {
     /// With the partitions to read.
     pub subject: SelectedTopic,
     /// Whether those are all, so that keys can be compared across them.
@@ -31,16 +31,16 @@ pub(super) struct Task {
     pub waiting_since: Option<Millis>,
 }
 
-pub(super) struct Order {
+pub(super) struct ReadPlan {
     pub config: Arc<Config>,
-    pub tasks: Vec<Task>,
+    pub tasks: Vec<PlannedRead>,
     /// How long each task may take, if others wait.
     pub allowed: Vec<Millis>,
     pub others_wait: Arc<AtomicBool>,
     pub nudges: Vec<Nudge>,
 }
 
-pub(super) struct Done {
+pub(super) struct PlanResults {
     pub reads: Vec<Read>,
     pub turns: Arc<Turns>,
     pub nudged: Vec<Nudged>,
@@ -53,12 +53,12 @@ pub(super) struct Read {
     pub comparison: Option<Result<Comparison, String>>,
 }
 
-impl Lane {
+impl ReadQueue {
     pub const ALL: [Self; 2] = [Self::Short, Self::Long];
 }
 
-impl Order {
-    pub fn run(self, source: &Metered) -> Done {
+impl ReadPlan {
+    pub fn run(self, source: &Metered) -> PlanResults {
         let Self { config, tasks, allowed, others_wait, nudges } = self;
         let wanted = nudges.into_iter().take_while(|_| !config.check.scan.progress.is_cancelled());
         let nudged = wanted.map(|nudge| nudge.run(source)).collect();
@@ -66,8 +66,8 @@ impl Order {
         let turns = Arc::new(Turns::new(names.zip(allowed), others_wait, source.now()));
         let source = &source.behind(turns.clone());
         let (mut reads, mut alike) = (Vec::new(), BTreeMap::new());
-        for Task { subject, is_whole, .. } in tasks {
-            let options = lane_options(&config, &subject.topic.name, is_whole);
+        for PlannedRead { subject, is_whole, .. } in tasks {
+            let options = read_options(&config, &subject.topic.name, is_whole);
             if let Some(expectation) = config.expectation(&subject.topic.name).filter(|_| is_whole) {
                 let read = expectation.observe(source, subject, &options);
                 reads.extend(read.map(|(facts, comparison)| Read {
@@ -88,12 +88,12 @@ impl Order {
                 comparison: None,
             }));
         }
-        Done { reads, turns, nudged }
+        PlanResults { reads, turns, nudged }
     }
 }
 
-/// Each lane has half of the memory. Either may use the whole rate, and the source holds their sum to it.
-fn lane_options(config: &Config, topic: &str, is_whole: bool) -> CheckOptions {
-    let scan = config.check.scan.split(Lane::ALL.len());
+/// Each queue has half of the memory. Either may use the whole rate, and the source holds their sum to it.
+fn read_options(config: &Config, topic: &str, is_whole: bool) -> CheckOptions {
+    let scan = config.check.scan.split(ReadQueue::ALL.len());
     CheckOptions { compare_keys: is_whole, scan, ..config.check_of(topic) }
 }
