@@ -9,10 +9,9 @@ use crate::collect::key_history::KeyRecords;
 use crate::input::expect::list::KeyList;
 use crate::keys::ValueKind;
 use crate::model::{
-    Clears, ConflictSample, Finding, Fix, KeyConflicts, KeyFacts, LatestRecord, Replica, ReplicaFacts,
-    Severity, TopicFacts,
+    Clears, ConflictSample, Finding, Fix, KeyConflicts, KeyFacts, LatestRecord, Replica, Severity, TopicFacts,
 };
-use crate::observe::{CheckOptions, CheckReport, Observed, Selection, observe, select, watch};
+use crate::observe::{CheckOptions, CheckReport, Observed, Selection, observe, select, watch_suspects};
 use crate::scan::TxnState;
 use crate::source::Source;
 use crate::verify::Absent;
@@ -57,9 +56,13 @@ pub(crate) fn explain(
         .swap_remove(0))
     };
     let mut topic = read()?;
-    if !stays(source, &mut topic, options) {
+    let waiting = waiting_replicas(&topic);
+    let mut monitor = watch_suspects(source, &[&topic.facts], options, |one| waiting.contains(one)).remove(0);
+    if !monitor.moved().is_empty() {
         topic = read()?;
+        monitor.read(&topic.facts);
     }
+    monitor.annotate(&mut topic.facts);
 
     let Observed { mut facts, collectors, .. } = topic;
     let context = options.context(source);
@@ -97,24 +100,14 @@ pub(crate) fn explain(
     Ok(Explanation { key: key.to_vec(), status, places, remedy, records, unlisted, check })
 }
 
-/// Watches those replicas in which the key waits for something, and gives whether nothing moved.
-fn stays(source: &dyn Source, topic: &mut Read<'_>, options: &CheckOptions) -> bool {
-    let waits = |at: &usize| {
-        let history = &topic.collectors[*at].1.history;
-        history.has_undecided || !history.replacing.is_empty()
+/// The replicas in which a record of the key waits for the cleaner, or for a transaction to end.
+fn waiting_replicas(topic: &Read<'_>) -> Vec<Replica> {
+    let waits = |(listed, records): &(ListedKeys<'_>, KeyRecords<'_>)| {
+        let has_aborted_value = listed.traces.values().any(|trace| trace.aborted.value.is_some());
+        has_aborted_value || records.history.has_undecided || !records.history.replacing.is_empty()
     };
-    let waiting: Vec<_> = (0..topic.collectors.len()).filter(waits).collect();
-    let replicas = waiting.iter().map(|at| topic.facts.replicas[*at].clone()).collect();
-    let mut watched = [TopicFacts { replicas, ..topic.facts.clone() }];
-    watch(source, &mut watched, options);
-    let [TopicFacts { replicas: watched, .. }] = watched;
-    let reading = |facts: &ReplicaFacts| (facts.read_at, facts.bounds, facts.counts);
-    let is_same =
-        watched.iter().map(reading).eq(waiting.iter().map(|at| reading(&topic.facts.replicas[*at])));
-    for (at, facts) in waiting.into_iter().zip(watched).filter(|_| is_same) {
-        topic.facts.replicas[at] = facts;
-    }
-    is_same
+    let replicas = topic.facts.replicas.iter().zip(&topic.collectors);
+    replicas.filter(|(_, collected)| waits(collected)).map(|(facts, _)| facts.replica.clone()).collect()
 }
 
 /// Of the topic's own findings, those that say that the cleaner cannot work where the key lies.
