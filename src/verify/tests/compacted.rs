@@ -112,6 +112,26 @@ fn a_stall_is_named_without_a_wait_as_check_names_it() {
 }
 
 #[test]
+fn a_writer_does_not_hide_a_stall_from_a_wait() {
+    let source = cluster(1, 1, &[SHORT_LAG]);
+    write(&source, 0, &ALICE_AND_BOB);
+    source.world().replica("t", 0, 1).set_stalled(true);
+    source.sleep(Duration::from_secs(2));
+    source.world().write("t", 0, Log::nudge).unwrap();
+    let mut written_at = source.now();
+    source.before_each_read(move |world| {
+        if world.now() >= written_at + 5_000 {
+            written_at = world.now();
+            world.write("t", 0, |log| log.put(written_at.to_string(), "v")).unwrap();
+        }
+    });
+    let mut options = waiting(60);
+    options.check.grace = 50_000;
+    let report = run(&source, &compacted(), &options);
+    assert_eq!(finding(&report, "cleaner-stalled").severity, crate::model::Severity::Error);
+}
+
+#[test]
 fn a_partial_read_never_passes() {
     let source = cluster(1, 2, &[SHORT_LAG]);
     write(&source, 0, &ALICE_AND_BOB);
