@@ -6,7 +6,7 @@
 //! - [`reference`](mod@reference) is a partition in memory that compacts as Kafka's does, on a clock that you move.
 
 mod agent;
-mod catalogue;
+
 #[doc(hidden)]
 pub mod cli;
 mod collect;

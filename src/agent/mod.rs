@@ -17,7 +17,7 @@ pub(crate) mod metrics;
 mod nudging;
 pub(crate) mod page;
 mod plan;
-mod privacy;
+
 mod replica;
 mod schedule;
 mod shard;

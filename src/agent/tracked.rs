@@ -8,7 +8,7 @@ use super::groups::Risks;
 use super::nudging::Nudge;
 use super::plan::{PlannedRead, Read};
 use super::replica::TrackedReplica;
-use super::{Comparison, Config, Freshness, Nudging, ScanState, TopicStatus, privacy};
+use super::{Comparison, Config, Freshness, Nudging, ScanState, TopicStatus};
 use crate::diagnose::{self, Context, ReplicaReport, TopicReport};
 use crate::model::{
     BrokerFacts, BrokerId, Finding, KeyFacts, NotChecked, Replica, SelectedTopic, TopicFacts, Unread,
@@ -212,7 +212,8 @@ impl TrackedTopic {
         };
         report.findings.extend(asserted.filter(is_news).chain(logged).chain(&self.risks.findings).cloned());
         if !self.config.show_keys {
-            privacy::hide_keys(&mut report, &context);
+            report.findings =
+                report.findings.into_iter().map(|finding| diagnose::Keys::LookedUp.apply(finding)).collect();
         }
 
         let mut partitions = BTreeMap::<_, Freshness>::new();

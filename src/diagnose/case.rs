@@ -2,12 +2,12 @@
 
 use super::causes::FailsAPass;
 use super::cleaner::{Log, LogView};
-use super::{Commands, Role, logged};
+use super::{Role, logged};
 use crate::Millis;
 use crate::input::cleaner_log::Evidence;
 use crate::model::{
-    BrokerConfig, Cluster, Dialect, Finding, Fix, KeyAt, KeySample, Origin, ReplicaFacts, Rule, Severity,
-    TopicConfig, TopicFacts, Visibility,
+    Action, BrokerConfig, Cluster, Dialect, Finding, Fix, KeyAt, KeySample, Operation, Origin, ReplicaFacts,
+    Rule, Severity, TopicConfig, TopicFacts, Visibility, kcat_delimiters,
 };
 
 /// Three of Kafka's default pauses between rounds of the cleaner.
@@ -32,7 +32,6 @@ pub(crate) struct TopicCase<'a> {
     /// Whether the policy is stated, or else a pass has left its trace in the log.
     pub shows_policy: bool,
     pub role: Option<Role>,
-    pub commands: Commands<'a>,
 }
 
 pub(crate) struct ReplicaCase<'a> {
@@ -66,15 +65,7 @@ impl<'a> TopicCase<'a> {
         let mut segments = facts.replicas.iter().flat_map(|replica| &replica.segments);
         let shows_policy = config.policy.is_some()
             || (gaps_are_traces && segments.any(|segment| segment.rewritten || segment.gap_before));
-        Self {
-            context,
-            facts,
-            dialect,
-            config,
-            shows_policy,
-            role: Role::of(facts.name()),
-            commands: Commands { origin: &context.cluster.origin, dialect, topic: facts.name() },
-        }
+        Self { context, facts, dialect, config, shows_policy, role: Role::of(facts.name()) }
     }
 
     pub fn replica(&'a self, facts: &'a ReplicaFacts) -> ReplicaCase<'a> {
@@ -102,6 +93,26 @@ impl<'a> TopicCase<'a> {
 
     pub fn finding(&self, rule: &'static Rule, severity: Severity, count: u64, message: String) -> Finding {
         Finding::new(rule, severity, count, message).at(self.facts.name(), None)
+    }
+
+    pub fn action(&self, operation: Operation) -> Action {
+        let origin = self.context.cluster.origin.clone();
+        Action { origin, dialect: self.dialect, topic: self.facts.name().to_owned(), operation }
+    }
+
+    pub fn set_on_topic(&self, name: &'static str, value: impl ToString) -> Action {
+        self.action(Operation::SetTopicConfig { name, value: value.to_string() })
+    }
+
+    /// `None` for a key that no command can write.
+    pub fn delete_key(&self, key: &[u8], partition: i32) -> Option<Action> {
+        kcat_delimiters(key).map(|_| self.action(Operation::WriteTombstone { key: key.to_vec(), partition }))
+    }
+
+    /// For a cluster whose own distribution may lack kafka-transactions.sh.
+    pub fn transactions_tool(&self) -> Option<Fix> {
+        let advice = "Take kafka-transactions.sh from Kafka 3.0 or later: older releases lack it.";
+        (self.dialect == Dialect::Kafka { stamps_horizons: Some(false) }).then(|| Fix::advice(advice))
     }
 
     /// For a finding that is a fault only on a compacted topic. With an unknown policy it is a note.

@@ -1,11 +1,11 @@
 //! Whether a consumer group will reach the tombstones ahead of it before they can go.
 
 use super::TopicCase;
-use crate::model::{Clears, Commit, Finding, Fix, Rule, Severity};
+use crate::model::{Clears, Code, Commit, Finding, Fix, Rule, Severity};
 use crate::{Millis, Offset, text};
 
-pub(super) static RULE: Rule = Rule {
-    code: "consumer-misses-deletes",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::ConsumerMissesDeletes,
     summary: "A consumer group may never see some deletes",
     severity: "warning",
     what: "`tombstones` finds a group's committed offset before a tombstone that has expired, or that will before \

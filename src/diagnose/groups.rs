@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use crate::kafka::internal::{ClassicGroupValue, CommitValue, OFFSETS_TOPIC};
-use crate::model::{Finding, Fix, Retention, Rule, Severity};
+use crate::model::{Code, Finding, Fix, Retention, Rule, Severity};
 use crate::{Millis, Offset, text};
 
-pub(super) static BELOW_LOG_START: Rule = Rule {
-    code: "commit-below-log-start",
+pub(crate) static BELOW_LOG_START: Rule = Rule {
+    code: Code::CommitBelowLogStart,
     summary: "A group's committed offset points at data that is gone",
     severity: "warning",
     what: "`offsets` finds a commit below the log start of its partition. The count is of the group's commits.",
@@ -17,8 +17,8 @@ pub(super) static BELOW_LOG_START: Rule = Rule {
           retention if the group needs that long.",
 };
 
-pub(super) static EXPIRES_FIRST: Rule = Rule {
-    code: "commit-expires-before-data",
+pub(crate) static EXPIRES_FIRST: Rule = Rule {
+    code: Code::CommitExpiresBeforeData,
     summary: "An idle group's commits expire while its data is still there",
     severity: "info",
     what: "`offsets` finds a group with no members whose topics keep data for longer than \

@@ -2,17 +2,21 @@
 //!
 //! `causes` says what keeps each superseded record readable; `checks` holds every other rule.
 
+pub(crate) mod assertions;
 mod case;
 mod causes;
 mod checks;
 pub(crate) mod cleaner;
-mod commands;
+
 pub(crate) mod consumers;
 pub(crate) mod groups;
 pub(crate) mod key;
 mod logged;
+pub(crate) mod logs;
 mod names;
 pub(crate) mod nudge;
+mod privacy;
+mod registry;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -20,26 +24,19 @@ mod tests;
 pub(crate) use case::{Context, ReplicaCase, TopicCase};
 pub(crate) use causes::Cause;
 pub(crate) use checks::{KEY_SPLIT, LOOKALIKE_KEY};
-pub(crate) use commands::Commands;
 pub(crate) use names::Role;
+pub(crate) use privacy::Keys;
+pub(crate) use registry::RULES;
 pub(crate) use summary::*;
 
 use crate::Offset;
-use crate::model::{Finding, ReplicaFacts, Rule, TopicFacts};
-
-/// Causes first.
-pub(crate) fn rules() -> impl Iterator<Item = &'static Rule> {
-    let of_groups = [&consumers::RULE, &groups::BELOW_LOG_START, &groups::EXPIRES_FIRST];
-    // That one is a check as well.
-    let causes = Cause::ALL.into_iter().filter(|cause| *cause != Cause::CorruptBatch);
-    causes.map(Cause::rule).chain(checks::ALL.iter().map(|(rule, _)| *rule)).chain(of_groups)
-}
+use crate::model::{Finding, ReplicaFacts, TopicFacts};
 
 pub(crate) fn topic(context: &Context<'_>, facts: &TopicFacts) -> TopicReport {
     let topic = TopicCase::new(context, facts);
     let replicas: Vec<_> = facts.replicas.iter().map(|replica| topic.replica(replica)).collect();
     let mut findings = causes::findings(&topic, &replicas);
-    findings.extend(checks::ALL.iter().flat_map(|(_, check)| check(&topic, &replicas)));
+    findings.extend(checks::ALL.iter().flat_map(|check| check(&topic, &replicas)));
     logged::add_findings(&topic, &replicas, &mut findings);
     TopicReport::new(&topic, &replicas, findings)
 }

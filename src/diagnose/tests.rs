@@ -47,7 +47,7 @@ fn checked(
 }
 
 fn codes(report: &TopicReport) -> Vec<(&'static str, Severity)> {
-    report.findings.iter().map(|finding| (finding.rule.code, finding.severity)).collect()
+    report.findings.iter().map(|finding| (finding.rule.code.name(), finding.severity)).collect()
 }
 
 fn severity(report: &TopicReport, code: &str) -> Option<Severity> {
@@ -56,7 +56,7 @@ fn severity(report: &TopicReport, code: &str) -> Option<Severity> {
 
 fn offers_abort(report: &TopicReport) -> bool {
     let mut steps = report.findings.iter().flat_map(|finding| &finding.fix);
-    steps.any(|step| step.command.as_ref().is_some_and(|command| command.contains(" abort ")))
+    steps.any(|step| crate::output::shell::command(step).is_some_and(|command| command.contains(" abort ")))
 }
 
 fn open_transaction(timestamp: impl Fn(i64) -> i64) -> ReferenceSource {
@@ -117,7 +117,7 @@ fn a_topic_that_has_just_become_compacted_is_no_error_under_a_busy_cleaner() {
     assert_eq!(codes(&report), [("cleaner-stalled", Severity::Warning)]);
     let finding = &report.findings[0];
     assert!(finding.message.contains("settings are newer") && finding.clears == Clears::Unknown);
-    assert!(finding.fix[0].command.as_ref().unwrap().ends_with("--wait 900s"));
+    assert!(crate::output::shell::command(&finding.fix[0]).unwrap().ends_with("--wait 900s"));
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn an_unknown_policy_raises_no_alarm_and_names_no_cause() {
     assert_eq!(codes(&report), noted);
     for finding in &report.findings {
         let [step] = &finding.fix[..] else { panic!("{finding:?}") };
-        assert!(step.command.is_none() && step.why.contains("--assume-config cleanup.policy="), "{step:?}");
+        assert!(step.action.is_none() && step.why.contains("--assume-config cleanup.policy="), "{step:?}");
     }
 }
 
@@ -211,6 +211,6 @@ fn a_compressed_record_above_the_limit_is_the_cause_once_its_segment_is_closed()
             facts.subject.settings.insert("max.decompressed.message.bytes".into(), "1000".into());
             facts.replicas[0].segments[segment].largest_compressed = RecordSize { bytes, batch_offset: 0 };
         });
-        assert_eq!(report.findings[0].rule.code, code);
+        assert_eq!(report.findings[0].rule.code.name(), code);
     }
 }

@@ -1,11 +1,12 @@
 //! What every command reports: findings, the rules behind them, and what was left unchecked.
 
+use super::{Code, Fix};
 use crate::{Millis, Offset};
 
 /// The fixed text of a finding code. It feeds `cleanpoint rules` and docs/findings.md.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Rule {
-    pub code: &'static str,
+    pub code: Code,
     /// One line, without a full stop.
     pub summary: &'static str,
     /// Which severity applies when.
@@ -93,6 +94,10 @@ impl Finding {
         }
     }
 
+    pub fn is(&self, code: Code) -> bool {
+        self.rule.code == code
+    }
+
     pub fn at(self, topic: &str, partition: Option<i32>) -> Self {
         Self { topic: Some(topic.to_owned()), partition, ..self }
     }
@@ -123,34 +128,6 @@ pub(crate) struct KeySample {
 impl KeySample {
     pub fn new(key: &[u8]) -> Self {
         Self { key: key.to_vec(), ..Self::default() }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Fix {
-    pub why: String,
-    /// Quoted for a POSIX shell.
-    pub command: Option<String>,
-    /// What the step removes for good.
-    pub destroys: Option<String>,
-}
-
-impl Fix {
-    pub fn advice(why: impl Into<String>) -> Self {
-        Self { why: why.into(), command: None, destroys: None }
-    }
-
-    pub fn command(why: impl Into<String>, command: String) -> Self {
-        Self { command: Some(command), ..Self::advice(why) }
-    }
-
-    /// The one kind of command that holds a key is a tombstone piped into kcat.
-    pub fn spells_out_key(&self) -> bool {
-        self.command.as_ref().is_some_and(|command| command.starts_with("printf"))
-    }
-
-    pub fn destroying(self, what: impl Into<String>) -> Self {
-        Self { destroys: Some(what.into()), ..self }
     }
 }
 

@@ -1,7 +1,9 @@
 //! What was seen and what was concluded, as plain data.
 
+mod action;
 mod assumed;
 mod cluster;
+mod code;
 mod coverage;
 mod dialect;
 mod finding;
@@ -9,8 +11,10 @@ mod replica;
 mod settings;
 mod topic;
 
+pub(crate) use action::*;
 pub(crate) use assumed::*;
 pub(crate) use cluster::*;
+pub(crate) use code::*;
 pub(crate) use coverage::*;
 pub(crate) use dialect::*;
 pub(crate) use finding::*;

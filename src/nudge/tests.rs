@@ -50,22 +50,24 @@ fn refused(source: &ReferenceSource, risks: &[Risk]) -> Action {
 fn fix_of_check(source: &ReferenceSource) -> Vec<Fix> {
     let selection = Selection::of(&source.topic_names().unwrap()[0]);
     let checked = observe::check(source, &selection, &checking(&[])).unwrap();
-    checked.findings().find(|finding| finding.rule.code == "active-segment").unwrap().fix.clone()
+    checked.findings().find(|finding| finding.rule.code.name() == "active-segment").unwrap().fix.clone()
 }
 
 /// Applies the settings that a fix prints, and gives them.
 fn apply_settings(source: &ReferenceSource, fix: &[Fix]) -> Vec<String> {
-    let settings = fix.iter().filter_map(|step| step.command.as_ref()?.split_once("--add-config "));
-    let apply = |(_, setting): (&str, &str)| {
-        let (name, value) = setting.split_once('=').unwrap();
+    let settings = fix.iter().filter_map(|step| match &step.action.as_ref()?.operation {
+        crate::model::Operation::SetTopicConfig { name, value } => Some((*name, value.as_str())),
+        _ => None,
+    });
+    let apply = |(name, value): (&str, &str)| {
         source.world().set("t", name, value).unwrap();
-        setting.to_owned()
+        format!("{name}={value}")
     };
     settings.map(apply).collect()
 }
 
 fn offers_force(fix: &[Fix]) -> bool {
-    fix.last().unwrap().command.as_ref().unwrap().ends_with("--force")
+    crate::output::shell::command(fix.last().unwrap()).unwrap().ends_with("--force")
 }
 
 fn plainly(source: &ReferenceSource) -> Action {
@@ -108,7 +110,7 @@ fn nothing_is_written_where_no_roll_is_due_or_no_pass_would_follow() {
     let stock = idle(Broker::Kafka4_3, "t", &[], 0);
     let Action::Planned(Plan::Roll { at, sooner }) = plainly(&stock) else { panic!("not planned") };
     assert_eq!((at - stock.now()) / DAY, 6);
-    assert!(sooner[0].command.as_ref().unwrap().ends_with("max.compaction.lag.ms=1000"));
+    assert!(crate::output::shell::command(&sooner[0]).unwrap().ends_with("max.compaction.lag.ms=1000"));
 
     let large = idle(Broker::Kafka4_3, "t", &[("segment.ms", "1000")], 0);
     let keys = (0..500).map(|n| NewRecord::new(format!("k{}", n % 499), "v"));

@@ -49,7 +49,11 @@ fn checked(source: &ReferenceSource, options: &CheckOptions) -> TopicReport {
 }
 
 fn codes(report: &TopicReport) -> Vec<(&str, Severity, u64)> {
-    report.findings.iter().map(|finding| (finding.rule.code, finding.severity, finding.count)).collect()
+    report
+        .findings
+        .iter()
+        .map(|finding| (finding.rule.code.name(), finding.severity, finding.count))
+        .collect()
 }
 
 /// Runs `act` before each of the first reads in turn, and checks the result of every such race.
@@ -306,7 +310,10 @@ fn redpanda_rolls_by_itself_and_keeps_tombstones() {
     );
     assert_eq!(report.findings[0].clears, crate::model::Clears::ByItself);
     assert!(
-        report.findings.iter().all(|finding| finding.fix[0].command.as_ref().unwrap().starts_with("rpk "))
+        report
+            .findings
+            .iter()
+            .all(|finding| crate::output::shell::command(&finding.fix[0]).unwrap().starts_with("rpk "))
     );
     assert_eq!((report.replicas[0].tombstone_lag, &report.replicas[0].cleaner_point), (None, &None));
 }
@@ -372,7 +379,9 @@ fn no_nudge_is_offered_where_kafka_refuses_one() {
         (0..2).for_each(|_| _ = log.put("id", "state").unwrap());
         let report = check(&ReferenceSource::of(topic, log), &Selection::of(topic), &options()).unwrap();
         let fix = &report.topics[0].findings[0].fix;
-        let nudges = fix.iter().any(|fix| fix.command.as_ref().is_some_and(|line| line.contains("nudge")));
+        let nudges = fix
+            .iter()
+            .any(|fix| crate::output::shell::command(fix).is_some_and(|line| line.contains("nudge")));
         assert_eq!((fix.len(), nudges), (2, is_offered), "{topic}");
     }
 }

@@ -14,7 +14,7 @@ pub(crate) fn annotations<'a>(
 ) -> Vec<String> {
     let mut groups = BTreeMap::<_, Vec<&Finding>>::new();
     for finding in findings.into_iter().filter(|finding| finding.severity > Severity::Info) {
-        groups.entry((&finding.topic, finding.rule.code)).or_default().push(finding);
+        groups.entry((&finding.topic, finding.rule.code.name())).or_default().push(finding);
     }
     let one = |alike: &Vec<&Finding>| {
         let worst = alike.iter().max_by_key(|finding| (finding.severity, finding.count))?;
@@ -24,16 +24,16 @@ pub(crate) fn annotations<'a>(
 }
 
 fn annotation(finding: &Finding, others: usize, fails: bool) -> String {
-    let mut title = finding.rule.code.to_owned();
+    let mut title = finding.rule.code.name().to_owned();
     title.extend(finding.topic.iter().map(|topic| format!(" in {topic}")));
     title.extend(finding.partition.map(|partition| format!(", partition {partition}")));
     title.extend((others > 0).then(|| format!(" and {others} more")));
     let mut lines = vec![escape(&finding.message)];
     for step in &finding.fix {
         lines.push(escape(&step.why));
-        lines.extend(step.command.as_deref().map(|command| match step.spells_out_key() {
+        lines.extend(super::shell::command(step).map(|command| match step.holds_key() {
             true => "(That command holds a key, so it is not shown here.)".to_owned(),
-            false => escape(command),
+            false => escape(&command),
         }));
     }
     let title = escape(&title).replace(':', "%3A").replace(',', "%2C");
@@ -63,15 +63,18 @@ fn escape(raw: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Fix;
+    use crate::model::{Action, Dialect, Fix, Operation, Origin};
     use crate::output::junit::tests::RULE;
 
     #[test]
     fn each_kind_of_finding_is_one_line_that_outside_text_cannot_end() {
+        let operation = Operation::Nudge { force: false };
+        let nudge =
+            Action { origin: Origin::Reference, dialect: Dialect::Unknown, topic: "t".into(), operation };
         let finding = |severity, count, topic| {
             Finding::new(&RULE, severity, count, "50%\n::stop-commands::x".into())
                 .at(topic, Some(count as i32))
-                .with_fix([Fix::command("Run this.", "true".into())])
+                .with_fix([Fix::new("Run this.", nudge.clone())])
         };
         let findings = [
             finding(Severity::Error, 1, "a::b"),
@@ -82,8 +85,8 @@ mod tests {
         assert_eq!(
             annotations(&findings, |finding| finding.severity == Severity::Error),
             [
-                r"::error title=some-code in a%3A%3Ab%2C partition 2 and 1 more::50%25\n::stop-commands::x%0ARun this.%0Atrue",
-                r"::warning title=some-code in c%2C partition 1::50%25\n::stop-commands::x%0ARun this.%0Atrue",
+                r#"::error title=null-key in a%3A%3Ab%2C partition 2 and 1 more::50%25\n::stop-commands::x%0ARun this.%0Acleanpoint nudge -b "$BOOTSTRAP" -t t"#,
+                r#"::warning title=null-key in c%2C partition 1::50%25\n::stop-commands::x%0ARun this.%0Acleanpoint nudge -b "$BOOTSTRAP" -t t"#,
             ]
         );
     }

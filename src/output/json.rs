@@ -85,7 +85,7 @@ struct KeyJson<'a> {
 #[derive(Serialize)]
 pub(crate) struct FixJson<'a> {
     why: &'a str,
-    command: Option<&'a str>,
+    command: Option<String>,
     destroys: Option<&'a str>,
 }
 
@@ -98,7 +98,7 @@ pub(crate) struct NotCheckedJson<'a> {
 
 pub(crate) fn findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<FindingJson<'a>> {
     let one = |finding: &'a Finding| FindingJson {
-        code: finding.rule.code,
+        code: finding.rule.code.name(),
         severity: finding.severity.name(),
         topic: finding.topic.as_deref(),
         partition: finding.partition,
@@ -124,7 +124,7 @@ fn key(sample: &KeySample) -> KeyJson<'_> {
 }
 
 pub(crate) fn fix(step: &Fix) -> FixJson<'_> {
-    FixJson { why: &step.why, command: step.command.as_deref(), destroys: step.destroys.as_deref() }
+    FixJson { why: &step.why, command: super::shell::command(step), destroys: step.destroys.as_deref() }
 }
 
 pub(crate) fn not_checked<'a>(entries: impl IntoIterator<Item = &'a NotChecked>) -> Vec<NotCheckedJson<'a>> {

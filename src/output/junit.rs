@@ -62,7 +62,7 @@ pub(crate) fn finding_cases<'a>(
     let mut groups = BTreeMap::<_, Vec<&Finding>>::new();
     for finding in findings {
         groups
-            .entry((finding.topic.as_deref().unwrap_or(CLUSTER), finding.rule.code))
+            .entry((finding.topic.as_deref().unwrap_or(CLUSTER), finding.rule.code.name()))
             .or_default()
             .push(finding);
     }
@@ -124,7 +124,8 @@ pub(super) mod tests {
     use super::*;
     use crate::model::{KeySample, Rule};
 
-    pub static RULE: Rule = Rule { code: "some-code", summary: "", severity: "", what: "", why: "", fix: "" };
+    pub static RULE: Rule =
+        Rule { code: crate::model::Code::NullKey, summary: "", severity: "", what: "", why: "", fix: "" };
 
     fn report(findings: &[Finding], complete: bool, fail_on: Severity) -> String {
         let not_checked = [NotChecked::new("followers", "not asked for", None)];

@@ -6,5 +6,6 @@ pub(crate) mod github;
 pub(crate) mod json;
 pub(crate) mod junit;
 pub(crate) mod progress;
+pub(crate) mod shell;
 pub(crate) mod staged;
 pub(crate) mod style;

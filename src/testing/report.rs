@@ -142,7 +142,7 @@ impl fmt::Display for Report {
 impl Finding {
     fn new(finding: &model::Finding) -> Self {
         Self {
-            code: finding.rule.code,
+            code: finding.rule.code.name(),
             severity: match finding.severity {
                 model::Severity::Info => Severity::Info,
                 model::Severity::Warning => Severity::Warning,

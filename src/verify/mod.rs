@@ -5,14 +5,14 @@ mod compacted;
 mod expected;
 mod left_out;
 mod reading;
-mod rules;
+
 #[cfg(test)]
 mod tests;
 mod verdict;
 mod wait;
 
-pub(crate) use self::rules::RULES;
 pub(crate) use self::verdict::{Assertion, AssertionResult, Outcome, TopicResult, VerifyReport};
+use crate::diagnose::assertions::rules;
 
 use self::reading::{TopicRead, Verifier};
 use crate::input::expect::list::KeyList;

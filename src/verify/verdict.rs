@@ -122,10 +122,7 @@ impl VerifyReport {
         let diagnosed = self.check.topics.iter_mut().flat_map(|topic| &mut topic.findings);
         let verdicts = self.topics.iter_mut().flat_map(|topic| &mut topic.verdicts);
         for finding in diagnosed.chain(verdicts.flat_map(|verdict| &mut verdict.findings)) {
-            finding.keys.clear();
-            for step in finding.fix.iter_mut().filter(|step| step.spells_out_key()) {
-                step.command = None;
-            }
+            *finding = crate::diagnose::Keys::Hidden.apply(finding.clone());
         }
     }
 }

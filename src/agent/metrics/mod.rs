@@ -160,7 +160,7 @@ fn findings(out: &mut Exposition, status: &Status) {
     for finding in status.topics.iter().flat_map(|topic| &topic.report.findings).chain(&status.findings) {
         let partition = finding.partition.filter(|_| status.config.series == Series::Partition);
         let topic = finding.topic.as_deref().unwrap_or_default();
-        *counts.entry((topic, partition, finding.rule.code, finding.severity)).or_default() += 1.0;
+        *counts.entry((topic, partition, finding.rule.code.name(), finding.severity)).or_default() += 1.0;
     }
     let mut family = out.family("findings", "Findings that stand now. `cleanpoint rules CODE` explains one.");
     for ((topic, partition, code, severity), count) in counts {

@@ -2,7 +2,7 @@
 
 use super::shown;
 use crate::model::{Finding, Fix};
-use crate::output::findings;
+use crate::output::{findings, shell};
 
 /// A page has more room than a terminal.
 const MOST_OF_A_KIND: usize = 50;
@@ -14,7 +14,14 @@ pub(super) struct FindingView {
     pub message: String,
     pub clears: String,
     pub keys: Vec<String>,
-    pub fix: Vec<Fix>,
+    pub fix: Vec<StepView>,
+}
+
+#[derive(Default, PartialEq)]
+pub(super) struct StepView {
+    pub why: String,
+    pub command: Option<String>,
+    pub destroys: Option<String>,
 }
 
 pub(super) fn views(all: &[Finding], name_topics: bool) -> Vec<FindingView> {
@@ -23,7 +30,8 @@ pub(super) fn views(all: &[Finding], name_topics: bool) -> Vec<FindingView> {
     for mut view in entries.map(|alike| view(&alike, name_topics)) {
         let has_command = view.fix.iter().any(|step| step.command.is_some());
         if let Some(earlier) = views.iter().find(|earlier| has_command && earlier.fix == view.fix) {
-            view.fix = vec![Fix::advice(format!("As for {} above.", earlier.code))];
+            view.fix =
+                vec![StepView { why: format!("As for {} above.", earlier.code), ..StepView::default() }];
         }
         views.push(view);
     }
@@ -32,15 +40,15 @@ pub(super) fn views(all: &[Finding], name_topics: bool) -> Vec<FindingView> {
 
 fn view(alike: &[&Finding], name_topics: bool) -> FindingView {
     let finding = alike[0];
-    let step = |step: &Fix| Fix {
+    let step = |step: &Fix| StepView {
         why: shown(&step.why),
-        command: step.command.as_deref().map(shown),
+        command: shell::command(step).as_deref().map(shown),
         destroys: step.destroys.as_deref().map(shown),
     };
     let topic = finding.topic.as_deref().unwrap_or_default();
     FindingView {
         severity: finding.severity.name(),
-        code: finding.rule.code,
+        code: finding.rule.code.name(),
         place: findings::place(alike, name_topics),
         message: shown(&findings::message(alike)),
         clears: findings::clears(finding),

@@ -198,8 +198,8 @@ fn tiles(status: &Status, now: Millis) -> Vec<Tile> {
 fn row(topic: &TopicStatus, now: Millis) -> Row {
     let report = &topic.report;
     let mut findings: Vec<_> = report.findings.iter().collect();
-    findings.sort_by_key(|finding| (Reverse(finding.severity), finding.rule.code));
-    let mut codes: Vec<_> = findings.iter().map(|finding| finding.rule.code).collect();
+    findings.sort_by_key(|finding| (Reverse(finding.severity), finding.rule.code.name()));
+    let mut codes: Vec<_> = findings.iter().map(|finding| finding.rule.code.name()).collect();
     codes.dedup();
     let figure = |count| if topic.has_all_figures() { text::number(count) } else { "?".to_owned() };
     Row {

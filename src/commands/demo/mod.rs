@@ -67,8 +67,9 @@ mod tests {
     fn each_story_shows_what_it_is_there_for() {
         let [tutorial, healthy, tombstone, stalled] = STORIES.each_ref().map(|story| story.play().unwrap());
         let verdicts = |reports: &[CheckReport]| reports.iter().map(CheckReport::verdict).collect::<Vec<_>>();
-        let codes =
-            |report: &CheckReport| report.findings().map(|finding| finding.rule.code).collect::<Vec<_>>();
+        let codes = |report: &CheckReport| {
+            report.findings().map(|finding| finding.rule.code.name()).collect::<Vec<_>>()
+        };
         assert_eq!(
             (verdicts(&tutorial), codes(&tutorial[0])),
             (vec![Waiting, Clean], vec!["active-segment"])

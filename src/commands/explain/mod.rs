@@ -9,7 +9,7 @@ use crate::collect::key_history::KeyRecords;
 use crate::input::expect::list::KeyList;
 use crate::keys::ValueKind;
 use crate::model::{
-    Clears, ConflictSample, Finding, Fix, KeyConflicts, KeyFacts, LatestRecord, Replica, Severity, TopicFacts,
+    Clears, Code, ConflictSample, Finding, Fix, KeyConflicts, KeyFacts, LatestRecord, Replica, TopicFacts,
 };
 use crate::observe::{CheckOptions, CheckReport, Observed, Selection, observe, select, watch_suspects};
 use crate::scan::TxnState;
@@ -95,7 +95,7 @@ pub(crate) fn explain(
     report.complete &= erasure.complete;
     report.findings.retain(|finding| bears_on_key(finding, &records));
     report.findings.extend(diagnose::key::findings(&context, &facts, key, &histories));
-    let remedy = verdict.findings.into_iter().find(|finding| finding.rule.code == "still-readable");
+    let remedy = verdict.findings.into_iter().find(|finding| finding.is(Code::StillReadable));
     let remedy = remedy.map(|finding| (finding.clears, finding.fix));
     Ok(Explanation { key: key.to_vec(), status, places, remedy, records, unlisted, check })
 }
@@ -114,9 +114,11 @@ fn waiting_replicas(topic: &Read<'_>) -> Vec<Replica> {
 fn bears_on_key(finding: &Finding, records: &[(Replica, KeyRecord)]) -> bool {
     let is_here =
         finding.partition.is_none_or(|partition| records.iter().any(|(at, _)| at.partition == partition));
-    let is_logged =
-        crate::input::cleaner_log::RULES.contains(&finding.rule) && finding.severity == Severity::Error;
-    finding.rule.code == "corrupt-batch" || (is_logged && is_here)
+    let is_logged = matches!(
+        finding.rule.code,
+        Code::UncleanablePartition | Code::CleanerThreadDied | Code::LogDirOffline
+    );
+    finding.is(Code::CorruptBatch) || (is_logged && is_here)
 }
 
 /// What `check` would have found, had the topic held no other key.

@@ -3,7 +3,7 @@ use clap::{Args, ValueEnum};
 use super::report;
 use crate::commands::Status;
 use crate::commands::flags::output;
-use crate::{Error, ErrorKind, Result, catalogue};
+use crate::{Error, ErrorKind, Result, diagnose};
 
 /// Explain what a finding means, and how to fix it
 #[derive(Debug, Args)]
@@ -35,11 +35,13 @@ struct UnknownCode {
 
 impl Rules {
     pub fn run(self) -> Result<Status> {
-        let mut rules = catalogue::rules();
+        let mut rules = diagnose::RULES.to_vec();
         if let Some(code) = self.code {
-            let nearest =
-                rules.iter().map(|rule| rule.code).min_by_key(|known| strsim::levenshtein(known, &code));
-            rules.retain(|rule| rule.code == code);
+            let nearest = rules
+                .iter()
+                .map(|rule| rule.code.name())
+                .min_by_key(|known| strsim::levenshtein(known, &code));
+            rules.retain(|rule| rule.code.name() == code);
             if rules.is_empty() {
                 return Err(Error::new(
                     ErrorKind::Input,

@@ -7,6 +7,7 @@ use super::{AgeBar, OldTombstone, TombstonesReport, TopicTombstones};
 use crate::diagnose::TopicReport;
 use crate::diagnose::cleaner::TombstoneState;
 use crate::diagnose::consumers::Reader;
+use crate::model::Code;
 use crate::model::{Retention, Severity};
 use crate::output::check::json::CheckJson;
 use crate::output::check::terminal;
@@ -41,8 +42,9 @@ fn topic_in_full(topic: &TopicReport, detail: &TopicTombstones, now: Millis) -> 
         );
     }
     out += &terminal::unread(topic);
-    let relevant =
-        topic.findings.iter().filter(|f| f.severity > Severity::Info || f.rule.code.contains("tombstone"));
+    let relevant = topic.findings.iter().filter(|f| {
+        f.severity > Severity::Info || f.is(Code::FakeTombstone) || f.is(Code::TombstonesNeverExpire)
+    });
     out += &findings::render(relevant, false);
     if topic.counts.tombstones == 0 {
         return out;

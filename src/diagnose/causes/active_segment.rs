@@ -2,14 +2,14 @@ use super::blocked::BlockedRecords;
 use crate::diagnose::cleaner::{self, Obstacle};
 use crate::diagnose::nudge::{Guard, Risk, Risks};
 use crate::kafka::internal::TRANSACTIONS_TOPIC;
-use crate::model::{Clears, Dialect, Finding, Fix, Rule, Severity};
+use crate::model::{Clears, Code, Dialect, Finding, Fix, Operation, Rule, Severity};
 use crate::{Millis, text};
 
 /// A segment without timestamps that rolls after longer than this is not worth waiting for.
 const SHORT_ROLL: Millis = 60_000;
 
-pub(super) static RULE: Rule = Rule {
-    code: "active-segment",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::ActiveSegment,
     summary: "The newer record is in the segment that is still being written",
     severity: "info",
     what: "The record that replaces the old one lies in the active segment. On Redpanda, which does not show \
@@ -90,12 +90,12 @@ pub(super) fn make_due(blocked: &BlockedRecords<'_>) -> (Vec<Fix>, Option<Millis
     // A maximum lag forces no pass over a segment that starts without a timestamp.
     let roll = roll_after.is_none_or(|age| age > SHORT_ROLL).then(|| {
         let why = "Make the segment due. Raise segment.ms again afterwards: a busy topic rolls this often.";
-        blocked.set(why, "segment.ms=1000")
+        blocked.set(why, "segment.ms", "1000")
     });
     let ratio_holds = blocked.case.topic.config.dirty_ratio != Some(0.0)
         && cleaner::pass_follows_roll(&blocked.case.log()) != Some(true);
-    let ratio =
-        ratio_holds.then(|| blocked.set("Clean whenever anything is dirty.", "min.cleanable.dirty.ratio=0"));
+    let ratio = ratio_holds
+        .then(|| blocked.set("Clean whenever anything is dirty.", "min.cleanable.dirty.ratio", "0"));
     (roll.into_iter().chain(ratio).collect(), roll_after)
 }
 
@@ -103,21 +103,21 @@ fn nudge(blocked: &BlockedRecords<'_>, of_age: Option<Millis>, roll_after: Optio
     let risks = Risks::with_roll_after(blocked.case, roll_after);
     // A command that is pasted unread must not destroy records that nothing replaces.
     let loses_records = risks.0.iter().any(|risk| matches!(risk, Risk::Keyless(_)));
-    let (caveat, flag) = match risks.guard() {
-        None => (String::new(), None),
-        Some(Guard::Warn) => (format!(" {risks}"), None),
-        Some(Guard::Refuse) => (format!(" It is refused for now. {risks}"), None),
+    let (caveat, force) = match risks.guard() {
+        None => (String::new(), false),
+        Some(Guard::Warn) => (format!(" {risks}"), false),
+        Some(Guard::Refuse) => (format!(" It is refused for now. {risks}"), false),
         Some(Guard::TakesForce) if loses_records => {
-            (format!(" {risks} Copy what matters elsewhere, and only then add --force."), None)
+            (format!(" {risks} Copy what matters elsewhere, and only then add --force."), false)
         }
-        Some(Guard::TakesForce) => (format!(" It takes --force. {risks}"), Some("--force")),
+        Some(Guard::TakesForce) => (format!(" It takes --force. {risks}"), true),
     };
     let waits = of_age.map(|time| format!(", after {} when the minimum lag is over", text::instant(time)));
     let why = format!(
         "Close the segment with an empty transaction, which writes no record{}.{caveat}",
         waits.unwrap_or_default()
     );
-    Fix::command(why, blocked.case.topic.commands.cleanpoint("nudge", flag.as_slice()))
+    Fix::new(why, blocked.case.topic.action(Operation::Nudge { force }))
 }
 
 fn on_redpanda(blocked: &BlockedRecords<'_>, rolls_at: Option<Millis>, then_cleaned: bool) -> Finding {
@@ -131,8 +131,11 @@ fn on_redpanda(blocked: &BlockedRecords<'_>, rolls_at: Option<Millis>, then_clea
         "what this leader has written is too small and too young to have rolled, so the newer record is in the active segment. {closes}."
     );
     let can_be_sooner = blocked.case.topic.config.roll_after.limit().is_none_or(|age| age > 600_000);
-    let sooner =
-        blocked.set("Close segments after ten minutes, the least that Redpanda allows.", "segment.ms=600000");
+    let sooner = blocked.set(
+        "Close segments after ten minutes, the least that Redpanda allows.",
+        "segment.ms",
+        "600000",
+    );
     let clears = match rolls_at {
         Some(_) if then_cleaned => Clears::ByItself,
         Some(_) => Clears::Unknown,

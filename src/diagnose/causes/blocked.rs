@@ -65,8 +65,8 @@ impl BlockedRecords<'_> {
         if self.holds().all(is_cleaned) { Clears::ByItself } else { Clears::Unknown }
     }
 
-    pub fn set(&self, why: impl Into<String>, setting: &str) -> Fix {
-        Fix::command(why, self.case.topic.commands.set_on_topic(setting)).destroying(self.lost_to_a_pass())
+    pub fn set(&self, why: impl Into<String>, name: &'static str, value: impl ToString) -> Fix {
+        Fix::new(why, self.case.topic.set_on_topic(name, value)).destroying(self.lost_to_a_pass())
     }
 
     pub fn lost_to_a_pass(&self) -> String {
@@ -92,7 +92,7 @@ impl BlockedRecords<'_> {
         };
         let why = format!("Set a maximum lag of {}, {purpose}.{afterwards}", text::span(lag));
         let lowers = config.max_lag.limit().is_none_or(|present| lag < present);
-        lowers.then(|| self.set(why, &format!("max.compaction.lag.ms={lag}")))
+        lowers.then(|| self.set(why, "max.compaction.lag.ms", lag))
     }
 
     /// `0.12`, or `0.12 to 0.4`

@@ -1,8 +1,8 @@
 use super::blocked::{BlockedRecords, HISTORY};
-use crate::model::{Finding, Fix, Rule, Severity};
+use crate::model::{Code, Finding, Fix, Rule, Severity};
 
-pub(super) static RULE: Rule = Rule {
-    code: "cleaner-disabled",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::CleanerDisabled,
     summary: "The broker runs no cleaner",
     severity: "error",
     what: "The broker that holds the replica reports log.cleaner.enable=false.",

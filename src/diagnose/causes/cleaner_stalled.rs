@@ -2,11 +2,11 @@ use super::blocked::{BlockedRecords, HISTORY};
 use crate::diagnose::ReplicaCase;
 use crate::diagnose::cleaner::{Obstacle, Waited};
 use crate::diagnose::logged::{self, Whose};
-use crate::model::{Clears, Finding, Fix, Rule, Severity};
+use crate::model::{Clears, Code, Finding, Fix, Operation, Rule, Severity};
 use crate::text;
 
-pub(super) static RULE: Rule = Rule {
-    code: "cleaner-stalled",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::CleanerStalled,
     summary: "A pass is overdue, and nothing in the topic explains it",
     severity: "error when watched for the whole grace, or backed by the broker's log; warning on timestamps alone, \
                since no broker says how long a topic has had its settings",
@@ -72,12 +72,16 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         text::span(case.facts.watched_for.unwrap_or(0)),
     );
     let fix = match case.broker.backoff.filter(|backoff| *backoff > case.topic.context.watch().max(15_000)) {
-        Some(backoff) => Fix::command(
+        Some(backoff) => Fix::new(
             format!(
                 "The cleaner of broker {broker} sleeps {} between rounds. Restore the default.",
                 text::span(backoff)
             ),
-            case.topic.commands.set_on_broker(broker, "log.cleaner.backoff.ms=15000"),
+            case.topic.action(Operation::SetBrokerConfig {
+                broker,
+                name: "log.cleaner.backoff.ms",
+                value: "15000".into(),
+            }),
         )
         .destroying(HISTORY),
         None => Fix::advice(format!(
@@ -88,10 +92,10 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
     if severity == Severity::Error {
         return blocked.finding(&RULE, severity, &because).with_fix([fix]);
     }
-    let grace = format!("{}s", (case.topic.context.grace as u64).div_ceil(1_000));
-    let wait = Fix::command(
+
+    let wait = Fix::new(
         "Give the cleaner the whole grace. If this passes, it was only busy.",
-        case.topic.commands.cleanpoint("verify", &["--wait", &grace]),
+        case.topic.action(Operation::Verify { wait: case.topic.context.grace }),
     );
     blocked.finding(&RULE, severity, &because).clearing(Clears::Unknown, None).with_fix([wait, fix])
 }

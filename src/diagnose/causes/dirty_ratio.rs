@@ -1,10 +1,10 @@
 use super::blocked::BlockedRecords;
 use crate::diagnose::cleaner::Obstacle;
-use crate::model::{Clears, Finding, Fix, Rule, Severity};
+use crate::model::{Clears, Code, Finding, Fix, Rule, Severity};
 use crate::text;
 
-pub(super) static RULE: Rule = Rule {
-    code: "dirty-ratio",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::DirtyRatio,
     summary: "Too little of the log is dirty for the cleaner to choose it",
     severity: "info",
     what: "Wherever the cleaner point lies, the bytes that a pass could take are no more than \
@@ -43,6 +43,6 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
 pub(super) fn force_a_pass(blocked: &BlockedRecords<'_>) -> Option<Fix> {
     match blocked.first_segment()?.first_timestamp {
         first if (1..=blocked.case.now()).contains(&first) => blocked.lower_max_lag("which forces a pass"),
-        _ => Some(blocked.set("Clean whenever anything is dirty.", "min.cleanable.dirty.ratio=0")),
+        _ => Some(blocked.set("Clean whenever anything is dirty.", "min.cleanable.dirty.ratio", "0")),
     }
 }

@@ -1,10 +1,10 @@
 use super::blocked::BlockedRecords;
 use crate::diagnose::cleaner::Obstacle;
-use crate::model::{Clears, Finding, Fix, Rule, Severity};
+use crate::model::{Clears, Code, Finding, Fix, Rule, Severity};
 use crate::text;
 
-pub(super) static RULE: Rule = Rule {
-    code: "future-timestamp",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::FutureTimestamp,
     summary: "A timestamp in the future holds segments back",
     severity: "warning",
     what: "A record is dated more than a minute ahead of this machine's clock. Either it opens the active \
@@ -30,8 +30,11 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
                  all later ones alone.",
                 ahead(timestamp)
             );
-            let lift =
-                blocked.set("Lift the minimum lag, and put it back afterwards.", "min.compaction.lag.ms=0");
+            let lift = blocked.set(
+                "Lift the minimum lag, and put it back afterwards.",
+                "min.compaction.lag.ms",
+                "0",
+            );
             blocked
                 .finding(&RULE, Severity::Warning, &because)
                 .clearing(Clears::Unknown, until)
@@ -44,7 +47,7 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
             );
             let by_size = blocked.set(
                 "Make it roll once it holds 1 MiB, the least that Kafka 4 allows, and put the size back afterwards.",
-                "segment.bytes=1048576",
+                "segment.bytes", "1048576",
             );
             blocked
                 .finding(&RULE, Severity::Warning, &because)

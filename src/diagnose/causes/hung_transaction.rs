@@ -1,12 +1,13 @@
 use super::blocked::BlockedRecords;
 use crate::diagnose::ReplicaCase;
 use crate::model::{
-    BrokerConfig, Clears, Dialect, Finding, Fix, OpenTransaction, Rule, Severity, TransactionStatus,
+    BrokerConfig, Clears, Code, Dialect, Finding, Fix, OpenTransaction, Operation, Rule, Severity,
+    TransactionStatus,
 };
 use crate::{Millis, text};
 
-pub(super) static RULE: Rule = Rule {
-    code: "hung-transaction",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::HungTransaction,
     summary: "A transaction is open, and no coordinator is going to end it",
     severity: "error; warning where only the producer's timestamp shows its age",
     what: "The oldest open transaction stayed open while it was watched, and no coordinator has it. Or it has \
@@ -138,8 +139,8 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         return finding
             .with_fix([Fix::advice("Find the transaction with `rpk cluster txn list`, and end it.")]);
     }
-    let abort = command(case, "abort", &["--start-offset", &offset.to_string()]);
-    let abort = Fix::command("If it is listed, abort it.", abort);
+    let abort = Operation::AbortTransaction { partition: case.facts.replica.partition, start_offset: offset };
+    let abort = Fix::new("If it is listed, abort it.", case.topic.action(abort));
     finding.with_fix(confirm(case)).with_fix([abort.destroying("the records of that transaction")])
 }
 
@@ -162,21 +163,18 @@ pub(super) fn suspicion(case: &ReplicaCase<'_>) -> Option<Finding> {
 }
 
 fn confirm(case: &ReplicaCase<'_>) -> Vec<Fix> {
+    let partition = case.facts.replica.partition;
     let confirm = match case.topic.dialect {
         Dialect::Redpanda => Fix::advice("See whether `rpk cluster txn list` shows it as running."),
         // find-hanging needs ListTransactions, which came with Kafka 3.0.
-        Dialect::Kafka { stamps_horizons: Some(false) } => Fix::command(
+        Dialect::Kafka { stamps_horizons: Some(false) } => Fix::new(
             "Confirm that its producer has long been silent.",
-            command(case, "describe-producers", &[]),
+            case.topic.action(Operation::DescribeProducers { partition }),
         ),
-        _ => Fix::command(
+        _ => Fix::new(
             "Confirm that no coordinator knows of it, with a login that may describe every transactional id.",
-            command(case, "find-hanging", &[]),
+            case.topic.action(Operation::FindHangingTransactions { partition }),
         ),
     };
-    case.topic.commands.transactions_tool().into_iter().chain([confirm]).collect()
-}
-
-fn command(case: &ReplicaCase<'_>, action: &str, more: &[&str]) -> String {
-    case.topic.commands.transactions(action, case.facts.replica.partition, more)
+    case.topic.transactions_tool().into_iter().chain([confirm]).collect()
 }

@@ -1,10 +1,10 @@
 use super::blocked::BlockedRecords;
 use crate::diagnose::cleaner::Obstacle;
-use crate::model::{Finding, Rule, Severity};
+use crate::model::{Code, Finding, Rule, Severity};
 use crate::text;
 
-pub(super) static RULE: Rule = Rule {
-    code: "min-lag",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::MinLag,
     summary: "The newer record is within the minimum lag",
     severity: "info",
     what: "The segment of the replacing record, or a dirty one before it, has a timestamp younger than \
@@ -23,8 +23,11 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         "min.compaction.lag.ms keeps the cleaner from records younger than {}, going by their timestamps.",
         text::span(blocked.case.topic.config.min_lag.unwrap_or(0))
     );
-    let fix =
-        blocked.set("Wait, or lift the minimum lag if no consumer relies on it.", "min.compaction.lag.ms=0");
+    let fix = blocked.set(
+        "Wait, or lift the minimum lag if no consumer relies on it.",
+        "min.compaction.lag.ms",
+        "0",
+    );
     blocked
         .finding(&RULE, Severity::Info, &because)
         .clearing(blocked.clears_once_free(), until.min())

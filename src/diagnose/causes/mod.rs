@@ -1,19 +1,19 @@
 //! Every superseded record gets one cause: what keeps the cleaner from seeing the record that replaces it.
 
-mod active_segment;
-mod awaiting_cleaner;
+pub(super) mod active_segment;
+pub(super) mod awaiting_cleaner;
 mod blocked;
-mod cleaner_disabled;
-mod cleaner_stalled;
+pub(super) mod cleaner_disabled;
+pub(super) mod cleaner_stalled;
 mod damage;
-mod dirty_ratio;
-mod future_timestamp;
-mod hung_transaction;
-mod min_lag;
-mod open_transaction;
-mod policy_not_compact;
-mod record_too_large;
-mod undetermined;
+pub(super) mod dirty_ratio;
+pub(super) mod future_timestamp;
+pub(super) mod hung_transaction;
+pub(super) mod min_lag;
+pub(super) mod open_transaction;
+pub(super) mod policy_not_compact;
+pub(super) mod record_too_large;
+pub(super) mod undetermined;
 
 use std::collections::BTreeMap;
 
@@ -59,7 +59,7 @@ impl Cause {
     ];
 
     pub fn code(self) -> &'static str {
-        self.rule().code
+        self.rule().code.name()
     }
 
     pub fn rule(self) -> &'static Rule {

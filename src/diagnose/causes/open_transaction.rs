@@ -1,9 +1,9 @@
 use super::blocked::BlockedRecords;
 use super::hung_transaction;
-use crate::model::{Finding, Fix, Rule, Severity};
+use crate::model::{Code, Finding, Fix, Operation, Rule, Severity};
 
-pub(super) static RULE: Rule = Rule {
-    code: "open-transaction",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::OpenTransaction,
     summary: "The newer record lies behind a transaction that is still open",
     severity: "info",
     what: "The record that replaces the old one is in or after the segment that holds the last stable offset.",
@@ -23,13 +23,13 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         case.facts.bounds.last_stable,
         age.unwrap_or_default(),
     );
-    let fix = Fix::command(
+    let fix = Fix::new(
         "Let the producer commit or abort; a timeout does so otherwise. This shows who it is.",
-        case.topic.commands.transactions("describe-producers", case.facts.replica.partition, &[]),
+        case.topic.action(Operation::DescribeProducers { partition: case.facts.replica.partition }),
     );
     blocked
         .finding(&RULE, Severity::Info, &because)
         .clearing(blocked.clears_once_free(), None)
-        .with_fix(case.topic.commands.transactions_tool())
+        .with_fix(case.topic.transactions_tool())
         .with_fix([fix])
 }

@@ -1,9 +1,9 @@
 use super::blocked::BlockedRecords;
-use crate::model::{Finding, Fix, Rule, Severity};
+use crate::model::{Code, Finding, Fix, Rule, Severity};
 use crate::text;
 
-pub(super) static RULE: Rule = Rule {
-    code: "policy-not-compact",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::PolicyNotCompact,
     summary: "The topic is not compacted at all",
     severity: "error; info where the topic was picked only by its name, unless it is _schemas or one of \
                Kafka's own",
@@ -24,9 +24,9 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         because +=
             &format!(" Retention removes records after {}, the latest of a key too.", text::span(retention));
     }
-    let fix = Fix::command(
+    let fix = Fix::new(
         "If consumers need only the latest value of each key, compact the topic.",
-        topic.commands.set_on_topic("cleanup.policy=compact"),
+        topic.set_on_topic("cleanup.policy", "compact"),
     );
     blocked
         .finding(&RULE, severity, &because)

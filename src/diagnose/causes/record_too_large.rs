@@ -1,10 +1,10 @@
 use super::blocked::{BlockedRecords, HISTORY};
 use crate::diagnose::ReplicaCase;
-use crate::model::{Finding, Fix, RecordSize, Rule, Severity};
+use crate::model::{Code, Finding, Fix, RecordSize, Rule, Severity};
 use crate::text;
 
-pub(super) static RULE: Rule = Rule {
-    code: "record-too-large",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::RecordTooLarge,
     summary: "A compressed record is larger than the cleaner may inflate",
     severity: "error",
     what: "A closed segment holds a compressed record that is larger, once inflated, than the topic's \
@@ -30,9 +30,9 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         text::number(bytes),
         text::number(case.topic.config.max_decompressed_bytes.unwrap_or(0)),
     );
-    let raise = Fix::command(
+    let raise = Fix::new(
         "Raise the limit to the size of the largest record.",
-        case.topic.commands.set_on_topic(&format!("max.decompressed.message.bytes={bytes}")),
+        case.topic.set_on_topic("max.decompressed.message.bytes", bytes),
     );
     let restart = Fix::advice(format!(
         "If a pass has already failed, restart broker {}: until then its cleaner skips the partition.",

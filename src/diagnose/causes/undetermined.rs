@@ -1,10 +1,10 @@
 use super::blocked::BlockedRecords;
 use super::dirty_ratio::force_a_pass;
 use crate::diagnose::cleaner::{Doubt, Obstacle};
-use crate::model::{Clears, Dialect, Finding, Fix, Rule, Severity};
+use crate::model::{Clears, Code, Dialect, Finding, Fix, Rule, Severity};
 
-pub(super) static RULE: Rule = Rule {
-    code: "undetermined",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::Undetermined,
     summary: "The evidence does not single out one cause",
     severity: "info",
     what: "The counts are exact, but the cause is open. Most often the range of the dirty ratio straddles its \
@@ -47,7 +47,7 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
             "Redpanda does not show its segments, so the newer record may be in the active one, or wait for the \
              dirty ratio."
                 .to_owned(),
-            Some(blocked.set("Close segments after ten minutes, the least that Redpanda allows.", "segment.ms=600000")),
+            Some(blocked.set("Close segments after ten minutes, the least that Redpanda allows.", "segment.ms", "600000")),
         ),
         Doubt::Segments => (
             "the librdkafka reader does not see segments, on which the cause depends.".to_owned(),

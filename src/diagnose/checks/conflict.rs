@@ -84,8 +84,8 @@ fn delete(topic: &TopicCase<'_>, stale: &LatestRecord, missed: bool) -> Fix {
         true => "Write a tombstone for the exact key bytes to the partition that holds each value.",
         false => "Write a tombstone where each stale value lies, then write the current value again.",
     };
-    match topic.commands.delete_key(&stale.key, stale.partition) {
-        Some(command) => Fix::command(format!("{why} This does the first."), command),
+    match topic.delete_key(&stale.key, stale.partition) {
+        Some(command) => Fix::new(format!("{why} This does the first."), command),
         None => Fix::advice(why),
     }
     .destroying("that value")

@@ -1,9 +1,9 @@
 use crate::diagnose::{Cause, ReplicaCase, TopicCase, causes};
-use crate::model::{Finding, Fix, Rule, Severity};
+use crate::model::{Code, Finding, Fix, Operation, Rule, Severity};
 use crate::text;
 
-pub(in crate::diagnose) static RULE: Rule = Rule {
-    code: "corrupt-batch",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::CorruptBatch,
     summary: "A batch is damaged",
     severity: "error",
     what: "A batch fails its checksum, cannot be framed or inflated, or has a wrong magic byte; or the broker \
@@ -43,11 +43,11 @@ pub(super) fn check(_: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Find
 }
 
 pub(in crate::diagnose) fn repair(case: &ReplicaCase<'_>) -> [Fix; 2] {
-    let (partition, broker) = (case.facts.replica.partition.to_string(), case.facts.replica.broker);
+    let (partition, broker) = (case.facts.replica.partition, case.facts.replica.broker);
     [
-        Fix::command(
+        Fix::new(
             "See whether another replica is sound.",
-            case.topic.commands.cleanpoint("check", &["-p", &partition, "--replicas", "all"]),
+            case.topic.action(Operation::CheckReplicas { partition }),
         ),
         Fix::advice(format!(
             "If one is, make it the leader. Then stop broker {broker}, move the partition's directory aside, and \

@@ -1,6 +1,6 @@
 use crate::diagnose::cleaner::Zone;
+use crate::diagnose::logs::rules::DEDUPE_BUFFER_FULL as RULE;
 use crate::diagnose::{ReplicaCase, TopicCase};
-pub(super) use crate::input::cleaner_log::DEDUPE_BUFFER_FULL as RULE;
 use crate::model::{Clears, Finding, Fix, Severity};
 use crate::text;
 

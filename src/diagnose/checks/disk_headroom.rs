@@ -1,9 +1,9 @@
 use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::model::{Finding, Fix, Rule, Severity};
+use crate::model::{Code, Finding, Fix, Rule, Severity};
 use crate::text;
 
-pub(super) static RULE: Rule = Rule {
-    code: "disk-headroom",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::DiskHeadroom,
     summary: "The disk may be too full for a pass",
     severity: "warning; info where the policy is not known",
     what: "The replica's log directory has fewer bytes free than its latest records take. That takes Describe on the \

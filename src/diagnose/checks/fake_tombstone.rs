@@ -1,11 +1,11 @@
 use super::primaries;
 use crate::diagnose::{ReplicaCase, TopicCase};
 use crate::keys::ValueKind;
-use crate::model::{Finding, Fix, KeyAt, Rule, Severity};
+use crate::model::{Code, Finding, Fix, KeyAt, Rule, Severity};
 use crate::text;
 
-pub(super) static RULE: Rule = Rule {
-    code: "fake-tombstone",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::FakeTombstone,
     summary: "A key's latest value looks like a delete, and is none",
     severity: "warning for the text null; info for an empty value, and where the policy is not known",
     what: "The latest value of a key is the four letters null, or has no bytes.",
@@ -43,12 +43,9 @@ pub(in crate::diagnose) fn finding(
     );
     let why =
         "If these were meant as deletes, make the producer send a real null, and delete each key again.";
-    let command =
-        keys.first().and_then(|at| case.topic.commands.delete_key(&at.key, case.facts.replica.partition));
+    let command = keys.first().and_then(|at| case.topic.delete_key(&at.key, case.facts.replica.partition));
     let fix = match command {
-        Some(command) => {
-            Fix::command(format!("{why} This deletes the first."), command).destroying("that key")
-        }
+        Some(command) => Fix::new(format!("{why} This deletes the first."), command).destroying("that key"),
         None => Fix::advice(why),
     };
     let keys = keys.iter().map(|at| case.sample(at)).collect();

@@ -1,11 +1,11 @@
 use super::conflict;
 use crate::diagnose::{ReplicaCase, TopicCase};
 use crate::keys::partitioner::explain_splits;
-use crate::model::{ConflictSample, Finding, Fix, Rule};
+use crate::model::{Code, ConflictSample, Finding, Fix, Rule};
 use crate::text;
 
 pub(crate) static RULE: Rule = Rule {
-    code: "key-split",
+    code: Code::KeySplit,
     summary: "One key lies in several partitions",
     severity: "error where log append times show that a tombstone missed an older value, else warning; info on \
                changelogs of Kafka Streams, and without a missed delete where the policy is not known",

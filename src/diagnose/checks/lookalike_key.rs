@@ -1,11 +1,11 @@
 use super::conflict;
 use crate::diagnose::{ReplicaCase, TopicCase};
 use crate::keys::lookalike;
-use crate::model::{Finding, Fix, Rule};
+use crate::model::{Code, Finding, Fix, Rule};
 use crate::text;
 
 pub(crate) static RULE: Rule = Rule {
-    code: "lookalike-key",
+    code: Code::LookalikeKey,
     summary: "Different key bytes look like one key",
     severity: "error where offsets or log append times show that a tombstone missed an older value, else warning; \
                info on changelogs of Kafka Streams, and without a missed delete where the policy is not known",

@@ -1,10 +1,10 @@
 use super::primaries;
 use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::model::{Clears, Dialect, Finding, Fix, Rule, Severity};
+use crate::model::{Clears, Code, Dialect, Finding, Fix, Rule, Severity};
 use crate::text;
 
-pub(super) static RULE: Rule = Rule {
-    code: "no-timestamps",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::NoTimestamps,
     summary: "Records carry no timestamp, so Kafka goes by its own clock",
     severity: "info",
     what: "A batch on Kafka has a timestamp of -1 or 0, as old clients and the v0 format write. The count is of \

@@ -1,10 +1,10 @@
 use super::primaries;
 use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::model::{Clears, Dialect, Finding, Fix, Rule, Severity};
+use crate::model::{Clears, Code, Dialect, Finding, Fix, Rule, Severity};
 use crate::text;
 
-pub(super) static RULE: Rule = Rule {
-    code: "null-key",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::NullKey,
     summary: "Records have no key, and compaction will lose them",
     severity: "warning; info where the policy is not known",
     what: "The log holds committed records whose key is null.",

@@ -1,9 +1,9 @@
 use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::model::{ConflictSample, Finding, Fix, KeySample, LatestRecord, Rule, Severity};
+use crate::model::{Code, ConflictSample, Finding, Fix, KeySample, LatestRecord, Rule, Severity};
 use crate::text;
 
 pub(crate) static RULE: Rule = Rule {
-    code: "replica-diverged",
+    code: Code::ReplicaDiverged,
     summary: "Replicas disagree on the latest state of a key",
     severity: "error",
     what: "Within the offsets that all replicas hold, a key is live on one and deleted or absent on another, or \
@@ -26,9 +26,9 @@ pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<
         let keys = sample.examples.iter().map(|seen| key_sample(seen, &brokers)).collect();
         let is_absent_somewhere = |seen: &&Vec<LatestRecord>| seen.len() < brokers.len();
         let delete = sample.examples.iter().find(is_absent_somewhere).and_then(|seen| {
-            let command = topic.commands.delete_key(&seen[0].key, *partition)?;
+            let command = topic.delete_key(&seen[0].key, *partition)?;
             let why = "If a key was deleted, delete it again while all replicas are up. This does one.";
-            Some(Fix::command(why, command).destroying("that key, on every replica"))
+            Some(Fix::new(why, command).destroying("that key, on every replica"))
         });
         let rebuild = Fix::advice(
             "For many keys: with a sound replica as leader, reassign the partition away from the other broker and back.",

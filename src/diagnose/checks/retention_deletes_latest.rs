@@ -1,10 +1,10 @@
 use super::primaries;
 use crate::diagnose::{ReplicaCase, Role, TopicCase};
-use crate::model::{Finding, Fix, Rule, Severity};
+use crate::model::{Code, Finding, Fix, Rule, Severity};
 use crate::text;
 
-pub(super) static RULE: Rule = Rule {
-    code: "retention-deletes-latest",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::RetentionDeletesLatest,
     summary: "Retention removes the latest value of keys too",
     severity: "info; error on _schemas and on Connect's and Kafka's own topics",
     what: "The policy is compact,delete, with a limit in retention.ms or retention.bytes. The count is of live \
@@ -37,9 +37,9 @@ pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<
         Some(Role::StreamsChangelog) | None => Severity::Info,
     };
     let live_keys = primaries(replicas).map(|case| case.facts.counts.live_keys).sum();
-    let fix = Fix::command(
+    let fix = Fix::new(
         "Unless keys are meant to expire, take delete out of the policy.",
-        topic.commands.set_on_topic("cleanup.policy=compact"),
+        topic.set_on_topic("cleanup.policy", "compact"),
     );
     vec![topic.finding(&RULE, severity, live_keys, message).with_fix([fix])]
 }

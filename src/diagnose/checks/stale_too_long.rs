@@ -1,9 +1,9 @@
 use crate::diagnose::{ReplicaCase, TopicCase, causes};
-use crate::model::{Finding, Rule, Segment, Severity};
+use crate::model::{Code, Finding, Rule, Segment, Severity};
 use crate::{Millis, text};
 
-pub(super) static RULE: Rule = Rule {
-    code: "stale-too-long",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::StaleTooLong,
     summary: "Replaced or deleted values have outlived their deadline",
     severity: "error against --max-stale, where the broker's clock or watching shows the age; warning on producers' \
                timestamps alone, and against max.compaction.lag.ms plus --grace",
@@ -47,7 +47,7 @@ fn late(
         text::span(limit),
         text::span(case.now().saturating_sub(oldest.time)),
         oldest.basis,
-        cause.rule.code,
+        cause.rule.code.name(),
     );
     let finding = case.finding(&RULE, severity, count, message).clearing(cause.clears, cause.not_before);
     Some(finding.with_keys(cause.keys.into_iter().take(1).collect()).with_fix(cause.fix))

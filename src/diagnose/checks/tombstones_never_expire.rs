@@ -1,10 +1,10 @@
 use super::primaries;
 use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::model::{Dialect, Finding, Fix, Retention, Rule, Severity};
+use crate::model::{Code, Dialect, Finding, Fix, Retention, Rule, Severity};
 use crate::text;
 
-pub(super) static RULE: Rule = Rule {
-    code: "tombstones-never-expire",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::TombstonesNeverExpire,
     summary: "Tombstones are kept for good",
     severity: "info",
     what: "The topic holds tombstones, and delete.retention.ms has no limit. That is Redpanda's default.",
@@ -26,9 +26,9 @@ pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<
     );
     let fix = match topic.config.tiered {
         true => Fix::advice("The first version of Tiered Storage cannot remove tombstones."),
-        false => Fix::command(
+        false => Fix::new(
             "Let them go a day after their first pass.",
-            topic.commands.set_on_topic("delete.retention.ms=86400000"),
+            topic.set_on_topic("delete.retention.ms", "86400000"),
         )
         .destroying("the deletes, for any consumer or replica that is more than a day behind"),
     };

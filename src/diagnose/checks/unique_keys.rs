@@ -1,10 +1,10 @@
 use super::primaries;
 use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::model::{Finding, Fix, Rule, Severity};
+use crate::model::{Code, Finding, Fix, Rule, Severity};
 use crate::text;
 
-pub(super) static RULE: Rule = Rule {
-    code: "unique-keys",
+pub(crate) static RULE: Rule = Rule {
+    code: Code::UniqueKeys,
     summary: "Keys never repeat, so compaction has nothing to remove",
     severity: "info",
     what: "The policy is compact alone, there are 1,000 live keys or more, and over 99% of all records ever \

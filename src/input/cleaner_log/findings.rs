@@ -1,9 +1,9 @@
 //! What in a summary calls for attention.
 
 use super::event::{CheckpointReset, Overdue, Partition, Thread};
-use super::rules::*;
 use super::summary::{BrokerLog, Death, History, Mark, OfflineDir, Summary};
-use crate::model::{Clears, Finding, Fix, NotChecked, Rule, Severity};
+use crate::diagnose::logs::rules::*;
+use crate::model::{Action, Clears, Dialect, Finding, Fix, NotChecked, Operation, Origin, Rule, Severity};
 use crate::{Error, ErrorKind, Millis, text};
 
 /// How many passes in a row must get nowhere.
@@ -126,11 +126,14 @@ pub(super) fn uncleanable(Mark { time, log, exception }: &Mark) -> Finding {
         format!("The cleaner gave up on this partition{}{}", when(*time), because(exception.as_deref()));
     let mut found = Finding::new(&UNCLEANABLE_PARTITION, Severity::Error, 1, message);
     if let Some(data_dir) = log.dir.as_deref().and_then(|dir| Some(dir.rsplit_once('/')?.0)) {
-        let (topic, number) = (&log.partition.topic, log.partition.number.to_string());
-        let command = ["cleanpoint", "check", "--data-dir", data_dir, "-t", topic, "-p", &number];
-        found
-            .fix
-            .push(Fix::command("On that broker, look for a damaged batch:", text::shell_command(command)));
+        let operation = Operation::CheckDataDir { dir: data_dir.to_owned(), partition: log.partition.number };
+        let action = Action {
+            origin: Origin::Directory(data_dir.into()),
+            dialect: Dialect::Unknown,
+            topic: log.partition.topic.clone(),
+            operation,
+        };
+        found.fix.push(Fix::new("On that broker, look for a damaged batch:", action));
     }
     found.with_fix([Fix::advice(UNCLEANABLE_PARTITION.fix)])
 }

@@ -7,7 +7,7 @@ mod evidence;
 mod findings;
 mod input;
 mod parse;
-mod rules;
+
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -16,5 +16,5 @@ pub(crate) use self::event::Partition;
 pub(crate) use self::evidence::{Evidence, Logged};
 pub(crate) use self::input::{Reader, read};
 pub(crate) use self::parse::Zone;
-pub(crate) use self::rules::{DEDUPE_BUFFER_FULL, RULES};
+
 pub(crate) use self::summary::{BrokerLog, History, Pass, Summary};

@@ -149,7 +149,7 @@ fn causes_are_true(trial: &Trial) -> Outcome {
         (LazyCell::new(|| left_with(None)), LazyCell::new(|| left_with(Some("0")).1));
     trial.explained.iter().try_for_each(|(old, why)| {
         let (segment, stable) = (log.segment_of(old.by), log.last_stable_offset());
-        let holds = match why.rule.code {
+        let holds = match why.rule.code.name() {
             // On Redpanda it rests on the first timestamp, as the finding says, and that may have been ahead.
             "active-segment"
                 if log.config().broker() == Broker::Redpanda
@@ -167,7 +167,7 @@ fn causes_are_true(trial: &Trial) -> Outcome {
             "cleaner-stalled" | "awaiting-cleaner" => as_set.0 && !at_any_ratio.contains(&old.offset),
             _ => true,
         };
-        ensure(holds, || format!("{} for {old:?}", why.rule.code))
+        ensure(holds, || format!("{} for {old:?}", why.rule.code.name()))
     })
 }
 
@@ -186,7 +186,7 @@ fn for_each_finding(trial: &Trial, holds: AboutFinding) -> Outcome {
     of_check.chain(of_explain).filter(|(_, records)| !records.is_empty()).try_for_each(
         |(finding, records)| {
             holds(trial, finding, &records)
-                .map_err(|detail| format!("{} {:?}: {detail}", finding.rule.code, finding.clears))
+                .map_err(|detail| format!("{} {:?}: {detail}", finding.rule.code.name(), finding.clears))
         },
     )
 }
@@ -195,7 +195,7 @@ fn nothing_goes_early(trial: &Trial, finding: &Finding, records: &[Superseded]) 
     let Some(time) = finding.not_before else { return Ok(()) };
     let mut log = healthy(&trial.history.log);
     // Only the ratio's time is on condition that nothing more is written.
-    for step in (0..3).filter(|_| finding.rule.code != "dirty-ratio") {
+    for step in (0..3).filter(|_| finding.rule.code.name() != "dirty-ratio") {
         log.run_for(span((time - 1 - log.now()) / 2));
         log.put(format!("new-{step}"), [0; 200]).unwrap();
     }

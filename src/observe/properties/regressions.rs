@@ -24,7 +24,7 @@ fn report(source: &ReferenceSource) -> TopicReport {
 fn causes(log: Log) -> Vec<(&'static str, Clears)> {
     let report = report(&ReferenceSource::of("t", log));
     let causes = report.replicas[0].superseded_by_cause.keys();
-    let finding = |code| report.findings.iter().find(|finding| finding.rule.code == code).unwrap();
+    let finding = |code| report.findings.iter().find(|finding| finding.rule.code.name() == code).unwrap();
     causes.map(|cause| (cause.code(), finding(cause.code()).clears)).collect()
 }
 

@@ -111,7 +111,7 @@ impl Trial {
     }
 
     pub fn has(&self, code: &str) -> bool {
-        self.report.findings.iter().any(|finding| finding.rule.code == code)
+        self.report.findings.iter().any(|finding| finding.rule.code.name() == code)
     }
 
     /// What the tally counts.
@@ -185,8 +185,14 @@ impl Trial {
         }
         for finding in &self.report.findings {
             let wait = finding.not_before.map(|time| (time - log.now()) / 1_000);
-            writeln!(out, "{} {:?} in {wait:?}s: {}", finding.rule.code, finding.clears, finding.message)
-                .unwrap();
+            writeln!(
+                out,
+                "{} {:?} in {wait:?}s: {}",
+                finding.rule.code.name(),
+                finding.clears,
+                finding.message
+            )
+            .unwrap();
         }
         out
     }

@@ -91,7 +91,7 @@ pub(crate) fn headline(report: &TopicReport) -> String {
             let mut codes = Vec::new();
             for severity in [Severity::Error, Severity::Warning] {
                 for finding in report.findings.iter().filter(|finding| finding.severity == severity) {
-                    codes.extend(Some(finding.rule.code).filter(|code| !codes.contains(code)));
+                    codes.extend(Some(finding.rule.code.name()).filter(|code| !codes.contains(code)));
                 }
             }
             let partial = if report.complete { "" } else { " It could not be read in full." };
@@ -157,7 +157,7 @@ fn in_brief(topics: &[&TopicReport]) -> Vec<String> {
             style::shorten(&topic.name, 36),
             text::number(topic.counts.records),
             text::number(topic.counts.superseded),
-            largest.map_or("", |finding| finding.rule.code).to_owned(),
+            largest.map_or("", |finding| finding.rule.code.name()).to_owned(),
         ]
     };
     let mut parts = Vec::new();

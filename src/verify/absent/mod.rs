@@ -164,8 +164,8 @@ fn remedy(
         ),
         _ => {
             let why = "Write a null for each live key's exact bytes, to the partition that holds its value.";
-            let fix = match topic.commands.delete_key(assertion.list.key(key.number), partition) {
-                Some(command) => Fix::command(why, command),
+            let fix = match topic.delete_key(assertion.list.key(key.number), partition) {
+                Some(command) => Fix::new(why, command),
                 None => Fix::advice(why),
             };
             (Clears::NeedsAction, vec![fix.destroying("that key")])

@@ -136,7 +136,7 @@ pub(crate) fn finding_line(finding: &Finding, cleared: bool) -> String {
     }
     let place =
         finding.topic.iter().zip(finding.partition).map(|(topic, number)| format!("  {topic}-{number}"));
-    format!("{}  {}{}\n", paint(GOOD.bold(), "cleared"), finding.rule.code, place.collect::<String>())
+    format!("{}  {}{}\n", paint(GOOD.bold(), "cleared"), finding.rule.code.name(), place.collect::<String>())
 }
 
 fn clock_time(time: Millis) -> String {

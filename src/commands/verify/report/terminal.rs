@@ -3,7 +3,7 @@
 use super::{View, sha256};
 use crate::diagnose::{Cause, ReplicaReport, TopicReport};
 use crate::input::expect::KeyEncoding;
-use crate::model::{Finding, Severity};
+use crate::model::{Action, Code, Finding, Severity};
 use crate::observe::LeftOut;
 use crate::output::style::{self, BAD, BOLD, DIM, GOOD, WARN, paint};
 use crate::output::{check, findings};
@@ -82,10 +82,10 @@ impl View<'_> {
         if let Some(gave_up) = &topic.gave_up {
             out += &format!("\n  {}  {}\n", paint(WARN.bold(), "stopped"), paint(BOLD, "--nudge"));
             out += &style::paragraph(INDENT, &gave_up.why);
-            let is_new = |command: &String| {
-                !diagnosed.findings.iter().flat_map(|f| &f.fix).any(|f| f.command.as_ref() == Some(command))
+            let is_new = |action: &Action| {
+                !diagnosed.findings.iter().flat_map(|f| &f.fix).any(|f| f.action.as_ref() == Some(action))
             };
-            if gave_up.fix.iter().filter_map(|step| step.command.as_ref()).any(is_new) {
+            if gave_up.fix.iter().filter_map(|step| step.action.as_ref()).any(is_new) {
                 out += &findings::fixes(&gave_up.fix);
             }
         }
@@ -177,7 +177,7 @@ impl View<'_> {
 }
 
 fn is_not_compacted(finding: &Finding) -> bool {
-    finding.rule.code == "not-compacted"
+    finding.is(Code::NotCompacted)
 }
 
 fn title(verdict: &AssertionResult) -> String {
@@ -185,7 +185,7 @@ fn title(verdict: &AssertionResult) -> String {
     format!(
         "--{}{}",
         verdict.assertion.name(),
-        code.map(|finding| format!(": {}", finding.rule.code)).unwrap_or_default()
+        code.map(|finding| format!(": {}", finding.rule.code.name())).unwrap_or_default()
     )
 }
 

@@ -34,7 +34,10 @@ fn checked(broker: &str, log: &str, waited: Duration) -> CheckReport {
 }
 
 fn found(broker: &str, log: &str, waited: Duration) -> Vec<(&'static str, Option<i32>)> {
-    checked(broker, log, waited).findings().map(|finding| (finding.rule.code, finding.broker)).collect()
+    checked(broker, log, waited)
+        .findings()
+        .map(|finding| (finding.rule.code.name(), finding.broker))
+        .collect()
 }
 
 fn mark() -> String {

@@ -110,7 +110,8 @@ fn try_verify(seed: u64) -> Seen {
     note(fails(2) && !truth.ever_readable[erased], "WRONG: absent fails");
 
     let asserted = codes(&report);
-    let mut diagnosed = report.check.findings().filter(|finding| !asserted.contains(&finding.rule.code));
+    let mut diagnosed =
+        report.check.findings().filter(|finding| !asserted.contains(&finding.rule.code.name()));
     note(diagnosed.any(|finding| finding.severity == Severity::Error), "WRONG: an error on a healthy topic");
     seen
 }

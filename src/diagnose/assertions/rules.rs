@@ -1,21 +1,9 @@
 //! The findings that only an assertion gives.
 
-use crate::model::Rule;
+use crate::model::{Code, Rule};
 
-pub(crate) static RULES: &[&Rule] = &[
-    &NOT_COMPACTED,
-    &NOTHING_WAS_COMPACTED,
-    &MISSING_KEY,
-    &UNEXPECTED_KEY,
-    &WRONG_VALUE,
-    &STILL_READABLE,
-    &NO_KEY_MATCHED,
-    &TOPIC_NOT_READ,
-    &PATTERN_MATCHED_NOTHING,
-];
-
-pub(super) static NOT_COMPACTED: Rule = Rule {
-    code: "not-compacted",
+pub(crate) static NOT_COMPACTED: Rule = Rule {
+    code: Code::NotCompacted,
     summary: "A replaced record is still readable, against verify --compacted",
     severity: "error",
     what: "A record is readable although a later one with its key lay below the high watermark when `verify` \
@@ -25,8 +13,8 @@ pub(super) static NOT_COMPACTED: Rule = Rule {
           --wait 60s --nudge`.",
 };
 
-pub(super) static NOTHING_WAS_COMPACTED: Rule = Rule {
-    code: "nothing-was-compacted",
+pub(crate) static NOTHING_WAS_COMPACTED: Rule = Rule {
+    code: Code::NothingWasCompacted,
     summary: "Nothing shows that the cleaner ever removed a record",
     severity: "error",
     what: "Nothing is superseded, and no offset is missing from any partition either.",
@@ -36,8 +24,8 @@ pub(super) static NOTHING_WAS_COMPACTED: Rule = Rule {
           --allow-no-removal.",
 };
 
-pub(super) static MISSING_KEY: Rule = Rule {
-    code: "missing-key",
+pub(crate) static MISSING_KEY: Rule = Rule {
+    code: Code::MissingKey,
     summary: "An expected key is not live",
     severity: "error",
     what: "The file of `verify --expect` gives a key a value. The topic has no committed record of it, or a \
@@ -47,8 +35,8 @@ pub(super) static MISSING_KEY: Rule = Rule {
           With `delete` in the policy, retention removes latest values too.",
 };
 
-pub(super) static UNEXPECTED_KEY: Rule = Rule {
-    code: "unexpected-key",
+pub(crate) static UNEXPECTED_KEY: Rule = Rule {
+    code: Code::UnexpectedKey,
     summary: "A key is live that should not be",
     severity: "error",
     what: "A key is live, and the file of `verify --expect` deletes it or does not name it.",
@@ -57,8 +45,8 @@ pub(super) static UNEXPECTED_KEY: Rule = Rule {
           keys, give --subset.",
 };
 
-pub(super) static WRONG_VALUE: Rule = Rule {
-    code: "wrong-value",
+pub(crate) static WRONG_VALUE: Rule = Rule {
+    code: Code::WrongValue,
     summary: "A key's latest value is not the expected one",
     severity: "error",
     what: "The latest committed value of a key differs from its last line in the file of `verify --expect`.",
@@ -66,8 +54,8 @@ pub(super) static WRONG_VALUE: Rule = Rule {
     fix: "--show-values shows where the two differ. --json-values ignores the layout of JSON.",
 };
 
-pub(super) static STILL_READABLE: Rule = Rule {
-    code: "still-readable",
+pub(crate) static STILL_READABLE: Rule = Rule {
+    code: Code::StillReadable,
     summary: "A key that should be erased can still be read",
     severity: "error",
     what: "A key of `verify --absent` is live, or a value of it is readable: superseded, aborted, in an open \
@@ -77,8 +65,8 @@ pub(super) static STILL_READABLE: Rule = Rule {
           same partition; any other needs a pass of the cleaner.",
 };
 
-pub(super) static NO_KEY_MATCHED: Rule = Rule {
-    code: "no-key-matched",
+pub(crate) static NO_KEY_MATCHED: Rule = Rule {
+    code: Code::NoKeyMatched,
     summary: "No listed key was seen at all",
     severity: "warning",
     what: "No record has any key of `verify --absent`, not even a tombstone. Each topic that -t names is \
@@ -89,8 +77,8 @@ pub(super) static NO_KEY_MATCHED: Rule = Rule {
           the topic's keys are written.",
 };
 
-pub(super) static TOPIC_NOT_READ: Rule = Rule {
-    code: "topic-not-read",
+pub(crate) static TOPIC_NOT_READ: Rule = Rule {
+    code: Code::TopicNotRead,
     summary: "A topic matches verify --include, and was not read",
     severity: "warning",
     what: "--include reads only the topics that are known to be compacted. This one is not, or it has none of the \
@@ -99,8 +87,8 @@ pub(super) static TOPIC_NOT_READ: Rule = Rule {
     fix: "Name it with -t, which reads a topic whatever its policy, or leave it out with --exclude.",
 };
 
-pub(super) static PATTERN_MATCHED_NOTHING: Rule = Rule {
-    code: "pattern-matched-nothing",
+pub(crate) static PATTERN_MATCHED_NOTHING: Rule = Rule {
+    code: Code::PatternMatchedNothing,
     summary: "A pattern of verify --include matches no topic",
     severity: "warning",
     what: "No topic that this login sees has a name that the pattern matches from start to end.",

@@ -1,21 +1,9 @@
 //! The findings that only a broker's log can give.
 
-use crate::model::Rule;
+use crate::model::{Code, Rule};
 
-pub(crate) const RULES: &[&Rule] = &[
-    &UNCLEANABLE_PARTITION,
-    &CLEANER_THREAD_DIED,
-    &LOG_DIR_OFFLINE,
-    &CLEANER_NO_PROGRESS,
-    &COMPACTION_FAILED,
-    &KEYLESS_RECORDS_DROPPED,
-    &DEDUPE_BUFFER_FULL,
-    &CHECKPOINT_RESET,
-    &COMPACTION_OVERDUE,
-];
-
-pub(super) static UNCLEANABLE_PARTITION: Rule = Rule {
-    code: "uncleanable-partition",
+pub(crate) static UNCLEANABLE_PARTITION: Rule = Rule {
+    code: Code::UncleanablePartition,
     summary: "The cleaner hit an exception and gave up on a partition",
     severity: "error",
     what: "The broker's log marks the partition as uncleanable, and shows no restart and no pass over it since.",
@@ -25,8 +13,8 @@ pub(super) static UNCLEANABLE_PARTITION: Rule = Rule {
           mark, nor does a change of the cleaner's settings.",
 };
 
-pub(super) static CLEANER_THREAD_DIED: Rule = Rule {
-    code: "cleaner-thread-died",
+pub(crate) static CLEANER_THREAD_DIED: Rule = Rule {
+    code: Code::CleanerThreadDied,
     summary: "A cleaner thread died",
     severity: "error",
     what: "A cleaner thread logged `Error due to`, and has not started again since.",
@@ -36,8 +24,8 @@ pub(super) static CLEANER_THREAD_DIED: Rule = Rule {
           log.cleaner setting also starts the threads again.",
 };
 
-pub(super) static LOG_DIR_OFFLINE: Rule = Rule {
-    code: "log-dir-offline",
+pub(crate) static LOG_DIR_OFFLINE: Rule = Rule {
+    code: Code::LogDirOffline,
     summary: "An I/O error took a log directory offline",
     severity: "error",
     what: "The cleaner failed to read or write in a log directory, or was told to leave it, and the log shows no \
@@ -47,8 +35,8 @@ pub(super) static LOG_DIR_OFFLINE: Rule = Rule {
     fix: "Free space, or put right the permission, lock or disk that the exception names. Then restart the broker.",
 };
 
-pub(super) static CLEANER_NO_PROGRESS: Rule = Rule {
-    code: "cleaner-no-progress",
+pub(crate) static CLEANER_NO_PROGRESS: Rule = Rule {
+    code: Code::CleanerNoProgress,
     summary: "The cleaner works on a partition again and again, and gets no further",
     severity: "warning",
     what: "The last three passes over the partition all started at the same offset, or all ended with no summary \
@@ -58,8 +46,8 @@ pub(super) static CLEANER_NO_PROGRESS: Rule = Rule {
           topic that is deleted and made again between passes looks the same in log-cleaner.log alone.",
 };
 
-pub(super) static COMPACTION_FAILED: Rule = Rule {
-    code: "compaction-failed",
+pub(crate) static COMPACTION_FAILED: Rule = Rule {
+    code: Code::CompactionFailed,
     summary: "Redpanda's compaction stopped with an error",
     severity: "warning",
     what: "Redpanda logged an error while it mapped a partition's keys or ran its housekeeping, and the log shows \
@@ -69,8 +57,8 @@ pub(super) static COMPACTION_FAILED: Rule = Rule {
           `cleanpoint check` to see whether the partition has been compacted since.",
 };
 
-pub(super) static KEYLESS_RECORDS_DROPPED: Rule = Rule {
-    code: "keyless-records-dropped",
+pub(crate) static KEYLESS_RECORDS_DROPPED: Rule = Rule {
+    code: Code::KeylessRecordsDropped,
     summary: "The cleaner deleted records that had no key",
     severity: "warning",
     what: "A pass logged that it found invalid messages, which are records with a null key.",
@@ -80,7 +68,7 @@ pub(super) static KEYLESS_RECORDS_DROPPED: Rule = Rule {
 };
 
 pub(crate) static DEDUPE_BUFFER_FULL: Rule = Rule {
-    code: "dedupe-buffer-full",
+    code: Code::DedupeBufferFull,
     summary: "There are more dirty keys than one pass can map",
     severity: "info",
     what: "In a scan, the part of the log that is surely dirty holds more distinct keys than a cleaner thread's \
@@ -92,8 +80,8 @@ pub(crate) static DEDUPE_BUFFER_FULL: Rule = Rule {
           out of the heap.",
 };
 
-pub(super) static CHECKPOINT_RESET: Rule = Rule {
-    code: "checkpoint-reset",
+pub(crate) static CHECKPOINT_RESET: Rule = Rule {
+    code: Code::CheckpointReset,
     summary: "The cleaner's checkpoint lay outside the log",
     severity: "info; warning when it lay beyond the end",
     what: "The cleaner logged that it starts again from the log start offset.",
@@ -103,8 +91,8 @@ pub(super) static CHECKPOINT_RESET: Rule = Rule {
           `cleanpoint check --replicas all`.",
 };
 
-pub(super) static COMPACTION_OVERDUE: Rule = Rule {
-    code: "compaction-overdue",
+pub(crate) static COMPACTION_OVERDUE: Rule = Rule {
+    code: Code::CompactionOverdue,
     summary: "The cleaner reached a partition after max.compaction.lag.ms had passed",
     severity: "info",
     what: "After a pass the cleaner logged its longest delay beyond the maximum lag, over all the broker's \

@@ -1,0 +1,3 @@
+//! The findings of `verify`.
+
+pub(crate) mod rules;

@@ -1,0 +1,3 @@
+//! The findings of a broker's log.
+
+pub(crate) mod rules;
