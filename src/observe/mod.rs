@@ -6,7 +6,7 @@ mod divergence;
 mod key_states;
 mod monitor;
 #[cfg(test)]
-mod properties;
+pub(crate) mod properties;
 mod read;
 mod select;
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! The watchlist on the reference log, with reads run in turn and time on the virtual clock.
 
+mod agreement;
 mod cost;
 mod faults;
 mod settings;

@@ -5,7 +5,7 @@
 
 mod claims;
 mod clocks;
-mod history;
+pub(crate) mod history;
 mod regressions;
 mod trial;
 mod truth;
@@ -26,7 +26,7 @@ const KAFKA: [Broker; 5] =
 /// How many histories showed each thing.
 type Tally = BTreeMap<&'static str, u64>;
 
-fn seeds(count: u64) -> Range<u64> {
+pub(crate) fn seeds(count: u64) -> Range<u64> {
     let number = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let first = number("CLEANPOINT_TEST_SEED", 0);
     first..first + number("CLEANPOINT_TEST_PROPERTIES", count)

@@ -169,6 +169,11 @@ impl Source for ReferenceSource {
         Ok(vec![LogDir { path: "data".to_owned(), offline: false, usable_bytes, sizes }])
     }
 
+    #[cfg(test)]
+    fn commits(&self, _topics: &[Topic]) -> SourceResult<super::Commits> {
+        Ok(super::Commits { commits: self.world().commits.clone(), not_checked: Vec::new() })
+    }
+
     fn write_markers(&self, topic: &Topic, partitions: &[i32], _transactional_id: &str) -> SourceResult<()> {
         let mut world = self.world();
         let count = world.describe(&topic.name)?.partitions.len() as i32;

@@ -31,6 +31,9 @@ pub(crate) struct World {
     pub disk_bytes: Option<u64>,
     /// What every topic reports for `min.insync.replicas`, if anything.
     pub min_insync_replicas: Option<usize>,
+    /// Where consumer groups stand.
+    #[cfg(test)]
+    pub commits: Vec<crate::model::Commit>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,6 +71,8 @@ impl World {
             fetch_max_bytes: 55 << 20,
             disk_bytes: None,
             min_insync_replicas: Some(1),
+            #[cfg(test)]
+            commits: Vec::new(),
         }
     }
 
@@ -122,7 +127,7 @@ impl World {
         }
     }
 
-    pub(super) fn add_topic(&mut self, name: &str, logs: Vec<Log>, replicas: BrokerId) {
+    pub fn add_topic(&mut self, name: &str, logs: Vec<Log>, replicas: BrokerId) {
         let host = |log: Log| HostedPartition {
             leader: 1,
             leader_epoch: log.leader_epoch(),
