@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::tracked::{BrokersById, TrackedTopic};
 use crate::Millis;
-use crate::diagnose::consumers::{self, Reader, Tombstone};
+use crate::diagnose::consumers::{self, Reader};
 use crate::diagnose::{Context, TopicCase};
-use crate::model::{Commit, Finding, NotChecked, TombstoneGroup};
+use crate::model::{Commit, Finding, NotChecked};
 use crate::source::{Commits, Source};
 
 /// It takes a request for each group of the cluster.
@@ -79,28 +79,11 @@ fn has_horizons(topic: &TrackedTopic) -> bool {
 fn risks(context: &Context<'_>, topic: &TrackedTopic, commits: Vec<(Commit, f64)>) -> Risks {
     let facts = topic.facts(&BrokersById::new());
     let case = TopicCase::new(context, &facts);
-    let tombstones: BTreeMap<_, _> =
-        facts.primaries().map(|read| (read.replica.partition, &read.tombstones)).collect();
-    let read = |(commit, pace): (Commit, f64)| {
-        Some(reader(&case, &commit, tombstones.get(&commit.partition)?, pace))
-    };
+    let read = |(commit, pace)| Reader::new(&case, commit, pace);
     let readers: Vec<_> = commits.into_iter().filter_map(read).collect();
     let mut at_risk = BTreeMap::new();
     for reader in &readers {
         *at_risk.entry(reader.commit.group.clone()).or_default() += reader.at_risk;
     }
     Risks { at_risk, findings: consumers::findings(&case, &readers) }
-}
-
-/// The facts hold tombstones in runs. The first of a run speaks for the rest, which a group reaches later still.
-fn reader(case: &TopicCase<'_>, commit: &Commit, runs: &[TombstoneGroup], pace: f64) -> Reader {
-    let mut whole = Reader::new(case, commit.clone(), &[], pace);
-    for run in runs.iter().filter(|run| run.first_offset >= commit.offset) {
-        let first =
-            Tombstone { offset: run.first_offset, timestamp: run.oldest.unwrap_or(-1), horizon: run.horizon };
-        whole.ahead += run.count;
-        whole.at_risk += Reader::new(case, commit.clone(), &[first], pace).at_risk * run.count;
-        whole.first_horizon = whole.first_horizon.into_iter().chain(run.horizon).min();
-    }
-    whole
 }

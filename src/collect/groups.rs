@@ -1,16 +1,26 @@
 //! Replays one partition of `__consumer_offsets` into its groups.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use crate::Millis;
 use crate::diagnose::groups::Group;
 use crate::kafka::internal::{ClassicGroupValue, CommitValue, GroupKey, MEMBER_KINDS};
-use crate::keys::KeyHash;
-use crate::scan::{Collector, ScannedRecord, TxnState};
+use crate::keys::KeyIndex;
+use crate::scan::{Collector, Reservation, ScanOptions, ScannedRecord, TxnState};
 
-#[derive(Default)]
+/// Everything that is decoded lies at the front of a value, and the rest can be a large list of members.
+const VALUE_PREFIX: usize = 8 << 10;
+/// What the allocator adds to each key and value.
+const ALLOCATION_BYTES: usize = 24;
+/// With the room that its list has to grow.
+const BYTES_A_COMMIT: usize = size_of::<(i32, CommitValue)>() * 9 / 8;
+
 pub(crate) struct GroupRecords {
-    keys: HashMap<KeyHash, Entry>,
+    partition: i32,
+    budget: ScanOptions,
+    /// For each key of the index.
+    entries: Vec<Entry>,
+    allocated: usize,
     keyless: u64,
 }
 
@@ -20,62 +30,84 @@ struct Entry {
     records: u64,
     bytes: u64,
     timestamp: Millis,
-    value: Option<Vec<u8>>,
+    value: Option<Box<[u8]>>,
 }
 
-/// Everything that is decoded lies at the front of a value, and the rest can be a large list of members.
-const VALUE_PREFIX: usize = 8 << 10;
-
-impl Collector for GroupRecords {
-    type Output = Self;
-
-    fn finish(&mut self, _: &crate::keys::KeyIndex) -> Self {
-        std::mem::take(self)
-    }
-
-    fn merge(whole: &mut Self, share: Self) {
-        whole.keys.extend(share.keys);
-        whole.keyless += share.keyless;
-    }
-
-    fn record(&mut self, seen: &ScannedRecord<'_>) {
-        let record = seen.record;
-        let Some(key) = record.key.filter(|_| seen.txn_state == TxnState::Committed) else {
-            self.keyless += u64::from(seen.txn_state == TxnState::Committed);
-            return;
-        };
-        let new = || Entry { key: key.into(), records: 0, bytes: 0, timestamp: -1, value: None };
-        let entry = self.keys.entry(seen.hash).or_insert_with(new);
-        entry.records += 1;
-        entry.bytes += (key.len() + record.value.map_or(0, <[u8]>::len)) as u64;
-        entry.timestamp = record.timestamp;
-        match record.value {
-            Some(value) => {
-                value[..value.len().min(VALUE_PREFIX)].clone_into(entry.value.get_or_insert_default())
-            }
-            None => entry.value = None,
-        }
-    }
+pub(crate) struct Groups {
+    pub by_name: BTreeMap<String, Group>,
+    /// Records that could not be decoded, by their type, or under `None` where the key is too short to have one.
+    pub undecoded: BTreeMap<Option<i16>, u64>,
+    memory: Reservation,
 }
 
 impl GroupRecords {
-    /// Adds the records that it cannot decode to `undecoded`, by their type.
-    pub fn groups(self, partition: i32, undecoded: &mut BTreeMap<Option<i16>, u64>) -> Vec<Group> {
-        let mut groups = BTreeMap::<&str, Group>::new();
-        if self.keyless > 0 {
-            *undecoded.entry(None).or_default() += self.keyless;
+    pub fn new(partition: i32, budget: &ScanOptions) -> Self {
+        Self { partition, budget: budget.clone(), entries: Vec::new(), allocated: 0, keyless: 0 }
+    }
+}
+
+impl Collector for GroupRecords {
+    type Output = Groups;
+
+    fn record(&mut self, scanned: &ScannedRecord<'_>) {
+        let record = scanned.record;
+        let Some((number, key)) = scanned.key_number.zip(record.key) else {
+            self.keyless += u64::from(scanned.txn_state == TxnState::Committed);
+            return;
+        };
+        if number == self.entries.len() {
+            self.entries.push(Entry { key: key.into(), records: 0, bytes: 0, timestamp: -1, value: None });
+            self.allocated += key.len() + 2 * ALLOCATION_BYTES;
         }
-        for entry in self.keys.values() {
+        let entry = &mut self.entries[number];
+        entry.records += 1;
+        entry.bytes += (key.len() + record.value.map_or(0, <[u8]>::len)) as u64;
+        entry.timestamp = record.timestamp;
+        self.allocated -= entry.value.as_deref().map_or(0, <[u8]>::len);
+        entry.value = record.value.map(|value| value[..value.len().min(VALUE_PREFIX)].into());
+        self.allocated += entry.value.as_deref().map_or(0, <[u8]>::len);
+    }
+
+    fn bytes(&self) -> usize {
+        size_of_val(&self.entries[..]) + self.allocated
+    }
+
+    fn finish(&mut self, _: &KeyIndex) -> Groups {
+        let memory = self.budget.keep(self.entries.len() * BYTES_A_COMMIT);
+        let mut groups = Groups { by_name: BTreeMap::new(), undecoded: BTreeMap::new(), memory };
+        groups.undecoded.extend((self.keyless > 0).then_some((None, self.keyless)));
+        for entry in &self.entries {
             let applied = GroupKey::parse(&entry.key).and_then(|key| {
-                let new = || Group { name: key.group().to_owned(), partition, ..Group::default() };
-                apply(groups.entry(key.group()).or_insert_with(new), key, entry)
+                let new =
+                    || Group { name: key.group().to_owned(), partition: self.partition, ..Group::default() };
+                apply(groups.by_name.entry(key.group().to_owned()).or_insert_with(new), key, entry)
             });
             if applied.is_none() {
-                *undecoded.entry(entry.key.first_chunk().copied().map(i16::from_be_bytes)).or_default() +=
-                    entry.records;
+                let kind = entry.key.first_chunk().copied().map(i16::from_be_bytes);
+                *groups.undecoded.entry(kind).or_default() += entry.records;
             }
         }
-        groups.into_values().collect()
+        groups
+    }
+
+    fn merge(whole: &mut Groups, share: Groups) {
+        whole.memory.resize(whole.memory.amount() + share.memory.amount());
+        for (kind, records) in share.undecoded {
+            *whole.undecoded.entry(kind).or_default() += records;
+        }
+        for (name, part) in share.by_name {
+            let group = whole.by_name.entry(name).or_insert(Group {
+                name: part.name,
+                partition: part.partition,
+                ..Group::default()
+            });
+            group.records += part.records;
+            group.bytes += part.bytes;
+            group.classic = group.classic.or(part.classic);
+            group.newer_members += part.newer_members;
+            group.commits.append(part.commits);
+            group.resets.append(part.resets);
+        }
     }
 }
 
@@ -85,10 +117,10 @@ fn apply(group: &mut Group, key: GroupKey<'_>, entry: &Entry) -> Option<()> {
     group.bytes += entry.bytes;
     match (key, entry.value.as_deref()) {
         (GroupKey::Commit { topic, partition, .. }, Some(value)) => {
-            group.commits.insert((topic.to_owned(), partition), CommitValue::parse(value)?);
+            group.commits.insert(topic, partition, CommitValue::parse(value)?);
         }
         (GroupKey::Commit { topic, partition, .. }, None) => {
-            group.resets.insert((topic.to_owned(), partition), entry.timestamp);
+            group.resets.insert(topic, partition, entry.timestamp)
         }
         (GroupKey::Classic { .. }, Some(value)) => group.classic = Some(ClassicGroupValue::parse(value)?),
         (GroupKey::Newer { kind, .. }, Some(_)) => {

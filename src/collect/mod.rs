@@ -8,3 +8,6 @@ pub(crate) mod key_history;
 pub(crate) mod latest;
 pub(crate) mod listed_keys;
 pub(crate) mod superseded;
+#[cfg(test)]
+mod tests;
+pub(crate) mod tombstones;

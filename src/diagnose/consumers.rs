@@ -17,14 +17,6 @@ pub(crate) static RULE: Rule = Rule {
           topic. A higher delete.retention.ms helps only tombstones that are not yet stamped.",
 };
 
-/// The latest record of a deleted key.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Tombstone {
-    pub offset: Offset,
-    pub timestamp: Millis,
-    pub horizon: Option<Millis>,
-}
-
 /// Where a group stands in one partition.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Reader {
@@ -37,23 +29,36 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    /// `tombstones` are in order, and `pace` is in offsets a millisecond.
-    pub fn new(topic: &TopicCase<'_>, commit: Commit, tombstones: &[Tombstone], pace: f64) -> Self {
-        let now = topic.context.now;
-        let ahead = &tombstones[tombstones.partition_point(|tombstone| tombstone.offset < commit.offset)..];
-        let needs = |tombstone: &Tombstone| match pace > 0.0 {
-            true => ((tombstone.offset - commit.offset) as f64 / pace) as Millis,
-            false => topic.config.delete_retention.limit().unwrap_or(0) / 2,
+    /// `pace` is in offsets a millisecond. `None` where the commit's partition was not read.
+    ///
+    /// Say that the group is at offset 100 and reads one offset a second. Of the tombstones that expire in a minute,
+    /// it reaches those below offset 160 in time, and the others are at risk.
+    pub fn new(topic: &TopicCase<'_>, commit: Commit, pace: f64) -> Option<Self> {
+        let facts = topic.facts.primaries().find(|facts| facts.replica.partition == commit.partition)?;
+        let count_from = |offset: Offset| {
+            let below = u64::try_from(offset - 1).map_or(0, |last| facts.tombstone_offsets.rank(last));
+            facts.tombstone_offsets.len() - below
         };
-        let is_late = |tombstone: &&Tombstone| {
-            tombstone.horizon.is_some_and(|h| h <= now.saturating_add(needs(tombstone)))
-        };
-        Self {
-            ahead: ahead.len() as u64,
-            at_risk: ahead.iter().filter(is_late).count() as u64,
-            first_horizon: ahead.iter().filter_map(|tombstone| tombstone.horizon).min(),
-            commit,
+        let mut reader = Self { ahead: count_from(commit.offset), at_risk: 0, first_horizon: None, commit };
+        let from = reader.commit.offset;
+        let ends = facts.tombstones.iter().skip(1).map(|next| next.first_offset).chain([Offset::MAX]);
+        for (group, end) in facts.tombstones.iter().zip(ends).filter(|(_, end)| from < *end) {
+            let Some(horizon) = group.horizon else { continue };
+            let in_group_from =
+                |offset: Offset| count_from(offset.clamp(group.first_offset, end)) - count_from(end);
+            if in_group_from(from) > 0 {
+                reader.first_horizon = Some(reader.first_horizon.map_or(horizon, |first| first.min(horizon)));
+            }
+            let time_left = horizon.saturating_sub(topic.context.now).max(0);
+            let half_retention = topic.config.delete_retention.limit().unwrap_or(0) / 2;
+            if pace > 0.0 {
+                reader.at_risk +=
+                    in_group_from(from.saturating_add((time_left as f64 * pace).ceil() as Offset));
+            } else if time_left <= half_retention {
+                reader.at_risk += in_group_from(from);
+            }
         }
+        Some(reader)
     }
 }
 
@@ -89,36 +94,46 @@ pub(crate) fn findings(topic: &TopicCase<'_>, readers: &[Reader]) -> Vec<Finding
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
     use crate::observe::{CheckOptions, Selection, observe, select};
-    use crate::reference::{Broker, Config, Log};
+    use crate::reference::{Broker, Config, Log, NewRecord};
     use crate::source::reference::ReferenceSource;
+
+    const HOUR: Duration = Duration::from_secs(3_600);
+
+    /// Deletes these keys in one batch, and has a pass stamp it for 24 hours from now.
+    fn stamp(log: &mut Log, keys: std::ops::Range<u32>) {
+        log.append(keys.map(|key| NewRecord::tombstone(key.to_string()))).unwrap();
+        log.advance(Duration::from_secs(1));
+        log.put(format!("roll-{}", log.now()), "v").unwrap();
+        log.clean().unwrap();
+    }
 
     #[test]
     fn a_tombstone_is_at_risk_when_its_horizon_comes_before_the_group_does() {
-        const HOUR: Millis = 3_600_000;
-        let (source, options) =
-            (ReferenceSource::of("t", Log::new(Config::new(Broker::Kafka4_3))), CheckOptions::default());
+        let config = Config::new(Broker::Kafka4_3)
+            .with_all(&[("segment.ms", "1"), ("min.cleanable.dirty.ratio", "0")]);
+        let mut log = Log::new(config.unwrap());
+        // Offsets 0 to 999 have expired, 1,001 to 1,010 expire in an hour, and 1,012 to 1,021 in 13 hours.
+        for (keys, then) in [(0..1_000, 2 * HOUR), (1_000..1_010, 12 * HOUR), (1_010..1_020, 11 * HOUR)] {
+            stamp(&mut log, keys);
+            log.advance(then);
+        }
+        log.delete("unstamped").unwrap();
+        let (source, options) = (ReferenceSource::of("t", log), CheckOptions::default());
         let subjects = select(&source, &Selection::of("t"), &options.assume).unwrap().subjects;
-        let (facts, context) =
-            (observe(&source, subjects, &options, |_| ()).remove(0).facts, options.context(&source));
-        let tombstones =
-            [(5, Some(-HOUR)), (10, Some(0)), (1_010, Some(HOUR)), (1_020, Some(13 * HOUR)), (1_030, None)]
-                .map(|(offset, left)| Tombstone {
-                    offset,
-                    timestamp: 0,
-                    horizon: left.map(|left| context.now + left),
-                });
-        let commit = Commit { group: "g".into(), topic: "t".into(), partition: 0, offset: 10, active: None };
-        let at_risk = |per_hour: f64| {
-            Reader::new(
-                &TopicCase::new(&context, &facts),
-                commit.clone(),
-                &tombstones,
-                per_hour / HOUR as f64,
-            )
-            .at_risk
+        let facts = observe(&source, subjects, &options, |_| ()).remove(0).facts;
+        let context = options.context(&source);
+        let commit = Commit { group: "g".into(), topic: "t".into(), partition: 0, offset: 1, active: None };
+        let reader = |per_hour: f64| {
+            Reader::new(&TopicCase::new(&context, &facts), commit.clone(), per_hour / 3.6e6).unwrap()
         };
-        assert_eq!([2_000.0, 500.0, 10.0, 0.0].map(at_risk), [1, 2, 3, 2]);
+        assert_eq!(
+            [2_000.0, 1_005.0, 500.0, 10.0, 0.0].map(|pace| reader(pace).at_risk),
+            [999, 1_004, 1_009, 1_019, 1_009]
+        );
+        assert_eq!(reader(0.0).ahead, 1_020);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::kafka::internal::{ClassicGroupValue, CommitValue, OFFSETS_TOPIC};
-use crate::model::{Code, Finding, Fix, Retention, Rule, Severity};
+use crate::model::{ByPartition, Code, Finding, Fix, Retention, Rule, Severity};
 use crate::{Millis, Offset, text};
 
 pub(crate) static BELOW_LOG_START: Rule = Rule {
@@ -42,9 +42,9 @@ pub(crate) struct Group {
     /// Of the consumer, share and Streams protocols.
     pub newer_members: u64,
     /// By topic and partition.
-    pub commits: BTreeMap<(String, i32), CommitValue>,
+    pub commits: ByPartition<CommitValue>,
     /// Commits whose latest record is a tombstone, with its time: deleted, or expired.
-    pub resets: BTreeMap<(String, i32), Millis>,
+    pub resets: ByPartition<Millis>,
     /// The coordinator's `offsets.retention.minutes`.
     pub retention: Option<Millis>,
 }
@@ -69,11 +69,11 @@ impl Group {
             self.classic.filter(|classic| classic.has_protocol).and_then(|classic| classic.changed_at);
         let by_retention =
             self.retention.map(|retention| emptied.unwrap_or(commit.committed_at).saturating_add(retention));
-        commit.expires_at.or(by_retention).filter(|_| self.members() == 0)
+        commit.expires_at.map(Millis::from).or(by_retention).filter(|_| self.members() == 0)
     }
 
     pub fn first_expiry(&self) -> Option<Millis> {
-        self.commits.values().filter_map(|commit| self.expiry(commit)).min()
+        self.commits.iter().filter_map(|(_, commit)| self.expiry(commit)).min()
     }
 }
 

@@ -67,7 +67,7 @@ pub(crate) struct CommitValue {
     pub offset: Offset,
     pub committed_at: Millis,
     /// Only version 1 can carry its own deadline.
-    pub expires_at: Option<Millis>,
+    pub expires_at: Option<std::num::NonZeroI64>,
 }
 
 impl CommitValue {
@@ -79,7 +79,7 @@ impl CommitValue {
         }
         value.bytes()?;
         let committed_at = value.i64()?;
-        let expires_at = if version == 1 { Some(value.i64()?).filter(|time| *time >= 0) } else { None };
+        let expires_at = if version == 1 { value.i64()?.max(0).try_into().ok() } else { None };
         Some(Self { offset, committed_at, expires_at })
     }
 }

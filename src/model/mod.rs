@@ -2,6 +2,7 @@
 
 mod action;
 mod assumed;
+mod by_partition;
 mod cluster;
 mod code;
 mod coverage;
@@ -13,6 +14,7 @@ mod topic;
 
 pub(crate) use action::*;
 pub(crate) use assumed::*;
+pub(crate) use by_partition::*;
 pub(crate) use cluster::*;
 pub(crate) use code::*;
 pub(crate) use coverage::*;

@@ -34,15 +34,19 @@ pub(crate) fn offsets(
     let selection = Selection { partitions: partitions.to_vec(), ..Selection::of(OFFSETS_TOPIC) };
     let (subjects, mut not_checked) = select(source, &selection, &options.assume)?.all_or_error()?;
     let (mut groups, mut undecoded, mut topics) = (Vec::new(), BTreeMap::new(), Vec::new());
-    for observed in observe(source, subjects, options, |_| GroupRecords::default()) {
+    for observed in
+        observe(source, subjects, options, |replica| GroupRecords::new(replica.partition, &options.scan))
+    {
         let topic = &observed.facts;
         for (facts, records) in
             topic.replicas.iter().zip(observed.collectors).filter(|(facts, _)| topic.is_primary(facts))
         {
             let broker = topic.brokers.get(&facts.replica.broker);
             let retention = broker.and_then(|broker| BrokerConfig::new(&broker.settings).offsets_retention);
-            let found = records.groups(facts.replica.partition, &mut undecoded);
-            groups.extend(found.into_iter().map(|group| Group { retention, ..group }));
+            groups.extend(records.by_name.into_values().map(|group| Group { retention, ..group }));
+            for (kind, count) in records.undecoded {
+                *undecoded.entry(kind).or_default() += count;
+            }
         }
         topics.push(observed.facts);
     }
@@ -72,9 +76,7 @@ fn targets(
     groups: &[Group],
     not_checked: &mut Vec<NotChecked>,
 ) -> BTreeMap<String, Target> {
-    let names = BTreeSet::from_iter(
-        groups.iter().flat_map(|group| group.commits.keys()).map(|(topic, _)| topic.clone()),
-    );
+    let names = BTreeSet::from_iter(groups.iter().flat_map(|group| group.commits.topics()).cloned());
     let names = Vec::from_iter(names);
     let mut missed = |what, name: &str, error: SourceError| {
         not_checked.push(NotChecked::new(what, error.to_string(), Some(name)))

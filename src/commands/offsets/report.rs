@@ -46,7 +46,7 @@ pub(crate) fn render(report: &OffsetsReport, verbose: bool) -> String {
 
 fn groups(report: &OffsetsReport, most: usize) -> Option<String> {
     let row = |group: &Group| {
-        let topics = BTreeSet::from_iter(group.commits.keys().map(|(topic, _)| topic));
+        let topics = BTreeSet::from_iter(group.commits.topics());
         let keeps =
             topics.iter().map(|topic| report.targets.get(*topic).map_or(Retention::Unknown, |t| t.retention));
         let longest = keeps.max_by_key(|keeps| (*keeps == Retention::Forever, keeps.limit()));
@@ -104,7 +104,7 @@ fn commits(report: &OffsetsReport, verbose: bool) -> Option<String> {
 fn resets(report: &OffsetsReport, most: usize) -> Option<String> {
     let mut by_topic = BTreeMap::<_, (Millis, Vec<i32>)>::new();
     for group in &report.groups {
-        for ((topic, partition), time) in &group.resets {
+        for ((topic, partition), time) in group.resets.iter() {
             let (latest, partitions) = by_topic.entry((&group.name, topic)).or_default();
             *latest = (*latest).max(*time);
             partitions.push(*partition);

@@ -6,13 +6,13 @@ pub(crate) mod report;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use crate::collect::tombstones::{Ages, Tombstone, TombstoneAges};
 use crate::diagnose::TopicCase;
 use crate::diagnose::cleaner::TombstoneState;
-use crate::diagnose::consumers::{self, Reader, Tombstone};
-use crate::keys::{KeyHash, KeyIndex};
-use crate::model::{self, Commit, NotChecked, TopicFacts};
+use crate::diagnose::consumers::{self, Reader};
+use crate::model::{Commit, Dialect, NotChecked, Replica, SelectedTopic, TombstoneGroup, TopicConfig};
 use crate::observe::{CheckOptions, CheckReport, Observed, Selection, observe, select};
-use crate::scan::{self, Collector, ScannedRecord, TxnState};
+use crate::scan;
 use crate::source::Source;
 use crate::{Millis, Result};
 
@@ -51,42 +51,6 @@ pub(crate) struct OldTombstone {
     pub key: Option<Vec<u8>>,
 }
 
-#[derive(Default)]
-struct LatestTombstones {
-    seen: Vec<(KeyHash, Tombstone)>,
-    latest: Vec<Tombstone>,
-}
-
-impl Collector for LatestTombstones {
-    fn record(&mut self, seen: &ScannedRecord<'_>) {
-        let record = seen.record;
-        if record.value.is_none() && record.key.is_some() && seen.txn_state == TxnState::Committed {
-            self.seen.push((
-                seen.hash,
-                Tombstone { offset: record.offset, timestamp: record.timestamp, horizon: seen.horizon },
-            ));
-        }
-    }
-
-    type Output = Self;
-
-    fn merge(whole: &mut Self, share: Self) {
-        whole.latest.extend(share.latest);
-        whole.latest.sort_by_key(|tombstone| tombstone.offset);
-    }
-
-    fn finish(&mut self, index: &KeyIndex) -> Self {
-        let is_latest = |(key, tombstone): &(KeyHash, Tombstone)| {
-            index.get(*key).is_some_and(|at| at.offset == tombstone.offset)
-        };
-        self.latest.extend(
-            std::mem::take(&mut self.seen).into_iter().filter(is_latest).map(|(_, tombstone)| tombstone),
-        );
-        self.latest.sort_by_key(|tombstone| tombstone.offset);
-        std::mem::take(self)
-    }
-}
-
 pub(crate) fn tombstones(
     source: &dyn Source,
     selection: &Selection,
@@ -94,7 +58,12 @@ pub(crate) fn tombstones(
     oldest: usize,
 ) -> Result<TombstonesReport> {
     let (subjects, mut not_checked) = select(source, selection, &options.assume)?.all_or_error()?;
-    let observed = observe(source, subjects, options, |_| LatestTombstones::default());
+    let now = source.now();
+    let as_timestamps = |topic| bar_ends(source, topic).map(|age| now.saturating_sub(age));
+    let ends: BTreeMap<_, _> =
+        subjects.iter().map(|topic| (topic.topic.name.clone(), as_timestamps(topic))).collect();
+    let collect = |replica: &Replica| TombstoneAges::new(ends[&*replica.topic].to_vec(), oldest);
+    let observed = observe(source, subjects, options, collect);
     let commits = paced_commits(source, &observed, options, &mut not_checked).unwrap_or_else(|reason| {
         not_checked.push(NotChecked::new("consumer groups", reason, None));
         Vec::new()
@@ -107,10 +76,9 @@ pub(crate) fn tombstones(
     let mut topics = Vec::new();
     for (topic, report) in observed.iter().zip(&mut check.topics) {
         let case = TopicCase::new(&context, &topic.facts);
-        let reader = |(commit, pace): &(Commit, f64)| {
-            Some(Reader::new(&case, commit.clone(), ahead_of(topic, commit)?, *pace))
-        };
-        let readers: Vec<_> = commits.iter().filter_map(reader).collect();
+        let ours = commits.iter().filter(|(commit, _)| commit.topic == topic.facts.name());
+        let readers = ours.filter_map(|(commit, pace)| Reader::new(&case, commit.clone(), *pace));
+        let readers: Vec<_> = readers.filter(|reader| reader.ahead > 0).collect();
         report.findings.extend(consumers::findings(&case, &readers));
         if !readers.is_empty()
             && report.primaries().any(|read| read.tombstones[TombstoneState::Unknown as usize].count > 0)
@@ -118,30 +86,15 @@ pub(crate) fn tombstones(
             let reason = "this broker or reader shows no horizons, so when a tombstone goes is not known";
             check.not_checked.push(NotChecked::new("consumer groups", reason, Some(topic.facts.name())));
         }
-        let all = with_states(&case, topic);
-        topics.push(TopicTombstones {
-            ages: ages(&case, &all),
-            oldest: oldest_of(source, &topic.facts, all, oldest),
-            readers,
-        });
+        topics.push(summarise(source, &case, &topic.collectors, oldest, readers));
     }
     Ok(TombstonesReport { check, topics })
-}
-
-/// The tombstones of a commit's partition, if any lies ahead of it.
-fn ahead_of<'a>(topic: &'a Observed<LatestTombstones>, commit: &Commit) -> Option<&'a [Tombstone]> {
-    let replicas = &topic.facts.replicas;
-    let at = replicas.partition_point(|facts| facts.replica.partition < commit.partition);
-    let is_ours =
-        topic.facts.name() == commit.topic && replicas.get(at)?.replica.partition == commit.partition;
-    Some(&topic.collectors[at].latest[..])
-        .filter(|all| is_ours && all.last().is_some_and(|last| last.offset >= commit.offset))
 }
 
 /// Each commit with its group's pace, which is measured only where a running group has a horizon ahead.
 fn paced_commits(
     source: &dyn Source,
-    observed: &[Observed<LatestTombstones>],
+    observed: &[Observed<TombstoneAges>],
     options: &CheckOptions,
     not_checked: &mut Vec<NotChecked>,
 ) -> Result<Vec<(Commit, f64)>, String> {
@@ -158,9 +111,12 @@ fn paced_commits(
                 .to_owned(),
         );
     }
+    let context = options.context(source);
+    let cases: BTreeMap<_, _> =
+        observed.iter().map(|topic| (topic.facts.name(), TopicCase::new(&context, &topic.facts))).collect();
     let races_a_horizon = |commit: &Commit| {
-        let mut tombstones = observed.iter().filter_map(|topic| ahead_of(topic, commit)).flatten();
-        commit.active != Some(false) && tombstones.any(|t| t.offset >= commit.offset && t.horizon.is_some())
+        let reader = cases.get(commit.topic.as_str()).and_then(|case| Reader::new(case, commit.clone(), 0.0));
+        commit.active != Some(false) && reader.is_some_and(|reader| reader.first_horizon.is_some())
     };
     if !first.iter().any(races_a_horizon) {
         return Ok(first.into_iter().map(|commit| (commit, 0.0)).collect());
@@ -178,55 +134,47 @@ fn paced_commits(
     Ok(second.into_iter().map(paced).collect())
 }
 
-/// The primaries' tombstones, each with the position of its replica in the facts.
-fn with_states(
+/// The ages at which the histogram's bars end.
+fn bar_ends(source: &dyn Source, topic: &SelectedTopic) -> [Millis; 6] {
+    let config = TopicConfig::new(Dialect::of(source.cluster(), Some(&topic.settings)), &topic.settings);
+    let scale = config.delete_retention.limit().filter(|retention| *retention >= 4).unwrap_or(DAY);
+    QUARTERS.map(|quarters| scale / 4 * quarters)
+}
+
+fn summarise(
+    source: &dyn Source,
     case: &TopicCase<'_>,
-    topic: &Observed<LatestTombstones>,
-) -> Vec<(usize, Tombstone, TombstoneState)> {
-    let mut all = Vec::new();
-    for (at, facts) in
-        topic.facts.replicas.iter().enumerate().filter(|(_, facts)| topic.facts.is_primary(facts))
+    ages: &[Ages],
+    most_listed: usize,
+    readers: Vec<Reader>,
+) -> TopicTombstones {
+    let ends = bar_ends(source, &case.facts.subject).map(Some).into_iter().chain([None]);
+    let mut bars: Vec<_> = ends.map(|below| AgeBar { below, by_state: [0; 4] }).collect();
+    let mut oldest = Vec::new();
+    for (facts, ages) in
+        case.facts.replicas.iter().zip(ages).filter(|(facts, _)| case.facts.is_primary(facts))
     {
         let replica = case.replica(facts);
-        for tombstone in &topic.collectors[at].latest {
-            let before = &facts.tombstones
-                [..facts.tombstones.partition_point(|group| group.first_offset <= tombstone.offset)];
-            let group =
-                before.last().map(|group| model::TombstoneGroup { horizon: tombstone.horizon, ..*group });
-            all.extend(group.map(|group| (at, *tombstone, replica.log().tombstone_state(&group))));
+        let state = |tombstone: &Tombstone| {
+            let group = facts.tombstones.iter().rfind(|group| group.first_offset <= tombstone.offset);
+            let own = group.map(|group| TombstoneGroup { horizon: tombstone.horizon, ..*group });
+            own.map_or(TombstoneState::Unknown, |group| replica.log().tombstone_state(&group))
+        };
+        for ((bar, _), (count, one)) in &ages.counts {
+            bars[*bar].by_state[state(one) as usize] += count;
         }
+        oldest.extend(ages.oldest.iter().map(|tombstone| (&facts.replica, *tombstone, state(tombstone))));
     }
-    all
-}
-
-fn ages(case: &TopicCase<'_>, all: &[(usize, Tombstone, TombstoneState)]) -> Vec<AgeBar> {
-    let scale = case.config.delete_retention.limit().filter(|retention| *retention >= 4).unwrap_or(DAY);
-    let ends = QUARTERS.map(|quarters| Some(scale / 4 * quarters));
-    let mut bars: Vec<_> =
-        ends.into_iter().chain([None]).map(|below| AgeBar { below, by_state: [0; 4] }).collect();
-    for (_, tombstone, state) in all {
-        let age = case.context.now.saturating_sub(tombstone.timestamp);
-        let bar = ends.partition_point(|end| tombstone.timestamp < 0 || *end <= Some(age));
-        bars[bar].by_state[*state as usize] += 1;
-    }
-    bars
-}
-
-fn oldest_of(
-    source: &dyn Source,
-    facts: &TopicFacts,
-    mut all: Vec<(usize, Tombstone, TombstoneState)>,
-    count: usize,
-) -> Vec<OldTombstone> {
-    all.sort_unstable_by_key(|(at, tombstone, _)| (tombstone.timestamp, *at, tombstone.offset));
-    let with_key = |(at, tombstone, state): (usize, Tombstone, TombstoneState)| {
-        let replica = &facts.replicas[at].replica;
-        OldTombstone {
-            partition: replica.partition,
-            tombstone,
-            state,
-            key: scan::key_at(source, replica, tombstone.offset),
-        }
+    oldest.sort_by_key(|(_, tombstone, _)| tombstone.timestamp);
+    let with_key = |(replica, tombstone, state): (&Replica, Tombstone, TombstoneState)| OldTombstone {
+        partition: replica.partition,
+        tombstone,
+        state,
+        key: scan::key_at(source, replica, tombstone.offset),
     };
-    all.into_iter().take(count).map(with_key).collect()
+    TopicTombstones {
+        ages: bars,
+        oldest: oldest.into_iter().take(most_listed).map(with_key).collect(),
+        readers,
+    }
 }

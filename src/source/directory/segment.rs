@@ -1,5 +1,6 @@
 //! Surveys one segment file by its batch headers: where batches lie, what is damaged, and what transactions do.
 
+use std::collections::{HashMap, HashSet};
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 
@@ -28,7 +29,7 @@ pub(crate) struct Stretch {
 pub(crate) struct TransactionStep {
     pub producer_id: i64,
     pub offset: Offset,
-    /// `None` for the producer's first data since its last marker in this segment.
+    /// `None` for the first data of a transaction.
     pub marker: Option<Marker>,
 }
 
@@ -37,6 +38,7 @@ pub(crate) struct Survey {
     pub stretches: Vec<Stretch>,
     /// The first offset and the position of some batches, each stretch's first among them.
     pub landmarks: Vec<(Offset, u64)>,
+    /// Each producer's in order. Transactions that begin and commit in this segment are left out: they change nothing.
     pub transactions: Vec<TransactionStep>,
 }
 
@@ -131,12 +133,14 @@ pub(crate) fn survey(file: impl Read + Seek, base: Offset, next_base: Option<Off
         // Kafka rolls before an offset gets this far from the base. Old compacted segments could overflow that.
         allowed: base..next_base.unwrap_or(base + (1 << 31)),
         is_active: next_base.is_none(),
-        in_transaction: Vec::new(),
+        in_transaction: HashMap::new(),
+        has_ended_one: HashSet::new(),
     };
     let mut position = Some(0);
     while let Some(at) = position.filter(|at| *at < surveyor.file.length) {
         position = surveyor.step(at)?;
     }
+    surveyor.survey.transactions.extend(surveyor.in_transaction.into_values());
     Ok(surveyor.survey)
 }
 
@@ -146,7 +150,10 @@ struct Surveyor<R> {
     /// The offsets that the next batch may have.
     allowed: Range<Offset>,
     is_active: bool,
-    in_transaction: Vec<i64>,
+    /// The first data of each producer's present transaction.
+    in_transaction: HashMap<i64, TransactionStep>,
+    /// The producers with a marker in this segment. The first one may end a transaction of an earlier segment.
+    has_ended_one: HashSet<i64>,
     search_bytes: u64,
 }
 
@@ -228,19 +235,18 @@ impl<R: Read + Seek> Surveyor<R> {
             return Ok(());
         }
         let step = TransactionStep { producer_id: header.producer_id, offset: header.first, marker: None };
-        let open = self.in_transaction.binary_search(&header.producer_id);
         if header.attributes & CONTROL == 0 {
-            if let Err(place) = open {
-                self.in_transaction.insert(place, header.producer_id);
-                transactions.push(step);
-            }
+            self.in_transaction.entry(header.producer_id).or_insert(step);
             return Ok(());
         }
         let bytes = self.file.bytes(position, header.size)?;
         let batch = batch::batches(&bytes).next().filter(|batch| batch.verify().is_ok());
         if let Some(marker) = batch.and_then(|batch| batch.marker(&mut Inflater::default())) {
-            open.into_iter().for_each(|place| _ = self.in_transaction.remove(place));
-            transactions.push(TransactionStep { marker: Some(marker), ..step });
+            let first_data = self.in_transaction.remove(&header.producer_id);
+            if self.has_ended_one.insert(header.producer_id) || marker == Marker::Abort {
+                transactions.extend(first_data);
+                transactions.push(TransactionStep { marker: Some(marker), ..step });
+            }
         }
         Ok(())
     }

@@ -216,3 +216,21 @@ fn a_deleted_topic_of_the_same_name_is_left_over() {
         ((vec![], true), vec![("0.log".into(), None)])
     );
 }
+
+#[test]
+fn a_survey_keeps_nothing_of_the_transactions_that_commit_within_a_segment() {
+    use crate::reference::{Broker, Config, Log, NewRecord};
+
+    let mut log = Log::new(Config::new(Broker::Kafka4_3));
+    for number in 0..=1_000 {
+        log.append_transactional(7, [NewRecord::new("key", "value")]).unwrap();
+        match number {
+            500 => drop(log.abort(7)),
+            1_000 => {}
+            _ => drop(log.commit(7)),
+        }
+    }
+    let survey = segment::survey(std::io::Cursor::new(log.segments()[0].to_bytes()), 0, None).unwrap();
+    let offsets: Vec<_> = survey.transactions.iter().map(|step| step.offset).collect();
+    assert_eq!(offsets, [0, 1, 1_000, 1_001, 2_000]);
+}
