@@ -6,7 +6,6 @@
 //! - [`reference`](mod@reference) is a partition in memory that compacts as Kafka's does, on a clock that you move.
 
 mod agent;
-
 #[doc(hidden)]
 pub mod cli;
 mod collect;
@@ -26,6 +25,7 @@ mod output;
 mod prefetch;
 pub mod reference;
 mod scan;
+mod signals;
 mod source;
 pub mod testing;
 mod text;

@@ -2,9 +2,30 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::io::Read;
 use std::time::Duration;
 
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
 use crate::Millis;
+
+/// A file's text as UTF-8. A byte order mark names the encoding, and without one it is `unmarked`. With neither,
+/// the bytes pass unchanged.
+pub(crate) fn decode<R: Read>(bytes: R, unmarked: Option<&'static Encoding>) -> impl Read + use<R> {
+    DecodeReaderBytesBuilder::new()
+        .encoding(unmarked)
+        .bom_override(true)
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes)
+}
+
+/// All of [`decode`], with U+FFFD for bytes that are not of the encoding.
+pub(crate) fn decode_all(bytes: &[u8], unmarked: &'static Encoding) -> String {
+    std::io::read_to_string(decode(bytes, Some(unmarked)))
+        .expect("a decoder writes UTF-8, and a slice cannot fail")
+}
 
 /// Escapes whatever could move the cursor, reorder a line or hide in it.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {

@@ -17,7 +17,6 @@ pub(crate) mod metrics;
 mod nudging;
 pub(crate) mod page;
 mod plan;
-
 mod replica;
 mod schedule;
 mod shard;
@@ -34,20 +33,20 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{io, thread};
 
-use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{oneshot, watch};
-
 pub(crate) use config::*;
 pub(crate) use expectation::{Comparison, Expectation};
 pub(crate) use nudging::Nudging;
 pub(crate) use shard::Shard;
 pub(crate) use status::*;
+use tokio::sync::{oneshot, watch};
 
+use crate::signals::{SIGINT, SIGTERM};
 use crate::source::Source;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, signals};
 
 /// How long a stop waits for requests to the cluster. Abandoning one loses nothing.
 const STOP_PATIENCE: Duration = Duration::from_secs(2);
+const SIGNAL_POLL: Duration = Duration::from_millis(100);
 
 #[derive(Debug, thiserror::Error)]
 enum AgentError {
@@ -80,8 +79,7 @@ pub(crate) fn run(
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(2).build();
     let runtime = runtime.map_err(AgentError::Start)?;
     let outcome = runtime.block_on(async {
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let is_stopped = signals::catch(&[SIGINT, SIGTERM])?;
         listener.set_nonblocking(true)?;
         tracing::info!("listening on http://{}", listener.local_addr()?);
         tokio::spawn(http::serve(tokio::net::TcpListener::from_std(listener)?, published));
@@ -89,11 +87,11 @@ pub(crate) fn run(
             let publish = |status| drop(publish.send_replace(http::Published::new(status)));
             let _ = ended.send(schedule::run(watchlist, open, publish));
         })?;
-        tokio::select! {
+        while !is_stopped() {
             // Figures that nothing renews must not be served, so the process ends with its schedule.
-            outcome = &mut has_ended => return outcome.map_err(|_| AgentError::Crashed),
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+            if let Ok(outcome) = tokio::time::timeout(SIGNAL_POLL, &mut has_ended).await {
+                return outcome.map_err(|_| AgentError::Crashed);
+            }
         }
         progress.cancelled.store(true, Relaxed);
         let _ = tokio::time::timeout(STOP_PATIENCE, has_ended).await;

@@ -1,5 +1,6 @@
 //! The records of `__consumer_offsets`.
 
+use super::cursor::Cursor;
 use crate::{Millis, Offset};
 
 pub(crate) const OFFSETS_TOPIC: &str = "__consumer_offsets";
@@ -29,7 +30,7 @@ pub(crate) const MEMBER_KINDS: [i16; 3] = [5, 10, 19];
 
 impl<'a> GroupKey<'a> {
     pub fn parse(key: &'a [u8]) -> Option<Self> {
-        let mut key = Fields::new(key);
+        let mut key = Cursor { rest: key, flexible: false };
         let (kind, group) = (key.i16()?, key.string()?);
         let parsed = match kind {
             0 | 1 => Self::Commit { group, topic: key.string()?, partition: key.i32()? },
@@ -72,12 +73,12 @@ pub(crate) struct CommitValue {
 
 impl CommitValue {
     pub fn parse(value: &[u8]) -> Option<Self> {
-        let (version, mut value) = Fields::versioned(value)?;
+        let (version, mut value) = versioned(value)?;
         let offset = value.i64()?;
         if version >= 3 {
             value.i32()?;
         }
-        value.bytes()?;
+        value.nullable_string()?;
         let committed_at = value.i64()?;
         let expires_at = if version == 1 { value.i64()?.max(0).try_into().ok() } else { None };
         Some(Self { offset, committed_at, expires_at })
@@ -94,68 +95,24 @@ pub(crate) struct ClassicGroupValue {
 
 impl ClassicGroupValue {
     pub fn parse(value: &[u8]) -> Option<Self> {
-        let (version, mut value) = Fields::versioned(value)?;
-        let has_protocol = !value.bytes()?.is_empty();
-        let (_generation, _protocol, _leader) = (value.i32()?, value.bytes()?, value.bytes()?);
+        let (version, mut value) = versioned(value)?;
+        let has_protocol = !value.string()?.is_empty();
+        let (_generation, _protocol, _leader) =
+            (value.i32()?, value.nullable_string()?, value.nullable_string()?);
         let changed_at = if version >= 2 { Some(value.i64()?).filter(|time| *time >= 0) } else { None };
-        let members =
-            if value.flexible { value.compact_length()? } else { usize::try_from(value.i32()?).ok()? };
-        Some(Self { has_protocol, changed_at, members })
+        Some(Self { has_protocol, changed_at, members: value.length()? })
     }
 }
 
 /// The id in a key of `__transaction_state`.
 pub(crate) fn transactional_id(key: &[u8]) -> Option<&str> {
-    let mut key = Fields::new(key.strip_prefix(&[0, 0])?);
+    let mut key = Cursor { rest: key.strip_prefix(&[0, 0])?, flexible: false };
     key.string().filter(|_| key.rest.is_empty())
 }
 
-struct Fields<'a> {
-    rest: &'a [u8],
-    flexible: bool,
-}
-
-impl<'a> Fields<'a> {
-    fn new(bytes: &'a [u8]) -> Self {
-        Self { rest: bytes, flexible: false }
-    }
-
-    /// Both kinds of value turn flexible at version 4, the newest known.
-    fn versioned(bytes: &'a [u8]) -> Option<(i16, Self)> {
-        let mut fields = Self::new(bytes);
-        let version = fields.i16().filter(|version| (0..=4).contains(version))?;
-        Some((version, Self { flexible: version == 4, ..fields }))
-    }
-
-    fn take<const N: usize>(&mut self) -> Option<[u8; N]> {
-        self.rest.split_off(..N)?.first_chunk().copied()
-    }
-
-    fn i16(&mut self) -> Option<i16> {
-        self.take().map(i16::from_be_bytes)
-    }
-
-    fn i32(&mut self) -> Option<i32> {
-        self.take().map(i32::from_be_bytes)
-    }
-
-    fn i64(&mut self) -> Option<i64> {
-        self.take().map(i64::from_be_bytes)
-    }
-
-    fn compact_length(&mut self) -> Option<usize> {
-        let last = self.rest.iter().take(4).position(|byte| *byte < 0x80)?;
-        let digits = self.rest.split_off(..=last)?;
-        Some(digits.iter().rev().fold(0, |sum, byte| sum << 7 | usize::from(byte & 0x7f)).saturating_sub(1))
-    }
-
-    /// A null comes back empty.
-    fn bytes(&mut self) -> Option<&'a [u8]> {
-        let length = if self.flexible { self.compact_length()? } else { self.i16()?.max(0) as usize };
-        self.rest.split_off(..length)
-    }
-
-    fn string(&mut self) -> Option<&'a str> {
-        str::from_utf8(self.bytes()?).ok()
-    }
+/// Reads the version of a value. Both kinds turn flexible at version 4, the newest known.
+fn versioned(rest: &[u8]) -> Option<(i16, Cursor<'_>)> {
+    let mut value = Cursor { rest, flexible: false };
+    let version = value.i16().filter(|version| (0..=4).contains(version))?;
+    Some((version, Cursor { flexible: version == 4, ..value }))
 }

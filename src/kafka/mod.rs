@@ -2,4 +2,5 @@
 
 pub(crate) mod batch;
 pub(crate) mod client;
+pub(crate) mod cursor;
 pub(crate) mod internal;

@@ -6,5 +6,6 @@ pub(crate) mod index;
 pub(crate) mod lookalike;
 pub(crate) mod partitioner;
 
-pub(crate) use self::display::{display, display_value};
 pub(crate) use index::{KeyHash, KeyIndex, KeyShare, Latest, ValueKind};
+
+pub(crate) use self::display::{display, display_value};

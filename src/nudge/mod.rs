@@ -7,7 +7,6 @@ mod tests;
 use std::collections::BTreeMap;
 
 pub(crate) use self::markers::write;
-
 use crate::diagnose::nudge::{self as planner, Plan, Risks};
 use crate::diagnose::{Context, TopicCase};
 use crate::model::{Origin, TopicFacts, Unread};

@@ -20,7 +20,6 @@ pub(crate) use self::monitor::{Baseline, Change, Monitor, Outlook};
 pub(crate) use self::read::{Observed, PausedReads, jobs, observe, reread, resume};
 pub(crate) use self::select::{LeftOut, Selected, Selection, WhyUnread, select, select_among};
 pub(crate) use self::watch::{TopicMonitor, look, watch, watch_suspects};
-
 use crate::diagnose::{self, Context, TopicReport, Verdict};
 use crate::input::cleaner_log::Evidence;
 use crate::model::{Dialect, Finding, NotChecked, Settings, TopicFacts};

@@ -15,7 +15,6 @@ pub(crate) mod wire;
 
 use std::time::Duration;
 
-use crate::model::*;
 pub(crate) use error::{SourceError, SourceResult};
 pub(crate) use metered::{FetchGate, Metered};
 pub(crate) use open::{Connection, Reader};
@@ -23,6 +22,7 @@ pub(crate) use progress::Progress;
 pub(crate) use request::*;
 
 pub(crate) use crate::kafka::client::IdUser;
+use crate::model::*;
 use crate::{Millis, Offset};
 
 /// An answer that is on its way. Calling it waits; dropping it abandons the request.

@@ -5,11 +5,9 @@ use super::{Assertion, AssertionResult, Expect, Outcome};
 use crate::collect::diff::{Diff, Mismatch, Mismatches, PartitionState, Place};
 use crate::diagnose::{self, TopicCase};
 use crate::input::expect::state::Expected;
-use crate::keys;
 use crate::model::{Finding, Fix, KeySample, Rule, Severity};
-use crate::scan;
 use crate::source::Source;
-use crate::text;
+use crate::{keys, scan, text};
 
 /// How much of two long values is shown before their first difference.
 const LEAD_IN: usize = 30;

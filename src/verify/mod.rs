@@ -11,10 +11,9 @@ mod tests;
 mod verdict;
 mod wait;
 
+use self::reading::{TopicRead, Verifier};
 pub(crate) use self::verdict::{Assertion, AssertionResult, Outcome, TopicResult, VerifyReport};
 use crate::diagnose::assertions::rules;
-
-use self::reading::{TopicRead, Verifier};
 use crate::input::expect::list::KeyList;
 use crate::input::expect::state::ExpectedState;
 use crate::model::{SelectedTopic, TopicFacts};

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use super::absent::{self, ListedKeys, Search};
 use super::compacted::{self, Fences};
-use super::expected;
 use super::verdict::{Awaited, Removal, TopicResult, VerifyReport};
-use super::{Absent, Assertions, Expect, Outcome};
+use super::{Absent, Assertions, Expect, Outcome, expected};
 use crate::collect::diff::Comparer;
 use crate::collect::superseded::Fenced;
 use crate::diagnose::{ReplicaCase, TopicCase};

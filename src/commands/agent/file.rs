@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, Args, Command};
+use encoding_rs::UTF_8;
 use toml::{Table, Value};
 
 use super::layers::{parse, parser, switch, word};
@@ -186,8 +187,7 @@ fn read_table(path: &Path) -> Result<Table, Problem> {
     if std::fs::File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
         return Err(Problem::TooLarge);
     }
-    // This honours a byte order mark, which Windows editors write.
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let text = text::decode_all(&bytes, UTF_8);
     text.parse().map_err(|error: toml::de::Error| {
         let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
         Problem::Syntax { line: before.matches('\n').count() + 1, message: error.message().to_owned() }

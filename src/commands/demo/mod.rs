@@ -7,7 +7,6 @@ mod stories;
 
 pub(crate) use self::moving::moving_cluster;
 pub(crate) use self::stories::STORIES;
-
 use crate::observe::{self, CheckOptions, CheckReport, Selection};
 use crate::reference::{Broker, Config, Log};
 use crate::scan::ScanOptions;

@@ -5,7 +5,6 @@ pub(crate) mod report;
 
 pub(crate) use crate::collect::key_history::KeyRecord;
 use crate::collect::key_history::KeyRecords;
-
 use crate::input::expect::list::KeyList;
 use crate::keys::ValueKind;
 use crate::model::{

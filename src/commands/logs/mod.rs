@@ -7,11 +7,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tokio::signal::unix::{SignalKind, signal};
-
 use crate::input::cleaner_log::{Pass, Reader, Summary, Zone};
 use crate::model::{Finding, Severity};
-use crate::{Error, ErrorKind, Result};
+use crate::signals::{SIGINT, SIGTERM};
+use crate::{Error, ErrorKind, Result, signals};
 
 const POLL: Duration = Duration::from_millis(250);
 
@@ -28,23 +27,17 @@ pub(crate) fn follow(
     zone: &Zone,
     mut show: impl FnMut(&Summary, &News<'_>) -> bool,
 ) -> Result<Summary> {
-    let refused = |cause| Error::new(ErrorKind::Refused, cause);
     let mut reader = Reader::follow(files, zone)?;
     let (mut summary, mut told) = (Summary::default(), Told::default());
     // Until the backlog is read, a signal ends the process as usual.
     reader.poll(&mut summary);
-    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(refused)?.block_on(async {
-        let mut interrupt = signal(SignalKind::interrupt()).map_err(refused)?;
-        let mut terminate = signal(SignalKind::terminate()).map_err(refused)?;
-        while show(&summary, &told.news(&summary)) && !reader.has_ended() {
-            tokio::select! {
-                _ = interrupt.recv() => break,
-                _ = terminate.recv() => break,
-                () = tokio::time::sleep(POLL) => reader.poll(&mut summary),
-            }
-        }
-        Ok(summary)
-    })
+    let is_stopped =
+        signals::catch(&[SIGINT, SIGTERM]).map_err(|cause| Error::new(ErrorKind::Refused, cause))?;
+    while show(&summary, &told.news(&summary)) && !reader.has_ended() && !is_stopped() {
+        std::thread::sleep(POLL);
+        reader.poll(&mut summary);
+    }
+    Ok(summary)
 }
 
 #[derive(Default)]

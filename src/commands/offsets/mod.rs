@@ -5,9 +5,8 @@ pub(crate) mod report;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::collect::groups::GroupRecords;
-
 use crate::Result;
+use crate::collect::groups::GroupRecords;
 use crate::diagnose::groups::{self, Group, Target};
 use crate::kafka::internal::OFFSETS_TOPIC;
 use crate::model::{BrokerConfig, Dialect, NotChecked, Retention, TopicConfig};

@@ -2,7 +2,6 @@
 
 mod error;
 pub(crate) mod flags;
-mod interrupt;
 mod ledger;
 pub(crate) mod report;
 mod rolling;
@@ -15,15 +14,14 @@ mod workload;
 
 use std::time::Duration;
 
-pub(crate) use self::rolling::Rolling;
-
 use self::error::ProbeError;
-use self::interrupt::Interrupt;
+pub(crate) use self::rolling::Rolling;
 use self::scratch::Scratch;
 use self::workload::Entry;
 use crate::model::{Finding, NotChecked, Settings, Software};
+use crate::signals::{SIGHUP, SIGINT, SIGTERM};
 use crate::source::Connection;
-use crate::{Millis, Offset, Result};
+use crate::{Millis, Offset, Result, signals};
 
 /// How many hexadecimal digits end a scratch topic's name.
 const ENDING: usize = 12;
@@ -103,14 +101,13 @@ pub(crate) fn probe(
             "{name} is the topic of another probe. Delete it, unless that probe is still running."
         ));
     }
-    let interrupt = Interrupt::catch().map_err(ProbeError::Signals)?;
+    let is_stopped = signals::catch(&[SIGINT, SIGTERM, SIGHUP]).map_err(ProbeError::Signals)?;
     let topic = format!("{}{}", options.prefix, &uuid::Uuid::new_v4().simple().to_string()[..ENDING]);
     let requested = rolling::topic_settings(source.cluster().software, &options.settings);
     let mut scratch = Scratch::create(connection, &topic, &requested)?;
     progress(&format!("Created {topic}."));
 
-    let trial =
-        watch::Trial { source: &*source, topic: &topic, options, progress, stopped: &|| interrupt.came() };
+    let trial = watch::Trial { source: &*source, topic: &topic, options, progress, stopped: &is_stopped };
     match (trial.run(&mut scratch, &requested), scratch.delete()) {
         (Ok(probed), deleted) => {
             Ok(Probed { left_behind: deleted.err().map(|error| error.to_string()), other_topics, ..probed })

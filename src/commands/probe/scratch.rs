@@ -3,6 +3,7 @@
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
+use futures_executor::block_on;
 use rdkafka::admin::{AdminOptions, NewTopic, TopicReplication, TopicResult};
 use rdkafka::client::{ClientContext, OAuthToken};
 use rdkafka::config::RDKafkaLogLevel;
@@ -13,7 +14,7 @@ use rdkafka::producer::{BaseRecord, Producer, ProducerContext, ThreadedProducer}
 use super::Writer;
 use super::error::ProbeError;
 use super::workload::{Entry, HEADER};
-use crate::kafka::client::{Config, Context, block_on};
+use crate::kafka::client::{Config, Context};
 use crate::model::Settings;
 use crate::source::Connection;
 use crate::{Offset, Result};

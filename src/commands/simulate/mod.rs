@@ -11,7 +11,6 @@ mod tests;
 
 pub(crate) use self::live::read_topic;
 pub(crate) use self::propose::{DeadlineCheck, judge};
-
 use self::scale::Effort;
 use crate::reference::{Broker, Config, Limits};
 use crate::{Error, ErrorKind, Millis, Result};

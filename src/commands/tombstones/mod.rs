@@ -12,9 +12,8 @@ use crate::diagnose::cleaner::TombstoneState;
 use crate::diagnose::consumers::{self, Reader};
 use crate::model::{Commit, Dialect, NotChecked, Replica, SelectedTopic, TombstoneGroup, TopicConfig};
 use crate::observe::{CheckOptions, CheckReport, Observed, Selection, observe, select};
-use crate::scan;
 use crate::source::Source;
-use crate::{Millis, Result};
+use crate::{Millis, Result, scan};
 
 /// Consumers commit every five seconds by default.
 const PACE_WINDOW: Duration = Duration::from_secs(6);

@@ -15,11 +15,10 @@ pub(super) mod stale_too_long;
 pub(super) mod tombstones_never_expire;
 pub(super) mod unique_keys;
 
-pub(crate) use key_split::RULE as KEY_SPLIT;
-pub(crate) use lookalike_key::RULE as LOOKALIKE_KEY;
-
 pub(super) use corrupt_batch::{RULE as CORRUPT_BATCH, repair};
 pub(super) use fake_tombstone::finding as fake_tombstone;
+pub(crate) use key_split::RULE as KEY_SPLIT;
+pub(crate) use lookalike_key::RULE as LOOKALIKE_KEY;
 
 use super::{ReplicaCase, TopicCase};
 use crate::model::Finding;

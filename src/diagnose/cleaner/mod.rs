@@ -7,7 +7,6 @@ mod redpanda;
 use std::ops::RangeInclusive;
 
 pub(crate) use self::kafka::pass_follows_roll;
-
 use crate::model::{
     BrokerConfig, Dialect, MissingOffsets, ReplicaFacts, Retention, TombstoneGroup, TopicConfig, Visibility,
 };

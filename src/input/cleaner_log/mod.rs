@@ -16,5 +16,4 @@ pub(crate) use self::event::Partition;
 pub(crate) use self::evidence::{Evidence, Logged};
 pub(crate) use self::input::{Reader, read};
 pub(crate) use self::parse::Zone;
-
 pub(crate) use self::summary::{BrokerLog, History, Pass, Summary};

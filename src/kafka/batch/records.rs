@@ -2,6 +2,7 @@
 
 use super::header::LOG_APPEND_TIME;
 use super::{Batch, BatchError};
+use crate::kafka::cursor::varint;
 use crate::prefetch::prefetch;
 use crate::{Millis, Offset};
 
@@ -100,18 +101,4 @@ fn sized<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     let (field, rest) = bytes.split_at_checked(usize::try_from(length).ok()?)?;
     *bytes = rest;
     Some(Some(field))
-}
-
-#[inline(always)]
-fn varint(bytes: &mut &[u8]) -> Option<i64> {
-    let (zigzag, used) = match **bytes {
-        [a, ..] if a < 0x80 => (u64::from(a), 1),
-        [a, b, ..] if b < 0x80 => (u64::from(a & 0x7f) | u64::from(b) << 7, 2),
-        _ => {
-            let last = bytes.iter().take(10).position(|byte| *byte < 0x80)?;
-            (bytes[..=last].iter().rev().fold(0, |sum, byte| sum << 7 | u64::from(byte & 0x7f)), last + 1)
-        }
-    };
-    *bytes = &bytes[used..];
-    Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
 }

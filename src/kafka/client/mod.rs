@@ -12,15 +12,15 @@ mod shape;
 mod tls;
 mod transaction;
 
+use kafka_protocol::protocol::StrBytes;
+
 pub(crate) use self::api::{Api, Versions};
-pub(crate) use self::config::{Config, ConfigError, Context, Overrides, block_on};
+pub(crate) use self::config::{Config, ConfigError, Context, Overrides};
 pub(crate) use self::error::{ClientError, ClientResult};
 pub(crate) use self::pool::{Client, Target};
 pub(crate) use self::transaction::{IdUser, id_user, write_markers};
 #[cfg(fuzzing)]
 pub(crate) use self::{api::decode, config::parse_properties};
-
-use kafka_protocol::protocol::StrBytes;
 
 /// A string in the form that a request field takes.
 pub(crate) fn field<T: From<StrBytes>>(text: &str) -> T {

@@ -3,6 +3,8 @@
 //! `kafka-protocol` reserves memory for the length that a list announces, so a few stray bytes could abort
 //! the process. A response is decoded only after this walk has found every entry.
 
+use crate::kafka::cursor::Cursor;
+
 /// The layout of a message, as far as its last list.
 #[derive(Debug)]
 pub(crate) enum Field {
@@ -23,37 +25,36 @@ pub(crate) enum Field {
 
 /// `flexible` versions count in varints, and end each structure with tagged fields.
 pub(super) fn fits(body: &[u8], shape: &[Field], version: i16, flexible: bool) -> bool {
-    let mut walk = Walk { rest: body, version, flexible };
+    let mut walk = Walk { bytes: Cursor { rest: body, flexible }, version };
     shape.iter().all(|field| walk.field(field).is_some())
 }
 
 struct Walk<'a> {
-    rest: &'a [u8],
+    bytes: Cursor<'a>,
     version: i16,
-    flexible: bool,
 }
 
-impl<'a> Walk<'a> {
+impl Walk<'_> {
     fn field(&mut self, field: &Field) -> Option<()> {
         let size = match field {
             Field::Fixed(size) => *size,
-            Field::Text => self.length(2)?,
-            Field::Blob => self.length(4)?,
-            Field::Numbers => self.length(4)?.checked_mul(4)?,
-            Field::Texts => return (0..self.length(4)?).try_for_each(|_| self.field(&Field::Text)),
+            Field::Text => return self.bytes.nullable_string().map(drop),
+            Field::Blob => self.bytes.length()?,
+            Field::Numbers => self.bytes.length()?.checked_mul(4)?,
+            Field::Texts => return (0..self.bytes.length()?).try_for_each(|_| self.field(&Field::Text)),
             Field::List(entry) => return self.list(entry, &[]),
             Field::TaggedList(entry, tags) => return self.list(entry, tags),
             Field::Since(first, field) if self.version >= *first => return self.field(field),
             Field::Until(last, field) if self.version <= *last => return self.field(field),
             Field::Since(..) | Field::Until(..) => 0,
         };
-        self.take(size).map(drop)
+        self.bytes.take(size).map(drop)
     }
 
     fn list(&mut self, entry: &[Field], tags: &[usize]) -> Option<()> {
-        for _ in 0..self.length(4)? {
+        for _ in 0..self.bytes.length()? {
             entry.iter().try_for_each(|field| self.field(field))?;
-            if self.flexible {
+            if self.bytes.flexible {
                 self.tagged_fields(tags)?;
             }
         }
@@ -61,45 +62,17 @@ impl<'a> Walk<'a> {
     }
 
     fn tagged_fields(&mut self, known: &[usize]) -> Option<()> {
-        for _ in 0..self.varint()? {
-            let (tag, size) = (self.varint()?, self.varint()?);
-            let mut inner = Walk { rest: self.take(size)?, ..*self };
+        for _ in 0..self.bytes.unsigned()? {
+            let (tag, size) = (self.bytes.unsigned()?, self.bytes.unsigned()?);
+            let mut inner = Walk { bytes: Cursor { rest: self.bytes.take(size)?, flexible: true }, ..*self };
             // The decoder ignores the size of a tag that it knows, and must not end up elsewhere than this walk.
             if let Some(fixed) = known.get(tag) {
-                inner.take(*fixed)?;
+                inner.bytes.take(*fixed)?;
                 inner.tagged_fields(&[])?;
-                inner.rest.is_empty().then_some(())?;
+                inner.bytes.rest.is_empty().then_some(())?;
             }
         }
         Some(())
-    }
-
-    /// Null counts as empty.
-    fn length(&mut self, width: usize) -> Option<usize> {
-        if self.flexible {
-            return Some(self.varint()?.saturating_sub(1));
-        }
-        let bytes = self.take(width)?;
-        if bytes.iter().all(|byte| *byte == 0xff) {
-            return Some(0);
-        }
-        (bytes[0] < 0x80).then(|| bytes.iter().fold(0, |length, byte| length << 8 | usize::from(*byte)))
-    }
-
-    fn varint(&mut self) -> Option<usize> {
-        let mut value = 0u64;
-        for shift in [0, 7, 14, 21, 28] {
-            let byte = self.take(1)?[0];
-            value |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return usize::try_from(i32::try_from(value).ok()?).ok();
-            }
-        }
-        None
-    }
-
-    fn take(&mut self, size: usize) -> Option<&'a [u8]> {
-        self.rest.split_off(..size)
     }
 }
 

@@ -4,6 +4,7 @@
 //! counts as framed only when its body reads as JSON, or starts as Avro or Protobuf would start a key.
 
 use super::as_text;
+use crate::kafka::cursor::unsigned_varint;
 
 /// Registries count up from 1, or from 100,001 in Confluent Cloud.
 const PLAUSIBLE_IDS: std::ops::Range<u32> = 1..1 << 20;
@@ -61,8 +62,6 @@ fn leading_string(body: &[u8]) -> Option<(&[u8], &[u8])> {
 }
 
 fn is_lone_number(body: &[u8]) -> bool {
-    match body.strip_prefix(&[0, 0x08]).unwrap_or(body) {
-        [more @ .., ..0x80] => more.len() < 10 && more.iter().all(|byte| *byte >= 0x80),
-        _ => false,
-    }
+    let mut rest = body.strip_prefix(&[0, 0x08]).unwrap_or(body);
+    unsigned_varint(&mut rest).is_some() && rest.is_empty()
 }

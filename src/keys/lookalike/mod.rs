@@ -6,8 +6,9 @@ mod tests;
 
 use std::fmt;
 
-use super::canonical_json;
 use framing::{Body, Framed};
+
+use super::canonical_json;
 
 /// Stands in for the schema id of a binary body, which must not equal an unframed key of the same bytes.
 const ANY_SCHEMA: [u8; 5] = [0, 0xff, 0xff, 0xff, 0xff];

@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::{fs, io};
 
+use encoding_rs::UTF_8;
+
 use super::error::DirectoryError;
-use crate::Offset;
 use crate::model::Replica;
+use crate::{Offset, text};
 
 type Offsets = HashMap<(String, i32), Offset>;
 
@@ -31,7 +33,7 @@ impl Checkpoints {
         let read = |name| {
             let path = root.join(name);
             match fs::read(&path) {
-                Ok(bytes) => parse(&String::from_utf8_lossy(&bytes))
+                Ok(bytes) => parse(&text::decode_all(&bytes, UTF_8))
                     .map(Some)
                     .map_err(|line| DirectoryError::Checkpoint { path, line }),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -59,7 +61,7 @@ impl Checkpoints {
 
 /// A version, a count, then `TOPIC PARTITION OFFSET` lines. An error is the number of the line at fault.
 fn parse(text: &str) -> Result<Offsets, usize> {
-    let mut lines = text.trim_start_matches('\u{feff}').trim_end().lines().map(str::trim);
+    let mut lines = text.trim_end().lines().map(str::trim);
     match lines.next() {
         None => return Ok(Offsets::new()),
         Some("0") => {}

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::Offset;
 use crate::kafka::batch::{self, Inflater};
+use crate::kafka::cursor::Cursor;
 use crate::model::Settings;
 
 pub(super) const DIRECTORY: &str = "__cluster_metadata-0";
@@ -66,37 +67,26 @@ impl State {
         matches!(batch::frame(&bytes[read..]), batch::Frame::Partial).then_some(from)
     }
 
-    fn apply(&mut self, mut value: &[u8]) -> Option<()> {
-        let rest = &mut value;
-        let (_frame, kind, _version) = (varint(rest)?, varint(rest)?, varint(rest)?);
+    fn apply(&mut self, value: &[u8]) -> Option<()> {
+        let mut record = Cursor { rest: value, flexible: true };
+        let (_frame, kind, _version) = (record.unsigned()?, record.unsigned()?, record.unsigned()?);
         match kind {
             TOPIC_RECORD => {
-                let name = text(rest)??;
+                let name = record.string()?.to_owned();
                 self.settings.entry(name.clone()).or_default();
-                self.names.insert(*rest.first_chunk()?, name);
+                self.names.insert(record.array()?, name);
             }
-            REMOVE_TOPIC_RECORD => drop(self.settings.remove(&self.names.remove(rest.first_chunk()?)?)),
-            CONFIG_RECORD if *rest.split_off_first()? == TOPIC_RESOURCE => {
-                let (topic, name, value) = (text(rest)??, text(rest)??, text(rest)?);
-                let settings = self.settings.entry(topic).or_default();
-                match value {
-                    Some(value) => settings.insert(name, value),
-                    None => settings.remove(&name),
+            REMOVE_TOPIC_RECORD => drop(self.settings.remove(&self.names.remove(&record.array()?)?)),
+            CONFIG_RECORD if record.array()? == [TOPIC_RESOURCE] => {
+                let (topic, name) = (record.string()?, record.string()?);
+                let settings = self.settings.entry(topic.to_owned()).or_default();
+                match record.nullable_string()? {
+                    Some(value) => settings.insert(name.to_owned(), str::from_utf8(value).ok()?.to_owned()),
+                    None => settings.remove(name),
                 };
             }
             _ => {}
         }
         Some(())
     }
-}
-
-fn varint(rest: &mut &[u8]) -> Option<usize> {
-    let width = rest.iter().take(4).position(|byte| *byte < 0x80)? + 1;
-    Some(rest.split_off(..width)?.iter().rev().fold(0, |number, byte| number << 7 | usize::from(byte & 0x7f)))
-}
-
-/// The inner `None` is a null.
-fn text(rest: &mut &[u8]) -> Option<Option<String>> {
-    let Some(length) = varint(rest)?.checked_sub(1) else { return Some(None) };
-    Some(Some(str::from_utf8(rest.split_off(..length)?).ok()?.to_owned()))
 }

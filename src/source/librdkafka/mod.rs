@@ -10,6 +10,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_executor::block_on;
 use rdkafka::admin::{AdminOptions, ResourceSpecifier};
 use rdkafka::consumer::Consumer;
 use rdkafka::error::RDKafkaErrorCode;
@@ -18,7 +19,7 @@ use rdkafka::metadata::{Metadata, MetadataTopic};
 use self::consumers::Consumers;
 use self::error::{ReaderError, moved_if_unknown, translate};
 use super::*;
-use crate::kafka::client::{Config, block_on};
+use crate::kafka::client::Config;
 use crate::{ErrorKind, Millis, Offset};
 
 const PAUSE: Duration = Duration::from_millis(50);

@@ -6,12 +6,11 @@ mod status;
 
 pub(crate) use self::erasure::{Erasure, ListedKey};
 pub(crate) use self::status::{KeyPlace, KeyStatus, Reason};
-pub(crate) use crate::collect::listed_keys::{ListedKeys, Search};
-
 use super::rules::{NO_KEY_MATCHED, STILL_READABLE};
 use super::verdict::Awaited;
 use super::{Absent, Assertion, AssertionResult, Outcome};
 use crate::collect::diff::SAMPLE;
+pub(crate) use crate::collect::listed_keys::{ListedKeys, Search};
 use crate::diagnose::{self, Context, ReplicaCase, TopicCase};
 use crate::model::{Clears, Finding, Fix, KeySample, Severity, TopicFacts};
 use crate::source::Source;

@@ -6,7 +6,6 @@ mod table;
 
 pub(crate) use self::json::json;
 pub(crate) use self::table::table;
-
 use super::{DeadlineCheck, Forecast, Scenario, Worst};
 use crate::model::NotChecked;
 use crate::output::junit::{self, Case};

@@ -3,7 +3,7 @@
 use std::io::{self, Cursor, Read};
 use std::sync::mpsc::{Receiver, TryRecvError, sync_channel};
 
-use encoding_rs_io::DecodeReaderBytes;
+use crate::text::decode;
 
 pub(super) type Text = Box<dyn Read + Send>;
 
@@ -21,7 +21,7 @@ pub(super) fn text(mut stream: impl Read + Send + 'static) -> io::Result<Text> {
         _ if plain => Box::new(whole),
         Some(0x1f) => Box::new(flate2::read::MultiGzDecoder::new(whole)),
         Some(0x28) => Box::new(zstd::Decoder::new(whole)?),
-        _ => Box::new(DecodeReaderBytes::new(whole)),
+        _ => Box::new(decode(whole, None)),
     })
 }
 

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Cursor, Read};
 
 use encoding_rs::{UTF_16BE, UTF_16LE};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::LONGEST_RECORD;
 use crate::input::expect::error::{Located, Problem};
+use crate::text;
 
 /// How far down a header row is looked for.
 const HEAD_LINES: usize = 20;
@@ -53,14 +53,11 @@ impl<'r> Lines<'r> {
             [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => Err("a workbook or a zip archive"),
             [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => Err("a compressed file"),
             [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Err("UTF-32"),
-            [0xff, 0xfe, ..] | [1..=255, 0, 1..=255, 0, ..] => Ok(Some(UTF_16LE)),
-            [0xfe, 0xff, ..] | [0, 1..=255, 0, 1..=255, ..] => Ok(Some(UTF_16BE)),
+            [1..=255, 0, 1..=255, 0, ..] => Ok(Some(UTF_16LE)),
+            [0, 1..=255, 0, 1..=255, ..] => Ok(Some(UTF_16BE)),
             _ => Ok(None),
         };
-        let (start, text) = match encoding.map_err(Problem::NotText)? {
-            None => (start, bytes),
-            utf16 => peek(DecodeReaderBytesBuilder::new().encoding(utf16).build(bytes))?,
-        };
+        let (start, text) = peek(text::decode(bytes, encoding.map_err(Problem::NotText)?))?;
         let old_mac = !start.contains(&b'\n') && start.trim_ascii_end().contains(&b'\r');
         let mut lines = Self {
             reader: BufReader::with_capacity(BUFFER, text),

@@ -4,9 +4,7 @@ use std::error::Error;
 use std::ffi::CString;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use futures_util::FutureExt;
 use openssl::x509::X509;
 use rdkafka::admin::AdminClient;
 use rdkafka::bindings::rd_kafka_oauthbearer_set_token;
@@ -221,15 +219,4 @@ fn oauth_token(source: &TokenSource) -> Result<OAuthToken, TokenError> {
         principal_name: "cleanpoint".to_owned(),
         lifetime_ms: token.expires.unwrap_or_else(assumed),
     })
-}
-
-/// Waits for one of rdkafka's futures, which its own threads complete and so need no runtime.
-pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
-    let mut future = std::pin::pin!(future);
-    loop {
-        match future.as_mut().now_or_never() {
-            Some(result) => return result,
-            None => std::thread::sleep(Duration::from_millis(2)),
-        }
-    }
 }

@@ -20,7 +20,7 @@ use std::time::Duration;
 
 pub(crate) use self::address::Address;
 pub(crate) use self::error::ConfigError;
-pub(crate) use self::librdkafka::{Context, block_on};
+pub(crate) use self::librdkafka::Context;
 pub(crate) use self::login::Login;
 pub(crate) use self::properties::Overrides;
 use self::properties::Properties;

@@ -9,6 +9,7 @@ use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use java_properties::PropertiesIter;
 
 use super::{ConfigError, ConfigResult, Secret, login, redact, tls};
+use crate::text;
 
 /// A store with every public CA in it takes a quarter of a megabyte.
 const LARGEST_FILE: u64 = 4 << 20;
@@ -67,7 +68,7 @@ impl Properties {
     pub fn parse(bytes: &[u8]) -> Result<Self, usize> {
         let marked = Encoding::for_bom(bytes).is_some();
         let encoding = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
-        let text = encoding.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n");
+        let text = text::decode_all(bytes, encoding).replace("\r\n", "\n").replace('\r', "\n");
         if let Some(at) = text.find('\0') {
             return Err(text[..at].matches('\n').count() + 1);
         }
@@ -211,10 +212,7 @@ impl Properties {
         let unset = |target: String| ConfigError::Reference { key: key.to_owned(), target };
         let whole = |path: &Path| {
             let bytes = read_file(&format!("the file for {key},"), path)?;
-            Ok(String::from_utf8_lossy(&bytes)
-                .trim_start_matches('\u{feff}')
-                .trim_end_matches(['\r', '\n'])
-                .to_owned())
+            Ok(text::decode_all(&bytes, UTF_8).trim_end_matches(['\r', '\n']).to_owned())
         };
         let value = match (
             class.and_then(|class| class.rsplit('.').next()).unwrap_or(provider),

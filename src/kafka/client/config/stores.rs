@@ -2,9 +2,10 @@
 //! even to a file named `.jks`.
 
 use jks::{KeyStore, KeyStoreError, KeyStoreOptions};
+use openssl::pkcs12::Pkcs12;
 use openssl::pkey::{PKey, Private};
+use openssl::provider::Provider;
 use openssl::x509::X509;
-use p12_keystore::Pkcs12Archive;
 
 use super::error::StoreProblem::{self, *};
 
@@ -26,7 +27,7 @@ pub(super) fn certificates(bytes: &[u8], password: Option<&str>) -> Result<Vec<X
         }
         Kind::Der => match der(bytes) {
             Ok(certificate) => vec![certificate],
-            Err(_) => pkcs12_certificates(&open_pkcs12(bytes, password)?)?,
+            Err(_) => open_pkcs12(bytes, password)?.1,
         },
     };
     if certificates.is_empty() { Err(NoCertificate) } else { Ok(certificates) }
@@ -39,15 +40,15 @@ pub(super) fn key(
     key_password: Option<&str>,
 ) -> Result<(PKey<Private>, Vec<X509>), StoreProblem> {
     let key_password = key_password.or(password).unwrap_or_default();
-    let (key, certificates) = match kind(bytes) {
-        Kind::Pem if memchr::memmem::find(bytes, b"PRIVATE KEY").is_none() => return Err(NoKey),
-        Kind::Pem if key_password.contains('\0') => return Err(KeyPassword),
+    match kind(bytes) {
+        Kind::Pem if memchr::memmem::find(bytes, b"PRIVATE KEY").is_none() => Err(NoKey),
+        Kind::Pem if key_password.contains('\0') => Err(KeyPassword),
         Kind::Pem => {
             // With a passphrase given, even an empty one, OpenSSL does not prompt on the terminal.
             let key = PKey::private_key_from_pem_passphrase(bytes, key_password.as_bytes());
             let encrypted = memchr::memmem::find(bytes, b"ENCRYPTED").is_some();
             let key = key.map_err(|_| if encrypted { KeyPassword } else { Format })?;
-            return Ok((key, X509::stack_from_pem(bytes).map_err(|_| Format)?));
+            Ok((key, X509::stack_from_pem(bytes).map_err(|_| Format)?))
         }
         Kind::Jks => {
             let store = open_jks(bytes, Some(password.ok_or(Password)?))?;
@@ -56,14 +57,14 @@ pub(super) fn key(
             let entry =
                 store.get_private_key_entry(&alias, key_password.as_bytes()).map_err(|_| KeyPassword)?;
             let chain = entry.certificate_chain.iter().map(|entry| der(&entry.content));
-            (entry.private_key, chain.collect::<Result<_, _>>()?)
+            let key = PKey::private_key_from_der(&entry.private_key).map_err(|_| Format)?;
+            Ok((key, chain.collect::<Result<_, _>>()?))
         }
         Kind::Der => {
-            let archive = open_pkcs12(bytes, password)?;
-            (archive.keys.first().ok_or(NoKey)?.key.as_der().to_vec(), pkcs12_certificates(&archive)?)
+            let (key, certificates) = open_pkcs12(bytes, password)?;
+            Ok((key.ok_or(NoKey)?, certificates))
         }
-    };
-    Ok((PKey::private_key_from_der(&key).map_err(|_| Format)?, certificates))
+    }
 }
 
 enum Kind {
@@ -85,15 +86,17 @@ fn der(bytes: &[u8]) -> Result<X509, StoreProblem> {
     X509::from_der(bytes).map_err(|_| Format)
 }
 
-fn open_pkcs12(bytes: &[u8], password: Option<&str>) -> Result<Pkcs12Archive, StoreProblem> {
-    use p12_keystore::error::Error::{MacError, Pkcs5Error, UnpadError};
-    Pkcs12Archive::from_pkcs12(bytes, password.unwrap_or_default()).map_err(|error| {
-        if matches!(error, MacError(_) | Pkcs5Error(_) | UnpadError) { Password } else { Format }
-    })
-}
-
-fn pkcs12_certificates(archive: &Pkcs12Archive) -> Result<Vec<X509>, StoreProblem> {
-    archive.certs.iter().map(|bag| der(bag.cert.as_der())).collect()
+/// Its first key, and all its certificates.
+fn open_pkcs12(
+    bytes: &[u8],
+    password: Option<&str>,
+) -> Result<(Option<PKey<Private>>, Vec<X509>), StoreProblem> {
+    let store = Pkcs12::from_der(bytes).map_err(|_| Format)?;
+    let password = Some(password.unwrap_or_default()).filter(|text| !text.contains('\0')).ok_or(Password)?;
+    // Java 8 and OpenSSL 1 encrypt certificates with RC2, which OpenSSL 3 keeps in this provider.
+    let _legacy = Provider::try_load(None, "legacy", true);
+    let opened = store.parse2(password).map_err(|_| Password)?;
+    Ok((opened.pkey, opened.cert.into_iter().chain(opened.ca.into_iter().flatten()).collect()))
 }
 
 /// As in Java, a store opens unchecked where no password is given.

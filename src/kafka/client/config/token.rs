@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use encoding_rs::UTF_8;
 use serde_json::Value;
 
 use super::shell::ShellLine;
@@ -58,8 +59,8 @@ impl TokenSource {
 
 impl Token {
     fn parse(bytes: &[u8]) -> Option<Self> {
-        let text = str::from_utf8(bytes).ok().filter(|_| bytes.len() as u64 <= LARGEST_TOKEN)?;
-        let text = text.trim_start_matches('\u{feff}').trim();
+        let text = (bytes.len() as u64 <= LARGEST_TOKEN).then(|| text::decode_all(bytes, UTF_8))?;
+        let text = text.trim();
         let value = match serde_json::from_str(text) {
             Ok(Value::Object(fields)) => {
                 fields.get("access_token").or(fields.get("token"))?.as_str()?.to_owned()
