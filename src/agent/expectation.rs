@@ -98,9 +98,9 @@ impl Comparison {
             );
         }
         if let Some((absent, erasure)) = assertions.absent.as_ref().zip(verdict.erasure.as_ref()) {
-            let failing = KeyStatus::ALL.into_iter().filter(|status| !absent.passes(*status));
-            let failing: u64 = failing.map(|status| erasure.counts[status as usize]).sum();
-            let unknown = erasure.counts[KeyStatus::Unknown as usize];
+            let failing = erasure.counts.into_iter().filter(|(status, _)| !absent.passes(*status));
+            let failing: u64 = failing.map(|(_, count)| count).sum();
+            let unknown = erasure.counts[KeyStatus::Unknown];
             mismatches.extend([("still-readable", failing - unknown), ("unknown", unknown)]);
         }
         Self {

@@ -72,18 +72,18 @@ pub(crate) fn render(status: &Status) -> String {
 fn scan(topic: &TopicStatus) -> TopicScanJson<'_> {
     let partitions = topic.partitions.iter().map(|(partition, freshness)| PartitionScanJson {
         partition: *partition,
-        state: freshness.state.name(),
+        state: freshness.state.into_str(),
         as_of: json::time(freshness.as_of),
     });
     TopicScanJson {
         topic: &topic.report.name,
-        state: topic.freshness().state.name(),
+        state: topic.freshness().state.into_str(),
         as_of: json::time(topic.freshness().as_of),
         error: topic.failure.as_deref(),
         partitions: partitions.collect(),
         expectation: topic.comparison.as_ref().map(|last| ExpectationJson {
             result: if topic.report.complete { last.outcome } else { last.outcome.max(Outcome::Unknown) }
-                .name(),
+                .into_str(),
             checked_at: json::time(last.at),
             mismatches: last.mismatches.iter().copied().collect(),
         }),

@@ -59,7 +59,7 @@ impl Logs {
     /// Those that a topic's diagnosis leaves out.
     pub fn findings_of(&self, topic: &str) -> Vec<Finding> {
         let all = self.findings.get(&Some(topic.to_owned())).into_iter().flatten();
-        all.filter(|finding| !JOINED.contains(&finding.rule.code.name())).cloned().collect()
+        all.filter(|finding| !JOINED.contains(&finding.rule.code.into_str())).cloned().collect()
     }
 
     pub fn not_checked(&self) -> Vec<NotChecked> {

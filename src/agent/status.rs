@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use strum::{IntoStaticStr, VariantArray};
+
 use super::{Comparison, Config, Nudging};
 use crate::Millis;
 use crate::diagnose::TopicReport;
@@ -60,7 +62,8 @@ pub(crate) struct Freshness {
 }
 
 /// Worst last.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub(crate) enum ScanState {
     Current,
     /// The log has changed, and waits its turn to be read.
@@ -95,6 +98,14 @@ pub(crate) struct Cleaning {
 }
 
 impl Status {
+    pub fn partitions_in(&self, state: ScanState) -> u64 {
+        self.topics
+            .iter()
+            .flat_map(|topic| topic.partitions.values())
+            .filter(|one| one.state == state)
+            .count() as u64
+    }
+
     pub fn is_up(&self) -> bool {
         self.cluster.is_some() && self.outage.is_none()
     }
@@ -120,17 +131,6 @@ impl Freshness {
 }
 
 impl ScanState {
-    pub const ALL: [Self; 4] = [Self::Current, Self::Behind, Self::Queued, Self::Failed];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Current => "current",
-            Self::Behind => "behind",
-            Self::Queued => "queued",
-            Self::Failed => "failed",
-        }
-    }
-
     pub fn is_complete(self) -> bool {
         self <= Self::Behind
     }

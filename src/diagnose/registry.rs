@@ -53,10 +53,12 @@ pub(crate) static RULES: &[&Rule] = &[
 
 #[cfg(test)]
 mod tests {
+    use strum::VariantArray;
+
     use crate::model::Code;
 
     #[test]
     fn each_code_has_one_rule() {
-        assert_eq!(Vec::from_iter(super::RULES.iter().map(|rule| rule.code)), Code::ALL);
+        assert_eq!(Vec::from_iter(super::RULES.iter().map(|rule| rule.code)), Code::VARIANTS);
     }
 }

@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use enum_map::EnumMap;
+use strum::{IntoStaticStr, VariantArray};
 use uuid::Uuid;
 
 use super::cleaner::Zone;
 use super::{Cause, ReplicaCase, TopicCase, causes, logged};
+use crate::diagnose::cleaner::TombstoneState;
 use crate::model::{
     Bounds, Counts, Coverage, Dialect, Finding, NotChecked, Replica, SelectedTopic, Severity, TopicConfig,
     Unread, Visibility,
@@ -43,8 +46,7 @@ pub(crate) struct ReplicaReport {
     pub bytes: Option<u64>,
     pub superseded_by_cause: BTreeMap<Cause, u64>,
     pub oldest_superseded: Option<Millis>,
-    /// In the order of [`crate::diagnose::cleaner::TombstoneState::ALL`].
-    pub tombstones: [Tombstones; 4],
+    pub tombstones: EnumMap<TombstoneState, Tombstones>,
     /// How far the most overdue tombstone is past its horizon. `None` where there are no horizons.
     pub tombstone_lag: Option<Millis>,
     pub cleaner_point: Option<RangeInclusive<Offset>>,
@@ -63,7 +65,8 @@ pub(crate) struct Tombstones {
 }
 
 /// Worst last.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub(crate) enum Verdict {
     Clean,
     /// Something is superseded, by design.
@@ -71,12 +74,6 @@ pub(crate) enum Verdict {
     /// It was not read in full.
     Unknown,
     Problem,
-}
-
-impl Verdict {
-    pub fn name(self) -> &'static str {
-        ["clean", "waiting", "unknown", "problem"][self as usize]
-    }
 }
 
 impl TopicReport {
@@ -112,6 +109,11 @@ impl TopicReport {
         }
     }
 
+    /// Summed over the primary replicas.
+    pub fn tombstones(&self) -> EnumMap<TombstoneState, u64> {
+        EnumMap::from_fn(|state| self.primaries().map(|read| read.tombstones[state].count).sum())
+    }
+
     pub fn primaries(&self) -> impl Iterator<Item = &ReplicaReport> {
         self.replicas.iter().filter(|replica| replica.is_primary)
     }
@@ -137,9 +139,9 @@ impl ReplicaReport {
         for (cause, segments) in causes::by_cause(case) {
             superseded_by_cause.insert(cause, causes::superseded_by(case, &segments));
         }
-        let mut tombstones = [Tombstones::default(); 4];
+        let mut tombstones = EnumMap::<_, Tombstones>::default();
         for group in &facts.tombstones {
-            let state = &mut tombstones[log.tombstone_state(group) as usize];
+            let state = &mut tombstones[log.tombstone_state(group)];
             state.count += group.count;
             state.oldest = state.oldest.into_iter().chain(group.oldest).min();
         }

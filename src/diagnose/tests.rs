@@ -47,7 +47,7 @@ fn checked(
 }
 
 fn codes(report: &TopicReport) -> Vec<(&'static str, Severity)> {
-    report.findings.iter().map(|finding| (finding.rule.code.name(), finding.severity)).collect()
+    report.findings.iter().map(|finding| (finding.rule.code.into_str(), finding.severity)).collect()
 }
 
 fn severity(report: &TopicReport, code: &str) -> Option<Severity> {
@@ -211,6 +211,6 @@ fn a_compressed_record_above_the_limit_is_the_cause_once_its_segment_is_closed()
             facts.subject.settings.insert("max.decompressed.message.bytes".into(), "1000".into());
             facts.replicas[0].segments[segment].largest_compressed = RecordSize { bytes, batch_offset: 0 };
         });
-        assert_eq!(report.findings[0].rule.code.name(), code);
+        assert_eq!(report.findings[0].rule.code.into_str(), code);
     }
 }

@@ -145,7 +145,11 @@ mod tests {
 
     impl Partitioner {
         fn librdkafka_name(self) -> &'static str {
-            ["murmur2", "consistent", "fnv1a"][self as usize]
+            match self {
+                Murmur2 => "murmur2",
+                Crc32 => "consistent",
+                Fnv1a => "fnv1a",
+            }
         }
 
         fn partition(self, key: &[u8], partitions: usize) -> i32 {

@@ -1,8 +1,11 @@
 //! Whose compaction rules a topic follows.
 
+use strum::IntoStaticStr;
+
 use super::{Cluster, Settings, Software};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub(crate) enum Dialect {
     /// `stamps_horizons` is true from Kafka 3.1, and `None` where the version cannot be told.
     Kafka {
@@ -22,14 +25,6 @@ impl Dialect {
             Software::Kafka { stamps_horizons } => Self::Kafka { stamps_horizons },
             Software::Redpanda => Self::Redpanda,
             Software::Unknown => Self::Unknown,
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Kafka { .. } => "kafka",
-            Self::Redpanda => "redpanda",
-            Self::Unknown => "unknown",
         }
     }
 }

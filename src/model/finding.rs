@@ -1,5 +1,7 @@
 //! What every command reports: findings, the rules behind them, and what was left unchecked.
 
+use strum::IntoStaticStr;
+
 use super::{Code, Fix};
 use crate::{Millis, Offset};
 
@@ -18,41 +20,22 @@ pub(crate) struct Rule {
     pub fix: &'static str,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub(crate) enum Severity {
     Info,
     Warning,
     Error,
 }
 
-impl Severity {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Info => "info",
-            Self::Warning => "warning",
-            Self::Error => "error",
-        }
-    }
-}
-
 /// What it takes for a finding to go.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub(crate) enum Clears {
     ByItself,
     Unknown,
     NeedsWrite,
     NeedsAction,
-}
-
-impl Clears {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::ByItself => "by-itself",
-            Self::Unknown => "unknown",
-            Self::NeedsWrite => "needs-write",
-            Self::NeedsAction => "needs-action",
-        }
-    }
 }
 
 /// One thing that was seen. Its text is raw: each renderer escapes it for its own medium.

@@ -1,6 +1,7 @@
 //! From names and patterns to the topics to read, with their settings.
 
 use regex::Regex;
+use strum::IntoStaticStr;
 
 use crate::diagnose::Role;
 use crate::kafka::internal::OFFSETS_TOPIC;
@@ -42,7 +43,8 @@ pub(crate) enum LeftOut {
     Pattern(String),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub(crate) enum WhyUnread {
     NotCompacted,
     PolicyUnknown,
@@ -51,15 +53,6 @@ pub(crate) enum WhyUnread {
 }
 
 impl WhyUnread {
-    pub fn code(self) -> &'static str {
-        match self {
-            Self::NotCompacted => "not-compacted",
-            Self::PolicyUnknown => "policy-unknown",
-            Self::NoSuchPartition => "no-such-partition",
-            Self::Excluded => "excluded",
-        }
-    }
-
     pub fn describe(self) -> &'static str {
         match self {
             Self::NotCompacted => "not compacted",

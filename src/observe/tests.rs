@@ -52,7 +52,7 @@ fn codes(report: &TopicReport) -> Vec<(&str, Severity, u64)> {
     report
         .findings
         .iter()
-        .map(|finding| (finding.rule.code.name(), finding.severity, finding.count))
+        .map(|finding| (finding.rule.code.into_str(), finding.severity, finding.count))
         .collect()
 }
 
@@ -172,8 +172,8 @@ fn a_memory_limit_changes_no_count() {
     let (whole, in_shares) = (checked(&source, &options()), checked(&source, &tight));
     assert_eq!((in_shares.counts, codes(&in_shares)), (whole.counts, codes(&whole)));
     assert_eq!(
-        in_shares.replicas[0].tombstones.map(|of| of.count),
-        whole.replicas[0].tombstones.map(|of| of.count)
+        in_shares.replicas[0].tombstones.into_array().map(|of| of.count),
+        whole.replicas[0].tombstones.into_array().map(|of| of.count)
     );
     let fetched = tight.scan.progress.fetched_bytes.load(std::sync::atomic::Ordering::Relaxed);
     assert!(fetched > 2 * whole.replicas.iter().filter_map(|read| read.bytes).sum::<u64>());
@@ -337,7 +337,7 @@ fn a_tombstone_expires_at_the_very_millisecond_of_its_horizon() {
     let horizon = facts.replicas[0].tombstones[0].horizon.unwrap();
     for (now, by_state) in [(horizon - 1, [0, 1, 0, 0]), (horizon, [0, 0, 1, 0])] {
         let report = diagnose::topic(&Context { now, ..options.context(&source) }, &facts);
-        assert_eq!(report.replicas[0].tombstones.map(|of| of.count), by_state);
+        assert_eq!(report.replicas[0].tombstones.into_array().map(|of| of.count), by_state);
     }
 }
 
@@ -361,7 +361,7 @@ fn of_two_causes_that_hold_the_earlier_is_given() {
         plants.iter().for_each(|plant| plant(&mut source.world()));
         write(&mut source.world(), keys);
         let report = checked(&source, &options());
-        Vec::from_iter(report.replicas[0].superseded_by_cause.keys().map(|cause| cause.code()))
+        Vec::from_iter(report.replicas[0].superseded_by_cause.keys().map(|cause| cause.into_str()))
     };
     assert_eq!(cause(&[open, hang, ahead], "aa", "60000"), ["hung-transaction"]);
     assert_eq!(cause(&[open, hang], "aa", "60000"), ["hung-transaction"]);

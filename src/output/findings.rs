@@ -20,8 +20,9 @@ pub(crate) fn render<'a>(findings: impl IntoIterator<Item = &'a Finding>, name_t
 /// Worst first. Findings that differ only in their partition fold into one entry, behind the largest of them.
 pub(crate) fn by_kind<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Vec<Vec<&'a Finding>>> {
     let mut sorted: Vec<_> = findings.into_iter().collect();
-    let kind =
-        |f: &'a Finding| (std::cmp::Reverse((f.severity, f.clears)), &f.topic, f.rule.code.name(), f.broker);
+    let kind = |f: &'a Finding| {
+        (std::cmp::Reverse((f.severity, f.clears)), &f.topic, f.rule.code.into_str(), f.broker)
+    };
     sorted.sort_by_key(|finding| (kind(finding), std::cmp::Reverse(finding.count), finding.partition));
     let entries = |same: &[&'a Finding]| {
         same.chunk_by(|a, b| a.partition.is_some() && b.partition.is_some()).map(<[_]>::to_vec).collect()
@@ -42,8 +43,8 @@ pub(crate) fn message(alike: &[&Finding]) -> String {
 fn one(alike: &[&Finding], name_topics: bool) -> String {
     let finding = alike[0];
     let severity =
-        paint(style::of_severity(finding.severity).bold(), &format!("{:7}", finding.severity.name()));
-    let heading = format!("{}  {}", paint(BOLD, finding.rule.code.name()), place(alike, name_topics));
+        paint(style::of_severity(finding.severity).bold(), &format!("{:7}", finding.severity.into_str()));
+    let heading = format!("{}  {}", paint(BOLD, finding.rule.code.into_str()), place(alike, name_topics));
     let mut out = format!("  {severity}  {}\n", heading.trim_end());
     out += &style::paragraph(2 + LABEL, &message(alike));
     out += &samples(finding);

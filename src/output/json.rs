@@ -98,13 +98,13 @@ pub(crate) struct NotCheckedJson<'a> {
 
 pub(crate) fn findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<FindingJson<'a>> {
     let one = |finding: &'a Finding| FindingJson {
-        code: finding.rule.code.name(),
-        severity: finding.severity.name(),
+        code: finding.rule.code.into_str(),
+        severity: finding.severity.into_str(),
         topic: finding.topic.as_deref(),
         partition: finding.partition,
         broker: finding.broker,
         count: finding.count,
-        clears: finding.clears.name(),
+        clears: finding.clears.into_str(),
         not_before: time(finding.not_before),
         message: &finding.message,
         keys: finding.keys.iter().map(key).collect(),

@@ -116,6 +116,8 @@ fn runs<'e, 'a>(events: &'e [Event<'a>]) -> Vec<&'e [Event<'a>]> {
 
 #[cfg(test)]
 mod tests {
+    use strum::VariantArray;
+
     use super::*;
     use crate::kafka::batch::{self, BatchSpec, Codec, Record};
     use crate::scan::TxnState;
@@ -127,7 +129,7 @@ mod tests {
         for offset in 0..120 {
             let noise = std::iter::repeat_with(|| random.u8(..)).take(20_000).collect();
             let value: Vec<u8> = if offset == 50 { vec![0; MOST_INFLATED + 1] } else { noise };
-            let codec = Codec::ALL[offset as usize % 4 + usize::from(offset == 50)];
+            let codec = Codec::VARIANTS[offset as usize % 4 + usize::from(offset == 50)];
             let record = Record { offset, value: Some(&value), ..Record::default() };
             log.extend(batch::encode(&BatchSpec { codec, ..BatchSpec::new(offset, offset) }, &[record]));
         }

@@ -113,7 +113,7 @@ fn not_compacted(case: &ReplicaCase<'_>, count: u64, last: Offset) -> Finding {
         replacing().map(|(i, segment)| (Cause::of(case, i), segment.last_offset)).collect();
     causes.sort_by_key(|(cause, offset)| (*cause, std::cmp::Reverse(*offset)));
     causes.dedup_by_key(|(cause, _)| *cause);
-    let codes: Vec<_> = causes.iter().map(|(cause, _)| cause.code()).collect();
+    let codes: Vec<_> = causes.iter().map(|(cause, _)| cause.into_str()).collect();
     let message = format!(
         "Compaction has not removed {}. Cause: {}.",
         text::count(count, "superseded record"),

@@ -204,8 +204,10 @@ impl<'a> Verifier<'a> {
         for (diagnosed, verdict) in check.topics.iter_mut().zip(&topics) {
             // Where an assertion gives a code that `check` gives too, only something worse is worth repeating.
             let ours: BTreeMap<&str, Severity> =
-                verdict.findings().map(|f| (f.rule.code.name(), f.severity)).collect();
-            diagnosed.findings.retain(|f| ours.get(f.rule.code.name()).is_none_or(|ours| f.severity > *ours));
+                verdict.findings().map(|f| (f.rule.code.into_str(), f.severity)).collect();
+            diagnosed
+                .findings
+                .retain(|f| ours.get(f.rule.code.into_str()).is_none_or(|ours| f.severity > *ours));
             diagnosed.findings.splice(..0, verdict.findings().cloned());
         }
         VerifyReport { check, topics, started_at, left_out: Vec::new() }

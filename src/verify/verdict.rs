@@ -1,5 +1,7 @@
 //! What `verify` concludes.
 
+use strum::IntoStaticStr;
+
 use super::absent::Erasure;
 use crate::collect::diff::Diff;
 use crate::diagnose::nudge::{Need, Risks};
@@ -7,21 +9,17 @@ use crate::model::{Finding, Fix, TopicFacts};
 use crate::observe::{CheckReport, LeftOut};
 use crate::{Millis, Offset};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub(crate) enum Assertion {
     Compacted,
     Expect,
     Absent,
 }
 
-impl Assertion {
-    pub fn name(self) -> &'static str {
-        ["compacted", "expect", "absent"][self as usize]
-    }
-}
-
 /// Worst last.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub(crate) enum Outcome {
     Passed,
     /// The evidence does not settle it.
@@ -29,12 +27,6 @@ pub(crate) enum Outcome {
     /// The state is right, and the cleaner has not finished.
     Pending,
     Failed,
-}
-
-impl Outcome {
-    pub fn name(self) -> &'static str {
-        ["passed", "unknown", "pending", "failed"][self as usize]
-    }
 }
 
 /// Of one assertion about one topic.

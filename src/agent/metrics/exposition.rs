@@ -1,72 +1,54 @@
-//! Prometheus's text format, written a family at a time.
+//! Prometheus's text format, written a family at a time, so that only one family's metrics are in memory.
 
-use prometheus::TextEncoder;
-use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
+use prometheus::core::Collector;
+use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
 
 use crate::{Millis, text};
 
-/// The crate's model of a sample is several times its text, so a large family is encoded in pieces.
-const SAMPLES_A_PIECE: usize = 1_024;
+const FIXED: &str = "names, labels and help texts are fixed, and valid";
 
 #[derive(Default)]
 pub(super) struct Exposition {
     pub text: String,
 }
 
-/// It is written out when dropped. A family with no sample is left out.
-pub(super) struct Family<'a> {
-    text: &'a mut String,
-    model: MetricFamily,
-    has_header: bool,
-}
-
 impl Exposition {
-    /// A name that ends in `_total` is a counter's, and any other a gauge's.
-    pub fn family(&mut self, name: &str, help: &str) -> Family<'_> {
-        let mut model = MetricFamily::default();
-        model.set_name(format!("cleanpoint_{name}"));
-        model.set_help(help.to_owned());
-        model.set_field_type(if name.ends_with("_total") { MetricType::COUNTER } else { MetricType::GAUGE });
-        Family { text: &mut self.text, model, has_header: false }
-    }
-}
-
-impl Family<'_> {
-    /// What is not known has no sample, and an empty label is none.
-    pub fn add(&mut self, labels: &[(&str, &str)], value: impl Into<Option<f64>>) {
-        let Some(value) = value.into() else { return };
-        let pair = |(name, value): &(&str, &str)| {
-            let mut pair = LabelPair::default();
-            pair.set_name((*name).to_owned());
-            pair.set_value(text::printable(value).into_owned());
-            pair
+    /// A name that ends in `_total` is a counter's, and any other a gauge's. What is not known has no sample, and a
+    /// family with no sample is left out. Samples with the same labels add up.
+    pub fn family<const N: usize, V: Into<Option<f64>>>(
+        &mut self,
+        (name, help): (&str, &str),
+        labels: [&str; N],
+        samples: impl IntoIterator<Item = ([impl AsRef<str>; N], V)>,
+    ) {
+        let options = Opts::new(name, help).namespace("cleanpoint");
+        let known = samples.into_iter().filter_map(|(values, sample)| {
+            Some((values.map(|value| text::printable(value.as_ref()).into_owned()), sample.into()?))
+        });
+        let vector: Box<dyn Collector> = if name.ends_with("_total") {
+            let counters = CounterVec::new(options, &labels).expect(FIXED);
+            known.for_each(|(values, sample)| counters.with_label_values(&values).inc_by(sample));
+            Box::new(counters)
+        } else {
+            let gauges = GaugeVec::new(options, &labels).expect(FIXED);
+            known.for_each(|(values, sample)| gauges.with_label_values(&values).add(sample));
+            Box::new(gauges)
         };
-        let mut sample =
-            Metric::from_label(labels.iter().filter(|(_, value)| !value.is_empty()).map(pair).collect());
-        let (mut gauge, mut counter) = (Gauge::default(), Counter::default());
-        gauge.set_value(value);
-        counter.set_value(value);
-        sample.set_gauge(gauge);
-        sample.set_counter(counter);
-        self.model.mut_metric().push(sample);
-        if self.model.get_metric().len() == SAMPLES_A_PIECE {
-            self.flush();
+        let registry = Registry::new();
+        registry.register(vector).expect(FIXED);
+        let mut families = registry.gather();
+        // Scripts match `{topic="t",partition="0"}` as text. The crate would sort those labels, and print empty ones.
+        for series in families.iter_mut().flat_map(|family| family.mut_metric()) {
+            let mut pairs = series.take_label();
+            pairs.retain(|pair| !pair.value().is_empty());
+            pairs.sort_by_key(|pair| labels.iter().position(|label| *label == pair.name()));
+            series.set_label(pairs);
         }
+        TextEncoder.encode_utf8(&families, &mut self.text).expect(FIXED);
     }
 
-    fn flush(&mut self) {
-        // The encoder refuses nothing but a family without samples.
-        if let Ok(piece) = TextEncoder.encode_to_string(std::slice::from_ref(&self.model)) {
-            let header_lines = if std::mem::replace(&mut self.has_header, true) { 2 } else { 0 };
-            self.text.extend(piece.splitn(header_lines + 1, '\n').last());
-        }
-        self.model.mut_metric().clear();
-    }
-}
-
-impl Drop for Family<'_> {
-    fn drop(&mut self) {
-        self.flush();
+    pub fn unlabelled(&mut self, name: &str, help: &str, sample: impl Into<Option<f64>>) {
+        self.family((name, help), [], [([""; 0], sample)]);
     }
 }
 
@@ -81,7 +63,14 @@ mod tests {
     #[test]
     fn a_label_from_the_cluster_cannot_drive_a_terminal() {
         let mut exposition = Exposition::default();
-        exposition.family("x", "Help.").add(&[("group", "a\x1b[2J\r\"é")], 1.0);
+        exposition.family(("x", "Help."), ["group"], [(["a\x1b[2J\r\"é"], 1.0)]);
         assert_eq!(exposition.text.lines().last(), Some(r#"cleanpoint_x{group="a\\u{1b}[2J\\r\"é"} 1"#));
+    }
+
+    #[test]
+    fn labels_keep_their_order_and_empty_ones_are_left_out() {
+        let mut exposition = Exposition::default();
+        exposition.family(("x", "Help."), ["topic", "partition", "code"], [(["t", "", "c"], 1.0)]);
+        assert_eq!(exposition.text.lines().last(), Some(r#"cleanpoint_x{topic="t",code="c"} 1"#));
     }
 }

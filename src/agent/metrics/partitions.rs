@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use strum::VariantArray;
+
 use super::exposition::{Exposition, seconds};
 use crate::agent::{Cleaning, Freshness, LogStatus, Series, Status, TopicStatus};
 use crate::diagnose::cleaner::TombstoneState;
@@ -52,68 +54,49 @@ fn scopes(topic: &TopicStatus, series: Series) -> Vec<Scope<'_>> {
 }
 
 fn scans(writer: &mut Writer<'_>) {
-    writer.plain(
-        "scan_complete",
-        "Whether the partition could be read in full. At 0 its other series are old, or missing.",
-        |scope| Some(scope.freshness.state.is_complete().into()),
-    );
-    writer.plain(
-        "last_scan_timestamp_seconds",
-        "When the partition was last read, or seen to be unchanged.",
-        |scope| seconds(scope.freshness.as_of),
-    );
+    let help = "Whether the partition could be read in full. At 0 its other series are old, or missing.";
+    writer.plain("scan_complete", help, |scope| Some(scope.freshness.state.is_complete().into()));
+    let help = "When the partition was last read, or seen to be unchanged.";
+    writer.plain("last_scan_timestamp_seconds", help, |scope| seconds(scope.freshness.as_of));
 }
 
 fn records(writer: &mut Writer<'_>) {
     writer.plain("records", "Committed records.", |scope| scope.sum(|read| Some(read.counts.records)));
-    writer.plain("live_keys", "Keys whose latest record has a value.", |scope| {
-        scope.sum(|read| Some(read.counts.live_keys))
-    });
+    let help = "Keys whose latest record has a value.";
+    writer.plain("live_keys", help, |scope| scope.sum(|read| Some(read.counts.live_keys)));
     writer.plain("log_size_bytes", "The size of the log.", |scope| scope.sum(|read| read.bytes));
     writer.plain("disk_free_bytes", "The room on the leader's disk. For a topic, the least.", |scope| {
         scope.topic.free_bytes.range(scope.partitions()).map(|(_, free)| *free as f64).reduce(f64::min)
     });
-    writer.split(
-        "superseded_records",
-        "Records that are readable although a later one has their key, by what keeps them.",
-        ("cause", &Cause::ALL.map(Cause::code)),
-        |scope, i| scope.sum(|read| Some(read.superseded_by_cause.get(&Cause::ALL[i]).copied().unwrap_or(0))),
-    );
-    writer.plain(
-        "oldest_superseded_timestamp_seconds",
-        "When the longest superseded record was replaced.",
-        |scope| seconds(scope.replicas.iter().filter_map(|read| read.oldest_superseded).min()),
-    );
-    writer.split(
-        "dirty_ratio",
-        "The range of the dirty ratio. For a topic, its dirtiest partition's.",
-        ("bound", &["min", "max"]),
-        |scope, i| {
-            let ranges = scope.replicas.iter().filter_map(|read| read.dirty_ratio.as_ref());
-            ranges.map(|range| *[range.start(), range.end()][i]).reduce(f64::max)
-        },
-    );
+    let help = "Records that are readable although a later one has their key, by what keeps them.";
+    writer.split(("superseded_records", "cause", Cause::VARIANTS), help, |scope, cause| {
+        scope.sum(|read| Some(read.superseded_by_cause.get(&cause).copied().unwrap_or(0)))
+    });
+    let help = "When the longest superseded record was replaced.";
+    writer.plain("oldest_superseded_timestamp_seconds", help, |scope| {
+        seconds(scope.replicas.iter().filter_map(|read| read.oldest_superseded).min())
+    });
+    let help = "The range of the dirty ratio. For a topic, its dirtiest partition's.";
+    writer.split(("dirty_ratio", "bound", &["min", "max"]), help, |scope, bound| {
+        let ranges = scope.replicas.iter().filter_map(|read| read.dirty_ratio.as_ref());
+        ranges.map(|range| if bound == "min" { *range.start() } else { *range.end() }).reduce(f64::max)
+    });
 }
 
 fn tombstones(writer: &mut Writer<'_>) {
-    let states = TombstoneState::ALL.map(TombstoneState::name);
-    writer.split(
-        "tombstones",
-        "Keys whose latest record is a tombstone, by where it stands.",
-        ("state", &states),
-        |scope, i| scope.sum(|read| Some(read.tombstones[i].count)),
-    );
-    writer.split(
-        "oldest_tombstone_timestamp_seconds",
-        "The timestamp of the oldest tombstone.",
-        ("state", &states),
-        |scope, i| seconds(scope.replicas.iter().filter_map(|read| read.tombstones[i].oldest).min()),
-    );
-    writer.plain(
-        "tombstone_lag_seconds",
-        "How far the most overdue tombstone is past its delete horizon.",
-        |scope| seconds(scope.replicas.iter().filter_map(|read| read.tombstone_lag).max()),
-    );
+    let states = TombstoneState::VARIANTS;
+    let help = "Keys whose latest record is a tombstone, by where it stands.";
+    writer.split(("tombstones", "state", states), help, |scope, state| {
+        scope.sum(|read| Some(read.tombstones[state].count))
+    });
+    let help = "The timestamp of the oldest tombstone.";
+    writer.split(("oldest_tombstone_timestamp_seconds", "state", states), help, |scope, state| {
+        seconds(scope.replicas.iter().filter_map(|read| read.tombstones[state].oldest).min())
+    });
+    let help = "How far the most overdue tombstone is past its delete horizon.";
+    writer.plain("tombstone_lag_seconds", help, |scope| {
+        seconds(scope.replicas.iter().filter_map(|read| read.tombstone_lag).max())
+    });
 }
 
 fn cleaning(writer: &mut Writer<'_>, logs: &LogStatus) {
@@ -150,29 +133,24 @@ impl Scope<'_> {
 
 impl Writer<'_> {
     fn plain(&mut self, name: &str, help: &str, value: impl Fn(&Scope<'_>) -> Option<f64>) {
-        self.split(name, help, ("", &[""]), |scope, _| value(scope));
+        let samples = self
+            .scopes
+            .iter()
+            .map(|scope| ([&scope.topic.report.name, &scope.partition_label], value(scope)));
+        self.out.family((name, help), ["topic", "partition"], samples);
     }
 
-    /// One series for each of a label's values, which `value` is given by position.
-    fn split(
+    /// One series for each of `kinds`, which are the values of `label`.
+    fn split<K: Copy + Into<&'static str>>(
         &mut self,
-        name: &str,
+        (name, label, kinds): (&str, &str, &[K]),
         help: &str,
-        (label, kinds): (&str, &[&str]),
-        value: impl Fn(&Scope<'_>, usize) -> Option<f64>,
+        value: impl Fn(&Scope<'_>, K) -> Option<f64>,
     ) {
-        let mut family = self.out.family(name, help);
-        for scope in &self.scopes {
-            for (i, kind) in kinds.iter().enumerate() {
-                family.add(
-                    &[
-                        ("topic", &scope.topic.report.name),
-                        ("partition", &scope.partition_label),
-                        (label, kind),
-                    ],
-                    value(scope, i),
-                );
-            }
-        }
+        let series = self.scopes.iter().flat_map(|scope| kinds.iter().map(move |kind| (scope, *kind)));
+        let samples = series.map(|(scope, kind)| {
+            ([&scope.topic.report.name, &scope.partition_label, kind.into()], value(scope, kind))
+        });
+        self.out.family((name, help), ["topic", "partition", label], samples);
     }
 }

@@ -54,7 +54,7 @@ impl Card {
         replicas.sort_by_key(|read| (read.replica.partition, !read.is_primary));
         Self {
             name: shown(&report.name),
-            verdict: report.verdict().name(),
+            verdict: report.verdict().into_str(),
             headline: match topic.freshness().state {
                 ScanState::Queued => "It waits for its first read.".to_owned(),
                 _ => terminal::headline(report),
@@ -110,10 +110,9 @@ fn troubles(topic: &TopicStatus) -> Vec<String> {
 }
 
 fn log(topic: &TopicStatus, read: &ReplicaReport, now: Millis) -> LogView {
-    let zones = read
-        .zones
-        .iter()
-        .map(|(zone, bytes)| (zone.name(), *bytes, format!("{}: {}", zone.name(), text::size(*bytes))));
+    let zones = read.zones.iter().map(|(zone, bytes)| {
+        (zone.into_str(), *bytes, format!("{}: {}", zone.into_str(), text::size(*bytes)))
+    });
     let broker = if read.is_primary { String::new() } else { format!(" on {}", read.replica.broker) };
     let freshness =
         topic.partitions.get(&read.replica.partition).copied().unwrap_or_else(|| topic.freshness());
@@ -131,11 +130,10 @@ fn log(topic: &TopicStatus, read: &ReplicaReport, now: Millis) -> LogView {
 }
 
 fn tombstones(report: &TopicReport) -> Vec<Part> {
-    let of_state = |state: TombstoneState| {
-        let count = report.primaries().map(|read| read.tombstones[state as usize].count).sum();
-        (state.name(), count, format!("{} {}", text::number(count), state.name()))
+    let part = |(state, count): (TombstoneState, u64)| {
+        (state.into_str(), count, format!("{} {}", text::number(count), state.into_str()))
     };
-    bar(TombstoneState::ALL.map(of_state).into())
+    bar(report.tombstones().into_iter().map(part).collect())
 }
 
 fn tombstone_note(report: &TopicReport, now: Millis) -> String {
@@ -146,7 +144,8 @@ fn tombstone_note(report: &TopicReport, now: Millis) -> String {
         Retention::Forever => "They are kept for ever.".to_owned(),
         Retention::Unknown => "How long they are kept is not known.".to_owned(),
     };
-    let oldest = report.primaries().flat_map(|read| read.tombstones).filter_map(|state| state.oldest).min();
+    let oldest =
+        report.primaries().flat_map(|read| read.tombstones.values()).filter_map(|state| state.oldest).min();
     let lag = report.primaries().filter_map(|read| read.tombstone_lag).max().filter(|lag| *lag > 0);
     let oldest = oldest.map(|at| format!(" The oldest was written {}.", ago(now, at)));
     let lag = lag.map(|lag| {

@@ -6,6 +6,7 @@ mod findings;
 use std::cmp::Reverse;
 
 use askama::Template;
+use strum::VariantArray;
 
 use self::card::Card;
 use self::findings::FindingView;
@@ -82,7 +83,7 @@ impl Page {
             refresh_seconds: (parameter("refresh") != Some("off")).then_some(refresh),
             cluster: cluster(status),
             shard: (status.config.shard.count > 1).then(|| status.config.shard.to_string()),
-            verdict: verdict.name(),
+            verdict: verdict.into_str(),
             headline,
             freshness: freshness(status, now),
             outage: status.outage.as_deref().map(shown),
@@ -152,11 +153,11 @@ fn tiles(status: &Status, now: Millis) -> Vec<Tile> {
         return Vec::new();
     }
     let sum = |of: fn(&Counts) -> u64| text::number(primaries().map(|read| of(&read.counts)).sum());
-    let partitions = || status.topics.iter().flat_map(|topic| topic.partitions.values());
-    let in_state = |state| partitions().filter(|partition| partition.state == state).count() as u64;
-    let others = ScanState::ALL[1..].iter().filter(|state| in_state(**state) > 0);
+    let in_state = |state| status.partitions_in(state);
+    let partitions: usize = status.topics.iter().map(|topic| topic.partitions.len()).sum();
+    let others = ScanState::VARIANTS[1..].iter().filter(|state| in_state(**state) > 0);
     let others: Vec<_> =
-        others.map(|state| format!("{} {}", text::number(in_state(*state)), state.name())).collect();
+        others.map(|state| format!("{} {}", text::number(in_state(*state)), state.into_str())).collect();
     let oldest = primaries().filter_map(|read| read.oldest_superseded).min();
     let lag = primaries().filter_map(|read| read.tombstone_lag).max();
     let tile = |figure, label, detail| Tile { figure, label, detail, is_alarming: false };
@@ -186,7 +187,7 @@ fn tiles(status: &Status, now: Millis) -> Vec<Tile> {
             figure: format!(
                 "{} of {}",
                 text::number(in_state(ScanState::Current)),
-                text::number(partitions().count() as u64)
+                text::number(partitions as u64)
             ),
             label: "partitions current",
             detail: if others.is_empty() { "as of the last round".to_owned() } else { others.join(", ") },
@@ -198,13 +199,13 @@ fn tiles(status: &Status, now: Millis) -> Vec<Tile> {
 fn row(topic: &TopicStatus, now: Millis) -> Row {
     let report = &topic.report;
     let mut findings: Vec<_> = report.findings.iter().collect();
-    findings.sort_by_key(|finding| (Reverse(finding.severity), finding.rule.code.name()));
-    let mut codes: Vec<_> = findings.iter().map(|finding| finding.rule.code.name()).collect();
+    findings.sort_by_key(|finding| (Reverse(finding.severity), finding.rule.code.into_str()));
+    let mut codes: Vec<_> = findings.iter().map(|finding| finding.rule.code.into_str()).collect();
     codes.dedup();
     let figure = |count| if topic.has_all_figures() { text::number(count) } else { "?".to_owned() };
     Row {
         name: shown(&report.name),
-        verdict: report.verdict().name(),
+        verdict: report.verdict().into_str(),
         codes: codes.join(", "),
         figures: [report.counts.records, report.counts.superseded, report.counts.tombstones].map(figure),
         age: Age::new(topic.freshness(), now),
@@ -220,6 +221,6 @@ impl Age {
             (ScanState::Failed, None) => "unread".to_owned(),
             _ => "not read yet".to_owned(),
         };
-        Self { state: freshness.state.name(), text }
+        Self { state: freshness.state.into_str(), text }
     }
 }

@@ -3,6 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use strum::VariantArray;
+
 use super::*;
 use crate::Millis;
 use crate::agent::{Expectation, TopicStatus};
@@ -129,8 +131,9 @@ fn figures(report: &TopicReport) -> Vec<String> {
 /// Counts by code, partition and severity.
 fn findings(report: &TopicReport) -> BTreeMap<(&'static str, Option<i32>, Severity), u64> {
     let mut counts = BTreeMap::new();
-    for finding in report.findings.iter().filter(|finding| !OWN_CODES.contains(&finding.rule.code.name())) {
-        *counts.entry((finding.rule.code.name(), finding.partition, finding.severity)).or_default() +=
+    for finding in report.findings.iter().filter(|finding| !OWN_CODES.contains(&finding.rule.code.into_str()))
+    {
+        *counts.entry((finding.rule.code.into_str(), finding.partition, finding.severity)).or_default() +=
             finding.count;
     }
     counts
@@ -167,7 +170,7 @@ fn assert_agreement(seed: u64, key_file: &std::path::Path) -> Vec<String> {
         }
     }
     assert_eq!(figures(&deletes.check.topics[0]), figures(&unwatched), "seed {seed}: tombstones and check");
-    let by_age: u64 = deletes.topics[0].ages.iter().flat_map(|bar| bar.by_state).sum();
+    let by_age: u64 = deletes.topics[0].ages.iter().flat_map(|bar| bar.by_state.values()).sum();
     assert_eq!(by_age, checked.counts.tombstones, "seed {seed}: tombstones by age");
     let late = deletes.topics[0].readers.iter().filter(|reader| reader.at_risk > 0);
     let at_risk: BTreeMap<_, _> = late.map(|reader| (&reader.commit.group, &reader.at_risk)).collect();
@@ -180,7 +183,7 @@ fn assert_agreement(seed: u64, key_file: &std::path::Path) -> Vec<String> {
         let alike = total("lookalike-key", of_keys().skip(either).take(2));
         assert_eq!(alike.1, total("lookalike-key", [&checked]).1, "seed {seed}: look-alike keys");
     }
-    let is_cause = |code| Cause::ALL.iter().any(|cause| cause.code() == code);
+    let is_cause = |code| Cause::VARIANTS.iter().any(|cause| cause.into_str() == code);
     for (place, count) in
         of_keys().flat_map(findings).filter(|((code, ..), count)| is_cause(*code) && *count > 0)
     {
@@ -215,7 +218,7 @@ fn assert_agreement(seed: u64, key_file: &std::path::Path) -> Vec<String> {
     );
 
     let codes = findings(&checked).into_keys().map(|(code, _, severity)| format!("{code} {severity:?}"));
-    let statuses = explained.iter().map(|key| key.status.name().to_owned());
+    let statuses = explained.iter().map(|key| key.status.into_str().to_owned());
     codes.chain(statuses).chain((!at_risk.is_empty()).then(|| "at risk".to_owned())).collect()
 }
 
@@ -243,7 +246,7 @@ fn every_command_and_the_agent_agree_on_every_history() {
         "lookalike-key Error",
         "at risk",
     ];
-    for name in wanted.into_iter().chain(KeyStatus::ALL.map(KeyStatus::name)) {
+    for name in wanted.into_iter().chain(KeyStatus::VARIANTS.iter().map(KeyStatus::into_str)) {
         assert!(seen.contains(name), "no history showed {name}, only {seen:?}");
     }
 }

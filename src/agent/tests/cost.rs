@@ -1,5 +1,7 @@
 //! What is read, when, and how fast.
 
+use strum::VariantArray;
+
 use super::*;
 use crate::agent::Series;
 use crate::source::Source;
@@ -252,6 +254,6 @@ fn series_by_topic_are_the_sums_and_large_families_keep_one_header() {
     let text = metrics::render(&by_partition.status());
     assert_eq!(
         text.matches("cleanpoint_superseded_records").count(),
-        2 + 200 * crate::diagnose::Cause::ALL.len()
+        2 + 200 * crate::diagnose::Cause::VARIANTS.len()
     );
 }

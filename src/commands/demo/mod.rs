@@ -67,7 +67,7 @@ mod tests {
         let [tutorial, healthy, tombstone, stalled] = STORIES.each_ref().map(|story| story.play().unwrap());
         let verdicts = |reports: &[CheckReport]| reports.iter().map(CheckReport::verdict).collect::<Vec<_>>();
         let codes = |report: &CheckReport| {
-            report.findings().map(|finding| finding.rule.code.name()).collect::<Vec<_>>()
+            report.findings().map(|finding| finding.rule.code.into_str()).collect::<Vec<_>>()
         };
         assert_eq!(
             (verdicts(&tutorial), codes(&tutorial[0])),
@@ -76,8 +76,9 @@ mod tests {
         assert_eq!((verdicts(&healthy), codes(&healthy[0])), (vec![Clean], vec![]));
         assert!(verdicts(&stalled) == [Problem] && codes(&stalled[0]) == ["cleaner-stalled"]);
 
-        let states =
-            tombstone.iter().map(|report| report.topics[0].replicas[0].tombstones.map(|state| state.count));
+        let states = tombstone
+            .iter()
+            .map(|report| report.topics[0].replicas[0].tombstones.into_array().map(|state| state.count));
         assert_eq!(states.collect::<Vec<_>>(), [[0, 1, 0, 0], [0, 0, 1, 0], [0; 4]]);
     }
 

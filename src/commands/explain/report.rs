@@ -30,7 +30,7 @@ pub(crate) fn render(explanation: &Explanation) -> String {
         KeyStatus::Live => BAD,
         _ => WARN,
     };
-    let badge = paint(colour.bold(), &format!("{:7}", explanation.status.name().to_uppercase()));
+    let badge = paint(colour.bold(), &format!("{:7}", explanation.status.into_str().to_uppercase()));
     let key = paint(BOLD, &keys::display(&topic.name, &explanation.key));
     let mut out = format!("{badge}  {key} in {}\n", text::printable(&topic.name));
     out += &style::paragraph(LABEL, &headline(explanation));
@@ -215,10 +215,10 @@ pub(crate) fn to_json(explanation: &Explanation) -> ExplainJson<'_> {
     ExplainJson {
         check: CheckJson::new("explain", &explanation.check),
         key: BytesField("key", Some(&explanation.key)),
-        status: explanation.status.name(),
+        status: explanation.status.into_str(),
         cause: explanation.places.first().map(|place| place.reason.code()),
         message: headline(explanation),
-        clears: remedy.map(|(clears, _)| clears.name()),
+        clears: remedy.map(|(clears, _)| clears.into_str()),
         fix: remedy.iter().flat_map(|(_, steps)| steps).map(json::fix).collect(),
         records,
         near_misses,

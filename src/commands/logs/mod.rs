@@ -76,5 +76,5 @@ impl Told {
 /// Each error is one event, which its message names. The others' messages change as their counts grow.
 fn identity(finding: &Finding) -> String {
     let event = (finding.severity == Severity::Error).then_some(&finding.message);
-    format!("{:?}", (finding.rule.code.name(), &finding.topic, finding.partition, finding.broker, event))
+    format!("{:?}", (finding.rule.code.into_str(), &finding.topic, finding.partition, finding.broker, event))
 }

@@ -39,9 +39,9 @@ impl Rules {
         if let Some(code) = self.code {
             let nearest = rules
                 .iter()
-                .map(|rule| rule.code.name())
+                .map(|rule| rule.code.into_str())
                 .min_by_key(|known| strsim::levenshtein(known, &code));
-            rules.retain(|rule| rule.code.name() == code);
+            rules.retain(|rule| rule.code.into_str() == code);
             if rules.is_empty() {
                 return Err(Error::new(
                     ErrorKind::Input,

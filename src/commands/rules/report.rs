@@ -7,13 +7,13 @@ use crate::output::json;
 use crate::output::style::{self, BOLD, paint};
 
 pub(crate) fn list(rules: &[&Rule]) -> String {
-    let rows = rules.iter().map(|rule| vec![rule.code.name().to_owned(), rule.summary.to_owned()]);
+    let rows = rules.iter().map(|rule| vec![rule.code.into_str().to_owned(), rule.summary.to_owned()]);
     style::table(0, &["code", "meaning"], rows) + "\n`cleanpoint rules CODE` explains one in full.\n"
 }
 
 pub(crate) fn one(rule: &Rule) -> String {
     let sections = sections(rule).map(|(label, text)| style::labelled(2, &label.to_lowercase(), 10, text));
-    format!("{}  {}\n\n{}", paint(BOLD, rule.code.name()), rule.summary, sections.join("\n"))
+    format!("{}  {}\n\n{}", paint(BOLD, rule.code.into_str()), rule.summary, sections.join("\n"))
 }
 
 fn sections(rule: &Rule) -> [(&'static str, &'static str); 4] {
@@ -31,7 +31,7 @@ pub(crate) fn to_json(rules: &[&Rule]) -> String {
         fix: &'static str,
     }
     let one = |&&Rule { code, summary, severity, what, why, fix }: &&Rule| RuleJson {
-        code: code.name(),
+        code: code.into_str(),
         summary,
         severity,
         what,
@@ -51,10 +51,10 @@ pub(crate) fn markdown(rules: &[&Rule]) -> String {
         for the segment of the record that replaces it.\n\n| Code | Meaning |\n|---|---|\n"
         .to_owned();
     for rule in rules {
-        page += &format!("| [`{0}`](#{0}) | {1} |\n", rule.code.name(), plain(rule.summary));
+        page += &format!("| [`{0}`](#{0}) | {1} |\n", rule.code.into_str(), plain(rule.summary));
     }
     for rule in rules {
-        page += &format!("\n## {}\n\n{}.\n\n", rule.code.name(), plain(rule.summary));
+        page += &format!("\n## {}\n\n{}.\n\n", rule.code.into_str(), plain(rule.summary));
         page.extend(sections(rule).map(|(label, text)| format!("- **{label}:** {}\n", plain(text))));
     }
     page

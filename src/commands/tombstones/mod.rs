@@ -6,6 +6,8 @@ pub(crate) mod report;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use enum_map::EnumMap;
+
 use crate::collect::tombstones::{Ages, Tombstone, TombstoneAges};
 use crate::diagnose::TopicCase;
 use crate::diagnose::cleaner::TombstoneState;
@@ -38,8 +40,7 @@ pub(crate) struct TopicTombstones {
 pub(crate) struct AgeBar {
     /// The last bar has no end, and also takes tombstones without a timestamp.
     pub below: Option<Millis>,
-    /// In the order of [`TombstoneState::ALL`].
-    pub by_state: [u64; 4],
+    pub by_state: EnumMap<TombstoneState, u64>,
 }
 
 pub(crate) struct OldTombstone {
@@ -80,7 +81,7 @@ pub(crate) fn tombstones(
         let readers: Vec<_> = readers.filter(|reader| reader.ahead > 0).collect();
         report.findings.extend(consumers::findings(&case, &readers));
         if !readers.is_empty()
-            && report.primaries().any(|read| read.tombstones[TombstoneState::Unknown as usize].count > 0)
+            && report.primaries().any(|read| read.tombstones[TombstoneState::Unknown].count > 0)
         {
             let reason = "this broker or reader shows no horizons, so when a tombstone goes is not known";
             check.not_checked.push(NotChecked::new("consumer groups", reason, Some(topic.facts.name())));
@@ -148,7 +149,7 @@ fn summarise(
     readers: Vec<Reader>,
 ) -> TopicTombstones {
     let ends = bar_ends(source, &case.facts.subject).map(Some).into_iter().chain([None]);
-    let mut bars: Vec<_> = ends.map(|below| AgeBar { below, by_state: [0; 4] }).collect();
+    let mut bars: Vec<_> = ends.map(|below| AgeBar { below, by_state: EnumMap::default() }).collect();
     let mut oldest = Vec::new();
     for (facts, ages) in
         case.facts.replicas.iter().zip(ages).filter(|(facts, _)| case.facts.is_primary(facts))
@@ -160,7 +161,7 @@ fn summarise(
             own.map_or(TombstoneState::Unknown, |group| replica.log().tombstone_state(&group))
         };
         for ((bar, _), (count, one)) in &ages.counts {
-            bars[*bar].by_state[state(one) as usize] += count;
+            bars[*bar].by_state[state(one)] += count;
         }
         oldest.extend(ages.oldest.iter().map(|tombstone| (&facts.replica, *tombstone, state(tombstone))));
     }

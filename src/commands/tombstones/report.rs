@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use serde_json::{Map, Value};
+use strum::VariantArray;
 
 use super::{AgeBar, OldTombstone, TombstonesReport, TopicTombstones};
 use crate::diagnose::TopicReport;
@@ -57,7 +58,7 @@ fn topic_in_full(topic: &TopicReport, detail: &TopicTombstones, now: Millis) -> 
 fn states(topic: &TopicReport, now: Millis) -> String {
     let lag = topic.primaries().filter_map(|read| read.tombstone_lag).max().unwrap_or(0);
     let row = |state: TombstoneState| {
-        let of_state = || topic.primaries().map(|read| read.tombstones[state as usize]);
+        let of_state = || topic.primaries().map(|read| read.tombstones[state]);
         let meaning = match state {
             TombstoneState::Unstamped => "no pass has kept them yet, so their time has not begun".to_owned(),
             TombstoneState::Retained => "stamped, and their horizon lies ahead".to_owned(),
@@ -68,13 +69,17 @@ fn states(topic: &TopicReport, now: Millis) -> String {
         };
         let count = Some(of_state().map(|of| of.count).sum()).filter(|count| *count > 0)?;
         let oldest = of_state().filter_map(|of| of.oldest).min().unwrap_or(-1);
-        Some(vec![state.name().to_owned(), text::number(count), age(oldest, now), meaning])
+        Some(vec![state.into_str().to_owned(), text::number(count), age(oldest, now), meaning])
     };
-    style::table(2, &["state", ">count", ">oldest", ""], TombstoneState::ALL.into_iter().filter_map(row))
+    style::table(
+        2,
+        &["state", ">count", ">oldest", ""],
+        TombstoneState::VARIANTS.iter().copied().filter_map(row),
+    )
 }
 
 fn histogram(bars: &[AgeBar]) -> String {
-    let count = |bar: &AgeBar| bar.by_state.iter().sum::<u64>();
+    let count = |bar: &AgeBar| bar.by_state.values().sum::<u64>();
     let tallest = bars.iter().map(count).max().unwrap_or(0).max(1);
     let row = |(i, bar): (usize, &AgeBar)| {
         let label =
@@ -98,7 +103,7 @@ fn oldest(topic: &TopicReport, oldest: &[OldTombstone], now: Millis) -> String {
             old.partition.to_string(),
             old.tombstone.offset.to_string(),
             age(old.tombstone.timestamp, now),
-            old.state.name().to_owned(),
+            old.state.into_str().to_owned(),
             horizon(old.tombstone.horizon, now),
         ]
     };
@@ -179,16 +184,11 @@ pub(crate) fn to_json(report: &TombstonesReport) -> TombstonesJson<'_> {
     let check = CheckJson::new("tombstones", &report.check);
     let mut out = TombstonesJson { check, ages: Vec::new(), oldest: Vec::new(), groups: Vec::new() };
     for (topic, detail) in report.check.topics.iter().map(|topic| topic.name.as_str()).zip(&report.topics) {
-        out.ages.extend(detail.ages.iter().map(|bar| {
-            AgeJson {
-                topic,
-                below_ms: bar.below,
-                tombstones_by_state: TombstoneState::ALL
-                    .iter()
-                    .zip(bar.by_state)
-                    .map(|(s, n)| (s.name().into(), n.into()))
-                    .collect(),
-            }
+        out.ages.extend(detail.ages.iter().map(|bar| AgeJson {
+            topic,
+            below_ms: bar.below,
+            tombstones_by_state:
+                bar.by_state.into_iter().map(|(s, n)| (s.into_str().into(), n.into())).collect(),
         }));
         out.oldest.extend(detail.oldest.iter().map(|old| OldJson {
             topic,
@@ -196,7 +196,7 @@ pub(crate) fn to_json(report: &TombstonesReport) -> TombstonesJson<'_> {
             offset: old.tombstone.offset,
             key: BytesField("key", old.key.as_deref()),
             timestamp: json::timestamp(old.tombstone.timestamp),
-            state: old.state.name(),
+            state: old.state.into_str(),
             horizon: json::time(old.tombstone.horizon),
         }));
         out.groups.extend(detail.readers.iter().map(|reader| GroupJson {

@@ -18,13 +18,15 @@ pub(super) mod undetermined;
 use std::collections::BTreeMap;
 
 use blocked::BlockedRecords;
+use strum::{IntoStaticStr, VariantArray};
 
 use super::cleaner::{Obstacle, Zone};
 use super::{ReplicaCase, TopicCase, checks};
 use crate::model::{Clears, Finding, Fix, Rule};
 
 /// In order: the first that holds for a segment wins.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub(crate) enum Cause {
     PolicyNotCompact,
     CleanerDisabled,
@@ -42,24 +44,8 @@ pub(crate) enum Cause {
 }
 
 impl Cause {
-    pub const ALL: [Self; 13] = [
-        Self::PolicyNotCompact,
-        Self::CleanerDisabled,
-        Self::CorruptBatch,
-        Self::RecordTooLarge,
-        Self::HungTransaction,
-        Self::FutureTimestamp,
-        Self::ActiveSegment,
-        Self::OpenTransaction,
-        Self::MinLag,
-        Self::DirtyRatio,
-        Self::Undetermined,
-        Self::CleanerStalled,
-        Self::AwaitingCleaner,
-    ];
-
-    pub fn code(self) -> &'static str {
-        self.rule().code.name()
+    pub fn is_named_by(finding: &Finding) -> bool {
+        Self::VARIANTS.iter().any(|cause| finding.is(cause.rule().code))
     }
 
     pub fn rule(self) -> &'static Rule {

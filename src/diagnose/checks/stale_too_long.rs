@@ -47,7 +47,7 @@ fn late(
         text::span(limit),
         text::span(case.now().saturating_sub(oldest.time)),
         oldest.basis,
-        cause.rule.code.name(),
+        cause.rule.code.into_str(),
     );
     let finding = case.finding(&RULE, severity, count, message).clearing(cause.clears, cause.not_before);
     Some(finding.with_keys(cause.keys.into_iter().take(1).collect()).with_fix(cause.fix))

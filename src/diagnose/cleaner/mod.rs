@@ -6,6 +6,9 @@ mod redpanda;
 
 use std::ops::RangeInclusive;
 
+use enum_map::Enum;
+use strum::{IntoStaticStr, VariantArray};
+
 pub(crate) use self::kafka::pass_follows_roll;
 use crate::model::{
     BrokerConfig, Dialect, MissingOffsets, ReplicaFacts, Retention, TombstoneGroup, TopicConfig, Visibility,
@@ -38,7 +41,8 @@ pub(crate) struct LogView {
     pub segments: Vec<(Zone, Obstacle)>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub(crate) enum Zone {
     Cleaned,
     /// Cleaned or dirty: a pass that removes nothing leaves no trace.
@@ -102,7 +106,8 @@ pub(crate) struct Waited {
     pub by_broker: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray, Enum)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub(crate) enum TombstoneState {
     /// No pass has kept it yet.
     Unstamped,
@@ -161,19 +166,5 @@ impl Log<'_> {
             None if stamps => TombstoneState::Unstamped,
             None => TombstoneState::Unknown,
         }
-    }
-}
-
-impl TombstoneState {
-    pub const ALL: [Self; 4] = [Self::Unstamped, Self::Retained, Self::Expired, Self::Unknown];
-
-    pub fn name(self) -> &'static str {
-        ["unstamped", "retained", "expired", "unknown"][self as usize]
-    }
-}
-
-impl Zone {
-    pub fn name(self) -> &'static str {
-        ["cleaned", "unsure", "dirty", "held-back", "active"][self as usize]
     }
 }

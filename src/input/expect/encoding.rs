@@ -4,11 +4,13 @@ use std::borrow::Cow;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT};
+use strum::IntoStaticStr;
 
 use crate::text;
 
 /// How keys are written in a file or on the command line.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub(crate) enum KeyEncoding {
     /// UTF-8 text, as it stands
     #[default]
@@ -26,7 +28,7 @@ pub(crate) enum KeyEncoding {
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the key is not {}, as --key-encoding {} requires", .0.description(), .0.name())]
+#[error("the key is not {}, as --key-encoding {} requires", .0.description(), .0.into_str())]
 pub(crate) struct BadKey(KeyEncoding);
 
 impl From<BadKey> for crate::Error {
@@ -36,17 +38,6 @@ impl From<BadKey> for crate::Error {
 }
 
 impl KeyEncoding {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Text => "text",
-            Self::Hex => "hex",
-            Self::Base64 => "base64",
-            Self::Int => "int",
-            Self::Long => "long",
-            Self::Uuid => "uuid",
-        }
-    }
-
     fn description(self) -> &'static str {
         match self {
             Self::Text => "text",
@@ -134,7 +125,7 @@ mod tests {
             (Long, "1.0"),
             (Uuid, "1"),
         ] {
-            assert!(encoding.decode(typed).unwrap_err().to_string().contains(encoding.name()), "{typed}");
+            assert!(encoding.decode(typed).unwrap_err().to_string().contains(encoding.into_str()), "{typed}");
         }
         assert_eq!(Long.encode(&[0; 4]), None);
         assert_eq!(Uuid.encode(b"123E4567-E89B-12D3-A456-426614174000"), None);

@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 
+use strum::{IntoStaticStr, VariantArray};
 use zstd::zstd_safe::{DCtx, ResetDirective};
 
 use super::{BatchError, MAX_INFLATED_BYTES};
@@ -15,7 +16,8 @@ const SNAPPY_BEST_RATIO: usize = 22;
 const LZ4_BEST_RATIO: usize = 255;
 const READ_STEP: usize = 64 << 10;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub(crate) enum Codec {
     #[default]
     None = 0,
@@ -26,15 +28,9 @@ pub(crate) enum Codec {
 }
 
 impl Codec {
-    pub const ALL: [Self; 5] = [Self::None, Self::Gzip, Self::Snappy, Self::Lz4, Self::Zstd];
-
-    pub fn name(self) -> &'static str {
-        ["none", "gzip", "snappy", "lz4", "zstd"][self as usize]
-    }
-
     pub(super) fn from_attributes(attributes: u16) -> Result<Self, BatchError> {
         let id = attributes as u8 & 7;
-        Self::ALL.get(usize::from(id)).copied().ok_or(BatchError::UnknownCodec(id))
+        Self::VARIANTS.get(usize::from(id)).copied().ok_or(BatchError::UnknownCodec(id))
     }
 
     pub(super) fn compress(self, plain: &[u8], out: &mut Vec<u8>) -> std::io::Result<()> {
@@ -93,7 +89,7 @@ impl Inflater {
         match inflated {
             _ if output.too_large || output.filled > MAX_INFLATED_BYTES => Err(BatchError::TooLarge),
             Some(()) => Ok(&output.bytes[..output.filled]),
-            None => Err(BatchError::Inflate(codec.name())),
+            None => Err(BatchError::Inflate(codec.into_str())),
         }
     }
 }

@@ -1,3 +1,5 @@
+use strum::VariantArray;
+
 use super::*;
 
 fn sample(headers: &[u8]) -> Vec<Record<'_>> {
@@ -31,7 +33,7 @@ fn with_body(codec: Codec, body: &[u8]) -> Vec<u8> {
 fn every_codec_gives_back_the_records_of_a_stamped_and_partly_emptied_batch() {
     let headers = encode_headers([(&b"h"[..], None), (b"i", Some(&b"v"[..]))].into_iter());
     let mut inflater = Inflater::default();
-    for codec in Codec::ALL {
+    for &codec in Codec::VARIANTS {
         let spec = BatchSpec { codec, delete_horizon: Some(90_000_000), ..BatchSpec::new(9, 15) };
         let bytes = encode(&spec, &sample(&headers));
         let batch = whole(&bytes);
@@ -106,7 +108,7 @@ fn a_changed_batch_is_either_refused_or_holds_the_same_keys() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut inflater = Inflater::default();
     let record = Record { offset: 1, key: Some(b"key"), value: Some(&[3; 40]), ..Record::default() };
-    for codec in Codec::ALL {
+    for &codec in Codec::VARIANTS {
         let good = encode(&BatchSpec { codec, ..BatchSpec::new(0, 1) }, &[record]);
         for _ in 0..3_000 {
             let mut bytes = good.clone();

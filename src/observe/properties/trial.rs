@@ -111,7 +111,7 @@ impl Trial {
     }
 
     pub fn has(&self, code: &str) -> bool {
-        self.report.findings.iter().any(|finding| finding.rule.code.name() == code)
+        self.report.findings.iter().any(|finding| finding.rule.code.into_str() == code)
     }
 
     /// What the tally counts.
@@ -133,7 +133,7 @@ impl Trial {
             .into_iter()
             .filter(|(holds, _)| *holds)
             .map(|(_, name)| name)
-            .chain(causes.map(|cause| cause.code()))
+            .chain(causes.map(|cause| cause.into_str()))
             .collect()
     }
 
@@ -188,7 +188,7 @@ impl Trial {
             writeln!(
                 out,
                 "{} {:?} in {wait:?}s: {}",
-                finding.rule.code.name(),
+                finding.rule.code.into_str(),
                 finding.clears,
                 finding.message
             )

@@ -5,7 +5,6 @@ use std::ops::RangeInclusive;
 
 use serde::Serialize;
 
-use crate::diagnose::cleaner::TombstoneState;
 use crate::diagnose::{ReplicaReport, TopicReport};
 use crate::model::{Counts, GapProof};
 use crate::observe::CheckReport;
@@ -102,7 +101,7 @@ impl<'a> CheckJson<'a> {
             schema: SCHEMA,
             command,
             complete: report.is_complete(),
-            dialect: report.dialect.name(),
+            dialect: report.dialect.into_str(),
             cluster_id: report.cluster_id.as_deref(),
             checked_at: json::time(report.checked_at),
             topics: report.topics.iter().map(topic).collect(),
@@ -134,7 +133,7 @@ fn topic(report: &TopicReport) -> TopicJson<'_> {
     TopicJson {
         name: &report.name,
         id: report.id.map(json::topic_id),
-        verdict: report.verdict().name(),
+        verdict: report.verdict().into_str(),
         complete: report.complete,
         counts: if report.replicas.is_empty() { CountsJson::default() } else { counts(report.counts) },
         cleanup_policy: report.config.policy.as_deref(),
@@ -144,8 +143,7 @@ fn topic(report: &TopicReport) -> TopicJson<'_> {
 }
 
 fn replica(read: &ReplicaReport) -> ReplicaJson<'_> {
-    let by_state =
-        TombstoneState::ALL.into_iter().zip(read.tombstones).map(|(state, of)| (state.name(), of.count));
+    let by_state = read.tombstones.iter().map(|(state, of)| (state.into_str(), of.count));
     ReplicaJson {
         broker: Some(read.replica.broker),
         complete: read.complete,
@@ -160,7 +158,7 @@ fn replica(read: &ReplicaReport) -> ReplicaJson<'_> {
         }),
         counts: counts(read.counts),
         superseded_by_cause: Some(
-            read.superseded_by_cause.iter().map(|(cause, n)| (cause.code(), *n)).collect(),
+            read.superseded_by_cause.iter().map(|(cause, n)| (cause.into_str(), *n)).collect(),
         ),
         tombstones_by_state: Some(by_state.collect()),
         cleaner_point: read.cleaner_point.clone().map(range),

@@ -84,7 +84,8 @@ fn strip(zones: &[(Zone, u64)]) -> String {
     for (i, (zone, bytes)) in zones.iter().enumerate() {
         bytes_so_far += bytes;
         let end = i + 1 + (spare * bytes_so_far as f64 / total as f64).round() as usize;
-        strip.resize(end, ZONES[*zone as usize].1);
+        strip
+            .resize(end, ZONES.iter().find(|(known, ..)| known == zone).map_or(' ', |(_, glyph, ..)| *glyph));
     }
     strip.into_iter().take(CELLS).collect()
 }

@@ -8,7 +8,7 @@ use anstyle::Style;
 use super::strips;
 use crate::diagnose::cleaner::TombstoneState;
 use crate::diagnose::{Cause, TopicReport, Verdict};
-use crate::model::{Clears, Finding, Severity};
+use crate::model::{Clears, Severity};
 use crate::observe::CheckReport;
 use crate::output::findings;
 use crate::output::style::{self, BAD, BOLD, GOOD, NOTE, WARN, paint};
@@ -42,7 +42,7 @@ pub(crate) fn badge(verdict: Verdict) -> String {
         Verdict::Unknown => WARN,
         Verdict::Problem => BAD,
     };
-    paint(colour.bold(), &format!("{:7}", verdict.name().to_uppercase()))
+    paint(colour.bold(), &format!("{:7}", verdict.into_str().to_uppercase()))
 }
 
 fn overall(report: &CheckReport) -> String {
@@ -53,7 +53,7 @@ fn overall(report: &CheckReport) -> String {
     let part = |(Reverse(verdict), count): (Reverse<Verdict>, u64)| match verdict {
         Verdict::Problem => format!("{} with a problem", text::number(count)),
         Verdict::Unknown => format!("{} not read in full", text::number(count)),
-        other => format!("{} {}", text::number(count), other.name()),
+        other => format!("{} {}", text::number(count), other.into_str()),
     };
     let parts: Vec<_> = by_verdict.into_iter().map(part).collect();
     format!(
@@ -74,10 +74,6 @@ pub(crate) fn topic(report: &TopicReport, verbose: bool) -> String {
     out + &unread(report) + &findings::render(&report.findings, false) + &strips::render(report, verbose)
 }
 
-fn is_cause(finding: &Finding) -> bool {
-    Cause::ALL.iter().any(|cause| cause.rule() == finding.rule)
-}
-
 pub(crate) fn headline(report: &TopicReport) -> String {
     let superseded = report.counts.superseded;
     let readable = format!(
@@ -85,13 +81,13 @@ pub(crate) fn headline(report: &TopicReport) -> String {
         text::count(superseded, "superseded record"),
         if superseded == 1 { "is" } else { "are" }
     );
-    let causes = report.findings.iter().filter(|finding| is_cause(finding));
+    let causes = report.findings.iter().filter(|finding| Cause::is_named_by(finding));
     match (report.verdict(), causes.map(|finding| finding.clears).max()) {
         (Verdict::Problem, _) => {
             let mut codes = Vec::new();
             for severity in [Severity::Error, Severity::Warning] {
                 for finding in report.findings.iter().filter(|finding| finding.severity == severity) {
-                    codes.extend(Some(finding.rule.code.name()).filter(|code| !codes.contains(code)));
+                    codes.extend(Some(finding.rule.code.into_str()).filter(|code| !codes.contains(code)));
                 }
             }
             let partial = if report.complete { "" } else { " It could not be read in full." };
@@ -113,12 +109,12 @@ pub(crate) fn headline(report: &TopicReport) -> String {
 
 fn counts(report: &TopicReport) -> String {
     let counts = report.counts;
-    let of_state = |state: TombstoneState| {
-        let count: u64 = report.primaries().map(|replica| replica.tombstones[state as usize].count).sum();
-        (count > 0 && state != TombstoneState::Unknown)
-            .then(|| format!("{} {}", text::number(count), state.name()))
-    };
-    let states: Vec<_> = TombstoneState::ALL.into_iter().filter_map(of_state).collect();
+    let states = report
+        .tombstones()
+        .into_iter()
+        .filter(|(state, count)| *count > 0 && *state != TombstoneState::Unknown);
+    let states: Vec<_> =
+        states.map(|(state, count)| format!("{} {}", text::number(count), state.into_str())).collect();
     let states = if states.is_empty() { String::new() } else { format!(" ({})", states.join(", ")) };
     let keyless =
         (counts.null_keys > 0).then(|| format!(", {} without a key", text::number(counts.null_keys)));
@@ -151,13 +147,14 @@ fn in_brief(topics: &[&TopicReport]) -> Vec<String> {
     let (noted, clean): (Vec<&TopicReport>, Vec<_>) =
         topics.iter().partition(|topic| !topic.findings.is_empty());
     let row = |topic: &&TopicReport| {
-        let largest = topic.findings.iter().max_by_key(|finding| (is_cause(finding), finding.count));
+        let largest =
+            topic.findings.iter().max_by_key(|finding| (Cause::is_named_by(finding), finding.count));
         vec![
-            topic.verdict().name().to_owned(),
+            topic.verdict().into_str().to_owned(),
             style::shorten(&topic.name, 36),
             text::number(topic.counts.records),
             text::number(topic.counts.superseded),
-            largest.map_or("", |finding| finding.rule.code.name()).to_owned(),
+            largest.map_or("", |finding| finding.rule.code.into_str()).to_owned(),
         ]
     };
     let mut parts = Vec::new();

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use enum_map::EnumMap;
+
 use super::leftovers::{self, Remains};
 use super::status::{KeyPlace, KeyStatus, Reason};
 use crate::Offset;
@@ -19,8 +21,7 @@ use crate::verify::verdict::{Awaited, Removal};
 /// One topic's answer to a key list.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Erasure {
-    /// In the order of [`KeyStatus::ALL`].
-    pub counts: [u64; 5],
+    pub counts: EnumMap<KeyStatus, u64>,
     /// The keys of which anything was found, in the order of the list.
     pub keys: Vec<ListedKey>,
     /// Whether every offset and every leftover file was read. If not, no key is known to be gone.
@@ -135,10 +136,10 @@ impl Erasure {
         for (number, mut places) in places.into_iter().filter(|(_, places)| !places.is_empty()) {
             places.sort_by_key(|place| std::cmp::Reverse(place.reason.status()));
             let status = places[0].reason.status().max(at_best);
-            self.counts[status as usize] += 1;
+            self.counts[status] += 1;
             self.keys.push(ListedKey { number, status, places });
         }
-        self.counts[at_best as usize] += (listed - self.keys.len()) as u64;
+        self.counts[at_best] += (listed - self.keys.len()) as u64;
     }
 }
 

@@ -55,7 +55,7 @@ pub(super) fn judge(
     topic: &TopicCase<'_>,
     replicas: &[ReplicaCase<'_>],
 ) -> AssertionResult {
-    let counted = || KeyStatus::ALL.into_iter().zip(erasure.counts).rev().filter(|(_, count)| *count > 0);
+    let counted = || erasure.counts.into_iter().rev().filter(|(_, count)| *count > 0);
     let outcome =
         counted().filter(|(status, _)| !assertion.passes(*status)).map(|(status, _)| match status {
             KeyStatus::Live => Outcome::Failed,
@@ -63,7 +63,7 @@ pub(super) fn judge(
             _ => Outcome::Pending,
         });
     let parts: Vec<_> =
-        counted().map(|(status, count)| format!("{} {}", text::number(count), status.name())).collect();
+        counted().map(|(status, count)| format!("{} {}", text::number(count), status.into_str())).collect();
     let summary = format!(
         "Of {} in {}: {}.{}",
         text::count(assertion.list.len() as u64, "key"),
@@ -202,7 +202,12 @@ fn sample(assertion: &Absent, key: &ListedKey, place: &KeyPlace) -> KeySample {
         key: assertion.list.key(key.number).to_vec(),
         partition: Some(place.partition),
         offset: Some(place.offset),
-        note: Some(format!("{}, {}: {}", key.status.name(), place.reason.code(), place.reason.describe())),
+        note: Some(format!(
+            "{}, {}: {}",
+            key.status.into_str(),
+            place.reason.code(),
+            place.reason.describe()
+        )),
     }
 }
 

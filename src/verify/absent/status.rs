@@ -2,6 +2,9 @@
 
 use std::path::PathBuf;
 
+use enum_map::Enum;
+use strum::{IntoStaticStr, VariantArray};
+
 use crate::diagnose::Cause;
 use crate::diagnose::cleaner::TombstoneState;
 use crate::keys::ValueKind;
@@ -10,7 +13,8 @@ use crate::model::BrokerId;
 use crate::{Millis, Offset, text};
 
 /// Worst last.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray, Enum)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub(crate) enum KeyStatus {
     Absent,
     TombstoneOnly,
@@ -19,14 +23,6 @@ pub(crate) enum KeyStatus {
     /// It is not live, but a value is readable.
     Pending,
     Live,
-}
-
-impl KeyStatus {
-    pub const ALL: [Self; 5] = [Self::Absent, Self::TombstoneOnly, Self::Unknown, Self::Pending, Self::Live];
-
-    pub fn name(self) -> &'static str {
-        ["absent", "tombstone-only", "unknown", "pending", "live"][self as usize]
-    }
 }
 
 /// One record that keeps a key from being absent.
@@ -100,7 +96,7 @@ impl Reason {
             Self::ReplicaDiverged => "replica-diverged",
             Self::DeletedElsewhere { .. } => "key-split",
             Self::DeletedAsLookalike { .. } | Self::Lookalike(_) => "lookalike-key",
-            Self::Superseded { cause, .. } => cause.code(),
+            Self::Superseded { cause, .. } => cause.into_str(),
             Self::AbortedValue(_) => "aborted-value",
             Self::LeftoverFile { .. } => "leftover-file",
             Self::Tombstone { .. } => "tombstone",
@@ -125,7 +121,7 @@ impl Reason {
                 format!("the delete at offset {offset} in partition {partition} differs in {difference}")
             }
             Self::Superseded { by, .. } => format!("superseded at offset {by}, and not yet cleaned"),
-            Self::AbortedValue(cause) => format!("aborted, and not yet cleaned ({})", cause.code()),
+            Self::AbortedValue(cause) => format!("aborted, and not yet cleaned ({})", cause.into_str()),
             Self::UndecidedValue => "written in a transaction that is still open".into(),
             Self::LeftoverFile { path, .. } => format!("still on disk in {}", path.display()),
             Self::Lookalike(difference) => format!("a readable key differs only in {difference}"),

@@ -12,7 +12,7 @@ fn statuses(source: &ReferenceSource, keys: &[&str]) -> Vec<String> {
     let erasure = run(source, &absent(keys, false), &at_once()).topics.remove(0).erasure.unwrap();
     let mut all = vec![if erasure.complete { "absent" } else { "unknown" }.to_owned(); keys.len()];
     for key in erasure.keys {
-        all[key.number] = format!("{} {}", key.status.name(), key.places[0].reason.code());
+        all[key.number] = format!("{} {}", key.status.into_str(), key.places[0].reason.code());
     }
     all
 }
@@ -172,7 +172,7 @@ fn statuses_agree_with_the_log() {
             }
         };
         for (key, status) in KEYS.into_iter().zip(statuses(&source, &KEYS)) {
-            assert!(status.starts_with(truth(key).name()), "seed {seed}: {key} is {status}");
+            assert!(status.starts_with(truth(key).into_str()), "seed {seed}: {key} is {status}");
         }
         let deleted: Vec<_> = KEYS.into_iter().filter(|key| truth(key) != KeyStatus::Live).collect();
         if !deleted.is_empty() {
@@ -195,7 +195,7 @@ fn a_match_in_one_topic_does_not_vouch_for_another_that_was_named() {
         let topics = named.iter().map(|name| name.to_string()).collect();
         let selection = Selection { topics, include: vec![".*".parse().unwrap()], ..Selection::default() };
         let check = verify(&source, &selection, &absent(&[key], false), &at_once()).unwrap().check;
-        let warnings = check.findings().filter(|finding| finding.rule.code.name() == "no-key-matched");
+        let warnings = check.findings().filter(|finding| finding.rule.code.into_str() == "no-key-matched");
         let noted = check.not_checked.iter().filter(|entry| entry.what == "the key encoding").count();
         (warnings.map(|finding| finding.topic.as_deref().unwrap_or("*")).collect::<String>(), noted)
     };

@@ -65,10 +65,10 @@ fn finding<'a>(report: &'a VerifyReport, code: &str) -> &'a Finding {
     report
         .check
         .findings()
-        .find(|finding| finding.rule.code.name() == code)
+        .find(|finding| finding.rule.code.into_str() == code)
         .unwrap_or_else(|| panic!("no {code}: {report:#?}"))
 }
 
 fn codes(report: &VerifyReport) -> Vec<&'static str> {
-    report.topics[0].findings().map(|finding| finding.rule.code.name()).collect()
+    report.topics[0].findings().map(|finding| finding.rule.code.into_str()).collect()
 }

@@ -118,7 +118,7 @@ fn on_redpanda_a_later_leader_epoch_shows_a_segment_to_be_closed() {
     let cause = |source: &ReferenceSource| {
         let report = run(source, &compacted(), &at_once());
         Vec::from_iter(
-            report.check.topics[0].replicas[0].superseded_by_cause.keys().map(|cause| cause.code()),
+            report.check.topics[0].replicas[0].superseded_by_cause.keys().map(|cause| cause.into_str()),
         )
     };
     let source = redpanda(1);

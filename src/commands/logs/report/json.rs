@@ -167,7 +167,7 @@ fn partition<'a>(
         full_buffer_passes: history.full_buffer_passes,
         repeated_passes: history.repeats,
         unfinished_passes: history.unfinished_passes,
-        last_unfinished_reason: history.last_unfinished.map(|ending| ending.name()),
+        last_unfinished_reason: history.last_unfinished.map(|ending| ending.into_str()),
         pass_running: broker.is_cleaning(partition),
         uncleanable: history.mark.is_some(),
         cleared_marks: history.cleared_marks,

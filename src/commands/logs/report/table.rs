@@ -27,7 +27,8 @@ pub(crate) fn render(summary: &Summary, found: &[Finding], zone: &Zone, every_ro
 fn verdict(summary: &Summary, found: &[Finding], partitions: usize, zone: &Zone) -> String {
     let tally = |severity: Severity| {
         let count = found.iter().filter(|finding| finding.severity == severity).count() as u64;
-        (count > 0).then(|| paint(style::of_severity(severity).bold(), &text::count(count, severity.name())))
+        (count > 0)
+            .then(|| paint(style::of_severity(severity).bold(), &text::count(count, severity.into_str())))
     };
     let problems: Vec<_> = [Severity::Error, Severity::Warning].into_iter().filter_map(tally).collect();
     let problems = match problems.join(", ") {
@@ -101,7 +102,7 @@ fn notes((broker, partition, history): Row<'_>) -> Vec<String> {
         |ending: &str| counted(history.unfinished_passes, "pass", &format!("never finished ({ending})"));
     let held = history.cleanable.as_ref().filter(|range| range.first_uncleanable < range.active_base);
     let notes = [
-        history.last_unfinished.and_then(|ending| unfinished(ending.name())),
+        history.last_unfinished.and_then(|ending| unfinished(ending.into_str())),
         broker.is_cleaning(partition).then(|| "a pass is under way where the log ends".to_owned()),
         counted(history.repeats, "pass", "in a row started where the one before did"),
         counted(history.cleared_marks, "uncleanable mark", "since cleared"),
@@ -136,7 +137,12 @@ pub(crate) fn finding_line(finding: &Finding, cleared: bool) -> String {
     }
     let place =
         finding.topic.iter().zip(finding.partition).map(|(topic, number)| format!("  {topic}-{number}"));
-    format!("{}  {}{}\n", paint(GOOD.bold(), "cleared"), finding.rule.code.name(), place.collect::<String>())
+    format!(
+        "{}  {}{}\n",
+        paint(GOOD.bold(), "cleared"),
+        finding.rule.code.into_str(),
+        place.collect::<String>()
+    )
 }
 
 fn clock_time(time: Millis) -> String {

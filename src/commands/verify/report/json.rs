@@ -10,7 +10,7 @@ use crate::collect::diff::Diff;
 use crate::observe::LeftOut;
 use crate::output::check::json::CheckJson;
 use crate::output::json::{self, BytesField, FixJson};
-use crate::verify::absent::{Erasure, KeyPlace, KeyStatus, ListedKey};
+use crate::verify::absent::{Erasure, KeyPlace, ListedKey};
 use crate::verify::{Absent, Assertion, AssertionResult, TopicResult};
 
 #[derive(Serialize)]
@@ -105,7 +105,7 @@ impl<'a> View<'a> {
             check,
             version: env!("CARGO_PKG_VERSION"),
             started_at: json::time(report.started_at),
-            result: report.outcome().name(),
+            result: report.outcome().into_str(),
             left_out: report.left_out.iter().map(left_out).collect(),
             assertions: verdicts.map(|(topic, verdict)| self.assertion_json(topic, verdict)).collect(),
             nudges: nudged.map(nudge).collect(),
@@ -116,8 +116,8 @@ impl<'a> View<'a> {
         let expect = self.assertions.expect.as_ref().filter(|_| verdict.assertion == Assertion::Expect);
         let absent = self.assertions.absent.as_ref().filter(|_| verdict.assertion == Assertion::Absent);
         AssertionJson {
-            name: verdict.assertion.name(),
-            result: verdict.outcome().name(),
+            name: verdict.assertion.into_str(),
+            result: verdict.outcome().into_str(),
             topic: &topic.topic,
             message: &verdict.summary,
             expect: expect.map(|expect| ExpectJson {
@@ -137,7 +137,7 @@ impl<'a> View<'a> {
                 key: (!self.style.hash_keys).then_some(BytesField("key", Some(bytes))),
                 key_sha256: self.style.hash_keys.then(|| sha256(bytes)),
                 line: absent.list.line(listed.number),
-                status: listed.status.name(),
+                status: listed.status.into_str(),
                 cause: listed.places[0].reason.code(),
                 places: listed.places.iter().map(place).collect(),
             }
@@ -147,7 +147,7 @@ impl<'a> View<'a> {
             file_sha256: absent.list.sha256.as_deref(),
             listed_keys: absent.list.len(),
             require_absent: absent.require_absent,
-            counts: KeyStatus::ALL.map(KeyStatus::name).into_iter().zip(erasure.counts).collect(),
+            counts: erasure.counts.iter().map(|(status, count)| (status.into_str(), *count)).collect(),
             keys: erasure.keys.iter().map(key).collect(),
         }
     }
@@ -163,7 +163,7 @@ fn left_out(left_out: &LeftOut) -> LeftOutJson<'_> {
             ..blank
         },
         LeftOut::Topic { topic, reason } => {
-            LeftOutJson { reason: reason.code(), topic: Some(topic), ..blank }
+            LeftOutJson { reason: reason.into_str(), topic: Some(topic), ..blank }
         }
         LeftOut::Pattern(pattern) => LeftOutJson { reason: "no-match", pattern: Some(pattern), ..blank },
     }
@@ -185,7 +185,7 @@ fn place(place: &KeyPlace) -> PlaceJson {
         partition,
         broker,
         offset,
-        status: reason.status().name(),
+        status: reason.status().into_str(),
         cause: reason.code(),
         message: reason.describe(),
     }

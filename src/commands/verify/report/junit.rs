@@ -15,7 +15,7 @@ impl View<'_> {
                 topic.gave_up.as_ref().map(|gave_up| format!(" {}", gave_up.why)).unwrap_or_default();
             cases.extend(topic.verdicts.iter().map(|verdict| Case {
                 suite: &topic.topic,
-                name: verdict.assertion.name().to_owned(),
+                name: verdict.assertion.into_str().to_owned(),
                 outcome: match verdict.outcome() {
                     _ if !complete => junit::TestResult::Incomplete,
                     Outcome::Passed => junit::TestResult::Passed,

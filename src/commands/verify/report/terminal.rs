@@ -58,7 +58,7 @@ impl View<'_> {
         out += "\n";
         out += &style::paragraph(9, &self.what_was_read(topic, diagnosed));
         out += &check::terminal::unread(diagnosed);
-        let is_cause = |finding: &&Finding| Cause::ALL.iter().any(|cause| cause.rule() == finding.rule);
+        let is_cause = |finding: &&Finding| Cause::is_named_by(finding);
         let mut causes_shown = false;
         for verdict in &topic.verdicts {
             out += &format!("\n  {}  {}\n", badge(verdict.outcome(), false), paint(BOLD, &title(verdict)));
@@ -133,8 +133,12 @@ impl View<'_> {
         let (mut out, mut folded) = (String::new(), false);
         for group in Erasure::by_cause(not_gone) {
             let reason = &group[0].places[0].reason;
-            let heading =
-                format!("{} {}: {}", text::number(group.len() as u64), reason.status().name(), reason.code());
+            let heading = format!(
+                "{} {}: {}",
+                text::number(group.len() as u64),
+                reason.status().into_str(),
+                reason.code()
+            );
             out += &format!("\n{:INDENT$}{}\n", "", paint(BOLD, &heading));
             let shown = if self.style.verbose { group.len() } else { KEYS_SHOWN.min(group.len()) };
             for key in &group[..shown] {
@@ -184,8 +188,8 @@ fn title(verdict: &AssertionResult) -> String {
     let code = verdict.findings.iter().find(|finding| is_not_compacted(finding));
     format!(
         "--{}{}",
-        verdict.assertion.name(),
-        code.map(|finding| format!(": {}", finding.rule.code.name())).unwrap_or_default()
+        verdict.assertion.into_str(),
+        code.map(|finding| format!(": {}", finding.rule.code.into_str())).unwrap_or_default()
     )
 }
 
@@ -195,6 +199,6 @@ fn badge(outcome: Outcome, capitals: bool) -> String {
         Outcome::Unknown | Outcome::Pending => WARN,
         Outcome::Failed => BAD,
     };
-    let name = if capitals { outcome.name().to_uppercase() } else { outcome.name().to_owned() };
+    let name = if capitals { outcome.into_str().to_uppercase() } else { outcome.into_str().to_owned() };
     paint(colour.bold(), &format!("{name:7}"))
 }

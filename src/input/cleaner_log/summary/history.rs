@@ -1,5 +1,7 @@
 //! What one broker's cleaner did to one partition.
 
+use strum::IntoStaticStr;
+
 use crate::input::cleaner_log::event::{
     Change, CheckpointReset, CleanableRange, LogState, Partition, PassFigures, Thread,
 };
@@ -51,7 +53,8 @@ pub(crate) struct Mark {
 }
 
 /// Why a pass has no summary.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub(crate) enum Ending {
     Uncleanable,
     ThreadDied,
@@ -62,21 +65,6 @@ pub(crate) enum Ending {
     BrokerRestarted,
     /// The thread went on to other work without a word, as it does when the topic is deleted.
     Unexplained,
-}
-
-impl Ending {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Uncleanable => "uncleanable",
-            Self::ThreadDied => "thread-died",
-            Self::DirOffline => "dir-offline",
-            Self::OffsetOverflow => "offset-overflow",
-            Self::Aborted => "aborted",
-            Self::CleanerStopped => "cleaner-stopped",
-            Self::BrokerRestarted => "broker-restarted",
-            Self::Unexplained => "unexplained",
-        }
-    }
 }
 
 /// A pass, under way or completed. On Redpanda it is the rewrite of one segment, and has only bytes.

@@ -36,7 +36,7 @@ fn checked(broker: &str, log: &str, waited: Duration) -> CheckReport {
 fn found(broker: &str, log: &str, waited: Duration) -> Vec<(&'static str, Option<i32>)> {
     checked(broker, log, waited)
         .findings()
-        .map(|finding| (finding.rule.code.name(), finding.broker))
+        .map(|finding| (finding.rule.code.into_str(), finding.broker))
         .collect()
 }
 

@@ -228,7 +228,7 @@ fn an_abort_closes_the_pass() {
         "Cleaner 0: Beginning cleaning of log carts-1\nCleaner 1: Beginning cleaning of log carts-2\n";
     let summary = summary(&[begun, shape(19)].concat());
     for name in ["carts-1", "carts-2"] {
-        assert_eq!(history(&summary, name).last_unfinished.map(|ending| ending.name()), Some("aborted"));
+        assert_eq!(history(&summary, name).last_unfinished.map(|ending| ending.into_str()), Some("aborted"));
     }
     assert_eq!((summary.lines.cleaner, codes(&summary).len()), (5, 0));
 }

@@ -66,7 +66,11 @@ fn only_pass(text: &str) -> Pass {
 /// Each finding as `code topic-partition`.
 fn codes(summary: &Summary) -> Vec<String> {
     let place = |finding: &Finding| Some(format!(" {}-{}", finding.topic.as_ref()?, finding.partition?));
-    summary.findings().iter().map(|f| f.rule.code.name().to_owned() + &place(f).unwrap_or_default()).collect()
+    summary
+        .findings()
+        .iter()
+        .map(|f| f.rule.code.into_str().to_owned() + &place(f).unwrap_or_default())
+        .collect()
 }
 
 /// A time on the day of the samples, in UTC.
