@@ -29,7 +29,6 @@ mod signals;
 mod source;
 pub mod testing;
 mod text;
-mod verify;
 
 pub use error::{Error, ErrorKind, Result};
 

@@ -5,9 +5,10 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Expectation, Shard};
+use super::Shard;
 use crate::Millis;
 use crate::input::cleaner_log::Zone;
+use crate::input::expect::AssertionFiles;
 use crate::nudge::NudgeOptions;
 use crate::observe::{CheckOptions, Selection};
 
@@ -43,7 +44,7 @@ pub(crate) enum Series {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct TopicOptions {
     pub max_stale: Option<Millis>,
-    pub expectation: Option<Expectation>,
+    pub expectation: Option<AssertionFiles>,
     pub nudge: Option<NudgeOptions>,
 }
 
@@ -77,7 +78,7 @@ impl Config {
         self.check.all_replicas || (has_absent_list && !self.leaders_only)
     }
 
-    pub fn expectation(&self, topic: &str) -> Option<&Expectation> {
+    pub fn expectation(&self, topic: &str) -> Option<&AssertionFiles> {
         self.topics.get(topic)?.expectation.as_ref()
     }
 

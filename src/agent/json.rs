@@ -1,91 +1,50 @@
 //! `/api/v1/report`: the JSON of `check`, and how fresh it is. Add fields, never change one.
 
-use std::collections::BTreeMap;
+use serde_json::{Value, json};
 
-use serde::Serialize;
-
-use super::{Status, TopicStatus};
+use super::{Freshness, Status, TopicStatus};
+use crate::diagnose::Diagnosis;
+use crate::diagnose::assertions::Outcome;
 use crate::model::Dialect;
-use crate::observe::CheckReport;
-use crate::output::check::json::CheckJson;
-use crate::output::json;
-use crate::verify::Outcome;
-
-#[derive(Serialize)]
-struct AgentJson<'a> {
-    #[serde(flatten)]
-    check: CheckJson<'a>,
-    up: bool,
-    ready: bool,
-    error: Option<&'a str>,
-    shard: String,
-    scans: Vec<TopicScanJson<'a>>,
-}
-
-#[derive(Serialize)]
-struct TopicScanJson<'a> {
-    topic: &'a str,
-    state: &'static str,
-    as_of: Option<String>,
-    error: Option<&'a str>,
-    partitions: Vec<PartitionScanJson>,
-    expectation: Option<ExpectationJson>,
-}
-
-#[derive(Serialize)]
-struct ExpectationJson {
-    result: &'static str,
-    checked_at: Option<String>,
-    mismatches: BTreeMap<&'static str, u64>,
-}
-
-#[derive(Serialize)]
-struct PartitionScanJson {
-    partition: i32,
-    state: &'static str,
-    as_of: Option<String>,
-}
+use crate::output::check;
+use crate::output::json::{self, List, join};
 
 pub(crate) fn render(status: &Status) -> String {
     let of_cluster =
         || status.cluster.as_ref().map_or(Dialect::Unknown, |cluster| Dialect::of(cluster, None));
-    let report = CheckReport {
+    let report = Diagnosis {
         cluster_id: status.cluster.as_ref().and_then(|cluster| cluster.id.clone()),
         dialect: status.topics.first().map_or_else(of_cluster, |topic| topic.report.dialect),
         checked_at: status.at,
         topics: status.topics.iter().map(|topic| topic.report.clone()).collect(),
         not_checked: status.not_checked.clone(),
     };
-    let mut check = CheckJson::new("agent", &report);
-    check.complete &= status.is_up();
-    check.findings.extend(json::findings(&status.findings));
-    json::to_string(&AgentJson {
-        check,
-        up: status.is_up(),
-        ready: status.is_ready,
-        error: status.outage.as_deref(),
-        shard: status.config.shard.to_string(),
-        scans: status.topics.iter().map(|topic| scan(topic)).collect(),
-    })
+    let check =
+        check::json::with_other_findings(&report, report.is_complete() && status.is_up(), &status.findings);
+    let shard = status.config.shard.to_string();
+    let agent =
+        json!({"up": status.is_up(), "ready": status.is_ready, "error": status.outage, "shard": shard});
+    json::document(
+        "agent",
+        join(check, join(agent, List("scans", status.topics.iter().map(|topic| scan(topic))))),
+    )
 }
 
-fn scan(topic: &TopicStatus) -> TopicScanJson<'_> {
-    let partitions = topic.partitions.iter().map(|(partition, freshness)| PartitionScanJson {
-        partition: *partition,
-        state: freshness.state.into_str(),
-        as_of: json::time(freshness.as_of),
+fn scan(topic: &TopicStatus) -> Value {
+    let partitions = topic.partitions.iter().map(|(partition, Freshness { state, as_of })| {
+        json!({"partition": partition, "state": state.into_str(), "as_of": json::time(*as_of)})
     });
-    TopicScanJson {
-        topic: &topic.report.name,
-        state: topic.freshness().state.into_str(),
-        as_of: json::time(topic.freshness().as_of),
-        error: topic.failure.as_deref(),
-        partitions: partitions.collect(),
-        expectation: topic.comparison.as_ref().map(|last| ExpectationJson {
-            result: if topic.report.complete { last.outcome } else { last.outcome.max(Outcome::Unknown) }
-                .into_str(),
-            checked_at: json::time(last.at),
-            mismatches: last.mismatches.iter().copied().collect(),
-        }),
-    }
+    let expectation = topic.comparison.as_ref().map(|last| {
+        let at_best = if topic.report.complete { Outcome::Passed } else { Outcome::Unknown };
+        let result = topic.report.assertions.outcome().max(at_best).into_str();
+        json!({"result": result, "checked_at": json::time(last.at), "mismatches": Value::from_iter(last.mismatches.clone())})
+    });
+    json!({
+        "topic": topic.report.name,
+        "state": topic.freshness().state.into_str(),
+        "as_of": json::time(topic.freshness().as_of),
+        "error": topic.failure,
+        "partitions": Value::from_iter(partitions),
+        "expectation": expectation,
+    })
 }

@@ -3,21 +3,21 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::{CleanerHealth, Cleaning, Config, LogStatus};
-use crate::Result;
-use crate::input::cleaner_log::{Evidence, Pass, Reader, Summary};
+use crate::diagnose::diagnose_logs;
+use crate::input::cleaner_log::{Reader, Summary};
+use crate::model::cleaner_log::Pass;
 use crate::model::{Finding, NotChecked};
+use crate::{Millis, Result};
 
-/// The diagnosis of a topic gives these itself, checked against the scan.
-const JOINED: [&str; 4] =
-    ["uncleanable-partition", "cleaner-thread-died", "log-dir-offline", "dedupe-buffer-full"];
+/// How long an event such as a checkpoint reset stands as a finding. Nothing in a log ends one.
+const EVENT_LIFETIME: Millis = 24 * 3_600_000;
 
 pub(super) struct Logs {
     reader: Reader,
-    summary: Summary,
-    pub evidence: Evidence,
+    pub summary: Summary,
     pub status: LogStatus,
-    /// By topic, where they have one.
-    pub findings: BTreeMap<Option<String>, Vec<Finding>>,
+    /// By the logs alone. Those of a topic that is watched give way to its own diagnosis.
+    pub findings: Vec<Finding>,
 }
 
 impl Logs {
@@ -29,20 +29,16 @@ impl Logs {
         Ok(Some(Self {
             reader,
             summary: Summary::default(),
-            evidence: Evidence::default(),
             status: LogStatus::default(),
-            findings: BTreeMap::new(),
+            findings: Vec::new(),
         }))
     }
 
     /// Gives the passes that have ended since the last poll.
-    pub fn poll(&mut self) -> VecDeque<Pass> {
+    pub fn poll(&mut self, now: Millis) -> VecDeque<Pass> {
         self.reader.poll(&mut self.summary);
-        self.evidence = self.summary.evidence();
-        self.findings.clear();
-        for finding in self.summary.findings() {
-            self.findings.entry(finding.topic.clone()).or_default().push(finding);
-        }
+        self.summary.brokers.values_mut().for_each(|broker| broker.forget_events(EVENT_LIFETIME, now));
+        self.findings = diagnose_logs(&self.summary.brokers);
         self.status.is_complete = self.summary.is_complete();
         for broker in self.summary.brokers.values() {
             let health = CleanerHealth {
@@ -56,17 +52,11 @@ impl Logs {
         std::mem::take(&mut self.summary.passes)
     }
 
-    /// Those that a topic's diagnosis leaves out.
-    pub fn findings_of(&self, topic: &str) -> Vec<Finding> {
-        let all = self.findings.get(&Some(topic.to_owned())).into_iter().flatten();
-        all.filter(|finding| !JOINED.contains(&finding.rule.code.into_str())).cloned().collect()
-    }
-
     pub fn not_checked(&self) -> Vec<NotChecked> {
         let reason =
             "its logs hold no line of the cleaner's yet; check that --cleaner-log includes log-cleaner.log";
         let silence = (self.summary.lines.cleaner == 0).then(|| NotChecked::new("the cleaner", reason, None));
-        self.evidence.not_checked.iter().cloned().chain(silence).collect()
+        self.summary.not_checked_beside_scan().into_iter().chain(silence).collect()
     }
 
     fn count_passes(&mut self) {

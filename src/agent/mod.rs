@@ -8,7 +8,6 @@
 
 mod config;
 mod expectation;
-mod groups;
 mod http;
 mod journal;
 pub(crate) mod json;
@@ -34,7 +33,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 pub(crate) use config::*;
-pub(crate) use expectation::{Comparison, Expectation};
+pub(crate) use expectation::Comparison;
 pub(crate) use nudging::Nudging;
 pub(crate) use shard::Shard;
 pub(crate) use status::*;
@@ -71,7 +70,7 @@ pub(crate) fn run(
 ) -> Result<()> {
     let listener = std::net::TcpListener::bind(config.listen)
         .map_err(|cause| AgentError::Listen(config.listen, cause))?;
-    let progress = Arc::clone(&config.check.scan.progress);
+    let progress = Arc::clone(&config.check.budget.progress);
     let watchlist = watchlist::Watchlist::new(config)?;
     let (publish, published) = watch::channel(http::Published::new(watchlist.status()));
     let (ended, mut has_ended) = oneshot::channel();

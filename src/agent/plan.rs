@@ -60,7 +60,7 @@ impl ReadQueue {
 impl ReadPlan {
     pub fn run(self, source: &Metered) -> PlanResults {
         let Self { config, tasks, allowed, others_wait, nudges } = self;
-        let wanted = nudges.into_iter().take_while(|_| !config.check.scan.progress.is_cancelled());
+        let wanted = nudges.into_iter().take_while(|_| !config.check.budget.progress.is_cancelled());
         let nudged = wanted.map(|nudge| nudge.run(source)).collect();
         let names = tasks.iter().map(|task| task.subject.topic.name.clone());
         let turns = Arc::new(Turns::new(names.zip(allowed), others_wait, source.now()));
@@ -69,7 +69,7 @@ impl ReadPlan {
         for PlannedRead { subject, is_whole, .. } in tasks {
             let options = read_options(&config, &subject.topic.name, is_whole);
             if let Some(expectation) = config.expectation(&subject.topic.name).filter(|_| is_whole) {
-                let read = expectation.observe(source, subject, &options);
+                let read = super::expectation::compare(expectation, source, subject, &options);
                 reads.extend(read.map(|(facts, comparison)| Read {
                     facts,
                     is_whole,
@@ -94,6 +94,6 @@ impl ReadPlan {
 
 /// Each queue has half of the memory. Either may use the whole rate, and the source holds their sum to it.
 fn read_options(config: &Config, topic: &str, is_whole: bool) -> CheckOptions {
-    let scan = config.check.scan.split(ReadQueue::ALL.len());
-    CheckOptions { compare_keys: is_whole, scan, ..config.check_of(topic) }
+    let budget = config.check.budget.split(ReadQueue::ALL.len());
+    CheckOptions { compare_keys: is_whole, budget, ..config.check_of(topic) }
 }

@@ -23,11 +23,14 @@ impl TrackedReplica {
         self.facts = Some(facts);
     }
 
-    /// With the times that were watched.
-    pub fn watched_facts(&self) -> Option<ReplicaFacts> {
-        let mut facts = self.facts.clone()?;
-        self.monitor.annotate(&mut facts);
-        Some(facts)
+    /// Brings the facts up to this time, if the last look bore them out.
+    pub fn confirm(&mut self, now: Millis) {
+        if let Some(facts) =
+            self.facts.as_mut().filter(|facts| self.monitor.is_confirmed() || facts.confirmed_at.is_none())
+        {
+            self.monitor.annotate(facts);
+            facts.confirmed_at = Some(now);
+        }
     }
 
     pub fn freshness(&self) -> Freshness {

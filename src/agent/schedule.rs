@@ -25,7 +25,7 @@ pub(super) fn run(
     let config = Arc::clone(&list.config);
     let (finished, results) = mpsc::channel();
     let (mut next_round, mut busy) = (Instant::now(), Vec::new());
-    while !config.check.scan.progress.is_cancelled() {
+    while !config.check.budget.progress.is_cancelled() {
         if Instant::now() >= next_round {
             let began = Instant::now();
             if list.source().is_none() {

@@ -47,8 +47,6 @@ pub(crate) struct TopicStatus {
     pub partitions: BTreeMap<i32, Freshness>,
     /// By partition: the room on its disk.
     pub free_bytes: BTreeMap<i32, u64>,
-    /// By consumer group.
-    pub deletes_at_risk: BTreeMap<String, u64>,
     pub comparison: Option<Comparison>,
     /// Where the topic allows it.
     pub nudging: Option<Nudging>,

@@ -3,19 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::expectation::FileVersions;
-use super::groups::Risks;
+use super::expectation::{FileVersions, file_versions};
 use super::nudging::Nudge;
 use super::plan::{PlannedRead, Read};
 use super::replica::TrackedReplica;
 use super::{Comparison, Config, Freshness, Nudging, ScanState, TopicStatus};
-use crate::diagnose::{self, Context, ReplicaReport, TopicReport};
+use crate::diagnose::assertions::Outcome;
+use crate::diagnose::{self, Context, ReplicaReport, TopicSnapshot};
 use crate::model::{
-    BrokerFacts, BrokerId, Finding, KeyFacts, NotChecked, Replica, SelectedTopic, TopicFacts, Unread,
+    BrokerFacts, BrokerId, KeyFacts, NotChecked, PacedCommit, Replica, ReplicaFacts, SelectedTopic,
+    TopicFacts, Unread,
 };
 use crate::observe::Outlook;
 use crate::source::Source;
-use crate::verify::Outcome;
 use crate::{Millis, text};
 
 /// Comparing keys reads the unchanged partitions too, so a change to a small part waits this many intervals.
@@ -32,11 +32,10 @@ pub(super) struct TrackedTopic {
     pub replicas: BTreeMap<Place, TrackedReplica>,
     pub failure: Option<String>,
     pub is_being_read: bool,
-    pub risks: Risks,
+    /// As of the last query.
+    pub commits: Vec<PacedCommit>,
     pub nudging: Nudging,
     pub status: Option<Arc<TopicStatus>>,
-    /// Those of the last diagnosis, before any from elsewhere were added.
-    scan_findings: Vec<Finding>,
     keys: KeyFacts,
     compared_at: Option<Millis>,
     changed_since_compared: bool,
@@ -94,7 +93,7 @@ impl TrackedTopic {
                     && is_pending
                     && self.replicas.values().any(|tracked| tracked.monitor.expects_pass());
                 let has_changed = wanted().next().is_some() || self.changed_since_compared;
-                has_changed || may_have_passed || self.files != Some(expectation.file_versions())
+                has_changed || may_have_passed || self.files != Some(file_versions(expectation))
             }
         };
         let partitions: BTreeSet<_> = match wants_whole_topic
@@ -118,7 +117,7 @@ impl TrackedTopic {
     pub fn read_started(&mut self, task: &PlannedRead, now: Millis) {
         self.is_being_read = true;
         if task.is_whole {
-            self.files = self.config.expectation(self.name()).map(|expectation| expectation.file_versions());
+            self.files = self.config.expectation(self.name()).map(file_versions);
         }
         let is_in_task = |partition| task.subject.partitions.binary_search(partition).is_ok();
         let replicas = self.replicas.iter_mut().filter(|((partition, _), _)| is_in_task(partition));
@@ -137,7 +136,8 @@ impl TrackedTopic {
                 .get(&self.place(replica))
                 .is_some_and(|tracked| tracked.freshness().state == ScanState::Current)
         };
-        facts.replicas = facts.replicas.iter().filter(|facts| is_current(&facts.replica)).cloned().collect();
+        let current = facts.replicas.iter().filter(|facts| is_current(&facts.replica));
+        facts.replicas = current.map(|facts| ReplicaFacts { confirmed_at: None, ..facts.clone() }).collect();
         self.nudging.plan(&self.config.check.context(source), facts, options)
     }
 
@@ -173,7 +173,8 @@ impl TrackedTopic {
     }
 
     pub fn facts(&self, brokers: &BrokersById) -> TopicFacts {
-        let mut replicas: Vec<_> = self.replicas.values().filter_map(TrackedReplica::watched_facts).collect();
+        let mut replicas: Vec<_> =
+            self.replicas.values().filter_map(|tracked| tracked.facts.clone()).collect();
         replicas.sort_by_key(|facts| (facts.replica.partition, !facts.replica.is_leader));
         let mut not_checked = self.not_checked.clone();
         if self.changed_since_compared && self.replicas.len() > 1 {
@@ -191,29 +192,25 @@ impl TrackedTopic {
         }
     }
 
-    /// `logged` is what the cleaner's logs say of this topic.
-    pub fn diagnose(&mut self, context: &Context<'_>, brokers: &BrokersById, logged: &[Finding]) {
+    pub fn has_horizons(&self) -> bool {
+        let mut tombstones =
+            self.replicas.values().flat_map(|tracked| &tracked.facts).flat_map(|facts| &facts.tombstones);
+        tombstones.any(|group| group.horizon.is_some())
+    }
+
+    pub fn diagnose(&mut self, context: &Context<'_>, brokers: &BrokersById) {
         let context = Context { max_stale: self.config.max_stale(self.name()), ..*context };
-        let mut report = diagnose::topic(&context, &self.facts(brokers));
+        self.replicas.values_mut().for_each(|tracked| tracked.confirm(context.now));
+        let facts = self.facts(brokers);
+        let commits = if self.has_horizons() { &self.commits[..] } else { &[] };
+        let earlier_results = self.comparison.as_ref().map_or(&[][..], |last| &last.results);
+        let mut report =
+            diagnose::topic(&context, TopicSnapshot { commits, earlier_results, ..(&facts).into() });
         for replica in &report.replicas {
             let tracked = self.replicas.get_mut(&self.place(&replica.replica));
             if let Some(tracked) = tracked.filter(|tracked| tracked.monitor.is_confirmed()) {
                 tracked.monitor.diagnosed(Outlook::of(&report, replica), context.now);
             }
-        }
-        self.keep_last_where_old(&mut report);
-        self.scan_findings.clone_from(&report.findings);
-        let asserted = self.comparison.iter().flat_map(|comparison| &comparison.findings);
-        let is_news = |finding: &&Finding| {
-            !self
-                .scan_findings
-                .iter()
-                .any(|known| known.rule == finding.rule && known.severity >= finding.severity)
-        };
-        report.findings.extend(asserted.filter(is_news).chain(logged).chain(&self.risks.findings).cloned());
-        if !self.config.show_keys {
-            report.findings =
-                report.findings.into_iter().map(|finding| diagnose::Keys::LookedUp.apply(finding)).collect();
         }
 
         let mut partitions = BTreeMap::<_, Freshness>::new();
@@ -235,7 +232,6 @@ impl TrackedTopic {
             failure,
             partitions,
             free_bytes,
-            deletes_at_risk: self.risks.at_risk.clone(),
             comparison: self.comparison.clone(),
             nudging: self.config.nudge(self.name()).map(|_| self.nudging.clone()),
         }));
@@ -243,24 +239,5 @@ impl TrackedTopic {
 
     pub fn awaits_first_read(&self) -> bool {
         self.replicas.values().any(|tracked| tracked.freshness().state == ScanState::Queued)
-    }
-
-    fn keep_last_where_old(&self, report: &mut TopicReport) {
-        let Some(last) = self.status.as_ref().map(|status| &status.report) else { return };
-        let is_old = |replica: &Replica| {
-            self.replicas.get(&self.place(replica)).is_some_and(|tracked| !tracked.monitor.is_confirmed())
-        };
-        let mut kept = BTreeSet::new();
-        for now in report.replicas.iter_mut().filter(|now| is_old(&now.replica)) {
-            let from = last.replicas.partition_point(|then| then.replica.partition < now.replica.partition);
-            if let Some(then) = last.replicas[from..].iter().find(|then| then.replica == now.replica) {
-                // A finding names its broker unless it is about the primary replica.
-                kept.insert((Some(now.replica.partition), (!now.is_primary).then_some(now.replica.broker)));
-                *now = ReplicaReport { is_primary: now.is_primary, ..then.clone() };
-            }
-        }
-        let is_kept = |finding: &&Finding| kept.contains(&(finding.partition, finding.broker));
-        report.findings.retain(|finding| !is_kept(&finding));
-        report.findings.extend(self.scan_findings.iter().filter(is_kept).cloned());
     }
 }

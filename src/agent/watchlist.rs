@@ -5,19 +5,22 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::groups::Groups;
 use super::logs::Logs;
 use super::plan::{PlanResults, PlannedRead, ReadPlan, ReadQueue};
 use super::tracked::{BrokersById, TrackedTopic};
-use super::{Config, Effort, Expectation, Status, journal};
-use crate::diagnose::Context;
+use super::{Config, Effort, Status, journal};
+use crate::diagnose::{Context, Keys};
+use crate::input::expect::AssertionFiles;
 use crate::model::{BrokerId, NotChecked, SelectedTopic, Topic, Unread};
+use crate::observe::commits::CommitTracker;
 use crate::observe::{self, Brokers, Selected};
 use crate::source::{Metered, Source};
 use crate::{Error, ErrorKind, Millis, Result, text};
 
 /// Each read fetches its brokers' settings and free space. Without reads, they are fetched this seldom.
 const ROUNDS_BETWEEN_BROKER_QUERIES: u64 = 10;
+/// It takes a request for each group of the cluster.
+const ROUNDS_BETWEEN_COMMIT_QUERIES: u64 = 5;
 /// The results of a plan arrive together, so this is the step in which a first scan shows progress.
 const PARTITIONS_PER_PLAN: usize = 2_000;
 /// No read is cut short sooner than this.
@@ -46,7 +49,8 @@ pub(super) struct Watchlist {
     in_short_queue: BTreeSet<String>,
     first_read_at: Option<Millis>,
     brokers: BrokersById,
-    groups: Groups,
+    commits: CommitTracker,
+    commits_asked_in_round: Option<u64>,
     logs: Option<Logs>,
     not_checked: Vec<NotChecked>,
     outage: Option<String>,
@@ -60,13 +64,13 @@ impl Watchlist {
     pub fn new(config: Config) -> Result<Self> {
         // A file that is wrong from the start is a mistake in the settings.
         for topic in config.topics.keys().filter(|topic| config.shard.owns(topic)) {
-            config.expectation(topic).map(Expectation::load).transpose()?;
+            config.expectation(topic).map(AssertionFiles::read).transpose()?;
         }
         Ok(Self { logs: Logs::follow(&config)?, config: Arc::new(config), ..Self::default() })
     }
 
     pub fn connect(&mut self, source: Arc<dyn Source>) {
-        self.source = Some(self.config.check.scan.meter(source));
+        self.source = Some(self.config.check.budget.meter(source));
     }
 
     /// For reads, which wait for the rate limit.
@@ -83,7 +87,7 @@ impl Watchlist {
 
     pub fn round(&mut self) {
         let began = self.now();
-        for pass in self.logs.iter_mut().flat_map(Logs::poll) {
+        for pass in self.logs.iter_mut().flat_map(|logs| logs.poll(began)) {
             if let Some(topic) = self.topics.get_mut(&pass.partition.topic) {
                 topic.replicas_of(pass.partition.number).for_each(|(_, tracked)| tracked.monitor.doubt());
             }
@@ -98,8 +102,7 @@ impl Watchlist {
                 );
             }
             if self.outage.is_none() {
-                let context = self.config.check.context(&source);
-                self.groups.ask(&source, &context, &mut self.topics, self.effort.rounds);
+                self.ask_for_commits(&source);
             }
             self.diagnose(|_| true);
             self.may_nudge = true;
@@ -169,7 +172,7 @@ impl Watchlist {
     }
 
     fn bytes_per_second(&self) -> f64 {
-        self.config.check.scan.bytes_per_second.unwrap_or(super::DEFAULT_RATE).max(1) as f64
+        self.config.check.budget.bytes_per_second.unwrap_or(super::DEFAULT_RATE).max(1) as f64
     }
 
     fn longest_short_turn(&self) -> Millis {
@@ -235,11 +238,10 @@ impl Watchlist {
     pub fn status(&self) -> Status {
         let is_unplaced = |topic: &String| !self.topics.contains_key(topic) && self.config.shard.owns(topic);
         let logged = self.logs.iter().flat_map(|logs| &logs.findings);
-        let unplaced = logged.filter(|(topic, _)| topic.as_ref().is_none_or(is_unplaced));
         let topics: Vec<_> = self.topics.values().filter_map(|topic| topic.status.clone()).collect();
         let of_topics = topics.iter().flat_map(|topic| &topic.report.not_checked);
         let mut not_checked: BTreeSet<_> =
-            self.not_checked.iter().chain(&self.groups.not_checked).chain(of_topics).cloned().collect();
+            self.not_checked.iter().chain(&self.commits.not_checked).chain(of_topics).cloned().collect();
         let no_logs =
             NotChecked::new("the cleaner's threads and passes", "--cleaner-log follows its logs", None);
         not_checked.extend(self.logs.as_ref().map_or(vec![no_logs], Logs::not_checked));
@@ -253,7 +255,10 @@ impl Watchlist {
                 fetched_bytes: self.source.as_ref().map_or(0, Metered::fetched_bytes),
                 ..self.effort
             },
-            findings: unplaced.flat_map(|(_, findings)| findings).cloned().collect(),
+            findings: logged
+                .filter(|finding| finding.topic.as_ref().is_none_or(is_unplaced))
+                .cloned()
+                .collect(),
             not_checked: not_checked.into_iter().collect(),
             logs: self.logs.as_ref().map(|logs| logs.status.clone()),
             topics,
@@ -336,14 +341,33 @@ impl Watchlist {
         observe::look(source, monitors, |_| may_spot_check)
     }
 
+    /// Only tombstones with a horizon can be missed at a known time.
+    fn ask_for_commits(&mut self, source: &dyn Source) {
+        let stamped = self.topics.values().filter(|topic| topic.has_horizons());
+        let stamped: Vec<_> = stamped.map(|topic| topic.subject.topic.clone()).collect();
+        let round = self.effort.rounds;
+        if stamped.is_empty()
+            || self.commits_asked_in_round.is_some_and(|last| round < last + ROUNDS_BETWEEN_COMMIT_QUERIES)
+        {
+            return;
+        }
+        self.commits_asked_in_round = Some(round);
+        // A running group is judged once its pace is known.
+        let mut commits =
+            self.commits.ask(source, &stamped, |commit| (commit.active == Some(false)).then_some(0.0));
+        self.topics
+            .iter_mut()
+            .for_each(|(name, topic)| topic.commits = commits.remove(name).unwrap_or_default());
+    }
+
     fn diagnose(&mut self, is_due: impl Fn(&str) -> bool) {
         let Some(source) = &self.source else { return };
-        let cleaner_log = self.logs.as_ref().map(|logs| &logs.evidence);
-        let context = Context { cleaner_log, ..self.config.check.context(source) };
-        for (name, topic) in self.topics.iter_mut().filter(|(name, _)| is_due(name)) {
-            let logged = self.logs.as_ref().map(|logs| logs.findings_of(name));
+        let broker_logs = self.logs.as_ref().map(|logs| &logs.summary.brokers);
+        let keys = if self.config.show_keys { Keys::Shown } else { Keys::LookedUp };
+        let context = Context { broker_logs, follows_logs: true, keys, ..self.config.check.context(source) };
+        for topic in self.topics.values_mut().filter(|topic| is_due(topic.name())) {
             let before = topic.status.clone();
-            topic.diagnose(&context, &self.brokers, &logged.unwrap_or_default());
+            topic.diagnose(&context, &self.brokers);
             if let Some(now) = topic.status.as_ref().filter(|_| self.outage.is_none()) {
                 journal::changes(before.as_deref(), now);
             }

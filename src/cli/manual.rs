@@ -6,8 +6,7 @@ use clap::{CommandFactory, Subcommand};
 
 use super::Cli;
 use crate::Result;
-use crate::commands::Status;
-use crate::commands::flags::output;
+use crate::output::{Status, sink};
 
 #[derive(Debug, Subcommand)]
 pub(super) enum Command {
@@ -31,11 +30,11 @@ impl Command {
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "cleanpoint", &mut script);
-                output::print(None, &String::from_utf8_lossy(&script))?;
+                sink::print(None, &String::from_utf8_lossy(&script))?;
             }
             Self::Man { directory } => std::fs::create_dir_all(&directory)
                 .and_then(|()| clap_mangen::generate_to(Cli::command(), &directory))
-                .map_err(|cause| output::output_error(Some(&directory), cause))?,
+                .map_err(|cause| sink::output_error(Some(&directory), cause))?,
         }
         Ok(Status::Passed)
     }

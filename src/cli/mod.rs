@@ -9,11 +9,10 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::Result;
-use crate::commands::flags::output;
 use crate::commands::{
-    Status, agent, check, demo, explain, export, logs, nudge, offsets, probe, rules, simulate, tombstones,
-    verify,
+    agent, check, demo, explain, export, logs, nudge, offsets, probe, rules, simulate, tombstones, verify,
 };
+use crate::output::{Status, sink};
 
 /// Observe and verify compacted Kafka topics: did it compact, why not, and what makes it?
 #[derive(Debug, Parser)]
@@ -60,7 +59,7 @@ enum Command {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let status = run(Cli::parse()).unwrap_or_else(|error| {
-        output::error(&error.to_string());
+        sink::error(&error.to_string());
         Status::Incomplete
     });
     ExitCode::from(status as u8)

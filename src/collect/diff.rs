@@ -3,20 +3,13 @@
 use crate::Offset;
 use crate::input::expect::state::{ExpectedState, Fingerprint};
 use crate::keys::{KeyHash, KeyIndex};
-use crate::scan::{Collector, Reservation, ScanOptions, ScannedRecord};
+use crate::model::{Diff, Mismatch, Mismatches, Place, SAMPLE};
+use crate::scan::{Budget, Collector, Reservation, ScannedRecord};
 
-/// How many keys of each kind are named.
-pub(crate) const SAMPLE: usize = 10;
 /// How many keys ahead a lookup is announced, so that its cache miss overlaps with others.
 const LOOKAHEAD: usize = 16;
 /// For a live key outside the file: its entry in a list that doubles, and again while all are sorted.
 const BYTES_AN_UNLISTED_KEY: usize = 2 * size_of::<(KeyHash, Offset)>() + size_of::<(KeyHash, Place)>();
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Place {
-    pub partition: i32,
-    pub offset: Offset,
-}
 
 /// What one partition holds, in terms of the expectation.
 #[derive(Debug, Default)]
@@ -35,7 +28,7 @@ pub(crate) struct Comparer<'a> {
     expected: &'a ExpectedState,
     subset: bool,
     partition: i32,
-    budget: ScanOptions,
+    budget: Budget,
     /// For each key of the index, the fingerprint of its latest value.
     values: Vec<Option<Fingerprint>>,
     scratch: Vec<u8>,
@@ -43,7 +36,7 @@ pub(crate) struct Comparer<'a> {
 
 impl<'a> Comparer<'a> {
     /// With `subset`, live keys that the state does not name are let be.
-    pub fn new(expected: &'a ExpectedState, subset: bool, partition: i32, budget: &ScanOptions) -> Self {
+    pub fn new(expected: &'a ExpectedState, subset: bool, partition: i32, budget: &Budget) -> Self {
         Self { expected, subset, partition, budget: budget.clone(), values: Vec::new(), scratch: Vec::new() }
     }
 }
@@ -121,42 +114,13 @@ impl PartitionState {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Mismatch {
-    /// The key's number in the expectation, if it is there.
-    pub key: Option<usize>,
-    /// Where it is live. For a missing key, where its tombstones are.
-    pub places: Vec<Place>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Mismatches {
-    pub count: u64,
-    /// The first in the file, and after them the first in the topic.
-    pub sample: Vec<Mismatch>,
-}
-
 impl Mismatches {
     fn add(&mut self, key: Option<usize>) {
         self.count += 1;
         if self.sample.len() < SAMPLE {
-            self.sample.push(Mismatch { key, places: Vec::new() });
+            self.sample.push(Mismatch { number: key, ..Mismatch::default() });
         }
     }
-}
-
-/// Each key counts under one heading at most.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Diff {
-    /// Live with the expected value, or gone as expected.
-    pub matched: u64,
-    pub missing: Mismatches,
-    pub unexpected: Mismatches,
-    pub wrong: Mismatches,
-    /// Expected live, and live in several partitions. Nothing orders those values, so none is picked.
-    pub split: Mismatches,
-    /// For want of memory, an unexpected key that is live in several partitions may count once for each.
-    pub may_count_twice: bool,
 }
 
 impl Diff {
@@ -166,10 +130,6 @@ impl Diff {
         diff.locate_samples(partitions);
         diff.add_unlisted(partitions);
         diff
-    }
-
-    pub fn mismatches(&self) -> u64 {
-        self.missing.count + self.unexpected.count + self.wrong.count + self.split.count
     }
 
     fn compare_listed(&mut self, expected: &ExpectedState, partitions: &[&PartitionState]) {
@@ -197,7 +157,7 @@ impl Diff {
             for state in partitions.iter().filter(|_| kind.count > 0) {
                 for &(key, offset, found) in &state.listed {
                     if (found == Found::Tombstone) == by_tombstone
-                        && let Ok(at) = kind.sample.binary_search_by_key(&Some(key), |sample| sample.key)
+                        && let Ok(at) = kind.sample.binary_search_by_key(&Some(key), |sample| sample.number)
                     {
                         kind.sample[at].places.push(Place { partition: state.partition, offset });
                     }
@@ -226,8 +186,10 @@ impl Diff {
             first.insert(first.partition_point(|earlier| earlier[0].1 < places[0].1), places);
             first.truncate(room);
         }
-        let mismatch =
-            |live: &[(KeyHash, Place)]| Mismatch { key: None, places: live.iter().map(|l| l.1).collect() };
+        let mismatch = |live: &[(KeyHash, Place)]| Mismatch {
+            places: live.iter().map(|l| l.1).collect(),
+            ..Mismatch::default()
+        };
         self.unexpected.sample.extend(first.into_iter().map(mismatch));
     }
 }
@@ -236,6 +198,7 @@ impl Diff {
 mod tests {
     use super::*;
     use crate::input::expect::state::ValueRules;
+    use crate::model::{Diff, Mismatch, Mismatches, Place};
 
     type Write = (&'static str, Option<&'static str>);
 
@@ -261,8 +224,9 @@ mod tests {
 
     fn at(key: Option<usize>, places: &[(i32, Offset)]) -> Mismatch {
         Mismatch {
-            key,
+            number: key,
             places: places.iter().map(|&(partition, offset)| Place { partition, offset }).collect(),
+            ..Mismatch::default()
         }
     }
 

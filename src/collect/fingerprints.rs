@@ -1,12 +1,13 @@
 //! Eight bytes for each key, from which the keys that may lie in two partitions, or look alike, are found.
 
 use crate::keys::{KeyHash, KeyIndex, lookalike};
-use crate::scan::{Collector, Reservation, ScanOptions, ScannedRecord, TxnState};
+use crate::model::TxnState;
+use crate::scan::{Budget, Collector, Reservation, ScannedRecord};
 
 const SHARDS: usize = 256;
 
 pub(crate) struct Fingerprinter {
-    budget: ScanOptions,
+    budget: Budget,
     /// With look-alikes: the fingerprint of each key's canonical form. Otherwise the index has them all.
     forms: Option<Vec<u64>>,
     scratch: Vec<u8>,
@@ -19,7 +20,7 @@ pub(crate) struct Fingerprints {
 }
 
 impl Fingerprinter {
-    pub fn new(budget: &ScanOptions, with_lookalikes: bool) -> Self {
+    pub fn new(budget: &Budget, with_lookalikes: bool) -> Self {
         Self { budget: budget.clone(), forms: with_lookalikes.then(Vec::new), scratch: Vec::new() }
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::Millis;
-use crate::diagnose::groups::Group;
 use crate::kafka::internal::{ClassicGroupValue, CommitValue, GroupKey, MEMBER_KINDS};
 use crate::keys::KeyIndex;
-use crate::scan::{Collector, Reservation, ScanOptions, ScannedRecord, TxnState};
+use crate::model::{Group, TxnState};
+use crate::scan::{Budget, Collector, Reservation, ScannedRecord};
 
 /// Everything that is decoded lies at the front of a value, and the rest can be a large list of members.
 const VALUE_PREFIX: usize = 8 << 10;
@@ -17,7 +17,7 @@ const BYTES_A_COMMIT: usize = size_of::<(i32, CommitValue)>() * 9 / 8;
 
 pub(crate) struct GroupRecords {
     partition: i32,
-    budget: ScanOptions,
+    budget: Budget,
     /// For each key of the index.
     entries: Vec<Entry>,
     allocated: usize,
@@ -41,7 +41,7 @@ pub(crate) struct Groups {
 }
 
 impl GroupRecords {
-    pub fn new(partition: i32, budget: &ScanOptions) -> Self {
+    pub fn new(partition: i32, budget: &Budget) -> Self {
         Self { partition, budget: budget.clone(), entries: Vec::new(), allocated: 0, keyless: 0 }
     }
 }

@@ -1,24 +1,8 @@
 //! The records that were replaced below a given offset, which `--compacted` must see gone.
 
-use crate::Offset;
 use crate::keys::KeyIndex;
+use crate::model::Fenced;
 use crate::scan::{Collector, ScannedRecord};
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Fenced {
-    /// Later replacements do not count. Without a fence, all do.
-    pub fence: Option<Offset>,
-    pub superseded: u64,
-    /// The last replacing record below the fence, and the one that it replaces.
-    pub last: Option<(Offset, Offset)>,
-}
-
-impl Fenced {
-    /// A record that was replaced below the fence.
-    pub fn witness(&self) -> Option<Offset> {
-        self.last.map(|(_, replaced)| replaced)
-    }
-}
 
 impl Collector for Fenced {
     type Output = Self;

@@ -5,7 +5,7 @@ use super::key_history::KeyRecords;
 use super::tombstones::TombstoneAges;
 use crate::keys::{KeyHash, KeyIndex};
 use crate::reference::{Broker, Config, Log, NewRecord};
-use crate::scan::{self, Collector, Job, ScanOptions, ScannedRecord};
+use crate::scan::{self, Budget, Collector, Job, ScannedRecord};
 use crate::source::Source;
 use crate::source::reference::ReferenceSource;
 
@@ -49,11 +49,11 @@ fn log_of(records: impl Iterator<Item = NewRecord>) -> ReferenceSource {
 fn read<C: Collector>(
     source: &ReferenceSource,
     key_memory: usize,
-    new: impl Fn(&ScanOptions) -> C + Sync,
+    new: impl Fn(&Budget) -> C + Sync,
 ) -> (C::Output, usize) {
     let topic = source.describe(&["t".into()]).remove(0).unwrap();
     let jobs = [Job::of_leader(topic.replica(&topic.partitions[0], 1))];
-    let budget = ScanOptions { threads: 1, key_memory, ..ScanOptions::default() };
+    let budget = Budget { threads: 1, key_memory, ..Budget::default() };
     scan::scan(source, &jobs, &budget, |_| Measured(new(&budget))).remove(0).unwrap().output
 }
 
@@ -94,6 +94,6 @@ fn a_keys_history_keeps_the_newest_values_and_one_count_a_segment() {
     let with_value: Vec<_> =
         history.records.iter().filter(|record| record.value.is_some()).map(|r| r.offset).collect();
     assert_eq!(with_value, Vec::from_iter(11_990..12_000));
-    let replacing: Vec<_> = history.history.replacing.iter().map(|(_, count)| *count).collect();
+    let replacing: Vec<_> = history.replacing.iter().map(|(_, count)| *count).collect();
     assert_eq!((replacing.len(), replacing.iter().sum::<u64>()), (2, 11_999));
 }

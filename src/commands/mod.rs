@@ -14,12 +14,3 @@ pub(crate) mod rules;
 pub(crate) mod simulate;
 pub(crate) mod tombstones;
 pub(crate) mod verify;
-
-/// The exit status. Where two hold, the greater wins.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Status {
-    Passed = 0,
-    Failed = 1,
-    /// Could not run, or could not read everything that was asked for.
-    Incomplete = 2,
-}

@@ -1,10 +1,12 @@
 //! What a rule is handed: the facts, their settings parsed, and the cleaner's view of each replica.
 
+use super::Role;
 use super::causes::FailsAPass;
 use super::cleaner::{Log, LogView};
-use super::{Role, logged};
 use crate::Millis;
-use crate::input::cleaner_log::Evidence;
+use crate::diagnose::Keys;
+use crate::diagnose::logs::joined;
+use crate::model::cleaner_log::BrokerLogs;
 use crate::model::{
     Action, BrokerConfig, Cluster, Dialect, Finding, Fix, KeyAt, KeySample, Operation, Origin, ReplicaFacts,
     Rule, Severity, TopicConfig, TopicFacts, Visibility, kcat_delimiters,
@@ -21,7 +23,10 @@ pub(crate) struct Context<'a> {
     pub grace: Millis,
     /// How long a replaced or deleted value may stay.
     pub max_stale: Option<Millis>,
-    pub cleaner_log: Option<&'a Evidence>,
+    pub broker_logs: Option<&'a BrokerLogs>,
+    /// The logs are read as they grow, so what they say is news. A file that is handed in may be of any age.
+    pub follows_logs: bool,
+    pub keys: Keys,
 }
 
 pub(crate) struct TopicCase<'a> {
@@ -78,6 +83,10 @@ impl<'a> TopicCase<'a> {
         ReplicaCase { fails_a_pass: FailsAPass::of(&case), ..case }
     }
 
+    pub fn replicas(&'a self) -> Vec<ReplicaCase<'a>> {
+        self.facts.replicas.iter().map(|facts| self.replica(facts)).collect()
+    }
+
     fn log(&'a self, facts: &'a ReplicaFacts, broker: &'a BrokerConfig) -> Log<'a> {
         Log {
             dialect: self.dialect,
@@ -85,13 +94,19 @@ impl<'a> TopicCase<'a> {
             facts,
             topic: &self.config,
             broker,
-            cleaned_to: logged::cleaned_to(self, facts),
-            now: self.context.now,
+            cleaned_to: joined::cleaned_to(self, facts),
+            now: facts.confirmed_at.unwrap_or(self.context.now),
             grace: self.context.grace,
         }
     }
 
-    pub fn finding(&self, rule: &'static Rule, severity: Severity, count: u64, message: String) -> Finding {
+    pub(super) fn finding(
+        &self,
+        rule: &'static Rule,
+        severity: Severity,
+        count: u64,
+        message: String,
+    ) -> Finding {
         Finding::new(rule, severity, count, message).at(self.facts.name(), None)
     }
 
@@ -150,7 +165,7 @@ impl ReplicaCase<'_> {
     }
 
     pub fn now(&self) -> Millis {
-        self.topic.context.now
+        self.facts.confirmed_at.unwrap_or(self.topic.context.now)
     }
 
     /// Whether its witness was seen to stay for this long.
@@ -158,7 +173,13 @@ impl ReplicaCase<'_> {
         self.facts.watched_for.is_some_and(|watched| watched >= span)
     }
 
-    pub fn finding(&self, rule: &'static Rule, severity: Severity, count: u64, message: String) -> Finding {
+    pub(super) fn finding(
+        &self,
+        rule: &'static Rule,
+        severity: Severity,
+        count: u64,
+        message: String,
+    ) -> Finding {
         Finding {
             partition: Some(self.facts.replica.partition),
             broker: (!self.is_primary).then_some(self.facts.replica.broker),

@@ -1,7 +1,9 @@
 //! Whether a consumer group will reach the tombstones ahead of it before they can go.
 
 use super::TopicCase;
-use crate::model::{Clears, Code, Commit, Finding, Fix, Rule, Severity};
+use crate::diagnose::TopicReport;
+use crate::diagnose::cleaner::TombstoneState;
+use crate::model::{Clears, Code, Commit, Finding, Fix, NotChecked, PacedCommit, Rule, Severity};
 use crate::{Millis, Offset, text};
 
 pub(crate) static RULE: Rule = Rule {
@@ -29,11 +31,12 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    /// `pace` is in offsets a millisecond. `None` where the commit's partition was not read.
+    /// `None` where the commit's partition was not read.
     ///
     /// Say that the group is at offset 100 and reads one offset a second. Of the tombstones that expire in a minute,
     /// it reaches those below offset 160 in time, and the others are at risk.
-    pub fn new(topic: &TopicCase<'_>, commit: Commit, pace: f64) -> Option<Self> {
+    pub fn new(topic: &TopicCase<'_>, paced: &PacedCommit) -> Option<Self> {
+        let PacedCommit { commit, seen_at, pace } = paced.clone();
         let facts = topic.facts.primaries().find(|facts| facts.replica.partition == commit.partition)?;
         let count_from = |offset: Offset| {
             let below = u64::try_from(offset - 1).map_or(0, |last| facts.tombstone_offsets.rank(last));
@@ -49,7 +52,7 @@ impl Reader {
             if in_group_from(from) > 0 {
                 reader.first_horizon = Some(reader.first_horizon.map_or(horizon, |first| first.min(horizon)));
             }
-            let time_left = horizon.saturating_sub(topic.context.now).max(0);
+            let time_left = horizon.saturating_sub(seen_at).max(0);
             let half_retention = topic.config.delete_retention.limit().unwrap_or(0) / 2;
             if pace > 0.0 {
                 reader.at_risk +=
@@ -62,9 +65,20 @@ impl Reader {
     }
 }
 
-/// One for each group that is at risk.
-pub(crate) fn findings(topic: &TopicCase<'_>, readers: &[Reader]) -> Vec<Finding> {
-    let mut late: Vec<_> = readers.iter().filter(|reader| reader.at_risk > 0).collect();
+/// One for each group that is at risk. The report gets where each stands.
+pub(super) fn findings(
+    topic: &TopicCase<'_>,
+    commits: &[PacedCommit],
+    report: &mut TopicReport,
+) -> Vec<Finding> {
+    report.readers = commits.iter().filter_map(|commit| Reader::new(topic, commit)).collect();
+    if report.readers.iter().any(|reader| reader.ahead > 0)
+        && report.tombstones()[TombstoneState::Unknown] > 0
+    {
+        let reason = "this broker or reader shows no horizons, so when a tombstone goes is not known";
+        report.not_checked.push(NotChecked::new("consumer groups", reason, Some(topic.facts.name())));
+    }
+    let mut late: Vec<_> = report.readers.iter().filter(|reader| reader.at_risk > 0).collect();
     late.sort_by_key(|reader| (&reader.commit.group, reader.first_horizon));
     let finding = |of_group: &[&Reader]| {
         let (first, count) = (of_group[0], of_group.iter().map(|reader| reader.at_risk).sum());
@@ -97,6 +111,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
+    use crate::model::PacedCommit;
     use crate::observe::{CheckOptions, Selection, observe, select};
     use crate::reference::{Broker, Config, Log, NewRecord};
     use crate::source::reference::ReferenceSource;
@@ -128,7 +143,8 @@ mod tests {
         let context = options.context(&source);
         let commit = Commit { group: "g".into(), topic: "t".into(), partition: 0, offset: 1, active: None };
         let reader = |per_hour: f64| {
-            Reader::new(&TopicCase::new(&context, &facts), commit.clone(), per_hour / 3.6e6).unwrap()
+            let paced = PacedCommit { commit: commit.clone(), seen_at: context.now, pace: per_hour / 3.6e6 };
+            Reader::new(&TopicCase::new(&context, &facts), &paced).unwrap()
         };
         assert_eq!(
             [2_000.0, 1_005.0, 500.0, 10.0, 0.0].map(|pace| reader(pace).at_risk),

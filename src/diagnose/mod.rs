@@ -1,18 +1,18 @@
-//! Pure functions from facts, settings and a given time to findings. No I/O, and no clock.
+//! Pure functions from a snapshot of facts to findings. No I/O, and no clock. Nothing else makes or changes a finding.
 //!
-//! `causes` says what keeps each superseded record readable; `checks` holds every other rule.
+//! `causes` says what keeps each superseded record readable, `assertions` judges what `verify` asks, `logs` reads
+//! the brokers' own account, and `checks` holds the other rules about a topic.
 
 pub(crate) mod assertions;
+mod builder;
 mod case;
 mod causes;
 mod checks;
 pub(crate) mod cleaner;
-
 pub(crate) mod consumers;
-pub(crate) mod groups;
-pub(crate) mod key;
-mod logged;
-pub(crate) mod logs;
+mod groups;
+mod key;
+mod logs;
 mod names;
 pub(crate) mod nudge;
 mod privacy;
@@ -21,35 +21,96 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use case::{Context, ReplicaCase, TopicCase};
-pub(crate) use causes::Cause;
-pub(crate) use checks::{KEY_SPLIT, LOOKALIKE_KEY};
-pub(crate) use names::Role;
-pub(crate) use privacy::Keys;
-pub(crate) use registry::RULES;
-pub(crate) use summary::*;
+use self::assertions::{AssertionResult, IfUnmatched};
+pub(crate) use self::case::{Context, ReplicaCase, TopicCase};
+pub(crate) use self::causes::Cause;
+#[cfg(test)]
+pub(crate) use self::causes::why_unseen;
+pub(crate) use self::logs::diagnose_logs;
+pub(crate) use self::names::Role;
+pub(crate) use self::privacy::Keys;
+pub(crate) use self::registry::RULES;
+pub(crate) use self::summary::*;
+use crate::model::{
+    AssertionFacts, Dialect, GroupFacts, KeyHistory, LeftOut, NotChecked, PacedCommit, TopicFacts,
+};
 
-use crate::Offset;
-use crate::model::{Finding, ReplicaFacts, TopicFacts};
-
-pub(crate) fn topic(context: &Context<'_>, facts: &TopicFacts) -> TopicReport {
-    let topic = TopicCase::new(context, facts);
-    let replicas: Vec<_> = facts.replicas.iter().map(|replica| topic.replica(replica)).collect();
-    let mut findings = causes::findings(&topic, &replicas);
-    findings.extend(checks::ALL.iter().flat_map(|check| check(&topic, &replicas)));
-    logged::add_findings(&topic, &replicas, &mut findings);
-    TopicReport::new(&topic, &replicas, findings)
+/// All that one run has observed.
+pub(crate) struct Snapshot<'a> {
+    pub context: Context<'a>,
+    pub topics: Vec<TopicSnapshot<'a>>,
+    /// Beside what each topic's facts leave open.
+    pub not_checked: Vec<NotChecked>,
+    /// Where the result must not seem to cover more than it does.
+    pub left_out: &'a [LeftOut],
 }
 
-/// What keeps the cleaner from seeing the record at one offset, and so keeps whatever that record replaces.
-/// The finding's count and keys are those of the record's segment.
-pub(crate) fn why_unseen(
-    context: &Context<'_>,
-    topic: &TopicFacts,
-    replica: &ReplicaFacts,
-    offset: Offset,
-) -> Option<Finding> {
-    let topic = TopicCase::new(context, topic);
-    let segment = replica.segment_of(offset);
-    (segment < replica.segments.len()).then(|| causes::of_segment(&topic.replica(replica), segment))
+/// A topic's facts, and whatever else a command has observed of it. Each part brings its own rules into play.
+#[derive(Clone, Copy)]
+pub(crate) struct TopicSnapshot<'a> {
+    pub facts: &'a TopicFacts,
+    pub commits: &'a [PacedCommit],
+    /// For `__consumer_offsets`.
+    pub groups: Option<&'a GroupFacts>,
+    pub assertions: Option<&'a AssertionFacts<'a>>,
+    /// From the agent's last read of the whole topic, since it keeps no keys to judge them again.
+    pub earlier_results: &'a [AssertionResult],
+    /// Narrows the findings to one key, of which each replica has a history.
+    pub key: Option<(&'a [u8], &'a [KeyHistory])>,
+}
+
+impl<'a> From<&'a TopicFacts> for TopicSnapshot<'a> {
+    fn from(facts: &'a TopicFacts) -> Self {
+        Self { facts, commits: &[], groups: None, assertions: None, earlier_results: &[], key: None }
+    }
+}
+
+pub(crate) fn diagnose(Snapshot { context, topics, mut not_checked, left_out }: Snapshot<'_>) -> Diagnosis {
+    let unmatched = IfUnmatched::of_each(&topics);
+    let mut topics: Vec<_> =
+        topics.into_iter().zip(unmatched).map(|(one, then)| report(&context, one, then)).collect();
+    // A diagnosis keeps its findings by topic, so those about the whole run go with the first.
+    if let Some(first) = topics.first_mut() {
+        first.findings.extend(left_out.iter().filter_map(assertions::left_out::warning));
+    }
+    not_checked.extend(topics.iter().flat_map(|topic| topic.not_checked.iter().cloned()));
+    not_checked.sort();
+    not_checked.dedup();
+    Diagnosis {
+        cluster_id: context.cluster.id.clone(),
+        dialect: topics.first().map_or(Dialect::of(context.cluster, None), |topic| topic.dialect),
+        checked_at: context.now,
+        topics,
+        not_checked,
+    }
+}
+
+/// [`diagnose`] for a caller that follows each topic on its own, and so wants no finding about a run as a whole.
+pub(crate) fn topic<'a>(context: &Context<'_>, snapshot: impl Into<TopicSnapshot<'a>>) -> TopicReport {
+    report(context, snapshot.into(), IfUnmatched::SayNothing)
+}
+
+fn report(context: &Context<'_>, snapshot: TopicSnapshot<'_>, unmatched: IfUnmatched) -> TopicReport {
+    let topic = TopicCase::new(context, snapshot.facts);
+    let replicas = topic.replicas();
+    let mut report = TopicReport::without_findings(&topic, &replicas);
+    report.assertions.results = snapshot.earlier_results.to_vec();
+    if let Some(facts) = snapshot.assertions {
+        assertions::judge(facts, &topic, &replicas, unmatched, &mut report);
+    }
+    if topic.facts.keys.skipped_lookalikes && report.assertions.erasure.is_none() {
+        report.not_checked.push(NotChecked::new("look-alike keys", "--deep compares them", None));
+    }
+    let mut found = causes::findings(&topic, &replicas);
+    found.extend(checks::ALL.iter().flat_map(|check| check(&topic, &replicas)));
+    found.extend(logs::joined::findings(&topic, &replicas));
+    found.extend(consumers::findings(&topic, snapshot.commits, &mut report));
+    found.extend(snapshot.groups.iter().flat_map(|facts| groups::findings(facts, context.now)));
+    report.findings = match snapshot.key {
+        Some((key, histories)) => key::findings(&topic, key, histories, &report.assertions, found),
+        None => report.assertions.before(found),
+    };
+    let of_assertions = report.assertions.results.iter_mut().flat_map(|result| &mut result.findings);
+    report.findings.iter_mut().chain(of_assertions).for_each(|finding| context.keys.apply(finding));
+    report
 }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::kafka::internal::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
+use crate::model::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 
 /// Connect's topics are named by its operator. These are the forms that its docs, images and MirrorMaker use.
 static CONNECT: LazyLock<Regex> = LazyLock::new(|| {

@@ -14,9 +14,9 @@ pub(crate) enum Keys {
 }
 
 impl Keys {
-    pub fn apply(self, mut finding: Finding) -> Finding {
+    pub(super) fn apply(self, finding: &mut Finding) {
         if self == Self::Shown {
-            return finding;
+            return;
         }
         finding.keys.clear();
         for step in finding.fix.iter_mut().filter(|step| step.holds_key()) {
@@ -29,6 +29,5 @@ impl Keys {
                 _ => step.action = None,
             }
         }
-        finding
     }
 }

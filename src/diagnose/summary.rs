@@ -1,4 +1,4 @@
-//! A diagnosed topic, as every renderer takes it.
+//! A diagnosis, as every report takes it.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -8,13 +8,26 @@ use strum::{IntoStaticStr, VariantArray};
 use uuid::Uuid;
 
 use super::cleaner::Zone;
-use super::{Cause, ReplicaCase, TopicCase, causes, logged};
+use super::{Cause, ReplicaCase, TopicCase, causes};
+use crate::diagnose::assertions::AssertionReport;
 use crate::diagnose::cleaner::TombstoneState;
+use crate::diagnose::consumers::Reader;
+use crate::diagnose::logs::joined;
 use crate::model::{
     Bounds, Counts, Coverage, Dialect, Finding, NotChecked, Replica, SelectedTopic, Severity, TopicConfig,
     Unread, Visibility,
 };
 use crate::{Millis, Offset};
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Diagnosis {
+    pub cluster_id: Option<String>,
+    pub dialect: Dialect,
+    pub checked_at: Millis,
+    pub topics: Vec<TopicReport>,
+    /// For the run and for its topics, each entry once.
+    pub not_checked: Vec<NotChecked>,
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct TopicReport {
@@ -28,7 +41,11 @@ pub(crate) struct TopicReport {
     /// By partition, with the primary replica first.
     pub replicas: Vec<ReplicaReport>,
     pub unread: Vec<Unread>,
+    /// Those of the assertions come first.
     pub findings: Vec<Finding>,
+    pub assertions: AssertionReport,
+    /// Where the consumer groups stand.
+    pub readers: Vec<Reader>,
     pub not_checked: Vec<NotChecked>,
 }
 
@@ -76,8 +93,22 @@ pub(crate) enum Verdict {
     Problem,
 }
 
+impl Diagnosis {
+    pub fn is_complete(&self) -> bool {
+        self.topics.iter().all(|topic| topic.complete)
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.topics.iter().map(TopicReport::verdict).max().unwrap_or(Verdict::Unknown)
+    }
+
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.topics.iter().flat_map(|topic| &topic.findings)
+    }
+}
+
 impl TopicReport {
-    pub(super) fn new(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>], findings: Vec<Finding>) -> Self {
+    pub(super) fn without_findings(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Self {
         let facts = topic.facts;
         let mut counts = Counts::default();
         facts.primaries().for_each(|primary| counts += primary.counts);
@@ -91,15 +122,16 @@ impl TopicReport {
             counts,
             replicas: replicas.iter().map(ReplicaReport::new).collect(),
             unread: facts.unread.clone(),
-            findings,
+            findings: Vec::new(),
+            assertions: AssertionReport::default(),
+            readers: Vec::new(),
             not_checked: not_checked
                 .chain(missing_settings(topic))
-                .chain(logged::not_checked(topic))
+                .chain(joined::not_checked(topic))
                 .collect(),
         }
     }
 
-    /// Worked out when asked, so that it follows findings which a caller adds.
     pub fn verdict(&self) -> Verdict {
         match self.findings.iter().any(|finding| finding.severity >= Severity::Warning) {
             true => Verdict::Problem,
@@ -112,6 +144,10 @@ impl TopicReport {
     /// Summed over the primary replicas.
     pub fn tombstones(&self) -> EnumMap<TombstoneState, u64> {
         EnumMap::from_fn(|state| self.primaries().map(|read| read.tombstones[state].count).sum())
+    }
+
+    pub fn findings_beside_assertions(&self) -> &[Finding] {
+        &self.findings[self.assertions.findings().count()..]
     }
 
     pub fn primaries(&self) -> impl Iterator<Item = &ReplicaReport> {

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use super::*;
-use crate::kafka::batch::BatchError;
-use crate::model::{Clears, Damage, NotChecked, RecordSize, Severity, TransactionStatus};
+use crate::model::{BatchError, Clears, Damage, NotChecked, RecordSize, Severity, TransactionStatus};
 use crate::observe::{CheckOptions, Selection, observe, select, watch};
 use crate::reference::{Broker, Config, Log, NewRecord};
 use crate::source::Source;

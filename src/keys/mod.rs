@@ -3,9 +3,13 @@
 pub(crate) mod canonical_json;
 mod display;
 pub(crate) mod index;
+mod list;
 pub(crate) mod lookalike;
 pub(crate) mod partitioner;
+mod table;
 
 pub(crate) use index::{KeyHash, KeyIndex, KeyShare, Latest, ValueKind};
 
 pub(crate) use self::display::{display, display_value};
+pub(crate) use self::list::{KeyList, Match};
+pub(crate) use self::table::{KeyMap, KeyTable};

@@ -38,7 +38,7 @@ pub(crate) enum Clears {
     NeedsAction,
 }
 
-/// One thing that was seen. Its text is raw: each renderer escapes it for its own medium.
+/// One thing that was seen. Only `diagnose` makes one. Its text is raw: each renderer escapes it for its own medium.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Finding {
     pub rule: &'static Rule,
@@ -57,45 +57,33 @@ pub(crate) struct Finding {
     pub keys: Vec<KeySample>,
     /// Steps, in order.
     pub fix: Vec<Fix>,
+    pub event: Option<Box<LoggedEvent>>,
+}
+
+/// What stays the same from one diagnosis to the next for as long as a finding stands.
+pub(crate) type FindingId = (Code, Option<String>, Option<i32>, Option<i32>, Option<LoggedEvent>);
+
+/// Tells apart the failures that one broker's log reports under one code.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct LoggedEvent {
+    pub log: String,
+    pub time: Option<Millis>,
+    /// The thread or the directory that failed.
+    pub subject: String,
 }
 
 impl Finding {
-    /// A finding that has no place yet, and that takes an action to clear.
-    pub fn new(rule: &'static Rule, severity: Severity, count: u64, message: String) -> Self {
-        Self {
-            rule,
-            severity,
-            topic: None,
-            partition: None,
-            broker: None,
-            count,
-            clears: Clears::NeedsAction,
-            not_before: None,
-            message,
-            keys: Vec::new(),
-            fix: Vec::new(),
-        }
+    pub fn identity(&self) -> FindingId {
+        (self.rule.code, self.topic.clone(), self.partition, self.broker, self.event.as_deref().cloned())
+    }
+
+    /// Whether it is at least this severe. Nothing reaches `None`.
+    pub fn reaches(&self, least: Option<Severity>) -> bool {
+        least.is_some_and(|least| self.severity >= least)
     }
 
     pub fn is(&self, code: Code) -> bool {
         self.rule.code == code
-    }
-
-    pub fn at(self, topic: &str, partition: Option<i32>) -> Self {
-        Self { topic: Some(topic.to_owned()), partition, ..self }
-    }
-
-    pub fn clearing(self, clears: Clears, not_before: Option<Millis>) -> Self {
-        Self { clears, not_before, ..self }
-    }
-
-    pub fn with_keys(self, keys: Vec<KeySample>) -> Self {
-        Self { keys, ..self }
-    }
-
-    pub fn with_fix(mut self, steps: impl IntoIterator<Item = Fix>) -> Self {
-        self.fix.extend(steps);
-        self
     }
 }
 

@@ -45,6 +45,9 @@ pub(crate) struct ReplicaFacts {
     pub seen_open_for: Option<Millis>,
     /// When the witness was first seen, whether or not a pass was due.
     pub witness_seen_at: Option<Millis>,
+    /// When the agent last confirmed these facts. The rules go by this time, since time alone must not turn old facts
+    /// into findings.
+    pub confirmed_at: Option<Millis>,
 }
 
 /// The offsets that hold no record. Which of them the cleaner emptied depends on the broker.
@@ -113,7 +116,7 @@ pub(crate) struct Segment {
     pub has_aborted: bool,
     /// Only v2 batches count, since no other can be stamped.
     pub has_unstamped_tombstone: bool,
-    /// The keys whose latest record is in it. Counted only in a log with more than [`crate::scan::Job::many_keys`].
+    /// The keys whose latest record is in it. Counted only in a log with more than `Job::many_keys`.
     pub latest_keys: u64,
     /// The largest committed record in a compressed v2 batch.
     pub largest_compressed: RecordSize,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{BrokerId, NotChecked, ReplicaFacts, Settings, Topic};
-use crate::{Millis, Offset};
+use crate::model::KeyFacts;
 
 /// A topic that was asked for.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -45,42 +45,6 @@ pub(crate) struct Unread {
     /// `None` where the partition has no leader.
     pub broker: Option<BrokerId>,
     pub reason: String,
-}
-
-/// What takes more than one partition or replica to see.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct KeyFacts {
-    /// The same bytes in several partitions.
-    pub split: KeyConflicts,
-    /// Different bytes that look like one key.
-    pub lookalike: KeyConflicts,
-    /// By partition: keys whose latest state differs between replicas.
-    pub diverged: BTreeMap<i32, ConflictSample>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct KeyConflicts {
-    /// A tombstone came later than a value that is still live.
-    pub missed: ConflictSample,
-    pub other: ConflictSample,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct ConflictSample {
-    /// Exact.
-    pub keys: u64,
-    /// For some of them, the latest record in each place, oldest first.
-    pub examples: Vec<Vec<LatestRecord>>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct LatestRecord {
-    pub key: Vec<u8>,
-    pub partition: i32,
-    pub broker: BrokerId,
-    pub offset: Offset,
-    pub timestamp: Millis,
-    pub live: bool,
 }
 
 impl SelectedTopic {

@@ -4,7 +4,7 @@ use super::*;
 use crate::diagnose::nudge::{Guard, Risk};
 use crate::model::Fix;
 use crate::reference::{Broker, Config, Log, NewRecord};
-use crate::scan::ScanOptions;
+use crate::scan::Budget;
 use crate::source::reference::ReferenceSource;
 
 const SHORT_LAG: (&str, &str) = ("max.compaction.lag.ms", "1000");
@@ -23,7 +23,7 @@ fn idle(broker: Broker, name: &str, settings: &[(&str, &str)], age: Millis) -> R
 
 fn checking(assume: &[(&str, &str)]) -> CheckOptions {
     CheckOptions {
-        scan: ScanOptions { threads: 1, ..ScanOptions::default() },
+        budget: Budget { threads: 1, ..Budget::default() },
         assume: assume.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect(),
         ..CheckOptions::default()
     }

@@ -8,13 +8,10 @@ use std::collections::HashSet;
 use super::CheckOptions;
 use super::key_states::SecondRead;
 use crate::collect::fingerprints::{self, Fingerprints};
-use crate::collect::latest::KeyState;
 use crate::keys::KeyHash;
-use crate::model::{ConflictSample, LatestRecord, NotChecked, TopicFacts};
+use crate::model::{LatestRecord, NotChecked, TopicFacts};
 use crate::source::Source;
 
-/// Enough keys to tell partitioners apart.
-const EXAMPLES: usize = 16;
 const RECORDS_AN_EXAMPLE: usize = 4;
 
 /// Takes the fingerprints of each of the topic's replicas: `None` where they did not fit in memory.
@@ -43,7 +40,7 @@ pub(super) fn find(
     let replicas: Vec<_> = involved.map(|(replica, _)| replica).collect();
 
     let mut rest = &candidates[..];
-    while let Some(last) = rest.iter().take(SecondRead::capacity(&options.scan)).next_back() {
+    while let Some(last) = rest.iter().take(SecondRead::capacity(&options.budget)).next_back() {
         let wanted: HashSet<_> =
             rest.split_off(..rest.partition_point(|print| print <= last)).into_iter().flatten().collect();
         let group_of = || {
@@ -55,49 +52,19 @@ pub(super) fn find(
             }
         };
         let Some(read) = SecondRead::of(source, topic, &replicas, options, group_of) else { return };
-        settle(source, topic, &read);
-    }
-}
-
-fn settle(source: &dyn Source, topic: &mut TopicFacts, read: &SecondRead) {
-    let note = |sample: &mut ConflictSample, states: &[KeyState]| {
-        sample.keys += 1;
-        if sample.examples.len() < EXAMPLES {
-            sample.examples.extend(example(source, read, states));
-        }
-    };
-    let has_live = |states: &&[KeyState]| states.len() > 1 && states.iter().any(KeyState::is_live);
-    for alike in read.states.chunk_by(|a, b| a.group == b.group).filter(has_live) {
-        for same in alike.chunk_by(|a, b| a.key == b.key).filter(has_live) {
-            let split = &mut topic.keys.split;
-            note(if missed(same, |_, _| true) { &mut split.missed } else { &mut split.other }, same);
-        }
-        if alike[0].key != alike[alike.len() - 1].key {
-            let lookalike = &mut topic.keys.lookalike;
-            let is_missed = missed(alike, |a, b| a.key != b.key);
-            note(if is_missed { &mut lookalike.missed } else { &mut lookalike.other }, alike);
+        for alike in read.states.chunk_by(|a, b| a.group == b.group) {
+            let alike: Vec<_> = alike.iter().map(|state| read.record(state)).collect();
+            topic.keys.add(&alike, |records| read.with_keys(source, &example(records)));
         }
     }
-}
-
-/// Whether a tombstone came after a value that is still live. Between partitions only timestamps can say.
-fn missed(places: &[KeyState], counts: impl Fn(&KeyState, &KeyState) -> bool) -> bool {
-    let is_later = |tombstone: &KeyState, value: &KeyState| match tombstone.replica == value.replica {
-        true => tombstone.offset > value.offset,
-        false => tombstone.timestamp >= value.timestamp,
-    };
-    let mut tombstones = places.iter().filter(|place| !place.is_live());
-    tombstones.any(|gone| {
-        places.iter().any(|value| value.is_live() && counts(gone, value) && is_later(gone, value))
-    })
 }
 
 /// The oldest value and the newest records.
-fn example(source: &dyn Source, read: &SecondRead, states: &[KeyState]) -> Option<Vec<LatestRecord>> {
-    let mut states = states.to_vec();
-    states.sort_by_key(|state| (state.timestamp, !state.is_live(), state.offset));
-    let oldest_value = states.iter().position(KeyState::is_live)?;
-    let newest = states.len().saturating_sub(RECORDS_AN_EXAMPLE - 1);
-    let shown = states.iter().enumerate().filter(|(i, _)| *i == oldest_value || *i >= newest);
-    read.with_keys(source, shown.map(|(_, state)| state))
+fn example(records: &[LatestRecord<KeyHash>]) -> Vec<LatestRecord<KeyHash>> {
+    let mut records = records.to_vec();
+    records.sort_by_key(|record| (record.timestamp, !record.live, record.offset));
+    let oldest_value = records.iter().position(|record| record.live);
+    let newest = records.len().saturating_sub(RECORDS_AN_EXAMPLE - 1);
+    let shown = records.into_iter().enumerate().filter(|(i, _)| Some(*i) == oldest_value || *i >= newest);
+    shown.map(|(_, record)| record).collect()
 }

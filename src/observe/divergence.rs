@@ -52,7 +52,7 @@ pub(super) fn find(
             (counts.live_keys + counts.tombstones) as usize * replicas.len() / digest.0.len() + 1;
 
         let mut sample = ConflictSample::default();
-        for wanted in differing.chunks((SecondRead::capacity(&options.scan) / states_a_bucket).max(1)) {
+        for wanted in differing.chunks((SecondRead::capacity(&options.budget) / states_a_bucket).max(1)) {
             let wanted: HashSet<_> = wanted.iter().collect();
             let group_of = || |_: &[u8], key: KeyHash| wanted.contains(&digest.bucket(key)).then_some(0);
             let Some(read) = SecondRead::of(source, topic, &replicas, options, group_of) else { break };
@@ -62,7 +62,12 @@ pub(super) fn find(
             for states in diverged(&read, outlasted) {
                 sample.keys += 1;
                 if sample.examples.len() < EXAMPLES {
-                    sample.examples.extend(read.with_keys(source, states.iter()));
+                    sample.examples.extend(
+                        read.with_keys(
+                            source,
+                            &Vec::from_iter(states.iter().map(|state| read.record(state))),
+                        ),
+                    );
                 }
             }
         }

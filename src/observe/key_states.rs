@@ -7,7 +7,7 @@ use super::read::{jobs, unread_replica};
 use crate::collect::latest::{KeyState, KeyStates};
 use crate::keys::KeyHash;
 use crate::model::{LatestRecord, Replica, ReplicaFacts, TopicFacts};
-use crate::scan::{self, Job, ScanOptions};
+use crate::scan::{self, Budget, Job};
 use crate::source::Source;
 
 /// Some keys' latest records in several replicas of one topic.
@@ -20,7 +20,7 @@ pub(super) struct SecondRead {
 
 impl SecondRead {
     /// How many states one read may bring. Each is held twice while the replicas' lists are joined.
-    pub fn capacity(budget: &ScanOptions) -> usize {
+    pub fn capacity(budget: &Budget) -> usize {
         (budget.room_to_keep() / size_of::<KeyState>()).max(1 << 12)
     }
 
@@ -40,10 +40,10 @@ impl SecondRead {
             ..any.clone()
         };
         let jobs: Vec<_> = replicas.iter().map(job).collect();
-        let _memory = options.scan.keep(options.scan.room_to_keep());
+        let _memory = options.budget.keep(options.budget.room_to_keep());
         let mut read = Self { replicas: Vec::new(), states: Vec::new() };
         for (job, result) in
-            jobs.iter().zip(scan::scan(source, &jobs, &options.scan, |_| KeyStates::new(group_of())))
+            jobs.iter().zip(scan::scan(source, &jobs, &options.budget, |_| KeyStates::new(group_of())))
         {
             match result {
                 Ok(scanned) if scanned.facts.is_complete() => {
@@ -62,25 +62,26 @@ impl SecondRead {
         Some(read)
     }
 
+    pub fn record(&self, state: &KeyState) -> LatestRecord<KeyHash> {
+        let Replica { partition, broker, .. } = self.replicas[state.replica].replica;
+        let KeyState { key, offset, timestamp, .. } = *state;
+        LatestRecord { key, partition, broker, offset, timestamp, live: state.is_live() }
+    }
+
     /// The same records with their keys, which are fetched. `None` if one has just gone.
-    pub fn with_keys<'a>(
+    pub fn with_keys(
         &self,
         source: &dyn Source,
-        states: impl Iterator<Item = &'a KeyState>,
+        records: &[LatestRecord<KeyHash>],
     ) -> Option<Vec<LatestRecord>> {
         let mut keys = HashMap::new();
-        let with_key = |state: &KeyState| {
-            let replica = &self.replicas[state.replica].replica;
-            let key = keys.entry(state.key).or_insert_with(|| scan::key_at(source, replica, state.offset));
-            Some(LatestRecord {
-                key: key.clone()?,
-                partition: replica.partition,
-                broker: replica.broker,
-                offset: state.offset,
-                timestamp: state.timestamp,
-                live: state.is_live(),
-            })
+        let with_key = |record: &LatestRecord<KeyHash>| {
+            let mut replicas = self.replicas.iter().map(|facts| &facts.replica);
+            let replica =
+                replicas.find(|one| (one.partition, one.broker) == (record.partition, record.broker))?;
+            let key = keys.entry(record.key).or_insert_with(|| scan::key_at(source, replica, record.offset));
+            Some(record.with_key(key.clone()?))
         };
-        states.map(with_key).collect()
+        records.iter().map(with_key).collect()
     }
 }

@@ -1,6 +1,8 @@
-//! `check`: select topics, observe them, watch what looks stuck, and diagnose.
+//! The only place that reads for a diagnosis: it selects topics, scans them, and watches what looks stuck.
 
+pub(crate) mod assertions;
 mod brokers;
+pub(crate) mod commits;
 mod conflicts;
 mod divergence;
 mod key_states;
@@ -17,13 +19,13 @@ use std::sync::Arc;
 
 pub(crate) use self::brokers::Brokers;
 pub(crate) use self::monitor::{Baseline, Change, Monitor, Outlook};
-pub(crate) use self::read::{Observed, PausedReads, jobs, observe, reread, resume};
-pub(crate) use self::select::{LeftOut, Selected, Selection, WhyUnread, select, select_among};
+pub(crate) use self::read::{Observed, PausedReads, jobs, leaders, observe, reread, resume};
+pub(crate) use self::select::{Selected, Selection, select, select_among};
 pub(crate) use self::watch::{TopicMonitor, look, watch, watch_suspects};
-use crate::diagnose::{self, Context, TopicReport, Verdict};
-use crate::input::cleaner_log::Evidence;
-use crate::model::{Dialect, Finding, NotChecked, Settings, TopicFacts};
-use crate::scan::ScanOptions;
+use crate::diagnose::{self, Context, Diagnosis, Keys, Snapshot, TopicSnapshot};
+use crate::model::cleaner_log::BrokerLogs;
+use crate::model::{NotChecked, Settings};
+use crate::scan::Budget;
 use crate::source::Source;
 use crate::{Millis, Result};
 
@@ -37,17 +39,20 @@ pub(crate) struct CheckOptions {
     pub max_stale: Option<Millis>,
     /// Whether to read followers too.
     pub all_replicas: bool,
-    /// Whether to compare keys across partitions and replicas, which may take further passes.
+    /// Whether to compare keys across partitions and replicas, which may take a second read.
     pub compare_keys: bool,
     /// Whether that also looks for keys that only look alike.
     pub deep: bool,
     /// Topic and broker settings, for those that the source does not give.
     pub assume: Settings,
     /// What the brokers logged before the read.
-    pub cleaner_log: Option<Arc<Evidence>>,
+    pub broker_logs: Option<Arc<BrokerLogs>>,
+    /// What those logs cannot speak for.
+    pub not_checked: Vec<NotChecked>,
+    pub keys: Keys,
     /// Whether a read keeps its state, so that [`resume`] fetches only what is new.
     pub is_resumable: bool,
-    pub scan: ScanOptions,
+    pub budget: Budget,
 }
 
 impl Default for CheckOptions {
@@ -59,9 +64,11 @@ impl Default for CheckOptions {
             compare_keys: true,
             deep: false,
             assume: Settings::new(),
-            cleaner_log: None,
+            broker_logs: None,
+            not_checked: Vec::new(),
+            keys: Keys::Shown,
             is_resumable: false,
-            scan: ScanOptions::default(),
+            budget: Budget::default(),
         }
     }
 }
@@ -74,64 +81,29 @@ impl CheckOptions {
             now: source.now(),
             grace: self.grace,
             max_stale: self.max_stale,
-            cleaner_log: self.cleaner_log.as_deref(),
+            broker_logs: self.broker_logs.as_deref(),
+            follows_logs: false,
+            keys: self.keys,
         }
     }
-}
 
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct CheckReport {
-    pub cluster_id: Option<String>,
-    pub dialect: Dialect,
-    pub checked_at: Millis,
-    pub topics: Vec<TopicReport>,
-    /// For the run and for its topics, each entry once.
-    pub not_checked: Vec<NotChecked>,
-}
-
-impl CheckReport {
-    /// Diagnoses facts as they stand now. `not_checked` is what the selection left out.
-    pub fn new<'a>(
-        source: &dyn Source,
-        options: &CheckOptions,
-        topics: impl IntoIterator<Item = &'a TopicFacts>,
+    /// `not_checked` is what the selection left out.
+    pub fn snapshot<'a>(
+        &'a self,
+        source: &'a dyn Source,
+        topics: impl IntoIterator<Item = impl Into<TopicSnapshot<'a>>>,
         mut not_checked: Vec<NotChecked>,
-    ) -> Self {
-        let context = options.context(source);
-        let topics: Vec<_> = topics.into_iter().map(|facts| diagnose::topic(&context, facts)).collect();
-        not_checked.extend(topics.iter().flat_map(|topic| topic.not_checked.iter().cloned()));
-        not_checked.sort();
-        not_checked.dedup();
-        Self {
-            cluster_id: context.cluster.id.clone(),
-            dialect: topics.first().map_or(Dialect::of(context.cluster, None), |topic| topic.dialect),
-            checked_at: context.now,
-            topics,
-            not_checked,
-        }
-    }
-
-    pub fn is_complete(&self) -> bool {
-        self.topics.iter().all(|topic| topic.complete)
-    }
-
-    pub fn verdict(&self) -> Verdict {
-        self.topics.iter().map(TopicReport::verdict).max().unwrap_or(Verdict::Unknown)
-    }
-
-    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.topics.iter().flat_map(|topic| &topic.findings)
+    ) -> Snapshot<'a> {
+        not_checked.extend_from_slice(&self.not_checked);
+        let topics = topics.into_iter().map(Into::into).collect();
+        Snapshot { context: self.context(source), topics, not_checked, left_out: &[] }
     }
 }
 
-pub(crate) fn check(
-    source: &dyn Source,
-    selection: &Selection,
-    options: &CheckOptions,
-) -> Result<CheckReport> {
+pub(crate) fn check(source: &dyn Source, selection: &Selection, options: &CheckOptions) -> Result<Diagnosis> {
     let (subjects, not_checked) = select(source, selection, &options.assume)?.all_or_error()?;
     let mut topics: Vec<_> =
         observe(source, subjects, options, |_| ()).into_iter().map(|read| read.facts).collect();
     watch(source, &mut topics, options);
-    Ok(CheckReport::new(source, options, &topics, not_checked))
+    Ok(diagnose::diagnose(options.snapshot(source, &topics, not_checked)))
 }

@@ -23,8 +23,8 @@ pub(crate) type PausedReads<C> = Vec<Paused<WithComparisons<C>>>;
 
 pub(crate) struct Observed<C: Collector> {
     pub facts: TopicFacts,
-    /// One output for each of the facts' replicas.
-    pub collectors: Vec<C::Output>,
+    /// One for each of the facts' replicas.
+    pub outputs: Vec<C::Output>,
     pub paused: PausedReads<C>,
 }
 
@@ -63,7 +63,6 @@ pub(crate) fn resume<C: Collector>(
     let mut read = reader.read_settled(vec![topic], paused).pop()?;
     if keeps_comparison && options.compare_keys {
         read.facts.keys = earlier.keys.clone();
-        read.facts.not_checked.extend(not_compared(&read.facts.subject, options));
         if read.facts.replicas.len() > 1 {
             let reason = "only those of the first read were compared; run again without --wait";
             read.facts.not_checked.push(NotChecked::new(
@@ -143,12 +142,21 @@ pub(crate) fn jobs(source: &dyn Source, subject: &SelectedTopic, options: &Check
     jobs
 }
 
+/// Of the selected partitions that have one.
+pub(crate) fn leaders(subjects: &[SelectedTopic]) -> Vec<Replica> {
+    let of_topic = |SelectedTopic { topic, partitions, .. }: &SelectedTopic| -> Vec<_> {
+        let selected =
+            topic.partitions.iter().filter(|partition| partitions.binary_search(&partition.index).is_ok());
+        selected.filter_map(|partition| Some(topic.replica(partition, partition.leader?))).collect()
+    };
+    subjects.iter().flat_map(of_topic).collect()
+}
+
 fn waves(source: &dyn Source, subjects: Vec<SelectedTopic>) -> Vec<Vec<SelectedTopic>> {
     if subjects.len() == 1 {
         return vec![subjects];
     }
-    let leaders = subjects.iter().flat_map(|subject| jobs(source, subject, &CheckOptions::default()));
-    let leaders: Vec<_> = leaders.map(|job| job.replica).filter(|replica| replica.broker >= 0).collect();
+    let leaders = leaders(&subjects);
     let mut offsets = BTreeMap::<&str, u64>::new();
     for (replica, bounds) in leaders.iter().zip(source.bounds(&leaders)) {
         let span = bounds.map_or(0, |bounds| bounds.high_watermark.abs_diff(bounds.log_start));
@@ -212,12 +220,12 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> TopicReader<'_, F> {
         let collect = &self.collect;
         let collect = |replica: &Replica| {
             let prints =
-                compared.contains(&*replica.topic).then(|| Fingerprinter::new(&options.scan, options.deep));
+                compared.contains(&*replica.topic).then(|| Fingerprinter::new(&options.budget, options.deep));
             let digest =
                 ranges.get(&(Arc::clone(&replica.topic), replica.partition)).cloned().map(Digester::new);
             (collect(replica), (prints, digest))
         };
-        let mut results = scan::resume(source, &all_jobs, &options.scan, collect, paused).into_iter();
+        let mut results = scan::resume(source, &all_jobs, &options.budget, collect, paused).into_iter();
         let assemble = |(topic, jobs): (SelectedTopic, Vec<Job>)| {
             self.assemble(topic, jobs.iter().zip(results.by_ref()))
         };
@@ -231,12 +239,15 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> TopicReader<'_, F> {
     ) -> Observed<C> {
         let Self { source, options, .. } = *self;
         let mut facts = TopicFacts {
-            not_checked: not_compared(&subject, options),
+            not_checked: Vec::from_iter(unread_followers(&subject, options)),
             subject,
             brokers: BTreeMap::new(),
             replicas: Vec::new(),
             unread: Vec::new(),
-            keys: KeyFacts::default(),
+            keys: KeyFacts {
+                skipped_lookalikes: options.compare_keys && !options.deep,
+                ..KeyFacts::default()
+            },
         };
         let mut read = Vec::new();
         for (job, result) in results {
@@ -246,7 +257,7 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> TopicReader<'_, F> {
             }
         }
         read.sort_by_key(|scanned| order(&scanned.facts.replica));
-        let (mut collectors, mut paused, mut fingerprints, mut digests) =
+        let (mut outputs, mut paused, mut fingerprints, mut digests) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for mut scanned in read {
             name_unseen_transactions(source, &mut scanned.facts);
@@ -257,14 +268,14 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> TopicReader<'_, F> {
             }
             let (output, (prints, digest)) = scanned.output;
             facts.replicas.push(scanned.facts);
-            collectors.push(output);
+            outputs.push(output);
             paused.extend(scanned.paused);
             fingerprints.extend(prints);
             digests.extend(digest);
         }
         conflicts::find(source, &mut facts, fingerprints, options);
         divergence::find(source, &mut facts, digests, options);
-        Observed { facts, collectors, paused }
+        Observed { facts, outputs, paused }
     }
 }
 
@@ -289,17 +300,10 @@ fn name_unseen_transactions(source: &dyn Source, facts: &mut ReplicaFacts) {
     facts.open_transactions.splice(..0, unseen);
 }
 
-fn not_compared(subject: &SelectedTopic, options: &CheckOptions) -> Vec<NotChecked> {
-    let mut not_checked = Vec::new();
-    if !options.all_replicas && subject.topic.partitions.iter().any(|partition| partition.replicas.len() > 1)
-    {
-        let reason = "each replica is cleaned on its own; --replicas all reads them";
-        not_checked.push(NotChecked::new("followers", reason, None));
-    }
-    if options.compare_keys && !options.deep {
-        not_checked.push(NotChecked::new("look-alike keys", "--deep compares them", None));
-    }
-    not_checked
+fn unread_followers(subject: &SelectedTopic, options: &CheckOptions) -> Option<NotChecked> {
+    let has_followers = subject.topic.partitions.iter().any(|partition| partition.replicas.len() > 1);
+    let reason = "each replica is cleaned on its own; --replicas all reads them";
+    (has_followers && !options.all_replicas).then(|| NotChecked::new("followers", reason, None))
 }
 
 /// By partition, with the replica that led last first.
@@ -338,7 +342,7 @@ impl<C: Collector> Observed<C> {
             facts.subject.partitions.iter().map(|partition| unread(*partition, None, reason)).collect();
         facts.replicas.clear();
         facts.keys = KeyFacts::default();
-        self.collectors.clear();
+        self.outputs.clear();
         self.paused.clear();
     }
 }

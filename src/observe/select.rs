@@ -1,11 +1,12 @@
 //! From names and patterns to the topics to read, with their settings.
 
 use regex::Regex;
-use strum::IntoStaticStr;
 
 use crate::diagnose::Role;
 use crate::kafka::internal::OFFSETS_TOPIC;
-use crate::model::{Dialect, NotChecked, Origin, SelectedTopic, Settings, Topic, TopicConfig};
+use crate::model::{
+    Dialect, LeftOut, NotChecked, Origin, SelectedTopic, Settings, Topic, TopicConfig, WhyUnread,
+};
 use crate::source::{Source, SourceError, SourceResult};
 use crate::{Error, ErrorKind, Result, text};
 
@@ -30,37 +31,6 @@ pub(crate) struct Selected {
     pub left_out: Vec<LeftOut>,
     /// How many topics the login could see, where they were listed.
     listed: usize,
-}
-
-/// What the names and patterns seem to cover, and is not read.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum LeftOut {
-    /// Of a topic that is read.
-    Partitions { topic: String, partitions: Vec<i32> },
-    /// A topic that `--include` matches.
-    Topic { topic: String, reason: WhyUnread },
-    /// An `--include` that matches no topic.
-    Pattern(String),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr)]
-#[strum(serialize_all = "kebab-case", const_into_str)]
-pub(crate) enum WhyUnread {
-    NotCompacted,
-    PolicyUnknown,
-    NoSuchPartition,
-    Excluded,
-}
-
-impl WhyUnread {
-    pub fn describe(self) -> &'static str {
-        match self {
-            Self::NotCompacted => "not compacted",
-            Self::PolicyUnknown => "cleanup.policy not known",
-            Self::NoSuchPartition => "no partition that -p names",
-            Self::Excluded => "--exclude",
-        }
-    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::*;
+use crate::diagnose::{TopicReport, Verdict};
 use crate::model::{Counts, Severity};
 use crate::reference::{Broker, Config, Log, NewRecord};
 use crate::source::reference::{ReferenceSource, World};
@@ -41,7 +42,7 @@ fn clean(world: &mut World) {
 }
 
 fn options() -> CheckOptions {
-    CheckOptions { scan: ScanOptions { threads: 1, ..ScanOptions::default() }, ..CheckOptions::default() }
+    CheckOptions { budget: Budget { threads: 1, ..Budget::default() }, ..CheckOptions::default() }
 }
 
 fn checked(source: &ReferenceSource, options: &CheckOptions) -> TopicReport {
@@ -168,14 +169,14 @@ fn a_memory_limit_changes_no_count() {
         };
         source.world().write("t", key % 2, write).unwrap();
     }
-    let tight = CheckOptions { scan: ScanOptions { key_memory: 30_000, ..options().scan }, ..options() };
+    let tight = CheckOptions { budget: Budget { key_memory: 30_000, ..options().budget }, ..options() };
     let (whole, in_shares) = (checked(&source, &options()), checked(&source, &tight));
     assert_eq!((in_shares.counts, codes(&in_shares)), (whole.counts, codes(&whole)));
     assert_eq!(
         in_shares.replicas[0].tombstones.into_array().map(|of| of.count),
         whole.replicas[0].tombstones.into_array().map(|of| of.count)
     );
-    let fetched = tight.scan.progress.fetched_bytes.load(std::sync::atomic::Ordering::Relaxed);
+    let fetched = tight.budget.progress.fetched_bytes.load(std::sync::atomic::Ordering::Relaxed);
     assert!(fetched > 2 * whole.replicas.iter().filter_map(|read| read.bytes).sum::<u64>());
 }
 

@@ -148,7 +148,7 @@ pub(crate) fn watch_suspects(
             suspects.push((replica, monitor));
         }
     }
-    let progress = &options.scan.progress;
+    let progress = &options.budget.progress;
     while !suspects.is_empty() && !progress.is_cancelled() {
         let left = context.now + context.watch() - source.now();
         let borrowed =

@@ -8,10 +8,21 @@ const LABEL: usize = 9;
 const MOST_OF_A_KIND: usize = 5;
 pub(crate) const KEYS_SHOWN: usize = 5;
 
-/// Set `name_topics` where no heading has named the topic.
-pub(crate) fn render<'a>(findings: impl IntoIterator<Item = &'a Finding>, name_topics: bool) -> String {
+/// What is said of a finding depends on what the text around it says.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Detail {
+    Usual,
+    WithTopic,
+    WithoutKeys,
+}
+
+pub(crate) fn render<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
+    render_as(findings, Detail::Usual)
+}
+
+pub(crate) fn render_as<'a>(findings: impl IntoIterator<Item = &'a Finding>, detail: Detail) -> String {
     let of_kind = |entries: Vec<Vec<&Finding>>| {
-        let shown = entries.iter().take(MOST_OF_A_KIND).map(|alike| format!("\n{}", one(alike, name_topics)));
+        let shown = entries.iter().take(MOST_OF_A_KIND).map(|alike| format!("\n{}", one(alike, detail)));
         shown.collect::<String>() + &style::more(entries.len(), MOST_OF_A_KIND)
     };
     by_kind(findings).into_iter().map(of_kind).collect()
@@ -40,14 +51,18 @@ pub(crate) fn message(alike: &[&Finding]) -> String {
     }
 }
 
-fn one(alike: &[&Finding], name_topics: bool) -> String {
+fn one(alike: &[&Finding], detail: Detail) -> String {
     let finding = alike[0];
     let severity =
         paint(style::of_severity(finding.severity).bold(), &format!("{:7}", finding.severity.into_str()));
-    let heading = format!("{}  {}", paint(BOLD, finding.rule.code.into_str()), place(alike, name_topics));
+    let heading = format!(
+        "{}  {}",
+        paint(BOLD, finding.rule.code.into_str()),
+        place(alike, detail == Detail::WithTopic)
+    );
     let mut out = format!("  {severity}  {}\n", heading.trim_end());
     out += &style::paragraph(2 + LABEL, &message(alike));
-    out += &samples(finding);
+    out.extend((detail != Detail::WithoutKeys).then(|| samples(finding)));
     out += &style::labelled(2, "clears", LABEL, &clears(finding));
     out + &fixes(&finding.fix)
 }

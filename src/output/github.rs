@@ -64,17 +64,15 @@ fn escape(raw: &str) -> String {
 mod tests {
     use super::*;
     use crate::model::{Action, Dialect, Fix, Operation, Origin};
-    use crate::output::junit::tests::RULE;
 
     #[test]
     fn each_kind_of_finding_is_one_line_that_outside_text_cannot_end() {
         let operation = Operation::Nudge { force: false };
         let nudge =
             Action { origin: Origin::Reference, dialect: Dialect::Unknown, topic: "t".into(), operation };
-        let finding = |severity, count, topic| {
-            Finding::new(&RULE, severity, count, "50%\n::stop-commands::x".into())
-                .at(topic, Some(count as i32))
-                .with_fix([Fix::new("Run this.", nudge.clone())])
+        let finding = |severity, count, topic| Finding {
+            fix: vec![Fix::new("Run this.", nudge.clone())],
+            ..Finding::example(severity, "50%\n::stop-commands::x", topic, Some(count))
         };
         let findings = [
             finding(Severity::Error, 1, "a::b"),

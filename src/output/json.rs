@@ -2,12 +2,44 @@
 
 use base64::Engine;
 use serde::Serialize;
-use serde::ser::SerializeMap;
+use serde_json::{Value, json};
 
 use crate::model::{Finding, Fix, KeySample, NotChecked};
-use crate::{Millis, Offset, text};
+use crate::{Millis, text};
 
 pub(crate) const SCHEMA: u32 = 1;
+
+/// What `--format json` writes.
+pub(crate) fn document(command: &str, fields: impl Serialize) -> String {
+    to_string(&join(json!({"schema": SCHEMA, "command": command}), fields))
+}
+
+/// One object with the fields of both.
+pub(crate) fn join(first: impl Serialize, second: impl Serialize) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Both<A, B> {
+        #[serde(flatten)]
+        first: A,
+        #[serde(flatten)]
+        second: B,
+    }
+    Both { first, second }
+}
+
+/// An object with one field, a list that may be long. Each element is made as it is written.
+pub(crate) struct List<I>(pub &'static str, pub I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for List<I> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        struct Elements<I>(I);
+        impl<I: Iterator<Item: Serialize> + Clone> Serialize for Elements<I> {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_seq(self.0.clone())
+            }
+        }
+        serializer.collect_map([(self.0, Elements(self.1.clone()))])
+    }
+}
 
 /// Indented, with a line end. Characters that could drive a terminal are written as escapes.
 pub(crate) fn to_string(value: &impl Serialize) -> String {
@@ -38,100 +70,52 @@ pub(crate) fn topic_id(id: uuid::Uuid) -> String {
     base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(id)
 }
 
-/// For `#[serde(flatten)]`: the field under its name, or as `NAME_base64` where the bytes are not UTF-8.
+/// An object with one field: the bytes under this name, or as `NAME_base64` where the bytes are not UTF-8.
 pub(crate) struct BytesField<'a>(pub &'static str, pub Option<&'a [u8]>);
 
 impl Serialize for BytesField<'_> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(Some(1))?;
         match self.1.map(str::from_utf8).transpose() {
-            Ok(text) => map.serialize_entry(self.0, &text)?,
+            Ok(text) => serializer.collect_map([(self.0, text)]),
             Err(_) => {
                 let encoded = base64::engine::general_purpose::STANDARD.encode(self.1.unwrap_or_default());
-                map.serialize_entry(&format!("{}_base64", self.0), &encoded)?;
+                serializer.collect_map([(format!("{}_base64", self.0), encoded)])
             }
         }
-        map.end()
     }
 }
 
-#[derive(Serialize)]
-pub(crate) struct FindingJson<'a> {
-    code: &'static str,
-    severity: &'static str,
-    topic: Option<&'a str>,
-    partition: Option<i32>,
-    broker: Option<i32>,
-    count: u64,
-    clears: &'static str,
-    not_before: Option<String>,
-    message: &'a str,
-    keys: Vec<KeyJson<'a>>,
-    fix: Vec<FixJson<'a>>,
+pub(crate) fn finding(finding: &Finding) -> Value {
+    json!({
+        "code": finding.rule.code.into_str(),
+        "severity": finding.severity.into_str(),
+        "topic": finding.topic,
+        "partition": finding.partition,
+        "broker": finding.broker,
+        "count": finding.count,
+        "clears": finding.clears.into_str(),
+        "not_before": time(finding.not_before),
+        "message": finding.message,
+        "keys": Vec::from_iter(finding.keys.iter().map(key)),
+        "fix": fix(&finding.fix),
+    })
 }
 
-#[derive(Serialize)]
-struct KeyJson<'a> {
-    #[serde(flatten)]
-    key: BytesField<'a>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    partition: Option<i32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    offset: Option<Offset>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    note: Option<&'a str>,
+/// A field that is not known is left out.
+fn key(KeySample { key, partition, offset, note }: &KeySample) -> impl Serialize {
+    let known = [("partition", json!(partition)), ("offset", json!(offset)), ("note", json!(note))];
+    let known = known.into_iter().filter(|(_, value)| !value.is_null());
+    join(BytesField("key", Some(key)), Value::from_iter(known))
 }
 
-#[derive(Serialize)]
-pub(crate) struct FixJson<'a> {
-    why: &'a str,
-    command: Option<String>,
-    destroys: Option<&'a str>,
+pub(crate) fn fix(steps: &[Fix]) -> Value {
+    let one = |step: &Fix| json!({"why": step.why, "command": super::shell::command(step), "destroys": step.destroys});
+    steps.iter().map(one).collect()
 }
 
-#[derive(Serialize)]
-pub(crate) struct NotCheckedJson<'a> {
-    what: &'a str,
-    reason: &'a str,
-    topic: Option<&'a str>,
-}
-
-pub(crate) fn findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<FindingJson<'a>> {
-    let one = |finding: &'a Finding| FindingJson {
-        code: finding.rule.code.into_str(),
-        severity: finding.severity.into_str(),
-        topic: finding.topic.as_deref(),
-        partition: finding.partition,
-        broker: finding.broker,
-        count: finding.count,
-        clears: finding.clears.into_str(),
-        not_before: time(finding.not_before),
-        message: &finding.message,
-        keys: finding.keys.iter().map(key).collect(),
-        fix: finding.fix.iter().map(fix).collect(),
-    };
-    findings.into_iter().map(one).collect()
-}
-
-fn key(sample: &KeySample) -> KeyJson<'_> {
-    let KeySample { key, partition, offset, note } = sample;
-    KeyJson {
-        key: BytesField("key", Some(key)),
-        partition: *partition,
-        offset: *offset,
-        note: note.as_deref(),
-    }
-}
-
-pub(crate) fn fix(step: &Fix) -> FixJson<'_> {
-    FixJson { why: &step.why, command: super::shell::command(step), destroys: step.destroys.as_deref() }
-}
-
-pub(crate) fn not_checked<'a>(entries: impl IntoIterator<Item = &'a NotChecked>) -> Vec<NotCheckedJson<'a>> {
-    let one = |entry: &'a NotChecked| NotCheckedJson {
-        what: &entry.what,
-        reason: &entry.reason,
-        topic: entry.topic.as_deref(),
-    };
-    entries.into_iter().map(one).collect()
+pub(crate) fn not_checked(entries: &[NotChecked]) -> Value {
+    entries
+        .iter()
+        .map(|entry| json!({"what": entry.what, "reason": entry.reason, "topic": entry.topic}))
+        .collect()
 }

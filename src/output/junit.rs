@@ -33,25 +33,29 @@ pub(crate) enum TestResult {
     Skipped,
 }
 
-/// The report of a command that has findings and no assertions. `subjects` are the topics or files that it
-/// looked at, each with whether it was read to the end.
-pub(crate) fn of_findings<'a>(
-    command: &str,
-    subjects: impl IntoIterator<Item = (&'a str, bool)>,
-    findings: impl IntoIterator<Item = &'a Finding>,
-    not_checked: impl IntoIterator<Item = &'a NotChecked>,
-    fail_on: Severity,
-) -> String {
-    let cases = subjects.into_iter().map(|(subject, complete)| read_case(subject, complete));
-    render(command, cases.chain(finding_cases(findings, Some(fail_on))).chain(skipped_cases(not_checked)))
+impl TestResult {
+    pub fn of(passed: bool) -> Self {
+        if passed { Self::Passed } else { Self::Failed }
+    }
 }
 
-fn read_case(suite: &str, complete: bool) -> Case<'_> {
+impl<'a> Case<'a> {
+    pub fn new(
+        suite: &'a str,
+        name: impl Into<String>,
+        outcome: TestResult,
+        message: impl Into<String>,
+    ) -> Self {
+        Self { suite, name: name.into(), outcome, message: message.into(), findings: Vec::new() }
+    }
+}
+
+pub(crate) fn read_case(suite: &str, complete: bool) -> Case<'_> {
     let (outcome, message) = match complete {
         true => (TestResult::Passed, ""),
         false => (TestResult::Incomplete, "It could not be read to the end, so the result is partial."),
     };
-    Case { suite, name: "read".into(), outcome, message: message.into(), findings: Vec::new() }
+    Case::new(suite, "read", outcome, message)
 }
 
 /// One test for each topic and code, so that its name stays the same from run to run.
@@ -68,7 +72,7 @@ pub(crate) fn finding_cases<'a>(
     }
     groups.into_iter().map(move |((suite, code), findings)| {
         let worst = findings.iter().max_by_key(|finding| (finding.severity, finding.count));
-        let fails = worst.zip(fail_on).is_some_and(|(worst, least)| worst.severity >= least);
+        let fails = worst.is_some_and(|worst| worst.reaches(fail_on));
         let message = worst.map(|worst| worst.message.clone()).unwrap_or_default();
         let outcome = if fails { TestResult::Failed } else { TestResult::Passed };
         Case { suite, name: code.to_owned(), outcome, message, findings }
@@ -78,12 +82,8 @@ pub(crate) fn finding_cases<'a>(
 pub(crate) fn skipped_cases<'a>(
     not_checked: impl IntoIterator<Item = &'a NotChecked>,
 ) -> impl Iterator<Item = Case<'a>> {
-    not_checked.into_iter().map(|entry| Case {
-        suite: entry.topic.as_deref().unwrap_or(CLUSTER),
-        name: entry.what.clone(),
-        outcome: TestResult::Skipped,
-        message: entry.reason.clone(),
-        findings: Vec::new(),
+    not_checked.into_iter().map(|entry| {
+        Case::new(entry.topic.as_deref().unwrap_or(CLUSTER), &entry.what, TestResult::Skipped, &entry.reason)
     })
 }
 
@@ -100,7 +100,7 @@ pub(crate) fn render<'a>(command: &str, cases: impl IntoIterator<Item = Case<'a>
 
 fn test_case(command: &str, case: &Case<'_>) -> TestCase {
     // The XML writer drops the colour codes.
-    let details = findings::render(case.findings.iter().copied(), false);
+    let details = findings::render(case.findings.iter().copied());
     let message = text::printable(&case.message);
     let mut status = match case.outcome {
         TestResult::Passed => TestCaseStatus::success(),
@@ -118,23 +118,21 @@ fn test_case(command: &str, case: &Case<'_>) -> TestCase {
 }
 
 #[cfg(test)]
-pub(super) mod tests {
+mod tests {
     use quick_xml::events::Event;
 
     use super::*;
-    use crate::model::{KeySample, Rule};
-
-    pub static RULE: Rule =
-        Rule { code: crate::model::Code::NullKey, summary: "", severity: "", what: "", why: "", fix: "" };
+    use crate::model::KeySample;
 
     fn report(findings: &[Finding], complete: bool, fail_on: Severity) -> String {
         let not_checked = [NotChecked::new("followers", "not asked for", None)];
-        of_findings("check", [("orders", complete)], findings, &not_checked, fail_on)
+        let cases = [read_case("orders", complete)].into_iter().chain(finding_cases(findings, Some(fail_on)));
+        render("check", cases.chain(skipped_cases(&not_checked)))
     }
 
     #[test]
     fn the_totals_agree_with_the_exit_status() {
-        let warning = |p| Finding::new(&RULE, Severity::Warning, 1, "Look.".into()).at("orders", Some(p));
+        let warning = |p| Finding::example(Severity::Warning, "Look.", "orders", Some(p));
         let findings = [warning(0), warning(1)];
         for (complete, fail_on, failures, errors) in
             [(true, Severity::Error, 0, 0), (true, Severity::Warning, 1, 0), (false, Severity::Error, 0, 1)]
@@ -156,8 +154,9 @@ pub(super) mod tests {
     #[test]
     fn outside_text_stays_text() {
         let hostile = "]]></failure><x a=\"\">&\0\x1b[2J\u{ffff}";
-        let finding = Finding::new(&RULE, Severity::Error, 1, hostile.into()).at(hostile, None);
-        let xml = report(&[finding.with_keys(vec![KeySample::new(b"<x/>")])], true, Severity::Error);
+        let finding = Finding::example(Severity::Error, hostile, hostile, None);
+        let xml =
+            report(&[Finding { keys: vec![KeySample::new(b"<x/>")], ..finding }], true, Severity::Error);
         assert!(!xml.chars().any(|c| c != '\n' && text::is_unprintable(c)));
         let mut reader = quick_xml::Reader::from_str(&xml);
         let mut failures = 0;

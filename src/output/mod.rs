@@ -2,10 +2,14 @@
 
 pub(crate) mod check;
 pub(crate) mod findings;
-pub(crate) mod github;
+mod github;
 pub(crate) mod json;
 pub(crate) mod junit;
 pub(crate) mod progress;
+mod report;
 pub(crate) mod shell;
-pub(crate) mod staged;
+pub(crate) mod sink;
+mod staged;
 pub(crate) mod style;
+
+pub(crate) use self::report::{Format, Report, Status};

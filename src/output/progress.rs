@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::commands::flags::output;
+use crate::output::sink;
 use crate::scan::Progress;
 use crate::text;
 
@@ -27,7 +27,7 @@ pub(crate) fn showing<T>(progress: &Progress, work: impl FnOnce() -> T) -> T {
                 } else if std::io::stderr().is_terminal() {
                     update(bar.get_or_insert_with(ProgressBar::no_length), progress, started, activity);
                 } else if !activity.is_empty() && !std::mem::replace(&mut announced, true) {
-                    output::notice(&text::printable(&activity));
+                    sink::notice(&text::printable(&activity));
                 }
             }
             bar.iter().for_each(ProgressBar::finish_and_clear);

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::driver::Driver;
 use super::reading::{Finished, Reading};
-use super::{Collector, Job, Paused, ScanError, ScanOptions, Scanned};
+use super::{Budget, Collector, Job, Paused, ScanError, Scanned};
 use crate::keys::KeyShare;
 use crate::model::{Bounds, Replica};
 use crate::source::{Source, SourceError};
@@ -20,7 +20,7 @@ const NARROWEST_SHARE: f64 = 1.0 / 1024.0;
 
 pub(super) struct Reader<'a, F> {
     pub source: &'a dyn Source,
-    pub budget: &'a ScanOptions,
+    pub budget: &'a Budget,
     pub collect: &'a F,
 }
 

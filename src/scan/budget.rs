@@ -34,7 +34,7 @@ struct TooSmall(u64);
 
 /// Its clones draw on the same memory.
 #[derive(Debug, Clone)]
-pub(crate) struct ScanOptions {
+pub(crate) struct Budget {
     /// With 1 a scan runs on the caller's thread alone, in a fixed order.
     pub threads: usize,
     /// Bytes for key indexes, collectors and their results.
@@ -53,7 +53,7 @@ pub(crate) struct InUse {
     connections: Arc<AtomicUsize>,
 }
 
-impl Default for ScanOptions {
+impl Default for Budget {
     fn default() -> Self {
         Self {
             threads: std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS),
@@ -65,7 +65,7 @@ impl Default for ScanOptions {
     }
 }
 
-impl ScanOptions {
+impl Budget {
     /// `limit` is on the whole process. Without one it takes half of what the machine or the cgroup has available.
     pub fn within(limit: Option<u64>) -> Result<Self> {
         let half_of_machine =

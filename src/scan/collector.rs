@@ -1,8 +1,8 @@
 //! How a caller keeps something from the records of a scan.
 
-use super::TxnState;
 use crate::kafka::batch::Record;
 use crate::keys::{KeyHash, KeyIndex, Latest};
+use crate::model::TxnState;
 use crate::{Millis, Offset};
 
 /// A record from the log start on. Markers are left out.

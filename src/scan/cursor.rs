@@ -7,11 +7,11 @@
 use super::ScanError;
 use super::chase::Chase;
 use super::spot_checks::{self, Silence};
-use super::transactions::{AbortedList, Markers, TxnState};
+use super::transactions::{AbortedList, Markers};
 use super::walk::{Step, Walk};
 use crate::Offset;
 use crate::kafka::batch::{Batch, BatchError};
-use crate::model::{Bounds, Damage, GapProof, Replica, Software};
+use crate::model::{Bounds, Damage, GapProof, Replica, Software, TxnState};
 use crate::source::{Chunk, Isolation, Source, SourceError};
 
 /// With the driver's pause between them, at least twenty seconds: two of Kafka's quota windows.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::inflating::Inflating;
 use super::lookahead::{Lookahead, Want};
 use super::reading::{Finished, Reading};
-use super::{Collector, ScanError, ScanOptions, missed_delete, spot_checks};
+use super::{Budget, Collector, ScanError, missed_delete, spot_checks};
 use crate::model::{Software, Visibility};
 use crate::source::{Chunk, Fetch, Isolation, Pending, Source, SourceResult};
 
@@ -17,7 +17,7 @@ const PROMPT_STALLS: u32 = 3;
 #[derive(Clone, Copy)]
 pub(super) struct Driver<'a> {
     pub source: &'a dyn Source,
-    pub budget: &'a ScanOptions,
+    pub budget: &'a Budget,
 }
 
 impl Driver<'_> {
@@ -113,7 +113,7 @@ struct InFlight {
 /// A request has one isolation level, so readings at the other wait their turn.
 fn send<C>(
     source: &dyn Source,
-    budget: &ScanOptions,
+    budget: &Budget,
     lookahead: &mut Lookahead,
     readings: &[Option<Reading<C>>],
 ) -> Option<InFlight> {

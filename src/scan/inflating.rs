@@ -120,7 +120,7 @@ mod tests {
 
     use super::*;
     use crate::kafka::batch::{self, BatchSpec, Codec, Record};
-    use crate::scan::TxnState;
+    use crate::model::TxnState;
 
     #[test]
     fn a_second_thread_changes_no_record_and_no_order() {

@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::TxnState;
 use crate::kafka::batch::Batch;
-use crate::model::{Bounds, Coverage, Damage, GapProof, MissingOffsets, OpenTransaction, Segment};
+use crate::model::{Bounds, Coverage, Damage, GapProof, MissingOffsets, OpenTransaction, Segment, TxnState};
 use crate::{Millis, Offset};
 
 /// One is enough to stop the cleaner, and a format change would otherwise list every batch.

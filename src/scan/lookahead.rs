@@ -10,7 +10,7 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::ScanOptions;
+use super::Budget;
 use crate::Offset;
 use crate::kafka::batch;
 use crate::model::Replica;
@@ -58,12 +58,7 @@ type Lane<'a> = Vec<Want<'a>>;
 
 impl Lookahead {
     /// The responses that are ready, if need be after fetching a window of them. Empty when the caller must fetch.
-    pub fn take(
-        &mut self,
-        source: &dyn Source,
-        budget: &ScanOptions,
-        wants: &[Want<'_>],
-    ) -> Vec<(usize, Chunk)> {
+    pub fn take(&mut self, source: &dyn Source, budget: &Budget, wants: &[Want<'_>]) -> Vec<(usize, Chunk)> {
         let ready = self.take_ready(wants);
         let is_idle = self.ready.is_empty() && self.sample.rounds >= SAMPLE_ROUNDS;
         if !ready.is_empty() || !(is_idle || self.misses >= SAMPLE_ROUNDS) {
@@ -128,14 +123,7 @@ impl Lookahead {
         Some((plan.collect(), room / lanes))
     }
 
-    fn fill(
-        &mut self,
-        source: &dyn Source,
-        budget: &ScanOptions,
-        plan: Vec<Lane<'_>>,
-        bytes: usize,
-        room: usize,
-    ) {
+    fn fill(&mut self, source: &dyn Source, budget: &Budget, plan: Vec<Lane<'_>>, bytes: usize, room: usize) {
         let send = |lane: &Lane<'_>| -> Pending<Vec<SourceResult<Chunk>>> {
             let positions = lane.iter().map(|want| (want.replica.clone(), want.offset)).collect();
             source.fetch(Fetch {
@@ -192,7 +180,7 @@ mod tests {
 
     use crate::model::ReplicaFacts;
     use crate::reference::{Broker, Config, NewRecord};
-    use crate::scan::{Job, ScanOptions, scan};
+    use crate::scan::{Budget, Job, scan};
     use crate::source::Source;
     use crate::source::reference::ReferenceSource;
 
@@ -226,8 +214,7 @@ mod tests {
     fn read(source: &ReferenceSource) -> (Vec<ReplicaFacts>, u64) {
         let topic = source.describe(&["t".into()]).remove(0).unwrap();
         let job = |partition| Job::of_leader(topic.replica(partition, 1));
-        let (jobs, options): (Vec<_>, _) =
-            (topic.partitions.iter().map(job).collect(), ScanOptions::default());
+        let (jobs, options): (Vec<_>, _) = (topic.partitions.iter().map(job).collect(), Budget::default());
         let facts: Vec<_> =
             scan(source, &jobs, &options, |_| ()).into_iter().map(|read| read.unwrap().facts).collect();
         let used: u64 = facts.iter().map(|facts| facts.fetched_bytes).sum();

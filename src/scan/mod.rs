@@ -25,11 +25,10 @@ mod walk;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-pub(crate) use self::budget::{Footprint, Reservation, ScanOptions};
+pub(crate) use self::budget::{Budget, Footprint, Reservation};
 pub(crate) use self::collector::{Collector, ScannedRecord};
 pub(crate) use self::reading::Paused;
 pub(crate) use self::spot_checks::{key_at, record_at, still_there, still_there_in};
-pub(crate) use self::transactions::TxnState;
 use crate::Millis;
 use crate::model::{Replica, ReplicaFacts, Topic};
 pub(crate) use crate::source::Progress;
@@ -112,7 +111,7 @@ pub(crate) enum ScanError {
 pub(crate) fn scan<C: Collector>(
     source: &dyn Source,
     jobs: &[Job],
-    budget: &ScanOptions,
+    budget: &Budget,
     collect: impl Fn(&Replica) -> C + Sync,
 ) -> Vec<Result<Scanned<C>, ScanError>> {
     resume(source, jobs, budget, collect, Vec::new())
@@ -122,7 +121,7 @@ pub(crate) fn scan<C: Collector>(
 pub(crate) fn resume<C: Collector>(
     source: &dyn Source,
     jobs: &[Job],
-    budget: &ScanOptions,
+    budget: &Budget,
     collect: impl Fn(&Replica) -> C + Sync,
     paused: Vec<Paused<C>>,
 ) -> Vec<Result<Scanned<C>, ScanError>> {

@@ -4,7 +4,7 @@ use super::cursor::{Cursor, Event};
 use super::driver::Driver;
 use super::inflating::Inflating;
 use super::tally::Tally;
-use super::{Collector, Footprint, Job, Reservation, ScanError, ScanOptions, Scanned};
+use super::{Budget, Collector, Footprint, Job, Reservation, ScanError, Scanned};
 use crate::keys::KeyShare;
 use crate::model::{Bounds, Replica};
 use crate::source::{Chunk, Source, SourceError, SourceResult};
@@ -89,7 +89,7 @@ impl<C: Collector> Reading<C> {
         &mut self,
         events: &[Event<'_>],
         inflating: &mut Inflating,
-        budget: &ScanOptions,
+        budget: &Budget,
     ) -> Result<(), ScanError> {
         let (mut unchecked, mut outcome) = (0, Ok(()));
         inflating.each(events, budget.has_spare_threads(), |event, body, inflater| {
@@ -108,7 +108,7 @@ impl<C: Collector> Reading<C> {
         outcome.and_then(|()| self.pay(budget))
     }
 
-    fn pay(&mut self, budget: &ScanOptions) -> Result<(), ScanError> {
+    fn pay(&mut self, budget: &Budget) -> Result<(), ScanError> {
         let footprint = self.footprint();
         let has_grown = footprint.keys > 0 && footprint.bytes() > self.memory.amount();
         self.memory.resize(footprint.bytes());
@@ -126,7 +126,7 @@ impl<C: Collector> Reading<C> {
         self.cursor.position().abs_diff(self.cursor.bounds().log_start)
     }
 
-    pub fn finish(mut self, budget: &ScanOptions) -> Finished<C> {
+    pub fn finish(mut self, budget: &Budget) -> Finished<C> {
         let output = self.collector.finish(self.tally.index());
         let facts = self.tally.facts(&self.job, self.cursor.bounds(), self.fetched_bytes);
         let (footprint, saw_one_moment) = (self.footprint(), self.cursor.saw_one_moment());
@@ -135,7 +135,7 @@ impl<C: Collector> Reading<C> {
         Finished { scanned: Scanned { facts, output, paused }, footprint, saw_one_moment }
     }
 
-    fn pause(self, budget: &ScanOptions) -> Paused<C> {
+    fn pause(self, budget: &Budget) -> Paused<C> {
         let (replica, end) = (self.job.replica.clone(), self.cursor.position());
         let can_go_on = self.tally.index().share() == KeyShare::ALL && !self.cursor.has_counted_undecided();
         let kept = budget.try_keep(self.memory.amount()).filter(|_| can_go_on);

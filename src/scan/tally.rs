@@ -5,10 +5,12 @@ use std::sync::Arc;
 use super::cursor::Event;
 use super::layout::Layout;
 use super::summaries::{Ages, LARGEST_SAMPLE_KEY, RecentKeys, TombstoneGroups};
-use super::{Collector, Job, ScannedRecord, TxnState};
+use super::{Collector, Job, ScannedRecord};
 use crate::kafka::batch::{Batch, BatchError, Inflater, Record, Records};
 use crate::keys::{KeyHash, KeyIndex, KeyShare, Latest, ValueKind};
-use crate::model::{Bounds, Counts, Damage, KeyAt, RecordSize, Replacements, ReplicaFacts, TombstoneGroup};
+use crate::model::{
+    Bounds, Counts, Damage, KeyAt, RecordSize, Replacements, ReplicaFacts, TombstoneGroup, TxnState,
+};
 use crate::{Millis, Offset};
 
 /// How many keys are looked up side by side.
@@ -289,6 +291,7 @@ impl Tally {
             watched_for: None,
             seen_open_for: None,
             witness_seen_at: None,
+            confirmed_at: None,
         }
     }
 }

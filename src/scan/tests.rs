@@ -5,11 +5,14 @@ use std::sync::{Arc, Mutex};
 
 use super::*;
 use crate::commands::export::export;
-use crate::input::expect::list::KeyList;
+use crate::commands::verify::{VerifyOptions, verify};
+use crate::diagnose::assertions::Outcome;
+use crate::input::expect::Assertions;
+use crate::keys::KeyList;
+use crate::model::Absent;
 use crate::observe::{CheckOptions, Selection, check};
 use crate::reference::{Broker, Config, NewRecord};
 use crate::source::reference::{ReferenceSource, World};
-use crate::verify::{Absent, Assertions, Outcome, VerifyOptions, verify};
 
 #[test]
 fn no_five_seconds_exceed_the_rate_limit_even_while_a_missed_tombstone_is_ruled_out() {
@@ -24,13 +27,13 @@ fn no_five_seconds_exceed_the_rate_limit_even_while_a_missed_tombstone_is_ruled_
         log.clean();
     });
     let size = source.world().log("t", 0).size();
-    let budget = ScanOptions { bytes_per_second: Some(RATE), threads: 1, ..ScanOptions::default() };
+    let budget = Budget { bytes_per_second: Some(RATE), threads: 1, ..Budget::default() };
     let metered = budget.meter(source.clone());
     let samples = Arc::new(Mutex::new(Vec::new()));
     let (meter, shared) = (metered.clone(), Arc::clone(&samples));
     source.before_each_read(move |world| shared.lock().unwrap().push((world.now(), meter.fetched_bytes())));
 
-    let options = CheckOptions { scan: budget.clone(), ..CheckOptions::default() };
+    let options = CheckOptions { budget: budget.clone(), ..CheckOptions::default() };
     assert_eq!(check(&metered, &Selection::of("t"), &options).unwrap().topics[0].counts.live_keys, 450);
     assert!(budget.progress.fetched_bytes.load(Relaxed) > size * 3 / 2);
     let samples = samples.lock().unwrap();
@@ -59,16 +62,13 @@ fn put(world: &mut World, partition: i32, keys: impl Iterator<Item = i32>) {
 }
 
 fn limited(key_memory: usize) -> CheckOptions {
-    CheckOptions {
-        scan: ScanOptions { threads: 1, key_memory, ..ScanOptions::default() },
-        ..CheckOptions::default()
-    }
+    CheckOptions { budget: Budget { threads: 1, key_memory, ..Budget::default() }, ..CheckOptions::default() }
 }
 
 /// How many times the leaders' logs were fetched.
 fn times_read(source: &ReferenceSource, partitions: i32, options: &CheckOptions) -> f64 {
     let size: u64 = (0..partitions).map(|partition| source.world().log("t", partition).size()).sum();
-    options.scan.progress.fetched_bytes.load(Relaxed) as f64 / size as f64
+    options.budget.progress.fetched_bytes.load(Relaxed) as f64 / size as f64
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn an_export_over_the_limit_takes_two_reads_for_each_share() {
     let (source, options) = (filled(1, 1, 40_000), limited(300_000));
     let topic = source.describe(&["t".into()]).remove(0).unwrap();
     let jobs = [Job::of_leader(topic.replica(&topic.partitions[0], 1))];
-    let exported = export(&source, &jobs, &options.scan, &|_, _| {}, &mut Vec::new()).unwrap();
+    let exported = export(&source, &jobs, &options.budget, &|_, _| {}, &mut Vec::new()).unwrap();
     // At 60 bytes a key, that is 8 shares at the least.
     assert_eq!(exported.records, 40_000);
     assert!(times_read(&source, 1, &options) < 21.0, "{}", times_read(&source, 1, &options));
@@ -142,7 +142,7 @@ fn a_failing_wait_on_a_busy_topic_reads_only_what_is_new() {
         Assertions { absent: Some(Absent { list, require_absent: false }), ..Assertions::default() };
     let options = VerifyOptions { check: limited(usize::MAX), wait: Some(20_000), nudge: None };
     let report = verify(&source, &Selection::of("t"), &assertions, &options).unwrap();
-    assert_eq!((report.outcome(), report.is_complete()), (Outcome::Failed, true));
+    assert_eq!((report.outcome(), report.check.is_complete()), (Outcome::Failed, true));
     let counts = report.check.topics[0].counts;
     assert!(counts.live_keys == 20_000 && counts.superseded > 100, "{counts:?}");
     assert!(times_read(&source, 2, &options.check) < 2.0, "{}", times_read(&source, 2, &options.check));

@@ -4,15 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use crate::Offset;
 use crate::kafka::batch::{Batch, Inflater, Marker};
+use crate::model::TxnState;
 use crate::source::AbortedTransaction;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum TxnState {
-    Committed,
-    Aborted,
-    /// Its transaction is still open.
-    Undecided,
-}
 
 /// Below the last stable offset, each response lists the aborted transactions that reach into it.
 pub(super) struct AbortedList {

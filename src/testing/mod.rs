@@ -51,8 +51,9 @@ pub use verify::Verify;
 
 use crate::Result;
 use crate::observe::{self, CheckOptions, Selection};
+use crate::output::check::CheckReport;
 use crate::reference::Log;
-use crate::scan::ScanOptions;
+use crate::scan::Budget;
 use crate::source::reference::ReferenceSource;
 use crate::source::{Connection, Source};
 
@@ -103,7 +104,9 @@ impl Cluster {
 
     /// Diagnoses a topic, as `cleanpoint check -t TOPIC` does. It passes unless a finding is an error.
     pub fn check(&self, topic: &str) -> Result<Report> {
-        Ok(Report::of_check(&observe::check(&*self.source, &Selection::of(topic), &check_options()?)?))
+        let check = observe::check(&*self.source, &Selection::of(topic), &check_options()?)?;
+        let report = CheckReport { check, verbose: false };
+        Ok(Report::new(&report, &report.check, Some(crate::model::Severity::Error)))
     }
 
     /// Starts to say what must hold for a topic, as `cleanpoint verify -t TOPIC` does.
@@ -138,5 +141,5 @@ impl ClusterBuilder {
 }
 
 fn check_options() -> Result<CheckOptions> {
-    Ok(CheckOptions { scan: ScanOptions::within(None)?, ..CheckOptions::default() })
+    Ok(CheckOptions { budget: Budget::within(None)?, ..CheckOptions::default() })
 }

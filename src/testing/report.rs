@@ -1,11 +1,8 @@
 use std::fmt;
 
-use crate::commands::verify::report::{View, ViewStyle};
+use crate::diagnose::Diagnosis;
 use crate::model;
-use crate::observe::CheckReport;
-use crate::output::check::json::CheckJson;
-use crate::output::{check, json};
-use crate::verify::{Assertions, Outcome, VerifyReport};
+use crate::output::{self, Format, Status};
 
 /// The result of a check or a verification. It displays as the command prints it.
 #[derive(Debug, Clone)]
@@ -66,34 +63,21 @@ pub enum Severity {
 }
 
 impl Report {
-    pub(super) fn of_check(report: &CheckReport) -> Self {
-        let passed = report.findings().all(|finding| finding.severity < model::Severity::Error);
-        let json = json::to_string(&CheckJson::new("check", report));
-        Self::new(report, passed, report.is_complete(), &check::terminal::render(report, false), json)
-    }
-
-    pub(super) fn of_verify(report: &VerifyReport, assertions: &Assertions) -> Self {
-        let view = View { report, assertions, style: ViewStyle::default() };
-        Self::new(
-            &report.check,
-            report.outcome() == Outcome::Passed,
-            report.is_complete(),
-            &view.terminal(),
-            view.json(),
-        )
-    }
-
-    fn new(report: &CheckReport, passed: bool, complete: bool, coloured: &str, json: String) -> Self {
+    pub(super) fn new(
+        report: &impl output::Report,
+        check: &Diagnosis,
+        fail_on: Option<model::Severity>,
+    ) -> Self {
         let mut sum = model::Counts::default();
-        report.topics.iter().for_each(|topic| sum += topic.counts);
+        check.topics.iter().for_each(|topic| sum += topic.counts);
         let model::Counts { records, live_keys, tombstones, superseded, null_keys, .. } = sum;
         Self {
-            passed: passed && complete,
-            complete,
+            passed: report.status(fail_on) == Status::Passed,
+            complete: check.is_complete(),
             counts: Counts { records, live_keys, tombstones, superseded, null_keys },
-            findings: report.findings().map(Finding::new).collect(),
-            text: anstream::adapter::strip_str(coloured).to_string(),
-            json,
+            findings: check.findings().map(Finding::new).collect(),
+            text: anstream::adapter::strip_str(&report.terminal()).to_string(),
+            json: report.render(Format::Json, fail_on),
         }
     }
 

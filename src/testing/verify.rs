@@ -2,12 +2,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{Cluster, Report, check_options};
+use crate::commands::verify::report::{View, ViewStyle};
+use crate::commands::verify::{self, VerifyOptions};
 use crate::input::expect::file::{FileOptions, Input};
-use crate::input::expect::list::KeyList;
 use crate::input::expect::state::{ExpectedState, ValueRules};
+use crate::input::expect::{Assertions, Expect};
+use crate::keys::KeyList;
+use crate::model::{Absent, Compacted};
 use crate::nudge::NudgeOptions;
 use crate::observe::Selection;
-use crate::verify::{self, Absent, Assertions, Compacted, Expect, VerifyOptions};
 use crate::{Result, text};
 
 /// What must hold for a topic. Each method stands for the flag of `cleanpoint verify` with its name.
@@ -145,15 +148,16 @@ impl Verify {
     pub fn run(self) -> Result<Report> {
         let Flags { wait, ref nudge, all_replicas, .. } = self.flags;
         let assertions = self.flags.assertions()?;
-        let mut options = VerifyOptions {
-            check: check_options()?,
-            wait: wait.map(text::millis).or(nudge.as_ref().map(|_| verify::WAIT_WITH_NUDGE)),
-            nudge: nudge.clone(),
-        };
+        let mut options =
+            VerifyOptions { check: check_options()?, wait: wait.map(text::millis), nudge: nudge.clone() };
         options.check.all_replicas = all_replicas || assertions.absent.is_some();
         let report =
             verify::verify(&*self.cluster.source, &Selection::of(&self.topic), &assertions, &options)?;
-        Ok(Report::of_verify(&report, &assertions))
+        Ok(Report::new(
+            &View { report: &report, assertions: &assertions, style: ViewStyle::default() },
+            &report.check,
+            None,
+        ))
     }
 }
 

@@ -36,7 +36,7 @@ fn agent(out: &mut Exposition, status: &Status) {
     out.unlabelled("round_duration_seconds", help, seconds(effort.last_round_took));
     let help = "Bytes of records fetched, for reads and for spot checks.";
     out.unlabelled("fetched_bytes_total", help, effort.fetched_bytes as f64);
-    let rate = config.check.scan.bytes_per_second.map(|rate| rate as f64);
+    let rate = config.check.budget.bytes_per_second.map(|rate| rate as f64);
     out.unlabelled("rate_limit_bytes_per_second", "The limit on fetching.", rate);
     out.unlabelled(
         "partition_reads_total",
@@ -65,10 +65,8 @@ fn topics(out: &mut Exposition, status: &Status) {
     let help = "A watched topic, with its cleanup.policy and whose rules apply.";
     out.family(("topic_info", help), ["topic", "policy", "dialect"], samples);
 
-    let samples = status
-        .topics
-        .iter()
-        .flat_map(|t| t.deletes_at_risk.iter().map(|(g, n)| ([&t.report.name, g], *n as f64)));
+    let readers = reports().flat_map(|report| &report.readers);
+    let samples = readers.map(|reader| ([&reader.commit.topic, &reader.commit.group], reader.at_risk as f64));
     let help = "At least this many tombstones may go before the group reads them.";
     out.family(("deletes_at_risk", help), ["topic", "group"], samples);
 

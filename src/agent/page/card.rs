@@ -85,10 +85,13 @@ fn settings(topic: &TopicStatus) -> Vec<(&'static str, String)> {
 }
 
 fn notes(topic: &TopicStatus, now: Millis) -> Vec<String> {
-    let compared = topic
-        .comparison
-        .iter()
-        .map(|last| format!("Compared {}. {}", ago(now, last.at), last.summaries.join(" ")));
+    let compared = topic.comparison.iter().map(|last| {
+        format!(
+            "Compared {}. {}",
+            ago(now, last.at),
+            Vec::from_iter(last.results.iter().map(|one| &*one.summary)).join(" ")
+        )
+    });
     let nudged = topic.nudging.iter().map(|nudging| match &nudging.problem {
         Some(problem) => format!("Not nudged: {problem}"),
         None => format!("Nudging is on, and has written {}.", text::count(nudging.markers, "marker")),

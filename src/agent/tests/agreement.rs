@@ -7,18 +7,19 @@ use strum::VariantArray;
 
 use super::*;
 use crate::Millis;
-use crate::agent::{Expectation, TopicStatus};
+use crate::agent::TopicStatus;
 use crate::commands::explain::{Explanation, explain};
 use crate::commands::tombstones::{TombstonesReport, tombstones};
+use crate::commands::verify::{VerifyOptions, VerifyReport, verify};
+use crate::diagnose::assertions::KeyStatus;
 use crate::diagnose::{Cause, TopicReport};
-use crate::input::expect::list::KeyList;
-use crate::model::{Commit, Severity};
+use crate::input::expect::{AssertionFiles, Assertions};
+use crate::keys::KeyList;
+use crate::model::{Absent, Commit, Compacted, Severity};
 use crate::observe::properties::history::{HOUR, History, pick, span};
 use crate::observe::properties::seeds;
 use crate::observe::{CheckOptions, Selection, check};
 use crate::reference::Log;
-use crate::verify::absent::KeyStatus;
-use crate::verify::{Absent, Assertions, Compacted, VerifyOptions, VerifyReport, verify};
 
 const TOPIC: &str = "t";
 /// Only these are written to the second partition, so no other key is split or has a look-alike.
@@ -60,7 +61,7 @@ impl Case {
         world.commits = commits;
         let max_stale = pick(&mut random, &[None, Some(HOUR)]);
         let mut options = CheckOptions { grace, max_stale, deep: true, ..CheckOptions::default() };
-        options.scan.threads = 1;
+        options.budget.threads = 1;
         let mut case = Self { world, config, options };
         case.settle();
         case
@@ -108,7 +109,7 @@ impl Case {
     }
 
     /// What the agent serves after it has run for this long.
-    fn agent(&self, time: Millis, expectation: Option<Expectation>) -> Arc<TopicStatus> {
+    fn agent(&self, time: Millis, expectation: Option<AssertionFiles>) -> Arc<TopicStatus> {
         let mut config =
             Config { selection: Selection::of(TOPIC), check: self.options.clone(), ..Config::default() };
         config.topics.insert(TOPIC.into(), TopicOptions { expectation, ..TopicOptions::default() });
@@ -172,8 +173,11 @@ fn assert_agreement(seed: u64, key_file: &std::path::Path) -> Vec<String> {
     assert_eq!(figures(&deletes.check.topics[0]), figures(&unwatched), "seed {seed}: tombstones and check");
     let by_age: u64 = deletes.topics[0].ages.iter().flat_map(|bar| bar.by_state.values()).sum();
     assert_eq!(by_age, checked.counts.tombstones, "seed {seed}: tombstones by age");
-    let late = deletes.topics[0].readers.iter().filter(|reader| reader.at_risk > 0);
-    let at_risk: BTreeMap<_, _> = late.map(|reader| (&reader.commit.group, &reader.at_risk)).collect();
+    let late = deletes.check.topics[0].readers.iter().filter(|reader| reader.at_risk > 0);
+    let at_risk: BTreeMap<_, _> = late.map(|reader| (&reader.commit.group, reader.at_risk)).collect();
+    let of_agent = agent.report.readers.iter().filter(|reader| reader.at_risk > 0);
+    let of_agent: BTreeMap<_, _> = of_agent.map(|reader| (&reader.commit.group, reader.at_risk)).collect();
+    assert_eq!(of_agent, at_risk, "seed {seed}: deletes at risk, by the agent and by tombstones");
 
     let explained = KEYS.map(|key| case.explain(key));
     let of_keys = || explained.iter().map(|explained| &explained.check.topics[0]);
@@ -181,7 +185,7 @@ fn assert_agreement(seed: u64, key_file: &std::path::Path) -> Vec<String> {
     // A key and its look-alike are one case, which `explain` finds from either.
     for either in [0, 2] {
         let alike = total("lookalike-key", of_keys().skip(either).take(2));
-        assert_eq!(alike.1, total("lookalike-key", [&checked]).1, "seed {seed}: look-alike keys");
+        assert_eq!(alike, total("lookalike-key", [&checked]), "seed {seed}: look-alike keys");
     }
     let is_cause = |code| Cause::VARIANTS.iter().any(|cause| cause.into_str() == code);
     for (place, count) in
@@ -195,7 +199,7 @@ fn assert_agreement(seed: u64, key_file: &std::path::Path) -> Vec<String> {
 
     let list = KeyList::of("keys", KEYS.map(str::as_bytes)).unwrap();
     let absent = Assertions { absent: Some(Absent { list, require_absent: false }), ..Assertions::default() };
-    let erasure = case.verify(absent, None).topics.remove(0).erasure.unwrap();
+    let erasure = case.verify(absent, None).check.topics.remove(0).assertions.erasure.unwrap();
     for (number, explained) in explained.iter().enumerate() {
         let listed = erasure.keys.iter().find(|key| key.number == number);
         let listed = listed.map_or((KeyStatus::Absent, &[][..]), |key| (key.status, &key.places));
@@ -205,7 +209,8 @@ fn assert_agreement(seed: u64, key_file: &std::path::Path) -> Vec<String> {
             "seed {seed}: explain and verify --absent"
         );
     }
-    let agent = case.agent(0, Some(Expectation { absent: Some(key_file.into()), ..Expectation::default() }));
+    let agent =
+        case.agent(0, Some(AssertionFiles { absent: Some(key_file.into()), ..AssertionFiles::default() }));
     let count =
         |wanted: &[KeyStatus]| explained.iter().filter(|key| wanted.contains(&key.status)).count() as u64;
     assert_eq!(

@@ -73,7 +73,7 @@ fn only_the_partition_that_changed_is_read_and_keys_are_compared_later() {
 #[test]
 fn reads_keep_to_the_rate_and_take_the_stalest_first() {
     const RATE: u64 = 1_000;
-    let mut rig = Rig::new(|config| config.check.scan.bytes_per_second = Some(RATE));
+    let mut rig = Rig::new(|config| config.check.budget.bytes_per_second = Some(RATE));
     let topics = ["a", "b", "c"];
     for topic in topics {
         rig.create(topic, 1, &[]);
@@ -100,7 +100,7 @@ fn reads_keep_to_the_rate_and_take_the_stalest_first() {
 #[test]
 fn spot_checks_leave_half_the_rate_to_reads() {
     const RATE: u64 = 20;
-    let mut rig = Rig::new(|config| config.check.scan.bytes_per_second = Some(RATE));
+    let mut rig = Rig::new(|config| config.check.budget.bytes_per_second = Some(RATE));
     rig.create("t", 1, &FAST);
     rig.world().write("t", 0, |log| log.set_stalled(true));
     (0..2).for_each(|_| fill(&rig, "t", 0, 1));
@@ -116,7 +116,7 @@ fn spot_checks_leave_half_the_rate_to_reads() {
 
 #[test]
 fn a_long_read_keeps_no_other_topic_waiting() {
-    let mut rig = Rig::new(|config| config.check.scan.bytes_per_second = Some(1_000));
+    let mut rig = Rig::new(|config| config.check.budget.bytes_per_second = Some(1_000));
     rig.create("large", 1, &[]);
     fill(&rig, "large", 0, 10);
     rig.create("small", 1, &[]);
@@ -150,7 +150,7 @@ fn read_in(rig: &mut Rig, queue: ReadQueue) -> (String, i64) {
 
 #[test]
 fn a_read_that_proves_slow_makes_way_for_a_quiet_topic_and_is_finished_later() {
-    let mut rig = Rig::new(|config| config.check.scan.bytes_per_second = Some(SLOW_RATE));
+    let mut rig = Rig::new(|config| config.check.budget.bytes_per_second = Some(SLOW_RATE));
     fill_with_large_records(&rig, "slow", 200);
     rig.create("quiet", 1, &[]);
     rig.write("quiet", 0, &[("a", "1"), ("a", "null")]);
@@ -171,7 +171,7 @@ fn a_read_that_proves_slow_makes_way_for_a_quiet_topic_and_is_finished_later() {
 
 #[test]
 fn slow_topics_take_turns_that_double_until_each_is_read() {
-    let mut rig = Rig::new(|config| config.check.scan.bytes_per_second = Some(SLOW_RATE));
+    let mut rig = Rig::new(|config| config.check.budget.bytes_per_second = Some(SLOW_RATE));
     fill_with_large_records(&rig, "a", 400);
     fill_with_large_records(&rig, "b", 70);
     rig.list.round();
@@ -193,7 +193,7 @@ fn slow_topics_take_turns_that_double_until_each_is_read() {
 
 #[test]
 fn a_topic_whose_writers_outrun_the_read_keeps_no_other_waiting() {
-    let mut rig = Rig::new(|config| config.check.scan.bytes_per_second = Some(SLOW_RATE));
+    let mut rig = Rig::new(|config| config.check.budget.bytes_per_second = Some(SLOW_RATE));
     rig.create("busy", 1, &[("segment.ms", "100"), ("min.cleanable.dirty.ratio", "0")]);
     rig.create("quiet", 1, &[]);
     rig.write("quiet", 0, &[("a", "1"), ("a", "null")]);
@@ -219,7 +219,7 @@ fn a_topic_whose_writers_outrun_the_read_keeps_no_other_waiting() {
 #[test]
 fn too_little_memory_costs_passes_and_not_counts() {
     let read = |key_memory| {
-        let mut rig = Rig::new(|config| config.check.scan.key_memory = key_memory);
+        let mut rig = Rig::new(|config| config.check.budget.key_memory = key_memory);
         rig.create("t", 1, &FAST);
         for _ in 0..10 {
             rig.world().advance(MINUTE);

@@ -28,7 +28,7 @@ struct Rig {
 impl Rig {
     fn new(change: impl FnOnce(&mut Config)) -> Self {
         let mut config = Config::default();
-        config.check.scan.threads = 1;
+        config.check.budget.threads = 1;
         change(&mut config);
         Self::on(Arc::new(ReferenceSource::new(reference::Config::new(Broker::Kafka4_3))), config)
     }

@@ -3,8 +3,9 @@
 use std::fs;
 
 use super::*;
+use crate::agent::json;
 use crate::agent::page::Page;
-use crate::agent::{Expectation, json};
+use crate::input::expect::AssertionFiles;
 use crate::nudge::NudgeOptions;
 
 const LAG: [(&str, &str); 2] = [("max.compaction.lag.ms", "180000"), ("delete.retention.ms", "300000")];
@@ -58,7 +59,7 @@ fn no_nudge_is_sent_until_enough_replicas_are_in_sync() {
 fn an_expectation_follows_the_topic_and_the_file() {
     let file = tempfile::Builder::new().suffix(".csv").tempfile().unwrap();
     fs::write(&file, "key,value\na,1\nb,2\n").unwrap();
-    let expectation = Some(Expectation { expect: Some(file.path().into()), ..Expectation::default() });
+    let expectation = Some(AssertionFiles { expect: Some(file.path().into()), ..AssertionFiles::default() });
     let mut rig = Rig::with_topic("t", TopicOptions { expectation, ..TopicOptions::default() });
     let kinds = |rig: &Rig| {
         ["missing", "unexpected", "wrong"].map(|kind| rig.metric("expectation_mismatches", kind).unwrap())
@@ -85,7 +86,7 @@ fn an_expectation_follows_the_topic_and_the_file() {
 fn a_listed_key_is_readable_while_a_follower_holds_it() {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, "a\n").unwrap();
-    let expectation = Some(Expectation { absent: Some(file.path().into()), ..Expectation::default() });
+    let expectation = Some(AssertionFiles { absent: Some(file.path().into()), ..AssertionFiles::default() });
     let mut rig = Rig::with_topic("t", TopicOptions { expectation, ..TopicOptions::default() });
     rig.world().create_topic("t", 1, 2, &FAST).unwrap();
     rig.world().replica("t", 0, 2).set_stalled(true);
@@ -103,7 +104,7 @@ fn a_listed_key_is_readable_while_a_follower_holds_it() {
 fn an_absent_list_leaves_followers_alone_where_only_leaders_are_asked_for() {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, "a\n").unwrap();
-    let expectation = Some(Expectation { absent: Some(file.path().into()), ..Expectation::default() });
+    let expectation = Some(AssertionFiles { absent: Some(file.path().into()), ..AssertionFiles::default() });
     let mut rig = Rig::new(|config| {
         config.leaders_only = true;
         config.topics.insert("t".into(), TopicOptions { expectation, ..TopicOptions::default() });
@@ -123,7 +124,8 @@ fn keys_reach_the_routes_only_when_asked_for_and_values_never() {
     let file = tempfile::Builder::new().suffix(".csv").tempfile().unwrap();
     fs::write(&file, "key,value\ncanary1,secret0\ncanary9,secret\n").unwrap();
     let path = Some(file.path().to_owned());
-    let expectation = Some(Expectation { expect: path.clone(), absent: path, ..Expectation::default() });
+    let expectation =
+        Some(AssertionFiles { expect: path.clone(), absent: path, ..AssertionFiles::default() });
     for show_keys in [false, true] {
         let mut rig = Rig::new(|config| {
             (config.show_keys, config.check.deep) = (show_keys, true);

@@ -10,10 +10,10 @@ use encoding_rs::UTF_8;
 use toml::{Table, Value};
 
 use super::layers::{parse, parser, switch, word};
-use crate::agent::{Expectation, TopicOptions};
+use crate::agent::TopicOptions;
 use crate::commands::flags::reading::parse_millis;
 use crate::commands::nudge::flags::MarkerArgs;
-use crate::commands::verify::flags::FileArgs;
+use crate::commands::verify::flags::{FileArgs, StateArgs};
 use crate::{Error, ErrorKind, Millis, text};
 
 const LARGEST_FILE: u64 = 8 << 20;
@@ -23,16 +23,8 @@ const TOPICS: &str = "topics";
 struct TopicKeys {
     #[arg(long, value_name = "DURATION", value_parser = parse_millis)]
     max_stale: Option<Millis>,
-    #[arg(long, value_name = "FILE")]
-    expect: Option<PathBuf>,
-    #[arg(long, requires = "expect")]
-    subset: bool,
-    #[arg(long, requires = "expect")]
-    json_values: bool,
-    #[arg(long, value_name = "FILE")]
-    absent: Option<PathBuf>,
-    #[arg(long, requires = "absent")]
-    require_absent: bool,
+    #[command(flatten)]
+    state: StateArgs,
     #[command(flatten)]
     files: FileArgs,
     #[arg(long)]
@@ -43,15 +35,11 @@ struct TopicKeys {
 
 impl TopicKeys {
     fn options(self) -> TopicOptions {
-        let Self { max_stale, expect, subset, json_values, absent, require_absent, files, nudge, marker } =
-            self;
-        let has_file = expect.is_some() || absent.is_some();
-        let expectation =
-            Expectation { expect, subset, json_values, absent, require_absent, files: files.options() };
+        let files = Some(self.state.files(&self.files)).filter(|files| files.paths().next().is_some());
         TopicOptions {
-            max_stale,
-            expectation: has_file.then_some(expectation),
-            nudge: nudge.then(|| marker.options(false)),
+            max_stale: self.max_stale,
+            expectation: files,
+            nudge: self.nudge.then(|| self.marker.options(false)),
         }
     }
 }

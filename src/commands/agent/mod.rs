@@ -12,11 +12,11 @@ use regex::Regex;
 use tracing::Level;
 
 pub(crate) use self::layers::AgentArgs;
-use super::Status;
 use super::flags::connection::ConnectionArgs;
 use super::flags::reading::{CheckArgs, Replicas, SelectionArgs};
 use crate::agent::{self, Config, Series, Shard};
 use crate::input::cleaner_log::Zone;
+use crate::output::Status;
 use crate::{Error, ErrorKind, Result, text};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
@@ -94,7 +94,7 @@ impl AgentArgs {
         // They are followed, and may be silent so far, so the options must not read them.
         let cleaner_logs = std::mem::take(&mut flags.diagnosis.cleaner_log);
         let mut check = flags.diagnosis.options()?;
-        check.scan.bytes_per_second.get_or_insert(agent::DEFAULT_RATE);
+        check.budget.bytes_per_second.get_or_insert(agent::DEFAULT_RATE);
         let config = Config {
             listen: flags.listen,
             interval: flags.interval,

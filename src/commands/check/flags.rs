@@ -1,14 +1,11 @@
 use clap::Args;
 
 use crate::Result;
-use crate::commands::Status;
-use crate::commands::flags::connection::ConnectionArgs;
-use crate::commands::flags::output::ReportArgs;
-use crate::commands::flags::reading::{CheckArgs, SelectionArgs};
+use crate::commands::flags::DiagnosisArgs;
+use crate::commands::flags::reading::SelectionArgs;
 use crate::observe::check;
-use crate::output::check::json::CheckJson;
-use crate::output::check::terminal;
-use crate::output::progress;
+use crate::output::Status;
+use crate::output::check::CheckReport;
 
 /// Say whether anything is wrong, and what keeps each old value readable
 ///
@@ -22,13 +19,9 @@ Examples:
   cleanpoint check -b localhost:9092 --include 'customer.*' --max-stale 30d --format json")]
 pub(crate) struct Check {
     #[command(flatten)]
-    connection: ConnectionArgs,
-    #[command(flatten)]
     selection: SelectionArgs,
     #[command(flatten)]
-    diagnosis: CheckArgs,
-    #[command(flatten)]
-    report: ReportArgs,
+    diagnosis: DiagnosisArgs,
     /// Show every topic and partition in full
     #[arg(short, long)]
     verbose: bool,
@@ -36,16 +29,11 @@ pub(crate) struct Check {
 
 impl Check {
     pub fn run(self) -> Result<Status> {
-        let options = self.diagnosis.options()?;
-        let source = options.scan.meter(self.connection.open()?);
-        let report = progress::showing(&options.scan.progress, || {
-            check(&source, &self.selection.selection(), &options)
-        })?;
-        self.report.finish(
-            "check",
-            &report,
-            || terminal::render(&report, self.verbose),
-            || CheckJson::new("check", &report),
-        )
+        self.diagnosis.run(|source, options| {
+            Ok(CheckReport {
+                check: check(source, &self.selection.selection(), options)?,
+                verbose: self.verbose,
+            })
+        })
     }
 }

@@ -9,9 +9,8 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 use super::{STORIES, moving_cluster, report};
 use crate::Result;
 use crate::agent::{self, Config};
-use crate::commands::Status;
 use crate::commands::agent::{parse_listen, start_logging};
-use crate::commands::flags::output;
+use crate::output::{Status, sink};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -43,7 +42,7 @@ impl DemoArgs {
         }
         let chosen = STORIES.iter().filter(|story| self.story.as_ref().is_none_or(|name| name == story.name));
         let played: Vec<_> = chosen.map(|story| Ok((story, story.play()?))).collect::<Result<_>>()?;
-        output::print(None, &report::terminal(&played))?;
+        sink::print(None, &report::terminal(&played))?;
         Ok(Status::Passed)
     }
 }

@@ -7,9 +7,10 @@ mod stories;
 
 pub(crate) use self::moving::moving_cluster;
 pub(crate) use self::stories::STORIES;
-use crate::observe::{self, CheckOptions, CheckReport, Selection};
+use crate::diagnose::Diagnosis;
+use crate::observe::{self, CheckOptions, Selection};
 use crate::reference::{Broker, Config, Log};
-use crate::scan::ScanOptions;
+use crate::scan::Budget;
 use crate::source::reference::ReferenceSource;
 use crate::{Millis, Result};
 
@@ -29,7 +30,7 @@ pub(crate) struct Scene {
 
 impl Story {
     /// One report for each scene.
-    pub fn play(&self) -> Result<Vec<CheckReport>> {
+    pub fn play(&self) -> Result<Vec<Diagnosis>> {
         let source = empty_cluster(Log::new(Config::new(Broker::Kafka4_3)).now());
         let play = |scene: &Scene| {
             (scene.act)(&source, self.topic)?;
@@ -53,20 +54,21 @@ fn empty_cluster(start: Millis) -> ReferenceSource {
 }
 
 fn options() -> CheckOptions {
-    let scan = ScanOptions { threads: 1, ..ScanOptions::default() };
-    CheckOptions { deep: true, scan, ..CheckOptions::default() }
+    let budget = Budget { threads: 1, ..Budget::default() };
+    CheckOptions { deep: true, budget, ..CheckOptions::default() }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::diagnose::Diagnosis;
     use crate::diagnose::Verdict::{Clean, Problem, Waiting};
 
     #[test]
     fn each_story_shows_what_it_is_there_for() {
         let [tutorial, healthy, tombstone, stalled] = STORIES.each_ref().map(|story| story.play().unwrap());
-        let verdicts = |reports: &[CheckReport]| reports.iter().map(CheckReport::verdict).collect::<Vec<_>>();
-        let codes = |report: &CheckReport| {
+        let verdicts = |reports: &[Diagnosis]| reports.iter().map(Diagnosis::verdict).collect::<Vec<_>>();
+        let codes = |report: &Diagnosis| {
             report.findings().map(|finding| finding.rule.code.into_str()).collect::<Vec<_>>()
         };
         assert_eq!(

@@ -1,7 +1,7 @@
 //! The demo's stories, around the reports that `check` gives.
 
 use super::Story;
-use crate::observe::CheckReport;
+use crate::diagnose::Diagnosis;
 use crate::output::check::terminal as check;
 use crate::output::style::{self, BOLD, DIM, WIDTH, paint};
 
@@ -13,7 +13,7 @@ const NEXT: [(&str, &str); 3] = [
     ("cleanpoint rules", "what each finding means"),
 ];
 
-pub(crate) fn terminal(played: &[(&Story, Vec<CheckReport>)]) -> String {
+pub(crate) fn terminal(played: &[(&Story, Vec<Diagnosis>)]) -> String {
     let mut out = style::paragraph(0, OPENING);
     for (story, reports) in played {
         out += &heading(story.title);

@@ -1,15 +1,11 @@
 use clap::Args;
 
 use super::explain;
-use super::report::{render, to_json};
 use crate::Result;
-use crate::commands::Status;
-use crate::commands::flags::connection::ConnectionArgs;
-use crate::commands::flags::output::ReportArgs;
-use crate::commands::flags::reading::CheckArgs;
+use crate::commands::flags::DiagnosisArgs;
 use crate::input::expect::KeyEncoding;
 use crate::observe::Selection;
-use crate::output::progress;
+use crate::output::Status;
 
 /// Say why one key can still be read, whether that ends by itself, and what ends it
 ///
@@ -34,20 +30,12 @@ pub(crate) struct Explain {
     #[arg(long)]
     show_values: bool,
     #[command(flatten)]
-    connection: ConnectionArgs,
-    #[command(flatten)]
-    diagnosis: CheckArgs,
-    #[command(flatten)]
-    report: ReportArgs,
+    diagnosis: DiagnosisArgs,
 }
 
 impl Explain {
     pub fn run(self) -> Result<Status> {
-        let (key, options) = (self.key_encoding.decode(&self.key)?, self.diagnosis.options()?);
-        let (source, selection) = (options.scan.meter(self.connection.open()?), Selection::of(&self.topic));
-        let explanation = progress::showing(&options.scan.progress, || {
-            explain(&source, &selection, &key, self.show_values, &options)
-        })?;
-        self.report.finish("explain", &explanation.check, || render(&explanation), || to_json(&explanation))
+        let (key, selection) = (self.key_encoding.decode(&self.key)?, Selection::of(&self.topic));
+        self.diagnosis.run(|source, options| explain(source, &selection, &key, self.show_values, options))
     }
 }

@@ -3,26 +3,60 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use serde_json::json;
 
-use super::{Explanation, KeyRecord};
-use crate::diagnose::TopicReport;
+use super::Explanation;
+use crate::diagnose::assertions::{KeyStatus, Reason};
+use crate::diagnose::{Diagnosis, TopicReport};
 use crate::keys::{self, ValueKind};
-use crate::model::{Clears, Replica};
-use crate::output::check::json::CheckJson;
+use crate::model::{Clears, KeyRecord, Replica, TxnState};
 use crate::output::check::terminal;
-use crate::output::findings;
-use crate::output::json::{self, BytesField, FixJson};
+use crate::output::json::{self, BytesField, List, join};
 use crate::output::style::{self, BAD, BOLD, GOOD, NOTE, WARN, paint};
-use crate::scan::TxnState;
-use crate::verify::absent::{KeyStatus, Reason};
-use crate::{Offset, text};
+use crate::output::{Report, check, findings};
+use crate::text;
 
 const RECORDS_SHOWN: usize = 20;
 const NEAR_MISSES_SHOWN: usize = 5;
 const DIFFERING_BYTES_SHOWN: usize = 16;
 const LABEL: usize = 9;
 
-pub(crate) fn render(explanation: &Explanation) -> String {
+impl Report for Explanation {
+    const COMMAND: &'static str = "explain";
+
+    fn terminal(&self) -> String {
+        render(self)
+    }
+
+    fn json(&self) -> impl Serialize {
+        let outcome = json!({
+            "status": self.status.into_str(),
+            "cause": self.places.first().map(|place| place.reason.code()),
+            "message": headline(self),
+            "clears": self.remedy.as_ref().map(|remedy| remedy.clears.into_str()),
+            "fix": json::fix(self.remedy.as_ref().map_or(&[], |remedy| &remedy.fix)),
+        });
+        let list = |name, is_near_miss| {
+            let records =
+                self.records.iter().filter(move |(_, record)| record.near_miss.is_some() == is_near_miss);
+            List(name, records.map(record_json))
+        };
+        let records = join(
+            join(list("records", false), list("near_misses", true)),
+            json!({"unlisted_records": self.unlisted}),
+        );
+        join(
+            join(check::json::diagnosis(&self.check), BytesField("key", Some(&self.key))),
+            join(outcome, records),
+        )
+    }
+
+    fn diagnosis(&self) -> Option<&Diagnosis> {
+        Some(&self.check)
+    }
+}
+
+fn render(explanation: &Explanation) -> String {
     let topic = &explanation.check.topics[0];
     let colour = match explanation.status {
         KeyStatus::Absent => GOOD,
@@ -37,10 +71,10 @@ pub(crate) fn render(explanation: &Explanation) -> String {
     out += &records(explanation, topic);
     out += &near_misses(explanation, topic);
     out += &terminal::unread(topic);
-    out += &findings::render(&topic.findings, false);
+    out += &findings::render(&topic.findings);
     out += "\n";
-    if let Some((_, fix)) = explanation.remedy.as_ref().filter(|_| needs_own_fix(explanation)) {
-        out += &findings::fixes(fix);
+    if let Some(remedy) = explanation.remedy.as_ref().filter(|_| needs_own_fix(explanation)) {
+        out += &findings::fixes(&remedy.fix);
     }
     out += &style::labelled(2, "read", LABEL, &coverage(topic));
     out + &findings::not_checked(&explanation.check.not_checked)
@@ -48,7 +82,7 @@ pub(crate) fn render(explanation: &Explanation) -> String {
 
 fn headline(explanation: &Explanation) -> String {
     let cause = explanation.places.first().map(|place| (&place.reason, place.reason.describe()));
-    let outlook = match explanation.remedy.as_ref().map(|(clears, _)| clears) {
+    let outlook = match explanation.remedy.as_ref().map(|remedy| remedy.clears) {
         Some(Clears::ByItself) => " That ends by itself.",
         Some(Clears::NeedsWrite | Clears::NeedsAction) => " Waiting alone will not end that.",
         _ => "",
@@ -174,70 +208,20 @@ fn coverage(topic: &TopicReport) -> String {
     )
 }
 
-#[derive(Serialize)]
-pub(crate) struct ExplainJson<'a> {
-    #[serde(flatten)]
-    check: CheckJson<'a>,
-    #[serde(flatten)]
-    key: BytesField<'a>,
-    status: &'static str,
-    cause: Option<&'static str>,
-    message: String,
-    clears: Option<&'static str>,
-    fix: Vec<FixJson<'a>>,
-    records: Vec<RecordJson<'a>>,
-    near_misses: Vec<RecordJson<'a>>,
-    unlisted_records: u64,
-}
-
-#[derive(Serialize)]
-struct RecordJson<'a> {
-    partition: i32,
-    broker: i32,
-    offset: Offset,
-    timestamp: Option<String>,
-    state: &'static str,
-    tombstone: bool,
-    value_bytes: Option<usize>,
-    horizon: Option<String>,
-    #[serde(flatten)]
-    value: Option<BytesField<'a>>,
-    #[serde(flatten)]
-    key: Option<BytesField<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    difference: Option<String>,
-}
-
-pub(crate) fn to_json(explanation: &Explanation) -> ExplainJson<'_> {
-    let (near_misses, records) =
-        explanation.records.iter().map(record_json).partition(|record| record.key.is_some());
-    let remedy = explanation.remedy.as_ref();
-    ExplainJson {
-        check: CheckJson::new("explain", &explanation.check),
-        key: BytesField("key", Some(&explanation.key)),
-        status: explanation.status.into_str(),
-        cause: explanation.places.first().map(|place| place.reason.code()),
-        message: headline(explanation),
-        clears: remedy.map(|(clears, _)| clears.into_str()),
-        fix: remedy.iter().flat_map(|(_, steps)| steps).map(json::fix).collect(),
-        records,
-        near_misses,
-        unlisted_records: explanation.unlisted,
-    }
-}
-
-fn record_json((replica, record): &(Replica, KeyRecord)) -> RecordJson<'_> {
-    RecordJson {
-        partition: replica.partition,
-        broker: replica.broker,
-        offset: record.offset,
-        timestamp: json::timestamp(record.timestamp),
-        state: state(record),
-        tombstone: record.kind == ValueKind::Tombstone,
-        value_bytes: record.value_bytes,
-        horizon: json::time(record.horizon),
-        value: record.value.as_deref().map(|value| BytesField("value", Some(value))),
-        key: record.near_miss.as_ref().map(|(key, _)| BytesField("key", Some(key))),
-        difference: record.near_miss.as_ref().map(|(_, difference)| difference.to_string()),
-    }
+fn record_json((replica, record): &(Replica, KeyRecord)) -> impl Serialize {
+    let fields = json!({
+        "partition": replica.partition,
+        "broker": replica.broker,
+        "offset": record.offset,
+        "timestamp": json::timestamp(record.timestamp),
+        "state": state(record),
+        "tombstone": record.kind == ValueKind::Tombstone,
+        "value_bytes": record.value_bytes,
+        "horizon": json::time(record.horizon),
+    });
+    let value = record.value.as_deref().map(|value| BytesField("value", Some(value)));
+    let near_miss = record.near_miss.as_ref();
+    let near_miss = near_miss
+        .map(|(key, how)| join(BytesField("key", Some(key)), json!({"difference": how.to_string()})));
+    join(fields, join(value, near_miss))
 }

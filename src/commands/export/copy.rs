@@ -8,8 +8,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::{Encode, ExportError, LiveKey, LiveKeys, LiveRecord, complete};
 use crate::Offset;
 use crate::keys::KeyIndex;
-use crate::model::Replica;
-use crate::scan::{self, Collector, Job, Progress, ScanOptions, ScannedRecord, TxnState};
+use crate::model::{Replica, TxnState};
+use crate::scan::{self, Budget, Collector, Job, Progress, ScannedRecord};
 use crate::source::Source;
 
 const FLUSH_BYTES: usize = 64 << 10;
@@ -18,7 +18,7 @@ const FLUSH_BYTES: usize = 64 << 10;
 pub(super) fn copy(
     source: &dyn Source,
     jobs: &[Job],
-    options: &ScanOptions,
+    options: &Budget,
     live: Vec<LiveKeys>,
     encode: &Encode<'_>,
     out: &mut (dyn Write + Send),

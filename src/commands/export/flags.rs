@@ -4,13 +4,12 @@ use clap::Args;
 
 use super::report::LineFormat;
 use super::{ExportError, Exported, export};
-use crate::commands::Status;
 use crate::commands::flags::connection::ConnectionArgs;
-use crate::commands::flags::output::{self, Sink};
 use crate::commands::flags::reading::LimitArgs;
 use crate::input::expect::KeyEncoding;
 use crate::observe::{self, CheckOptions, Selection};
-use crate::output::progress;
+use crate::output::sink::Sink;
+use crate::output::{Status, progress, sink};
 use crate::{Result, text};
 
 /// Write the latest value of each live key, as JSON Lines
@@ -48,19 +47,19 @@ pub(crate) struct Export {
 
 impl Export {
     pub fn run(self) -> Result<Status> {
-        let options = CheckOptions { scan: self.limits.options()?, ..CheckOptions::default() };
+        let options = CheckOptions { budget: self.limits.options()?, ..CheckOptions::default() };
         let mut sink = Sink::open(self.output.as_deref())?;
-        let source = options.scan.meter(self.connection.open()?);
+        let source = options.budget.meter(self.connection.open()?);
         let selection = Selection { partitions: self.partition, ..Selection::of(&self.topic) };
         let (subjects, _) = observe::select(&source, &selection, &options.assume)?.all_or_error()?;
         let jobs: Vec<_> =
             subjects.iter().flat_map(|subject| observe::jobs(&source, subject, &options)).collect();
         let format = LineFormat { key_encoding: self.key_encoding, positions: self.positions };
         let mut run =
-            || export(&source, &jobs, &options.scan, &|record, out| format.write(record, out), &mut sink);
+            || export(&source, &jobs, &options.budget, &|record, out| format.write(record, out), &mut sink);
         // A bar would run into the lines on a terminal.
         let on_terminal = self.output.is_none() && std::io::IsTerminal::is_terminal(&std::io::stdout());
-        match if on_terminal { run() } else { progress::showing(&options.scan.progress, run) } {
+        match if on_terminal { run() } else { progress::showing(&options.budget.progress, run) } {
             Ok(exported) => sink.finish(Ok(())).map(|()| warn(&exported))?,
             Err(ExportError::Output(cause)) => sink.finish(Err(cause))?,
             Err(error) => return Err(error.into()),
@@ -71,7 +70,7 @@ impl Export {
 
 fn warn(exported: &Exported) {
     if exported.split_keys > 0 {
-        output::notice(&format!(
+        sink::notice(&format!(
             "warning: key-split: {} live in several partitions, with one line for each\n  \
              --positions shows the partitions, and cleanpoint check the cause.",
             text::count(exported.split_keys, "key") + if exported.split_keys == 1 { " is" } else { " are" },
@@ -79,6 +78,6 @@ fn warn(exported: &Exported) {
     }
     if exported.null_keys > 0 {
         let records = text::count(exported.null_keys, "record");
-        output::notice(&format!("warning: null-key: left out {records} without a key"));
+        sink::notice(&format!("warning: null-key: left out {records} without a key"));
     }
 }

@@ -9,7 +9,7 @@ mod tests;
 use std::io::{self, Write};
 
 use crate::keys::{KeyHash, KeyIndex, KeyShare};
-use crate::scan::{self, Collector, Footprint, Job, Reservation, ScanError, ScanOptions, Scanned};
+use crate::scan::{self, Budget, Collector, Footprint, Job, Reservation, ScanError, Scanned};
 use crate::source::Source;
 use crate::{Error, ErrorKind, Millis, Offset};
 
@@ -62,7 +62,7 @@ pub(crate) type Encode<'a> = dyn Fn(&LiveRecord<'_>, &mut Vec<u8>) + Sync + 'a;
 pub(crate) fn export(
     source: &dyn Source,
     jobs: &[Job],
-    budget: &ScanOptions,
+    budget: &Budget,
     encode: &Encode<'_>,
     out: &mut (dyn Write + Send),
 ) -> Result<Exported, ExportError> {
@@ -94,7 +94,7 @@ const BYTES_A_KEY: usize = size_of::<LiveKey>() + size_of::<u64>();
 const NARROWEST_FIRST_SHARE: f64 = 1.0 / 32.0;
 
 /// Over the memory limit, keys are exported a share at a time. There are at most as many as offsets.
-fn first_share(source: &dyn Source, jobs: &[Job], budget: &ScanOptions) -> KeyShare {
+fn first_share(source: &dyn Source, jobs: &[Job], budget: &Budget) -> KeyShare {
     let replicas: Vec<_> =
         jobs.iter().map(|job| job.replica.clone()).filter(|replica| replica.broker >= 0).collect();
     let bounds = source.bounds(&replicas);
@@ -104,7 +104,7 @@ fn first_share(source: &dyn Source, jobs: &[Job], budget: &ScanOptions) -> KeySh
 }
 
 /// How many times these keys would fit: all partitions' in the list, and the largest partition's in an index beside it.
-fn factor_to_fit(budget: &ScanOptions, all_keys: u64, most_keys: u64) -> f64 {
+fn factor_to_fit(budget: &Budget, all_keys: u64, most_keys: u64) -> f64 {
     let list = (all_keys.max(1) as usize).saturating_mul(BYTES_A_KEY);
     let most = (0.9 * budget.room_to_keep() as f64 / list as f64).min(1.0 / NARROWEST_FIRST_SHARE);
     Footprint { keys: most_keys as usize, other_bytes: list }.factor_to_fit(budget.key_memory, most)
@@ -124,7 +124,7 @@ struct LiveKeys {
 
 struct LiveKeyFinder<'a> {
     share: KeyShare,
-    budget: &'a ScanOptions,
+    budget: &'a Budget,
 }
 
 impl Collector for LiveKeyFinder<'_> {

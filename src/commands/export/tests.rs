@@ -26,7 +26,7 @@ fn export_to(
     let line = |record: &LiveRecord<'_>, out: &mut Vec<u8>| {
         out.extend([record.key, b"=", record.value, b"\n"].concat())
     };
-    export(source, &jobs, &ScanOptions { threads: 1, key_memory, ..ScanOptions::default() }, &line, out)
+    export(source, &jobs, &Budget { threads: 1, key_memory, ..Budget::default() }, &line, out)
 }
 
 fn sorted_lines(source: &ReferenceSource, key_memory: usize) -> (Vec<String>, Exported) {

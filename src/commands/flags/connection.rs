@@ -7,6 +7,8 @@ use std::time::Duration;
 use clap::Args;
 
 use crate::kafka::client::Overrides;
+use crate::output::progress;
+use crate::scan::Budget;
 use crate::source::{Connection, Reader, Source};
 use crate::{Result, text};
 
@@ -36,6 +38,12 @@ pub(crate) struct ConnectionArgs {
 impl ConnectionArgs {
     pub fn open(&self) -> Result<Arc<dyn Source>> {
         self.connection()?.open()
+    }
+
+    /// Runs `work` on the source, within the rate limit and with its progress shown.
+    pub fn read<T>(&self, budget: &Budget, work: impl FnOnce(&dyn Source) -> Result<T>) -> Result<T> {
+        let source = budget.meter(self.open()?);
+        progress::showing(&budget.progress, || work(&source))
     }
 
     pub fn connection(&self) -> Result<Connection> {

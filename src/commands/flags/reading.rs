@@ -6,9 +6,9 @@ use std::sync::Arc;
 use clap::{Args, ValueEnum};
 use regex::Regex;
 
-use crate::input::cleaner_log::{self, Evidence, Zone};
+use crate::input::cleaner_log::{self, Summary, Zone};
 use crate::observe::{CheckOptions, Selection};
-use crate::scan::ScanOptions;
+use crate::scan::Budget;
 use crate::{Millis, Result, text};
 
 #[derive(Debug, Clone, Args)]
@@ -54,8 +54,8 @@ pub(crate) struct LimitArgs {
 }
 
 impl LimitArgs {
-    pub fn options(&self) -> Result<ScanOptions> {
-        Ok(ScanOptions { bytes_per_second: self.rate_limit, ..ScanOptions::within(self.memory_limit)? })
+    pub fn options(&self) -> Result<Budget> {
+        Ok(Budget { bytes_per_second: self.rate_limit, ..Budget::within(self.memory_limit)? })
     }
 }
 
@@ -89,26 +89,22 @@ pub(crate) struct CheckArgs {
 
 impl CheckArgs {
     pub fn options(&self) -> Result<CheckOptions> {
+        let zone = self.timezone.clone().unwrap_or_else(Zone::local);
+        let logged = (!self.cleaner_log.is_empty())
+            .then(|| cleaner_log::read(&self.cleaner_log, &zone))
+            .transpose()?;
+        logged.iter().try_for_each(Summary::require_cleaner_lines)?;
         Ok(CheckOptions {
             grace: self.grace,
             max_stale: self.max_stale,
             all_replicas: self.replicas == Some(Replicas::All),
             deep: self.deep,
             assume: self.assume_config.iter().cloned().collect(),
-            cleaner_log: self.logged()?,
-            scan: self.limits.options()?,
+            not_checked: logged.iter().flat_map(Summary::not_checked_beside_scan).collect(),
+            broker_logs: logged.map(|summary| Arc::new(summary.brokers)),
+            budget: self.limits.options()?,
             ..CheckOptions::default()
         })
-    }
-
-    fn logged(&self) -> Result<Option<Arc<Evidence>>> {
-        if self.cleaner_log.is_empty() {
-            return Ok(None);
-        }
-        let summary =
-            cleaner_log::read(&self.cleaner_log, &self.timezone.clone().unwrap_or_else(Zone::local))?;
-        summary.require_cleaner_lines()?;
-        Ok(Some(Arc::new(summary.evidence())))
     }
 }
 

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::News;
-use super::report::{json, table};
-use crate::commands::flags::output::{self, FailOn, Format, OutputArgs};
-use crate::commands::{Status, logs};
+use super::report::{LogsReport, json, table};
+use crate::commands::flags::output::{FailOn, OutputArgs};
+use crate::commands::logs;
+use crate::diagnose::diagnose_logs;
 use crate::input::cleaner_log::{self, Summary, Zone};
-use crate::model::Finding;
-use crate::output::junit;
+use crate::output::{Format, Report, Status, sink};
 use crate::{Error, ErrorKind, Result};
 
 const EXAMPLES: &str = "\
@@ -52,29 +52,16 @@ impl LogsArgs {
         let zone = self.timezone.clone().unwrap_or_else(Zone::local);
         let summary = if self.follow { self.follow(&zone)? } else { cleaner_log::read(&self.files, &zone)? };
         summary.require_cleaner_lines()?;
-        let findings = summary.findings();
-        if !self.follow {
-            self.output.print(&self.render(&summary, &findings, &zone))?;
-            output::annotate(&findings, |finding| finding.severity >= self.fail_on.severity());
+        let report = self.report(&summary, &zone);
+        match self.follow {
+            true => Ok(report.status(Some(self.fail_on.severity()))),
+            false => self.output.publish(&report, Some(self.fail_on)),
         }
-        Ok(self.fail_on.status(&findings, summary.is_complete()))
     }
 
-    fn render(&self, summary: &Summary, findings: &[Finding], zone: &Zone) -> String {
-        match self.output.format {
-            Format::Table => table::render(summary, findings, zone, self.verbose),
-            Format::Json => json::render(summary, findings),
-            Format::Junit => {
-                let subjects = [("cleaner log", summary.is_complete())];
-                junit::of_findings(
-                    "logs",
-                    subjects,
-                    findings,
-                    &summary.not_checked(),
-                    self.fail_on.severity(),
-                )
-            }
-        }
+    fn report<'a>(&self, summary: &'a Summary, zone: &'a Zone) -> LogsReport<'a> {
+        let (findings, not_checked) = (diagnose_logs(&summary.brokers), summary.not_checked());
+        LogsReport { summary, findings, not_checked, zone, verbose: self.verbose }
     }
 
     fn follow(&self, zone: &Zone) -> Result<Summary> {
@@ -86,13 +73,11 @@ impl LogsArgs {
         logs::follow(&self.files, zone, |summary, news| {
             news.unread
                 .iter()
-                .for_each(|why| output::notice(&format!("warning: {}", crate::text::printable(why))));
+                .for_each(|why| sink::notice(&format!("warning: {}", crate::text::printable(why))));
             let shown = match (std::mem::take(&mut is_first), as_json) {
-                (true, false) if summary.lines.cleaner > 0 => {
-                    self.render(summary, &summary.findings(), zone) + "\n"
-                }
+                (true, false) if summary.lines.cleaner > 0 => self.report(summary, zone).terminal() + "\n",
                 (true, false) => {
-                    output::notice("No line of the cleaner's yet. Waiting for one.");
+                    sink::notice("No line of the cleaner's yet. Waiting for one.");
                     String::new()
                 }
                 _ => lines(summary, news, as_json),

@@ -7,8 +7,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::input::cleaner_log::{Pass, Reader, Summary, Zone};
-use crate::model::{Finding, Severity};
+use crate::diagnose::diagnose_logs;
+use crate::input::cleaner_log::{Reader, Summary, Zone};
+use crate::model::cleaner_log::Pass;
+use crate::model::{Finding, FindingId};
 use crate::signals::{SIGINT, SIGTERM};
 use crate::{Error, ErrorKind, Result, signals};
 
@@ -44,16 +46,19 @@ pub(crate) fn follow(
 struct Told {
     passes: u64,
     unread: usize,
-    findings: BTreeMap<String, Finding>,
+    findings: BTreeMap<FindingId, Finding>,
 }
 
 impl Told {
     fn news<'a>(&mut self, summary: &'a Summary) -> News<'a> {
         let new_passes =
             summary.completed_passes - std::mem::replace(&mut self.passes, summary.completed_passes);
-        let now = summary.findings().into_iter().map(|finding| (identity(&finding), finding)).collect();
+        let now = diagnose_logs(&summary.brokers)
+            .into_iter()
+            .map(|finding| (finding.identity(), finding))
+            .collect();
         let before = std::mem::replace(&mut self.findings, now);
-        let only_in = |these: &BTreeMap<String, Finding>, not: &BTreeMap<String, Finding>| {
+        let only_in = |these: &BTreeMap<FindingId, Finding>, not: &BTreeMap<FindingId, Finding>| {
             these
                 .iter()
                 .filter(|(key, _)| !not.contains_key(*key))
@@ -71,10 +76,4 @@ impl Told {
             unread: &summary.unread[std::mem::replace(&mut self.unread, summary.unread.len())..],
         }
     }
-}
-
-/// Each error is one event, which its message names. The others' messages change as their counts grow.
-fn identity(finding: &Finding) -> String {
-    let event = (finding.severity == Severity::Error).then_some(&finding.message);
-    format!("{:?}", (finding.rule.code.into_str(), &finding.topic, finding.partition, finding.broker, event))
 }

@@ -1,14 +1,13 @@
 use clap::{ArgGroup, Args};
 
+use super::report::Nudged;
 use crate::Result;
 use crate::commands::flags::connection::ConnectionArgs;
-use crate::commands::flags::output::{self, Format, OutputArgs};
+use crate::commands::flags::output::OutputArgs;
 use crate::commands::flags::reading::{LimitArgs, Replicas, SelectionArgs, parse_setting};
-use crate::commands::{Status, nudge};
-use crate::diagnose::nudge::Guard;
-use crate::nudge::{DEFAULT_TRANSACTIONAL_ID, NudgeOptions, NudgeReport, nudge};
+use crate::nudge::{DEFAULT_TRANSACTIONAL_ID, NudgeOptions, nudge};
 use crate::observe::CheckOptions;
-use crate::output::progress;
+use crate::output::Status;
 
 /// Roll idle segments so that they can be compacted, without writing a record
 ///
@@ -64,35 +63,12 @@ impl Nudge {
         let check = CheckOptions {
             all_replicas: self.replicas == Some(Replicas::All),
             assume: self.assume_config.into_iter().collect(),
-            scan: self.limits.options()?,
+            budget: self.limits.options()?,
             ..CheckOptions::default()
         };
-        let (source, options) =
-            (check.scan.meter(self.connection.open()?), self.marker.options(self.dry_run));
-        let reports = progress::showing(&check.scan.progress, || {
-            nudge(&source, &self.selection.selection(), &check, &options)
-        })?;
-        self.output.print(&match self.output.format {
-            Format::Table => nudge::report::terminal(&reports),
-            Format::Json => nudge::report::json(&reports, self.dry_run),
-            Format::Junit => nudge::report::junit(&reports),
-        })?;
-        let complaints: Vec<_> = reports.iter().filter_map(complaint).collect();
-        complaints.iter().for_each(|complaint| output::error(complaint));
-        Ok(if complaints.is_empty() { Status::Passed } else { Status::Incomplete })
+        let (selection, options) = (self.selection.selection(), self.marker.options(self.dry_run));
+        let topics =
+            self.connection.read(&check.budget, |source| nudge(source, &selection, &check, &options))?;
+        self.output.publish(&Nudged { topics, dry_run: self.dry_run }, None)
     }
-}
-
-fn complaint(report: &NudgeReport) -> Option<String> {
-    let topic = &report.topic;
-    if let Some(reason) = report.failure() {
-        return Some(format!("could not nudge topic {topic}: {reason}"));
-    }
-    if let Some(unread) = report.unread.first() {
-        return Some(format!("could not read all of topic {topic}: {}", unread.reason));
-    }
-    report.refusal().map(|risks| match risks.guard() {
-        Some(Guard::Refuse) => format!("topic {topic} cannot be nudged now\n{}", risks.refusal("--force")),
-        _ => format!("a nudge of topic {topic} takes --force\n{risks}"),
-    })
 }

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use serde_json::{Value, json};
 
-use crate::diagnose::nudge::{Plan, Risk};
-use crate::model::Fix;
+use crate::diagnose::nudge::{Guard, Plan, Risk};
+use crate::model::{Fix, Severity};
 use crate::nudge::{Action, NudgeReport};
-use crate::output::findings;
-use crate::output::json::{self, FixJson, SCHEMA};
-use crate::output::junit::{self, Case, TestResult};
+use crate::output::json::{self, List, join};
+use crate::output::junit::{Case, TestResult};
 use crate::output::style::{self, BAD, BOLD, GOOD, NOTE, WARN, paint};
+use crate::output::{Report, findings};
 use crate::{Millis, text};
 
 const SHOWN_MARKERS: &str = "Consumers skip the marker, except segmentio/kafka-go (seen in 0.4.51) and kafka-python \
@@ -77,16 +78,63 @@ fn row(action: &Action, now: Millis) -> Row<'_> {
     }
 }
 
-pub(crate) fn terminal(reports: &[NudgeReport]) -> String {
-    let mut parts: Vec<_> = reports.iter().map(topic).collect();
-    if reports
-        .iter()
-        .flat_map(|report| rows(report).into_values())
-        .any(|row| matches!(row.action, "nudged" | "due"))
-    {
-        parts.push(style::paragraph(0, SHOWN_MARKERS));
+pub(super) struct Nudged {
+    pub topics: Vec<NudgeReport>,
+    pub dry_run: bool,
+}
+
+impl Report for Nudged {
+    const COMMAND: &'static str = "nudge";
+
+    fn terminal(&self) -> String {
+        let mut parts: Vec<_> = self.topics.iter().map(topic).collect();
+        let mut all_rows = self.topics.iter().flat_map(|report| rows(report).into_values());
+        if all_rows.any(|row| matches!(row.action, "nudged" | "due")) {
+            parts.push(style::paragraph(0, SHOWN_MARKERS));
+        }
+        parts.join("\n")
     }
-    parts.join("\n")
+
+    fn json(&self) -> impl Serialize {
+        let complete =
+            self.topics.iter().all(|report| report.unread.is_empty() && report.failure().is_none());
+        join(
+            json!({"complete": complete, "dry_run": self.dry_run}),
+            List("topics", self.topics.iter().map(topic_json)),
+        )
+    }
+
+    fn test_cases(&self, _: Option<Severity>) -> Vec<Case<'_>> {
+        let cases = self.topics.iter().flat_map(|report| {
+            rows(report).into_iter().map(|(partition, row)| {
+                let outcome = match row.action {
+                    "refused" | "failed" | "unread" => TestResult::Incomplete,
+                    "not-due" | "no-use" => TestResult::Skipped,
+                    _ => TestResult::Passed,
+                };
+                Case::new(&report.topic, format!("partition {partition}"), outcome, row.message)
+            })
+        });
+        cases.collect()
+    }
+
+    fn complaints(&self) -> Vec<String> {
+        self.topics.iter().filter_map(complaint).collect()
+    }
+}
+
+fn complaint(report: &NudgeReport) -> Option<String> {
+    let topic = &report.topic;
+    if let Some(reason) = report.failure() {
+        return Some(format!("could not nudge topic {topic}: {reason}"));
+    }
+    if let Some(unread) = report.unread.first() {
+        return Some(format!("could not read all of topic {topic}: {}", unread.reason));
+    }
+    report.refusal().map(|risks| match risks.guard() {
+        Some(Guard::Refuse) => format!("topic {topic} cannot be nudged now\n{}", risks.refusal("--force")),
+        _ => format!("a nudge of topic {topic} takes --force\n{risks}"),
+    })
 }
 
 fn topic(report: &NudgeReport) -> String {
@@ -123,66 +171,16 @@ fn topic(report: &NudgeReport) -> String {
     out
 }
 
-#[derive(Serialize)]
-struct NudgeJson<'a> {
-    schema: u32,
-    command: &'static str,
-    complete: bool,
-    dry_run: bool,
-    topics: Vec<TopicJson<'a>>,
-}
-
-#[derive(Serialize)]
-struct TopicJson<'a> {
-    name: &'a str,
-    partitions: Vec<PartitionJson<'a>>,
-}
-
-#[derive(Serialize)]
-struct PartitionJson<'a> {
-    partition: i32,
-    action: &'static str,
-    rolled: Option<bool>,
-    due_at: Option<String>,
-    message: String,
-    fix: Vec<FixJson<'a>>,
-}
-
-pub(crate) fn json(reports: &[NudgeReport], dry_run: bool) -> String {
-    let complete = reports.iter().all(|report| report.unread.is_empty() && report.failure().is_none());
-    let topics = reports.iter().map(topic_json).collect();
-    json::to_string(&NudgeJson { schema: SCHEMA, command: "nudge", complete, dry_run, topics })
-}
-
-fn topic_json(report: &NudgeReport) -> TopicJson<'_> {
-    let partitions = rows(report).into_iter().map(|(partition, row)| PartitionJson {
-        partition,
-        action: row.action,
-        rolled: if let Some(Action::Nudged { rolled }) = report.partitions.get(&partition) {
-            *rolled
-        } else {
-            None
-        },
-        due_at: json::time(row.due_at),
-        message: row.message,
-        fix: row.fix.iter().map(json::fix).collect(),
-    });
-    TopicJson { name: &report.topic, partitions: partitions.collect() }
-}
-
-pub(crate) fn junit(reports: &[NudgeReport]) -> String {
-    let cases = reports.iter().flat_map(|report| {
-        rows(report).into_iter().map(|(partition, row)| Case {
-            suite: &report.topic,
-            name: format!("partition {partition}"),
-            outcome: match row.action {
-                "refused" | "failed" | "unread" => TestResult::Incomplete,
-                "not-due" | "no-use" => TestResult::Skipped,
-                _ => TestResult::Passed,
-            },
-            message: row.message,
-            findings: Vec::new(),
+fn topic_json(report: &NudgeReport) -> Value {
+    let partitions = rows(report).into_iter().map(|(partition, row)| {
+        json!({
+            "partition": partition,
+            "action": row.action,
+            "rolled": if let Some(Action::Nudged { rolled }) = report.partitions.get(&partition) { *rolled } else { None },
+            "due_at": json::time(row.due_at),
+            "message": row.message,
+            "fix": json::fix(row.fix),
         })
     });
-    junit::render("nudge", cases)
+    json!({"name": report.topic, "partitions": Value::from_iter(partitions)})
 }

@@ -1,13 +1,9 @@
 use clap::Args;
 
-use super::offsets;
-use super::report::{render, to_json};
+use super::{OffsetsReport, offsets};
 use crate::Result;
-use crate::commands::Status;
-use crate::commands::flags::connection::ConnectionArgs;
-use crate::commands::flags::output::ReportArgs;
-use crate::commands::flags::reading::CheckArgs;
-use crate::output::progress;
+use crate::commands::flags::DiagnosisArgs;
+use crate::output::Status;
 
 /// Decode __consumer_offsets: who fills it, and when each group's commits expire
 ///
@@ -25,11 +21,7 @@ pub(crate) struct Offsets {
     #[arg(short, long, value_name = "N", value_delimiter = ',')]
     partition: Vec<i32>,
     #[command(flatten)]
-    connection: ConnectionArgs,
-    #[command(flatten)]
-    diagnosis: CheckArgs,
-    #[command(flatten)]
-    report: ReportArgs,
+    diagnosis: DiagnosisArgs,
     /// List every group and each commit
     #[arg(short, long)]
     verbose: bool,
@@ -37,12 +29,9 @@ pub(crate) struct Offsets {
 
 impl Offsets {
     pub fn run(self) -> Result<Status> {
-        let options = self.diagnosis.options()?;
-        let source = options.scan.meter(self.connection.open()?);
-        let report = progress::showing(&options.scan.progress, || {
-            offsets(&source, &self.partition, &self.group, &options)
-        })?;
         let verbose = self.verbose || !self.group.is_empty();
-        self.report.finish("offsets", &report.check, || render(&report, verbose), || to_json(&report))
+        self.diagnosis.run(|source, options| {
+            Ok(OffsetsReport { verbose, ..offsets(source, &self.partition, &self.group, options)? })
+        })
     }
 }

@@ -1,26 +1,28 @@
 //! `offsets`: who fills `__consumer_offsets`, and when each group's commits expire.
 
 pub(crate) mod flags;
-pub(crate) mod report;
+mod report;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::Result;
 use crate::collect::groups::GroupRecords;
-use crate::diagnose::groups::{self, Group, Target};
+use crate::diagnose::{Diagnosis, TopicSnapshot, diagnose};
 use crate::kafka::internal::OFFSETS_TOPIC;
-use crate::model::{BrokerConfig, Dialect, NotChecked, Retention, TopicConfig};
-use crate::observe::{CheckOptions, CheckReport, Selection, observe, select, watch};
+use crate::model::{BrokerConfig, Dialect, Group, GroupFacts, NotChecked, Retention, Target, TopicConfig};
+use crate::observe::{CheckOptions, Selection, observe, select, watch};
 use crate::source::{Source, SourceError};
 
 pub(crate) struct OffsetsReport {
-    /// Of `__consumer_offsets`, with the findings about groups added.
-    pub check: CheckReport,
+    /// Of `__consumer_offsets`.
+    pub check: Diagnosis,
     /// Largest first.
     pub groups: Vec<Group>,
     pub targets: BTreeMap<String, Target>,
     /// Records by their type, or under `None` where the key is too short to have one.
     pub undecoded: BTreeMap<Option<i16>, u64>,
+    /// List every group and reset, and each commit.
+    pub verbose: bool,
 }
 
 /// With names in `only`, the other groups are left out.
@@ -34,11 +36,11 @@ pub(crate) fn offsets(
     let (subjects, mut not_checked) = select(source, &selection, &options.assume)?.all_or_error()?;
     let (mut groups, mut undecoded, mut topics) = (Vec::new(), BTreeMap::new(), Vec::new());
     for observed in
-        observe(source, subjects, options, |replica| GroupRecords::new(replica.partition, &options.scan))
+        observe(source, subjects, options, |replica| GroupRecords::new(replica.partition, &options.budget))
     {
         let topic = &observed.facts;
         for (facts, records) in
-            topic.replicas.iter().zip(observed.collectors).filter(|(facts, _)| topic.is_primary(facts))
+            topic.replicas.iter().zip(observed.outputs).filter(|(facts, _)| topic.is_primary(facts))
         {
             let broker = topic.brokers.get(&facts.replica.broker);
             let retention = broker.and_then(|broker| BrokerConfig::new(&broker.settings).offsets_retention);
@@ -61,13 +63,10 @@ pub(crate) fn offsets(
 
     let targets = targets(source, &groups, &mut not_checked);
     watch(source, &mut topics, options);
-    let mut check = CheckReport::new(source, options, &topics, not_checked);
-    for topic in &mut check.topics {
-        topic
-            .findings
-            .extend(groups.iter().flat_map(|group| groups::findings(group, &targets, check.checked_at)));
-    }
-    Ok(OffsetsReport { check, groups, targets, undecoded })
+    let facts = GroupFacts { groups, targets };
+    let snapshots = topics.iter().map(|topic| TopicSnapshot { groups: Some(&facts), ..topic.into() });
+    let check = diagnose(options.snapshot(source, snapshots, not_checked));
+    Ok(OffsetsReport { check, groups: facts.groups, targets: facts.targets, undecoded, verbose: false })
 }
 
 fn targets(

@@ -3,20 +3,39 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
+use serde_json::json;
 
 use super::OffsetsReport;
-use crate::diagnose::groups::Group;
-use crate::model::Retention;
-use crate::output::check::json::CheckJson;
+use crate::diagnose::Diagnosis;
+use crate::model::{Group, Retention};
 use crate::output::check::terminal;
+use crate::output::json::{List, join};
 use crate::output::style::{self, BOLD, paint};
-use crate::output::{findings, json};
+use crate::output::{Report, check, findings, json};
 use crate::{Millis, Offset, text};
 
 const ROWS: usize = 20;
 
-/// `verbose` lists every group and reset, and each commit.
-pub(crate) fn render(report: &OffsetsReport, verbose: bool) -> String {
+impl Report for OffsetsReport {
+    const COMMAND: &'static str = "offsets";
+
+    fn terminal(&self) -> String {
+        render(self, self.verbose)
+    }
+
+    fn json(&self) -> impl Serialize {
+        let groups = List("groups", self.groups.iter().map(|group| group_json(self, group)));
+        let undecoded =
+            self.undecoded.iter().map(|(kind, records)| json!({"type": kind, "records": records}));
+        join(check::json::diagnosis(&self.check), join(groups, List("undecoded", undecoded)))
+    }
+
+    fn diagnosis(&self) -> Option<&Diagnosis> {
+        Some(&self.check)
+    }
+}
+
+fn render(report: &OffsetsReport, verbose: bool) -> String {
     let most = if verbose { usize::MAX } else { ROWS };
     let mut out = String::new();
     for topic in &report.check.topics {
@@ -36,7 +55,7 @@ pub(crate) fn render(report: &OffsetsReport, verbose: bool) -> String {
         );
         out += &style::paragraph(9, &summary);
         out += &terminal::unread(topic);
-        out += &findings::render(&topic.findings, false);
+        out += &findings::render(&topic.findings);
     }
     let tables =
         [groups(report, most), commits(report, verbose), resets(report, most), undecoded(&report.undecoded)];
@@ -140,91 +159,30 @@ fn log_start(report: &OffsetsReport, topic: &str, partition: i32) -> Option<Offs
     report.targets.get(topic)?.log_starts.get(&partition).copied()
 }
 
-#[derive(Serialize)]
-pub(crate) struct OffsetsJson<'a> {
-    #[serde(flatten)]
-    check: CheckJson<'a>,
-    groups: Vec<GroupJson<'a>>,
-    undecoded: Vec<UndecodedJson>,
-}
-
-#[derive(Serialize)]
-struct GroupJson<'a> {
-    group: &'a str,
-    partition: i32,
-    records: u64,
-    bytes: u64,
-    members: u64,
-    offsets_retention_ms: Option<Millis>,
-    expires_at: Option<String>,
-    commits: Vec<CommitJson<'a>>,
-    resets: Vec<ResetJson<'a>>,
-}
-
-#[derive(Serialize)]
-struct CommitJson<'a> {
-    topic: &'a str,
-    partition: i32,
-    offset: Offset,
-    committed_at: Option<String>,
-    expires_at: Option<String>,
-    log_start: Option<Offset>,
-    /// -1 where there is no limit, as in Kafka's settings.
-    topic_retention_ms: Option<Millis>,
-}
-
-#[derive(Serialize)]
-struct ResetJson<'a> {
-    topic: &'a str,
-    partition: i32,
-    at: Option<String>,
-}
-
-#[derive(Serialize)]
-struct UndecodedJson {
-    r#type: Option<i16>,
-    records: u64,
-}
-
-pub(crate) fn to_json(report: &OffsetsReport) -> OffsetsJson<'_> {
-    OffsetsJson {
-        check: CheckJson::new("offsets", &report.check),
-        groups: report.groups.iter().map(|group| group_json(report, group)).collect(),
-        undecoded: report
-            .undecoded
-            .iter()
-            .map(|(kind, records)| UndecodedJson { r#type: *kind, records: *records })
-            .collect(),
-    }
-}
-
-fn group_json<'a>(report: &OffsetsReport, group: &'a Group) -> GroupJson<'a> {
-    let commits = group.commits.iter().map(|((topic, partition), commit)| CommitJson {
-        topic,
-        partition: *partition,
-        offset: commit.offset,
-        committed_at: json::timestamp(commit.committed_at),
-        expires_at: json::time(group.expiry(commit)),
-        log_start: log_start(report, topic, *partition),
-        topic_retention_ms: report.targets.get(topic).and_then(|target| match target.retention {
-            Retention::Forever => Some(-1),
-            other => other.limit(),
-        }),
+fn group_json<'a>(report: &'a OffsetsReport, group: &'a Group) -> impl Serialize {
+    let commits = group.commits.iter().map(|((topic, partition), commit)| {
+        let retention = report.targets.get(topic).map_or(Retention::Unknown, |target| target.retention);
+        json!({
+            "topic": topic,
+            "partition": partition,
+            "offset": commit.offset,
+            "committed_at": json::timestamp(commit.committed_at),
+            "expires_at": json::time(group.expiry(commit)),
+            "log_start": log_start(report, topic, *partition),
+            // No limit is -1, as in Kafka's settings.
+            "topic_retention_ms": if retention == Retention::Forever { Some(-1) } else { retention.limit() },
+        })
     });
-    let resets = group.resets.iter().map(|((topic, partition), at)| ResetJson {
-        topic,
-        partition: *partition,
-        at: json::timestamp(*at),
+    let resets = group.resets.iter();
+    let resets = resets.map(|((topic, partition), at)| json!({"topic": topic, "partition": partition, "at": json::timestamp(*at)}));
+    let figures = json!({
+        "group": group.name,
+        "partition": group.partition,
+        "records": group.records,
+        "bytes": group.bytes,
+        "members": group.members(),
+        "offsets_retention_ms": group.retention,
+        "expires_at": json::time(group.first_expiry()),
     });
-    GroupJson {
-        group: &group.name,
-        partition: group.partition,
-        records: group.records,
-        bytes: group.bytes,
-        members: group.members(),
-        offsets_retention_ms: group.retention,
-        expires_at: json::time(group.first_expiry()),
-        commits: commits.collect(),
-        resets: resets.collect(),
-    }
+    join(figures, join(List("commits", commits), List("resets", resets)))
 }

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::{ProbeOptions, report};
+use super::ProbeOptions;
 use crate::commands::flags::connection::ConnectionArgs;
-use crate::commands::flags::output::{self, Format, OutputArgs};
-use crate::commands::{Status, probe};
+use crate::commands::flags::output::OutputArgs;
+use crate::commands::probe;
+use crate::output::{Status, sink};
 use crate::{Result, text};
 
 const EXAMPLES: &str = "\
@@ -50,23 +51,8 @@ impl ProbeArgs {
             wait: self.wait,
             seed: self.seed,
         };
-        let probed = probe::probe(&self.connection.connection()?, &options, &output::notice)?;
-        if let Some(reason) = &probed.left_behind {
-            output::notice(&format!(
-                "error: {}",
-                reason.split('\n').map(text::printable).collect::<Vec<_>>().join("\n  ")
-            ));
-        }
-        self.output.print(&match self.output.format {
-            Format::Table => report::table(&probed),
-            Format::Json => report::json(&probed),
-            Format::Junit => report::junit(&probed),
-        })?;
-        Ok(match probed.passed() {
-            _ if probed.left_behind.is_some() => Status::Incomplete,
-            true => Status::Passed,
-            false => Status::Failed,
-        })
+        let probed = probe::probe(&self.connection.connection()?, &options, &sink::notice)?;
+        self.output.publish(&probed, None)
     }
 }
 

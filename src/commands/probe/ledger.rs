@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::workload::{self, Entry, Round};
-use crate::scan::{Collector, ScannedRecord, TxnState};
+use crate::model::TxnState;
+use crate::scan::{Collector, ScannedRecord};
 use crate::{Millis, Offset, Result, keys};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,17 +1,68 @@
 //! The result of `probe`.
 
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::{Assertion, Probed, Rolling};
-use crate::model::Software;
+use crate::model::{Severity, Software};
 use crate::output::junit::{self, Case, TestResult};
 use crate::output::style::{self, BAD, BOLD, DIM, GOOD, paint};
-use crate::output::{findings, json as shared};
+use crate::output::{Report, findings, json};
 use crate::text;
 
 const LABEL: usize = 9;
 
-pub(crate) fn table(probed: &Probed) -> String {
+impl Report for Probed {
+    const COMMAND: &'static str = "probe";
+
+    fn terminal(&self) -> String {
+        table(self)
+    }
+
+    fn json(&self) -> impl Serialize {
+        let assertion =
+            |one: &Assertion| json!({"name": one.name, "result": result(one), "message": one.message});
+        json!({
+            "dialect": match self.software {
+                Software::Kafka { .. } => "kafka",
+                Software::Redpanda => "redpanda",
+                Software::Unknown => "unknown",
+            },
+            "topic": self.topic,
+            "topic_deleted": self.left_behind.is_none(),
+            "other_topics": self.other_topics,
+            "settings": self.settings,
+            "rolled_by": if let Rolling::ByTime(_) = self.rolling { "time" } else { "size" },
+            "records_written": self.written,
+            "records_removed": self.removed,
+            "time_to_compact_ms": self.time_to_compact,
+            "time_to_drop_tombstones_ms": self.time_to_drop_tombstones,
+            "assertions": self.assertions.iter().map(assertion).collect::<Vec<_>>(),
+            "findings": Value::from_iter(self.findings.iter().map(json::finding)),
+            "not_checked": json::not_checked(&self.not_checked),
+        })
+    }
+
+    /// The suite is not the topic, whose name differs from run to run.
+    fn test_cases(&self, _: Option<Severity>) -> Vec<Case<'_>> {
+        let case = |assertion: &Assertion| {
+            let outcome = assertion.passed.map_or(TestResult::Skipped, TestResult::of);
+            let findings = self.findings.iter().filter(|_| outcome == TestResult::Failed).collect();
+            Case { findings, ..Case::new("probe", assertion.name, outcome, &assertion.message) }
+        };
+        self.assertions.iter().map(case).chain(junit::skipped_cases(&self.not_checked)).collect()
+    }
+
+    fn complaints(&self) -> Vec<String> {
+        Vec::from_iter(self.left_behind.clone())
+    }
+
+    fn has_failed(&self) -> bool {
+        !self.passed()
+    }
+}
+
+fn table(probed: &Probed) -> String {
     let (word, headline) = match probed.passed() {
         true => (paint(GOOD.bold(), "passed"), "This cluster compacts as the reference log does."),
         false => (paint(BAD.bold(), "failed"), "This cluster did not compact as the reference log does."),
@@ -35,51 +86,7 @@ pub(crate) fn table(probed: &Probed) -> String {
         out += &style::labelled(2, "left", LABEL, &others);
     }
     out += &style::labelled(2, "read as", LABEL, &settings.join(", "));
-    out + &findings::render(&probed.findings, false) + &findings::not_checked(&probed.not_checked)
-}
-
-/// A contract: add fields, never change one.
-pub(crate) fn json(probed: &Probed) -> String {
-    let assertion =
-        |one: &Assertion| json!({"name": one.name, "result": result(one), "message": one.message});
-    shared::to_string(&json!({
-        "schema": shared::SCHEMA,
-        "command": "probe",
-        "dialect": match probed.software {
-            Software::Kafka { .. } => "kafka",
-            Software::Redpanda => "redpanda",
-            Software::Unknown => "unknown",
-        },
-        "topic": probed.topic,
-        "topic_deleted": probed.left_behind.is_none(),
-        "other_topics": probed.other_topics,
-        "settings": probed.settings,
-        "rolled_by": if let Rolling::ByTime(_) = probed.rolling { "time" } else { "size" },
-        "records_written": probed.written,
-        "records_removed": probed.removed,
-        "time_to_compact_ms": probed.time_to_compact,
-        "time_to_drop_tombstones_ms": probed.time_to_drop_tombstones,
-        "assertions": probed.assertions.iter().map(assertion).collect::<Vec<_>>(),
-        "findings": shared::findings(&probed.findings),
-        "not_checked": shared::not_checked(&probed.not_checked),
-    }))
-}
-
-/// The suite is not the topic, whose name differs from run to run.
-pub(crate) fn junit(probed: &Probed) -> String {
-    let case = |assertion: &Assertion| Case {
-        suite: "probe",
-        name: assertion.name.to_owned(),
-        outcome: assertion.passed.map_or(TestResult::Skipped, |passed| {
-            if passed { TestResult::Passed } else { TestResult::Failed }
-        }),
-        message: assertion.message.clone(),
-        findings: probed.findings.iter().filter(|_| assertion.passed == Some(false)).collect(),
-    };
-    junit::render(
-        "probe",
-        probed.assertions.iter().map(case).chain(junit::skipped_cases(&probed.not_checked)),
-    )
+    out + &findings::render(&probed.findings) + &findings::not_checked(&probed.not_checked)
 }
 
 fn result(assertion: &Assertion) -> &'static str {

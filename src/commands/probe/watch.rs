@@ -8,7 +8,7 @@ use super::verdict::{Watched, worth_awaiting};
 use super::{ProbeOptions, Probed, Rolling, Writer, workload};
 use crate::model::{Finding, NotChecked, Replica, Settings, Severity, Software, Visibility};
 use crate::observe::{self, CheckOptions, Selection};
-use crate::scan::{self, Job, ScanOptions};
+use crate::scan::{self, Budget, Job};
 use crate::source::{Source, SourceError, SourceResult};
 use crate::{Millis, Result, text};
 
@@ -206,7 +206,7 @@ impl Trial<'_> {
 
     fn read(&self, ledger: &WrittenRecords, leader: &mut Replica) -> Result<Comparison> {
         let job = Job::of_leader(leader.clone());
-        let options = ScanOptions { threads: 1, ..ScanOptions::default() };
+        let options = Budget { threads: 1, ..Budget::default() };
         let unread =
             |cause: String| ProbeError::Client { action: "read", topic: self.topic.to_owned(), cause };
         let headers = self.sees_headers();

@@ -1,8 +1,7 @@
 use clap::{Args, ValueEnum};
 
 use super::report;
-use crate::commands::Status;
-use crate::commands::flags::output;
+use crate::output::{Status, sink};
 use crate::{Error, ErrorKind, Result, diagnose};
 
 /// Explain what a finding means, and how to fix it
@@ -55,6 +54,6 @@ impl Rules {
             (Format::Json, _) => report::to_json(&rules),
             (Format::Markdown, _) => report::markdown(&rules),
         };
-        output::print(None, &rendered).map(|()| Status::Passed)
+        sink::print(None, &rendered).map(|()| Status::Passed)
     }
 }

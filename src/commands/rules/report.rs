@@ -1,9 +1,10 @@
 //! The text of the rules: a list, one in full, JSON, and the page in the docs.
 
-use serde::Serialize;
+use serde_json::json;
 
 use crate::model::Rule;
 use crate::output::json;
+use crate::output::json::List;
 use crate::output::style::{self, BOLD, paint};
 
 pub(crate) fn list(rules: &[&Rule]) -> String {
@@ -21,25 +22,8 @@ fn sections(rule: &Rule) -> [(&'static str, &'static str); 4] {
 }
 
 pub(crate) fn to_json(rules: &[&Rule]) -> String {
-    #[derive(Serialize)]
-    struct RuleJson {
-        code: &'static str,
-        summary: &'static str,
-        severity: &'static str,
-        what: &'static str,
-        why: &'static str,
-        fix: &'static str,
-    }
-    let one = |&&Rule { code, summary, severity, what, why, fix }: &&Rule| RuleJson {
-        code: code.into_str(),
-        summary,
-        severity,
-        what,
-        why,
-        fix,
-    };
-    let rules: Vec<_> = rules.iter().map(one).collect();
-    json::to_string(&serde_json::json!({"schema": json::SCHEMA, "command": "rules", "rules": rules}))
+    let one = |Rule { code, summary, severity, what, why, fix }: &Rule| json!({"code": code.into_str(), "summary": summary, "severity": severity, "what": what, "why": why, "fix": fix});
+    json::document("rules", List("rules", rules.iter().copied().map(one)))
 }
 
 pub(crate) fn markdown(rules: &[&Rule]) -> String {

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 
-use super::report::{self as report, Simulation};
+use super::report::Simulation;
 use super::{Scenario, Traffic};
 use crate::commands::flags::connection::ConnectionArgs;
-use crate::commands::flags::output::{Format, OutputArgs};
-use crate::commands::{Status, simulate};
+use crate::commands::flags::output::OutputArgs;
+use crate::commands::simulate;
+use crate::output::Status;
 use crate::reference::{Broker, Config};
 use crate::{Error, ErrorKind, Millis, Result, text};
 
@@ -117,12 +118,7 @@ impl SimulateArgs {
             verdict: verdict.as_ref(),
             not_checked: &not_checked,
         };
-        self.output.print(&match self.output.format {
-            Format::Table => report::table(&simulation),
-            Format::Json => report::json(&simulation),
-            Format::Junit => report::junit(&simulation),
-        })?;
-        Ok(if verdict.is_none_or(|verdict| verdict.passed) { Status::Passed } else { Status::Failed })
+        self.output.publish(&simulation, None)
     }
 
     fn traffic(&self, partitions: u32) -> Traffic {

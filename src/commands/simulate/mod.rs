@@ -69,7 +69,7 @@ pub(crate) struct Stay {
 /// Ordered by how little is promised, then by length.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Worst {
-    ScannedRecord(Millis),
+    Seen(Millis),
     /// Some were still there at the end, and for much longer than any that went.
     MoreThan(Millis),
     /// With the reason.

@@ -166,9 +166,7 @@ impl Run {
         let worst = match unbounded {
             Some(reason) => Worst::Unbounded(reason),
             // One that is a little later than any before it is in an ordinary cycle that has yet to end.
-            None if stays.last().is_some_and(|went| longest <= went + went / 4) => {
-                Worst::ScannedRecord(longest)
-            }
+            None if stays.last().is_some_and(|went| longest <= went + went / 4) => Worst::Seen(longest),
             None => Worst::MoreThan(longest),
         };
         Some(Stay { median: stays.get(stays.len() / 2).copied(), worst })

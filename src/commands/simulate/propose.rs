@@ -30,7 +30,7 @@ pub(crate) fn judge(scenario: &Scenario, outcome: &Forecast, limit: Millis) -> R
 /// A run in which no value grew old shows nothing.
 fn within(outcome: &Forecast, limit: Millis) -> Option<Millis> {
     match outcome.worst_value()? {
-        Worst::ScannedRecord(worst) => (worst <= limit).then_some(worst),
+        Worst::Seen(worst) => (worst <= limit).then_some(worst),
         Worst::MoreThan(_) | Worst::Unbounded(_) => None,
     }
 }

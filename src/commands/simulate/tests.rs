@@ -20,7 +20,7 @@ fn scenario(broker: Broker, settings: &str, traffic: Traffic, days: i64) -> Scen
 
 fn worst(stay: Option<Stay>) -> Millis {
     match stay.unwrap().worst {
-        Worst::ScannedRecord(worst) => worst,
+        Worst::Seen(worst) => worst,
         other => panic!("{other:?}"),
     }
 }

@@ -1,13 +1,10 @@
 use clap::Args;
 
-use super::report::{render, to_json};
 use super::tombstones;
 use crate::Result;
-use crate::commands::Status;
-use crate::commands::flags::connection::ConnectionArgs;
-use crate::commands::flags::output::ReportArgs;
-use crate::commands::flags::reading::{CheckArgs, SelectionArgs};
-use crate::output::progress;
+use crate::commands::flags::DiagnosisArgs;
+use crate::commands::flags::reading::SelectionArgs;
+use crate::output::Status;
 
 /// Show where each delete stands against delete.retention.ms, and who is about to miss one
 ///
@@ -20,13 +17,9 @@ Examples:
   cleanpoint tombstones -b localhost:9092 -t customer-state --fail-on warning --format json")]
 pub(crate) struct Tombstones {
     #[command(flatten)]
-    connection: ConnectionArgs,
-    #[command(flatten)]
     selection: SelectionArgs,
     #[command(flatten)]
-    diagnosis: CheckArgs,
-    #[command(flatten)]
-    report: ReportArgs,
+    diagnosis: DiagnosisArgs,
     /// How many of each topic's oldest tombstones to list
     #[arg(long, value_name = "N", default_value_t = 5)]
     oldest: u16,
@@ -34,11 +27,8 @@ pub(crate) struct Tombstones {
 
 impl Tombstones {
     pub fn run(self) -> Result<Status> {
-        let options = self.diagnosis.options()?;
-        let (source, selection) = (options.scan.meter(self.connection.open()?), self.selection.selection());
-        let report = progress::showing(&options.scan.progress, || {
-            tombstones(&source, &selection, &options, self.oldest.into())
-        })?;
-        self.report.finish("tombstones", &report.check, || render(&report), || to_json(&report))
+        self.diagnosis.run(|source, options| {
+            tombstones(source, &self.selection.selection(), options, self.oldest.into())
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! `tombstones`: where each delete stands, and which consumer groups are about to miss one.
 
 pub(crate) mod flags;
-pub(crate) mod report;
+mod report;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -9,11 +9,12 @@ use std::time::Duration;
 use enum_map::EnumMap;
 
 use crate::collect::tombstones::{Ages, Tombstone, TombstoneAges};
-use crate::diagnose::TopicCase;
 use crate::diagnose::cleaner::TombstoneState;
-use crate::diagnose::consumers::{self, Reader};
-use crate::model::{Commit, Dialect, NotChecked, Replica, SelectedTopic, TombstoneGroup, TopicConfig};
-use crate::observe::{CheckOptions, CheckReport, Observed, Selection, observe, select};
+use crate::diagnose::consumers::Reader;
+use crate::diagnose::{Diagnosis, TopicCase, TopicSnapshot, diagnose};
+use crate::model::{Dialect, NotChecked, PacedCommit, Replica, SelectedTopic, TombstoneGroup, TopicConfig};
+use crate::observe::commits::CommitTracker;
+use crate::observe::{CheckOptions, Observed, Selection, observe, select};
 use crate::source::Source;
 use crate::{Millis, Result, scan};
 
@@ -24,7 +25,7 @@ const QUARTERS: [i64; 6] = [1, 2, 4, 8, 28, 120];
 const DAY: Millis = 86_400_000;
 
 pub(crate) struct TombstonesReport {
-    pub check: CheckReport,
+    pub check: Diagnosis,
     /// One for each of the check's topics.
     pub topics: Vec<TopicTombstones>,
 }
@@ -33,8 +34,6 @@ pub(crate) struct TopicTombstones {
     /// Youngest first, by the tombstones' own timestamps.
     pub ages: Vec<AgeBar>,
     pub oldest: Vec<OldTombstone>,
-    /// Only those with tombstones ahead of them.
-    pub readers: Vec<Reader>,
 }
 
 pub(crate) struct AgeBar {
@@ -64,74 +63,49 @@ pub(crate) fn tombstones(
         subjects.iter().map(|topic| (topic.topic.name.clone(), as_timestamps(topic))).collect();
     let collect = |replica: &Replica| TombstoneAges::new(ends[&*replica.topic].to_vec(), oldest);
     let observed = observe(source, subjects, options, collect);
-    let commits = paced_commits(source, &observed, options, &mut not_checked).unwrap_or_else(|reason| {
-        not_checked.push(NotChecked::new("consumer groups", reason, None));
-        Vec::new()
-    });
+    let commits = paced_commits(source, &observed, options, &mut not_checked);
     let reason = "a group may have missed one already, and nothing is left to show it";
     not_checked.push(NotChecked::new("tombstones that have gone", reason, None));
 
-    let mut check = CheckReport::new(source, options, observed.iter().map(|topic| &topic.facts), not_checked);
-    let context = crate::diagnose::Context { now: check.checked_at, ..options.context(source) };
-    let mut topics = Vec::new();
-    for (topic, report) in observed.iter().zip(&mut check.topics) {
-        let case = TopicCase::new(&context, &topic.facts);
-        let ours = commits.iter().filter(|(commit, _)| commit.topic == topic.facts.name());
-        let readers = ours.filter_map(|(commit, pace)| Reader::new(&case, commit.clone(), *pace));
-        let readers: Vec<_> = readers.filter(|reader| reader.ahead > 0).collect();
-        report.findings.extend(consumers::findings(&case, &readers));
-        if !readers.is_empty()
-            && report.primaries().any(|read| read.tombstones[TombstoneState::Unknown].count > 0)
-        {
-            let reason = "this broker or reader shows no horizons, so when a tombstone goes is not known";
-            check.not_checked.push(NotChecked::new("consumer groups", reason, Some(topic.facts.name())));
-        }
-        topics.push(summarise(source, &case, &topic.collectors, oldest, readers));
-    }
-    Ok(TombstonesReport { check, topics })
+    let snapshots = observed.iter().map(|Observed { facts, .. }| TopicSnapshot {
+        commits: commits.get(facts.name()).map_or(&[], Vec::as_slice),
+        ..facts.into()
+    });
+    let snapshot = options.snapshot(source, snapshots, not_checked);
+    let cases =
+        observed.iter().map(|topic| (TopicCase::new(&snapshot.context, &topic.facts), &topic.outputs));
+    let topics = cases.map(|(case, ages)| summarise(source, &case, ages, oldest)).collect();
+    Ok(TombstonesReport { check: diagnose(snapshot), topics })
 }
 
-/// Each commit with its group's pace, which is measured only where a running group has a horizon ahead.
+/// By topic. The pace is measured only where a running group has a horizon ahead.
 fn paced_commits(
     source: &dyn Source,
     observed: &[Observed<TombstoneAges>],
     options: &CheckOptions,
     not_checked: &mut Vec<NotChecked>,
-) -> Result<Vec<(Commit, f64)>, String> {
+) -> BTreeMap<String, Vec<PacedCommit>> {
     let topics: Vec<_> = observed.iter().map(|topic| topic.facts.subject.topic.clone()).collect();
-    let mut ask = || {
-        let answer = source.commits(&topics).map_err(|error| error.to_string())?;
-        not_checked.extend(answer.not_checked);
-        Ok::<_, String>(answer.commits)
+    let (context, mut tracker) = (options.context(source), CommitTracker::default());
+    let mut commits = tracker.ask(source, &topics, |_| Some(0.0));
+    let races_a_horizon = |topic: &Observed<_>| {
+        let case = TopicCase::new(&context, &topic.facts);
+        let mut readers =
+            commits.get(topic.facts.name()).into_iter().flatten().filter_map(|one| Reader::new(&case, one));
+        readers.any(|reader| reader.commit.active != Some(false) && reader.first_horizon.is_some())
     };
-    let (started, first) = (source.now(), ask()?);
-    if first.is_empty() {
-        return Err(
-            "none that this login can see has committed here; seeing one takes Describe on that group"
-                .to_owned(),
-        );
+    if observed.iter().any(races_a_horizon) {
+        options.budget.progress.set_activity("measuring how fast the consumer groups move".to_owned());
+        source.sleep(PACE_WINDOW);
+        commits = tracker.ask(source, &topics, |_| Some(0.0));
     }
-    let context = options.context(source);
-    let cases: BTreeMap<_, _> =
-        observed.iter().map(|topic| (topic.facts.name(), TopicCase::new(&context, &topic.facts))).collect();
-    let races_a_horizon = |commit: &Commit| {
-        let reader = cases.get(commit.topic.as_str()).and_then(|case| Reader::new(case, commit.clone(), 0.0));
-        commit.active != Some(false) && reader.is_some_and(|reader| reader.first_horizon.is_some())
-    };
-    if !first.iter().any(races_a_horizon) {
-        return Ok(first.into_iter().map(|commit| (commit, 0.0)).collect());
+    if commits.is_empty() && tracker.not_checked.is_empty() {
+        let reason =
+            "none that this login can see has committed here; seeing one takes Describe on that group";
+        not_checked.push(NotChecked::new("consumer groups", reason, None));
     }
-    options.scan.progress.set_activity("measuring how fast the consumer groups move".to_owned());
-    source.sleep(PACE_WINDOW);
-    let place = |commit: &Commit| (commit.group.clone(), commit.topic.clone(), commit.partition);
-    let before: BTreeMap<_, _> = first.iter().map(|commit| (place(commit), commit.offset)).collect();
-    let second = ask()?;
-    let elapsed = (source.now() - started).max(1) as f64;
-    let paced = |commit: Commit| {
-        let moved = before.get(&place(&commit)).map_or(0, |offset| commit.offset - offset);
-        (commit, moved as f64 / elapsed)
-    };
-    Ok(second.into_iter().map(paced).collect())
+    not_checked.append(&mut tracker.not_checked);
+    commits
 }
 
 /// The ages at which the histogram's bars end.
@@ -146,7 +120,6 @@ fn summarise(
     case: &TopicCase<'_>,
     ages: &[Ages],
     most_listed: usize,
-    readers: Vec<Reader>,
 ) -> TopicTombstones {
     let ends = bar_ends(source, &case.facts.subject).map(Some).into_iter().chain([None]);
     let mut bars: Vec<_> = ends.map(|below| AgeBar { below, by_state: EnumMap::default() }).collect();
@@ -172,9 +145,5 @@ fn summarise(
         state,
         key: scan::key_at(source, replica, tombstone.offset),
     };
-    TopicTombstones {
-        ages: bars,
-        oldest: oldest.into_iter().take(most_listed).map(with_key).collect(),
-        readers,
-    }
+    TopicTombstones { ages: bars, oldest: oldest.into_iter().take(most_listed).map(with_key).collect() }
 }

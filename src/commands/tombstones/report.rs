@@ -1,28 +1,51 @@
 //! The report of `tombstones`.
 
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Value, json};
 use strum::VariantArray;
 
 use super::{AgeBar, OldTombstone, TombstonesReport, TopicTombstones};
-use crate::diagnose::TopicReport;
+use crate::collect::tombstones::Tombstone;
 use crate::diagnose::cleaner::TombstoneState;
 use crate::diagnose::consumers::Reader;
+use crate::diagnose::{Diagnosis, TopicReport};
 use crate::model::{Code, Retention, Severity};
-use crate::output::check::json::CheckJson;
 use crate::output::check::terminal;
-use crate::output::findings;
-use crate::output::json::{self, BytesField};
+use crate::output::json::{self, BytesField, List, join};
 use crate::output::style::{self, BOLD, paint};
-use crate::{Millis, Offset, keys, text};
+use crate::output::{Report, check, findings};
+use crate::{Millis, keys, text};
 
 const BAR_CELLS: u64 = 30;
 const READERS_SHOWN: usize = 20;
 
-pub(crate) fn render(report: &TombstonesReport) -> String {
-    let one = |(topic, detail)| topic_in_full(topic, detail, report.check.checked_at);
-    let topics: Vec<_> = report.check.topics.iter().zip(&report.topics).map(one).collect();
-    topics.join("\n") + &findings::not_checked(&report.check.not_checked)
+impl Report for TombstonesReport {
+    const COMMAND: &'static str = "tombstones";
+
+    fn terminal(&self) -> String {
+        let one = |(topic, detail)| topic_in_full(topic, detail, self.check.checked_at);
+        let topics: Vec<_> = self.check.topics.iter().zip(&self.topics).map(one).collect();
+        topics.join("\n") + &findings::not_checked(&self.check.not_checked)
+    }
+
+    fn json(&self) -> impl Serialize {
+        let topics = self.check.topics.iter().map(|topic| &topic.name).zip(&self.topics);
+        let ages =
+            topics.clone().flat_map(|(name, detail)| detail.ages.iter().map(move |bar| age_json(name, bar)));
+        let oldest =
+            topics.flat_map(|(name, detail)| detail.oldest.iter().map(move |old| old_json(name, old)));
+        let groups = self.check.topics.iter().flat_map(readers_behind).map(group_json);
+        let lists = join(List("ages", ages), join(List("oldest", oldest), List("groups", groups)));
+        join(check::json::diagnosis(&self.check), lists)
+    }
+
+    fn diagnosis(&self) -> Option<&Diagnosis> {
+        Some(&self.check)
+    }
+}
+
+fn readers_behind(topic: &TopicReport) -> impl Iterator<Item = &Reader> + Clone {
+    topic.readers.iter().filter(|reader| reader.ahead > 0)
 }
 
 fn topic_in_full(topic: &TopicReport, detail: &TopicTombstones, now: Millis) -> String {
@@ -45,13 +68,13 @@ fn topic_in_full(topic: &TopicReport, detail: &TopicTombstones, now: Millis) -> 
     let relevant = topic.findings.iter().filter(|f| {
         f.severity > Severity::Info || f.is(Code::FakeTombstone) || f.is(Code::TombstonesNeverExpire)
     });
-    out += &findings::render(relevant, false);
+    out += &findings::render(relevant);
     if topic.counts.tombstones == 0 {
         return out;
     }
     let mut tables = vec![states(topic, now), histogram(&detail.ages)];
     tables.extend((!detail.oldest.is_empty()).then(|| oldest(topic, &detail.oldest, now)));
-    tables.extend((!detail.readers.is_empty()).then(|| readers(&detail.readers, now)));
+    tables.extend(readers_behind(topic).next().map(|_| readers(topic, now)));
     out + "\n" + &tables.join("\n")
 }
 
@@ -114,8 +137,8 @@ fn oldest(topic: &TopicReport, oldest: &[OldTombstone], now: Millis) -> String {
     )
 }
 
-fn readers(readers: &[Reader], now: Millis) -> String {
-    let mut sorted: Vec<_> = readers.iter().collect();
+fn readers(topic: &TopicReport, now: Millis) -> String {
+    let mut sorted: Vec<_> = readers_behind(topic).collect();
     sorted.sort_by_key(|reader| std::cmp::Reverse((reader.at_risk, reader.ahead)));
     let row = |reader: &&Reader| {
         vec![
@@ -140,75 +163,27 @@ fn horizon(horizon: Option<Millis>, now: Millis) -> String {
     horizon.map_or_else(|| "-".to_owned(), |horizon| text::relative(horizon, now))
 }
 
-#[derive(Serialize)]
-pub(crate) struct TombstonesJson<'a> {
-    #[serde(flatten)]
-    check: CheckJson<'a>,
-    ages: Vec<AgeJson<'a>>,
-    oldest: Vec<OldJson<'a>>,
-    groups: Vec<GroupJson<'a>>,
+fn age_json(topic: &str, bar: &AgeBar) -> Value {
+    let by_state = Value::from_iter(bar.by_state.iter().map(|(state, count)| (state.into_str(), *count)));
+    json!({"topic": topic, "below_ms": bar.below, "tombstones_by_state": by_state})
 }
 
-#[derive(Serialize)]
-struct AgeJson<'a> {
-    topic: &'a str,
-    below_ms: Option<Millis>,
-    tombstones_by_state: Map<String, Value>,
+fn old_json<'a>(topic: &str, old: &'a OldTombstone) -> impl Serialize + use<'a> {
+    let Tombstone { offset, timestamp, horizon, .. } = old.tombstone;
+    let place = json!({"topic": topic, "partition": old.partition, "offset": offset});
+    let age = json!({"timestamp": json::timestamp(timestamp), "state": old.state.into_str(), "horizon": json::time(horizon)});
+    join(join(place, BytesField("key", old.key.as_deref())), age)
 }
 
-#[derive(Serialize)]
-struct OldJson<'a> {
-    topic: &'a str,
-    partition: i32,
-    offset: Offset,
-    #[serde(flatten)]
-    key: BytesField<'a>,
-    timestamp: Option<String>,
-    state: &'static str,
-    horizon: Option<String>,
-}
-
-#[derive(Serialize)]
-struct GroupJson<'a> {
-    group: &'a str,
-    topic: &'a str,
-    partition: i32,
-    committed: Offset,
-    active: Option<bool>,
-    tombstones_ahead: u64,
-    tombstones_at_risk: u64,
-    first_horizon: Option<String>,
-}
-
-pub(crate) fn to_json(report: &TombstonesReport) -> TombstonesJson<'_> {
-    let check = CheckJson::new("tombstones", &report.check);
-    let mut out = TombstonesJson { check, ages: Vec::new(), oldest: Vec::new(), groups: Vec::new() };
-    for (topic, detail) in report.check.topics.iter().map(|topic| topic.name.as_str()).zip(&report.topics) {
-        out.ages.extend(detail.ages.iter().map(|bar| AgeJson {
-            topic,
-            below_ms: bar.below,
-            tombstones_by_state:
-                bar.by_state.into_iter().map(|(s, n)| (s.into_str().into(), n.into())).collect(),
-        }));
-        out.oldest.extend(detail.oldest.iter().map(|old| OldJson {
-            topic,
-            partition: old.partition,
-            offset: old.tombstone.offset,
-            key: BytesField("key", old.key.as_deref()),
-            timestamp: json::timestamp(old.tombstone.timestamp),
-            state: old.state.into_str(),
-            horizon: json::time(old.tombstone.horizon),
-        }));
-        out.groups.extend(detail.readers.iter().map(|reader| GroupJson {
-            group: &reader.commit.group,
-            topic,
-            partition: reader.commit.partition,
-            committed: reader.commit.offset,
-            active: reader.commit.active,
-            tombstones_ahead: reader.ahead,
-            tombstones_at_risk: reader.at_risk,
-            first_horizon: json::time(reader.first_horizon),
-        }));
-    }
-    out
+fn group_json(Reader { commit, ahead, at_risk, first_horizon }: &Reader) -> Value {
+    json!({
+        "group": commit.group,
+        "topic": commit.topic,
+        "partition": commit.partition,
+        "committed": commit.offset,
+        "active": commit.active,
+        "tombstones_ahead": ahead,
+        "tombstones_at_risk": at_risk,
+        "first_horizon": json::time(*first_horizon),
+    })
 }

@@ -4,17 +4,17 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args};
 
 use super::report::{View, ViewStyle};
-use crate::commands::Status;
+use super::{VerifyOptions, verify};
 use crate::commands::flags::connection::ConnectionArgs;
-use crate::commands::flags::output::{self, FailOn, Format, OutputArgs};
+use crate::commands::flags::output::{FailOn, OutputArgs};
 use crate::commands::flags::reading::{CheckArgs, SelectionArgs, parse_millis};
 use crate::commands::nudge::flags::MarkerArgs;
-use crate::input::expect::KeyEncoding;
-use crate::input::expect::file::{FileFormat, FileOptions, Input};
-use crate::input::expect::list::KeyList;
-use crate::input::expect::state::{ExpectedState, ValueRules};
-use crate::output::progress;
-use crate::verify::{self, Absent, Assertions, Compacted, Expect, Outcome, VerifyOptions};
+use crate::diagnose::Keys;
+use crate::input::expect::file::{FileFormat, FileOptions};
+use crate::input::expect::state::ValueRules;
+use crate::input::expect::{AssertionFiles, Assertions, KeyEncoding};
+use crate::model::Compacted;
+use crate::output::Status;
 use crate::{Error, ErrorKind, Millis, Result};
 
 /// Prove that compaction happened, that the state is as expected, or that keys are gone
@@ -35,7 +35,9 @@ Examples:
 )]
 pub(crate) struct Verify {
     #[command(flatten)]
-    assertions: AssertionArgs,
+    compacted: CompactedArgs,
+    #[command(flatten)]
+    state: StateArgs,
     #[command(flatten)]
     waiting: WaitArgs,
     #[command(flatten)]
@@ -64,13 +66,17 @@ pub(crate) struct Verify {
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Assertions")]
-struct AssertionArgs {
+struct CompactedArgs {
     /// No record that was replaced before the start is readable
     #[arg(long)]
     compacted: bool,
     /// Let --compacted pass with no sign that the cleaner ever removed anything
     #[arg(long)]
     allow_no_removal: bool,
+}
+
+#[derive(Debug, Clone, Args)]
+pub(crate) struct StateArgs {
     /// The latest value of each key is the one that the writes in FILE leave
     #[arg(long, value_name = "FILE")]
     expect: Option<PathBuf>,
@@ -133,69 +139,46 @@ struct OneInput;
 
 impl Verify {
     pub fn run(self) -> Result<Status> {
-        let mut options = VerifyOptions {
-            check: self.diagnosis.options()?,
-            wait: self.waiting.wait.or(self.waiting.nudge.then_some(verify::WAIT_WITH_NUDGE)),
-            nudge: self.waiting.nudge.then(|| self.waiting.marker.options(false)),
-        };
-        options.check.all_replicas |= self.diagnosis.replicas.is_none() && self.assertions.absent.is_some();
+        let nudge = self.waiting.nudge.then(|| self.waiting.marker.options(false));
+        let mut options = VerifyOptions { check: self.diagnosis.options()?, wait: self.waiting.wait, nudge };
         let assertions = self.read_assertions()?;
-        let source = options.check.scan.meter(self.connection.open()?);
-        let mut report = progress::showing(&options.check.scan.progress, || {
-            verify::verify(&source, &self.selection.selection(), &assertions, &options)
-        })?;
-        if self.hash_keys {
-            report.hide_keys();
-        }
+        options.check.all_replicas |= self.diagnosis.replicas.is_none() && assertions.absent.is_some();
+        options.check.keys = if self.hash_keys { Keys::Hidden } else { Keys::Shown };
+        let selection = self.selection.selection();
+        let report = self
+            .connection
+            .read(&options.check.budget, |source| verify(source, &selection, &assertions, &options))?;
         let style = ViewStyle {
             key_encoding: self.files.key_encoding,
             hash_keys: self.hash_keys,
             fail_on: self.fail_on.map(FailOn::severity),
             verbose: self.verbose,
         };
-        let view = View { report: &report, assertions: &assertions, style };
-        self.output.print(&match self.output.format {
-            Format::Table => view.terminal(),
-            Format::Json => view.json(),
-            Format::Junit => view.junit(),
-        })?;
-        output::annotate(report.check.findings(), |finding| view.fails(finding));
-        output::complain_of_unread(&report.check);
-        if report.check.is_complete() && !report.is_complete() {
-            output::error(
-                "could not read every leftover file; the report names them under what was not checked",
-            );
-        }
-        Ok(match report.outcome() {
-            _ if !report.is_complete() => Status::Incomplete,
-            Outcome::Passed if !view.has_failing_finding() => Status::Passed,
-            _ => Status::Failed,
-        })
+        self.output.publish(&View { report: &report, assertions: &assertions, style }, self.fail_on)
     }
 
     fn read_assertions(&self) -> Result<Assertions> {
-        let AssertionArgs { compacted, allow_no_removal, subset, json_values, require_absent, .. } =
-            self.assertions;
-        let (expect, absent) = (self.assertions.expect.as_deref(), self.assertions.absent.as_deref());
-        if [expect, absent] == [Some(Path::new("-")); 2] {
+        let mut files = self.state.files(&self.files);
+        files.rules.keep = self.show_values;
+        if files.paths().eq([Path::new("-"); 2]) {
             return Err(Error::new(ErrorKind::Input, OneInput));
         }
-        let (options, rules) =
-            (self.files.options(), ValueRules { as_json: json_values, keep: self.show_values });
-        let state =
-            expect.map(|path| ExpectedState::read(Input::open(path)?, &options, rules)).transpose()?;
-        let list = absent.map(|path| KeyList::read(Input::open(path)?, &options)).transpose()?;
-        Ok(Assertions {
-            compacted: (compacted || allow_no_removal || expect.or(absent).is_none())
-                .then_some(Compacted { allow_no_removal }),
-            expect: state.map(|state| Expect { state, subset }),
-            absent: list.map(|list| Absent { list, require_absent }),
-        })
+        let CompactedArgs { compacted, allow_no_removal } = self.compacted;
+        let is_meant = compacted || allow_no_removal || files.paths().next().is_none();
+        Ok(Assertions { compacted: is_meant.then_some(Compacted { allow_no_removal }), ..files.read()? })
+    }
+}
+
+impl StateArgs {
+    pub fn files(&self, options: &FileArgs) -> AssertionFiles {
+        let Self { expect, subset, json_values, absent, require_absent } = self.clone();
+        let rules = ValueRules { as_json: json_values, keep: false };
+        AssertionFiles { expect, subset, rules, absent, require_absent, options: options.options() }
     }
 }
 
 impl FileArgs {
-    pub fn options(&self) -> FileOptions {
+    fn options(&self) -> FileOptions {
         FileOptions {
             format: self.input_format,
             key_encoding: self.key_encoding,

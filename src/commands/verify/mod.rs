@@ -1,4 +1,93 @@
-//! `cleanpoint verify`
+//! `verify`: read topics, judge assertions, and wait for those that do not pass yet.
 
 pub(crate) mod flags;
 pub(crate) mod report;
+#[cfg(test)]
+mod tests;
+mod wait;
+
+use crate::diagnose::assertions::Outcome;
+use crate::diagnose::nudge::Risks;
+use crate::diagnose::{Diagnosis, Snapshot, diagnose};
+use crate::input::expect::Assertions;
+use crate::model::{Fix, LeftOut};
+use crate::nudge::{self, NudgeOptions};
+use crate::observe::assertions::{TopicRead, Verifier};
+use crate::observe::{self, CheckOptions, Selection};
+use crate::source::Source;
+use crate::{Millis, Result};
+
+/// A nudge only closes a segment. The cleaner comes later, by default within 15 s.
+const WAIT_WITH_NUDGE: Millis = 60_000;
+/// How long a read may go on after `--wait` has ended, so that a short wait still gets one whole read.
+const READ_OVERTIME: Millis = 10_000;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct VerifyOptions {
+    pub check: CheckOptions,
+    /// How long the assertions may take to pass. Without it there is no wait, unless there is a nudge.
+    pub wait: Option<Millis>,
+    pub nudge: Option<NudgeOptions>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct VerifyReport {
+    /// Of the last read.
+    pub check: Diagnosis,
+    /// One for each of its topics.
+    pub nudges: Vec<Nudges>,
+    pub started_at: Millis,
+    pub left_out: Vec<LeftOut>,
+}
+
+/// What `--nudge` did to one topic.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Nudges {
+    pub markers: u64,
+    /// The harm that those may do.
+    pub risks: Risks,
+    /// Why it did not use up the wait.
+    pub gave_up: Option<String>,
+    pub fix: Vec<Fix>,
+}
+
+impl VerifyReport {
+    pub fn outcome(&self) -> Outcome {
+        self.check.topics.iter().map(|topic| topic.assertions.outcome()).max().unwrap_or(Outcome::Unknown)
+    }
+}
+
+pub(crate) fn verify(
+    source: &dyn Source,
+    selection: &Selection,
+    assertions: &Assertions,
+    options: &VerifyOptions,
+) -> Result<VerifyReport> {
+    if options.nudge.is_some() {
+        nudge::refuse_files(source)?;
+    }
+    let started_at = source.now();
+    let with_retired = assertions.absent.as_ref().and_then(|_| source.with_retired_partitions());
+    let source = with_retired.as_deref().unwrap_or(source);
+    let mut selected = observe::select(source, selection, &options.check.assume)?;
+    let left_out = std::mem::take(&mut selected.left_out);
+    let (subjects, not_checked) = selected.all_or_error()?;
+    let wait = options.wait.or(options.nudge.as_ref().map(|_| WAIT_WITH_NUDGE));
+    let deadline = wait.map(|wait| started_at.saturating_add(wait));
+    let check = CheckOptions { is_resumable: deadline.is_some(), ..options.check.clone() };
+    check.budget.progress.set_deadline(deadline.map(|deadline| deadline.saturating_add(READ_OVERTIME)));
+    let verifier = Verifier::new(source, assertions, &check, &subjects);
+    let (reads, nudges): (Vec<_>, _) = match deadline {
+        Some(deadline) => {
+            wait::until(&verifier, subjects, deadline, options.nudge.as_ref())?.into_iter().unzip()
+        }
+        None => wait::once(&verifier, subjects).into_iter().map(|read| (read, Nudges::default())).unzip(),
+    };
+    let snapshot = check.snapshot(source, reads.iter().map(TopicRead::snapshot), not_checked);
+    Ok(VerifyReport {
+        check: diagnose(Snapshot { left_out: &left_out, ..snapshot }),
+        nudges,
+        started_at,
+        left_out,
+    })
+}

@@ -1,8 +1,7 @@
 use super::blocked::BlockedRecords;
 use crate::diagnose::cleaner::{self, Obstacle};
 use crate::diagnose::nudge::{Guard, Risk, Risks};
-use crate::kafka::internal::TRANSACTIONS_TOPIC;
-use crate::model::{Clears, Code, Dialect, Finding, Fix, Operation, Rule, Severity};
+use crate::model::{Clears, Code, Dialect, Finding, Fix, Operation, Rule, Severity, TRANSACTIONS_TOPIC};
 use crate::{Millis, text};
 
 /// A segment without timestamps that rolls after longer than this is not worth waiting for.

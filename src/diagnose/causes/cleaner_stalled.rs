@@ -1,7 +1,7 @@
 use super::blocked::{BlockedRecords, HISTORY};
 use crate::diagnose::ReplicaCase;
 use crate::diagnose::cleaner::{Obstacle, Waited};
-use crate::diagnose::logged::{self, Whose};
+use crate::diagnose::logs::joined::{self, Whose};
 use crate::model::{Clears, Code, Finding, Fix, Operation, Rule, Severity};
 use crate::text;
 
@@ -31,7 +31,7 @@ pub(super) enum Evidence {
 pub(super) fn evidence(case: &ReplicaCase<'_>, waited: Waited) -> Option<Evidence> {
     let context = case.topic.context;
     match waited {
-        _ if matches!(logged::mark(case), Some((Whose::Its, _))) => Some(Evidence::Marked),
+        _ if joined::mark(case).is_some_and(|logged| logged.whose == Whose::Its) => Some(Evidence::Marked),
         Waited { if_unchanged: true, .. } if case.stayed_for(context.grace) => Some(Evidence::Watched),
         _ if !case.stayed_for(context.watch()) => None,
         Waited { by_broker: true, .. } => Some(Evidence::BrokerTime),
@@ -46,15 +46,15 @@ pub(super) fn is_worth_watching(case: &ReplicaCase<'_>, waited: Waited) -> bool 
 
 pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
     let case = blocked.case;
-    if let Some((_, mark)) = logged::mark(case) {
-        return uncleanable(blocked, mark);
+    if let Some(mark) = joined::mark(case).and_then(|logged| logged.finding_of_mark()) {
+        return uncleanable(blocked, &mark);
     }
     let (severity, basis) = match blocked.hold().and_then(|hold| match hold {
         Obstacle::Nothing(waited) => evidence(case, waited),
         _ => None,
     }) {
         Some(Evidence::Watched) => (Severity::Error, ""),
-        _ if logged::has_fault(case) => (Severity::Error, ", as the fault in the broker's log explains"),
+        _ if joined::has_fault(case) => (Severity::Error, ", as the fault in the broker's log explains"),
         Some(Evidence::BrokerTime) => {
             (Severity::Warning, " by the broker's clock, unless the topic's settings are newer")
         }

@@ -2,8 +2,7 @@
 
 use super::blocked::BlockedRecords;
 use crate::diagnose::{ReplicaCase, checks};
-use crate::kafka::batch::BatchError;
-use crate::model::{Damage, Finding, Severity};
+use crate::model::{BatchError, Damage, Finding, Severity};
 
 /// The first segment that the cleaner cannot read.
 pub(super) fn first_segment(case: &ReplicaCase<'_>) -> Option<usize> {

@@ -22,6 +22,7 @@ use strum::{IntoStaticStr, VariantArray};
 
 use super::cleaner::{Obstacle, Zone};
 use super::{ReplicaCase, TopicCase, checks};
+use crate::Offset;
 use crate::model::{Clears, Finding, Fix, Rule};
 
 /// In order: the first that holds for a segment wins.
@@ -172,6 +173,13 @@ pub(super) fn findings(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> V
         }
     }
     findings
+}
+
+/// What keeps the cleaner from seeing the record at one offset, and so keeps whatever that record replaces.
+/// The finding's count and keys are those of the record's segment.
+pub(crate) fn why_unseen(case: &ReplicaCase<'_>, offset: Offset) -> Option<Finding> {
+    let segment = case.facts.segment_of(offset);
+    (segment < case.facts.segments.len()).then(|| of_segment(case, segment))
 }
 
 pub(super) fn of_segment(case: &ReplicaCase<'_>, segment: usize) -> Finding {

@@ -17,8 +17,6 @@ pub(super) mod unique_keys;
 
 pub(super) use corrupt_batch::{RULE as CORRUPT_BATCH, repair};
 pub(super) use fake_tombstone::finding as fake_tombstone;
-pub(crate) use key_split::RULE as KEY_SPLIT;
-pub(crate) use lookalike_key::RULE as LOOKALIKE_KEY;
 
 use super::{ReplicaCase, TopicCase};
 use crate::model::Finding;

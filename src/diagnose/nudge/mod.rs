@@ -6,8 +6,7 @@ pub(crate) use risk::{Guard, Risk, Risks};
 
 use super::cleaner::{self, Log, Obstacle, TombstoneState};
 use super::{Cause, ReplicaCase, causes};
-use crate::kafka::internal::TRANSACTIONS_TOPIC;
-use crate::model::{Clears, Dialect, Fix, Retention};
+use crate::model::{Clears, Dialect, Fix, Retention, TRANSACTIONS_TOPIC};
 use crate::{Millis, Offset, text};
 
 /// The broker stamps the marker by its own clock, and rolls only once the age is exceeded.

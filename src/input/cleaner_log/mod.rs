@@ -3,17 +3,12 @@
 //! [`read`] takes files to their end. A [`Reader`] made by [`Reader::follow`] goes on as they grow.
 
 mod event;
-mod evidence;
-mod findings;
 mod input;
 mod parse;
-
 mod summary;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::event::Partition;
-pub(crate) use self::evidence::{Evidence, Logged};
 pub(crate) use self::input::{Reader, read};
 pub(crate) use self::parse::Zone;
-pub(crate) use self::summary::{BrokerLog, History, Pass, Summary};
+pub(crate) use self::summary::Summary;

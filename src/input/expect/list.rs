@@ -1,62 +1,33 @@
-//! The keys that must be gone.
+//! Reads the keys that must be gone.
 
 use std::io::{self, Read};
 
 use openssl::sha::Sha256;
 
-use super::file::{self, FileOptions, Input, Row, Wanted};
-use super::table::KeyTable;
-use crate::keys::KeyHash;
+use super::file::{self, FileOptions, Input, Wanted};
+use crate::keys::KeyList;
 use crate::{Result, text};
-
-#[derive(Debug, Default)]
-pub(crate) struct KeyList {
-    pub name: String,
-    /// Of the file's bytes, as `sha256sum` gives it. `None` for keys that came from a program.
-    pub sha256: Option<String>,
-    keys: KeyTable,
-    lines: Vec<u64>,
-}
 
 impl KeyList {
     pub fn read(input: Input, options: &FileOptions) -> Result<Self> {
-        let mut list = Self { name: input.name.clone(), ..Self::default() };
+        let mut list = Self::named(&input.name);
         let mut bytes = Digesting { bytes: input.bytes, digest: Sha256::new() };
         file::read(&input.name, &mut bytes, options, Wanted::Keys, |row| {
-            list.add(&row);
+            list.add(row.key, row.line);
             Ok(())
         })?;
-        Ok(Self { sha256: Some(text::hex(&bytes.digest.finish())), ..list })
+        list.sha256 = Some(text::hex(&bytes.digest.finish()));
+        Ok(list)
     }
 
     /// For keys that come from a program. Their positions stand in for line numbers.
     pub fn of<'a>(name: &str, keys: impl IntoIterator<Item = &'a [u8]>) -> Result<Self> {
-        let mut list = Self { name: name.to_owned(), ..Self::default() };
+        let mut list = Self::named(name);
         file::replay(name, keys.into_iter().map(|key| (key, None)), |row| {
-            list.add(&row);
+            list.add(row.key, row.line);
             Ok(())
         })?;
         Ok(list)
-    }
-
-    fn add(&mut self, row: &Row<'_>) {
-        if self.keys.insert(row.key, KeyHash::of(row.key)) == self.lines.len() {
-            self.lines.push(row.line);
-        }
-    }
-
-    /// Distinct keys. There is at least one.
-    pub fn len(&self) -> usize {
-        self.keys.len()
-    }
-
-    pub fn key(&self, number: usize) -> &[u8] {
-        self.keys.key(number)
-    }
-
-    /// Where the key is first listed.
-    pub fn line(&self, number: usize) -> u64 {
-        self.lines[number]
     }
 }
 

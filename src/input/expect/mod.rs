@@ -1,10 +1,11 @@
-//! Expected-state files, key lists and the diff. It knows nothing of brokers.
+//! Expected-state files and key lists. It knows nothing of brokers.
 
+mod assertions;
 mod encoding;
 mod error;
 pub(crate) mod file;
-pub(crate) mod list;
+mod list;
 pub(crate) mod state;
-pub(crate) mod table;
 
+pub(crate) use self::assertions::{AssertionFiles, Assertions, Expect};
 pub(crate) use self::encoding::KeyEncoding;

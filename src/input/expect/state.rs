@@ -7,10 +7,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::error::Problem;
 use super::file::{self, FileOptions, Input, Row, Wanted};
-use super::table::KeyTable;
 use crate::Result;
-use crate::keys::KeyHash;
 use crate::keys::canonical_json::{self, NotJson};
+use crate::keys::{KeyHash, KeyTable};
 
 /// With `--show-values`, values are kept for the report until they take this much.
 const KEPT_BYTES: usize = 64 << 20;

@@ -11,7 +11,7 @@ use crate::diagnose::{self, ReplicaReport, TopicReport};
 use crate::model::{Finding, TopicFacts};
 use crate::observe::{CheckOptions, Selection, observe, select, watch};
 use crate::reference::Log;
-use crate::scan::ScanOptions;
+use crate::scan::Budget;
 use crate::source::reference::ReferenceSource;
 
 const TOPIC: &str = "topic";
@@ -68,11 +68,11 @@ impl Trial {
             }
         });
 
-        let scan = ScanOptions { threads: 1, ..ScanOptions::default() };
+        let budget = Budget { threads: 1, ..Budget::default() };
         let options = CheckOptions {
             grace: history.grace,
             max_stale: history.max_stale,
-            scan,
+            budget,
             ..CheckOptions::default()
         };
         let subjects = select(&source, &Selection::of(TOPIC), &options.assume).unwrap().subjects;
@@ -97,9 +97,10 @@ impl Trial {
                 let same = explained
                     .last()
                     .filter(|(last, _)| replica.segment_of(last.by) == replica.segment_of(old.by));
-                let finding = same
-                    .map(|(_, finding)| finding.clone())
-                    .or_else(|| diagnose::why_unseen(&context, &facts, replica, old.by).map(Rc::new));
+                let finding = same.map(|(_, finding)| finding.clone()).or_else(|| {
+                    diagnose::why_unseen(&diagnose::TopicCase::new(&context, &facts).replica(replica), old.by)
+                        .map(Rc::new)
+                });
                 explained.extend(finding.map(|finding| (*old, finding)));
             }
         }

@@ -4,24 +4,32 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use serde::Serialize;
+use serde_json::json;
 
-use crate::diagnose::{ReplicaReport, TopicReport};
-use crate::model::{Counts, GapProof};
-use crate::observe::CheckReport;
-use crate::output::json::{self, FindingJson, NotCheckedJson, SCHEMA};
+use crate::diagnose::{Diagnosis, ReplicaReport, TopicReport};
+use crate::model::{Counts, Finding, GapProof};
+use crate::output::json::{self, List, join};
 use crate::{Millis, Offset};
 
-#[derive(Serialize)]
-pub(crate) struct CheckJson<'a> {
-    schema: u32,
-    command: &'static str,
-    pub complete: bool,
-    dialect: &'static str,
-    cluster_id: Option<&'a str>,
-    checked_at: Option<String>,
-    topics: Vec<TopicJson<'a>>,
-    pub findings: Vec<FindingJson<'a>>,
-    pub not_checked: Vec<NotCheckedJson<'a>>,
+pub(crate) fn diagnosis(report: &Diagnosis) -> impl Serialize {
+    with_other_findings(report, report.is_complete(), &[])
+}
+
+/// For the agent, which also has findings about no topic.
+pub(crate) fn with_other_findings<'a>(
+    report: &'a Diagnosis,
+    complete: bool,
+    others: &'a [Finding],
+) -> impl Serialize {
+    let head = json!({
+        "complete": complete,
+        "dialect": report.dialect.into_str(),
+        "cluster_id": report.cluster_id,
+        "checked_at": json::time(report.checked_at),
+    });
+    let findings = report.topics.iter().flat_map(|topic| &topic.findings).chain(others).map(json::finding);
+    let lists = join(List("topics", report.topics.iter().map(topic)), List("findings", findings));
+    join(join(head, lists), json!({"not_checked": json::not_checked(&report.not_checked)}))
 }
 
 #[derive(Serialize)]
@@ -93,22 +101,6 @@ struct CoverageJson {
 struct RangeJson<T> {
     min: T,
     max: T,
-}
-
-impl<'a> CheckJson<'a> {
-    pub fn new(command: &'static str, report: &'a CheckReport) -> Self {
-        Self {
-            schema: SCHEMA,
-            command,
-            complete: report.is_complete(),
-            dialect: report.dialect.into_str(),
-            cluster_id: report.cluster_id.as_deref(),
-            checked_at: json::time(report.checked_at),
-            topics: report.topics.iter().map(topic).collect(),
-            findings: json::findings(report.findings()),
-            not_checked: json::not_checked(&report.not_checked),
-        }
-    }
 }
 
 fn topic(report: &TopicReport) -> TopicJson<'_> {

@@ -7,9 +7,8 @@ use anstyle::Style;
 
 use super::strips;
 use crate::diagnose::cleaner::TombstoneState;
-use crate::diagnose::{Cause, TopicReport, Verdict};
+use crate::diagnose::{Cause, Diagnosis, TopicReport, Verdict};
 use crate::model::{Clears, Severity};
-use crate::observe::CheckReport;
 use crate::output::findings;
 use crate::output::style::{self, BAD, BOLD, GOOD, NOTE, WARN, paint};
 use crate::text;
@@ -19,7 +18,7 @@ const FEW_TOPICS: usize = 3;
 const CLEAN_NAMES_SHOWN: usize = 8;
 
 /// `verbose` folds nothing.
-pub(crate) fn render(report: &CheckReport, verbose: bool) -> String {
+pub(crate) fn render(report: &Diagnosis, verbose: bool) -> String {
     let mut topics: Vec<_> = report.topics.iter().collect();
     topics.sort_by_cached_key(|topic| {
         (Reverse((topic.verdict(), topic.counts.superseded)), topic.name.clone())
@@ -45,7 +44,7 @@ pub(crate) fn badge(verdict: Verdict) -> String {
     paint(colour.bold(), &format!("{:7}", verdict.into_str().to_uppercase()))
 }
 
-fn overall(report: &CheckReport) -> String {
+fn overall(report: &Diagnosis) -> String {
     let mut by_verdict = BTreeMap::<_, u64>::new();
     for topic in &report.topics {
         *by_verdict.entry(Reverse(topic.verdict())).or_default() += 1;
@@ -71,7 +70,7 @@ pub(crate) fn topic(report: &TopicReport, verbose: bool) -> String {
     if !report.replicas.is_empty() {
         out += &style::paragraph(9, &counts(report));
     }
-    out + &unread(report) + &findings::render(&report.findings, false) + &strips::render(report, verbose)
+    out + &unread(report) + &findings::render(&report.findings) + &strips::render(report, verbose)
 }
 
 pub(crate) fn headline(report: &TopicReport) -> String {

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::model::ReplicaFacts;
-use crate::scan::{self, Collector, Job, ScanOptions, ScannedRecord, TxnState};
+use crate::scan::{self, Budget, Collector, Job, ScannedRecord};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/data-dirs");
 
@@ -40,8 +40,7 @@ fn replica(source: &Directory, topic: &str) -> Replica {
 fn read(dir: &Path, topic: &str) -> (Lines, ReplicaFacts) {
     let source = Directory::open(dir).unwrap();
     let job = Job { finds_active: true, ..Job::of_leader(replica(&source, topic)) };
-    let scanned =
-        scan::scan(&source, &[job], &ScanOptions::default(), |_| Lines::default()).remove(0).unwrap();
+    let scanned = scan::scan(&source, &[job], &Budget::default(), |_| Lines::default()).remove(0).unwrap();
     (scanned.output, scanned.facts)
 }
 

@@ -1,8 +1,10 @@
 //! `logs` for a terminal: the verdict, the findings, then a row for each partition.
 
-use crate::input::cleaner_log::{BrokerLog, History, Partition, Pass, Summary, Zone};
+use crate::input::cleaner_log::{Summary, Zone};
+use crate::model::cleaner_log::{BrokerLog, History, Pass, TopicPartition};
 use crate::model::{Finding, Severity};
 use crate::output::findings;
+use crate::output::findings::Detail;
 use crate::output::style::{self, BOLD, DIM, GOOD, paint};
 use crate::{Millis, text};
 
@@ -10,11 +12,11 @@ use crate::{Millis, text};
 const ROWS: usize = 40;
 const UNKNOWN: &str = "-";
 
-type Row<'a> = (&'a BrokerLog, &'a Partition, &'a History);
+type Row<'a> = (&'a BrokerLog, &'a TopicPartition, &'a History);
 
 pub(crate) fn render(summary: &Summary, found: &[Finding], zone: &Zone, every_row: bool) -> String {
     let rows: Vec<_> = summary.partitions().collect();
-    let mut out = verdict(summary, found, rows.len(), zone) + &findings::render(found, true);
+    let mut out = verdict(summary, found, rows.len(), zone) + &findings::render_as(found, Detail::WithTopic);
     for rows in rows.chunk_by(|a, b| a.0.name == b.0.name) {
         if summary.brokers.len() > 1 {
             out += &format!("\n{}", paint(BOLD, &text::printable(&broker_name(rows[0].0))));
@@ -133,7 +135,7 @@ pub(crate) fn pass_line(pass: &Pass, name_broker: bool) -> String {
 /// What `--follow` prints for a finding that has come or gone.
 pub(crate) fn finding_line(finding: &Finding, cleared: bool) -> String {
     if !cleared {
-        return findings::render([finding], true) + "\n";
+        return findings::render_as([finding], Detail::WithTopic) + "\n";
     }
     let place =
         finding.topic.iter().zip(finding.partition).map(|(topic, number)| format!("  {topic}-{number}"));

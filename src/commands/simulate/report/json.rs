@@ -6,7 +6,7 @@ use super::{Simulation, broker_name};
 use crate::commands::simulate::{DeadlineCheck, Stay, Worst};
 use crate::output::json as shared;
 
-pub(crate) fn json(simulation: &Simulation<'_>) -> String {
+pub(crate) fn json(simulation: &Simulation<'_>) -> Value {
     let Simulation { scenario, outcome, .. } = simulation;
     let (config, traffic) = (&scenario.config, &scenario.traffic);
     let settings: Map<_, _> =
@@ -14,9 +14,7 @@ pub(crate) fn json(simulation: &Simulation<'_>) -> String {
     let sizes = outcome.sizes.iter().zip(1..).map(|((least, most), span)| {
         json!({"until_ms": outcome.simulated * span / outcome.sizes.len() as i64, "min_bytes": least, "max_bytes": most})
     });
-    shared::to_string(&json!({
-        "schema": shared::SCHEMA,
-        "command": "simulate",
+    json!({
         "topic": simulation.topic,
         "broker": broker_name(config.broker()),
         "settings": settings,
@@ -41,12 +39,12 @@ pub(crate) fn json(simulation: &Simulation<'_>) -> String {
         "size": sizes.collect::<Vec<_>>(),
         "max_stale": simulation.verdict.map(|verdict| max_stale(simulation, verdict)),
         "not_checked": shared::not_checked(simulation.not_checked),
-    }))
+    })
 }
 
 fn stay(stay: Stay) -> Value {
     let (bound, worst, reason) = match stay.worst {
-        Worst::ScannedRecord(span) => ("seen", Some(span), None),
+        Worst::Seen(span) => ("seen", Some(span), None),
         Worst::MoreThan(span) => ("more-than", Some(span), None),
         Worst::Unbounded(reason) => ("unbounded", None, Some(reason)),
     };

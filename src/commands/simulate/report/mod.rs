@@ -4,11 +4,12 @@ mod json;
 mod plot;
 mod table;
 
-pub(crate) use self::json::json;
-pub(crate) use self::table::table;
+use serde::Serialize;
+
 use super::{DeadlineCheck, Forecast, Scenario, Worst};
-use crate::model::NotChecked;
-use crate::output::junit::{self, Case};
+use crate::model::{NotChecked, Severity};
+use crate::output::Report;
+use crate::output::junit::{self, Case, TestResult};
 use crate::reference::Broker;
 use crate::text;
 
@@ -21,22 +22,36 @@ pub(crate) struct Simulation<'a> {
     pub not_checked: &'a [NotChecked],
 }
 
-pub(crate) fn junit(simulation: &Simulation<'_>) -> String {
-    let (outcome, message) = match simulation.verdict {
-        None => (junit::TestResult::Skipped, "No --max-stale was given.".to_owned()),
-        Some(verdict) if verdict.passed => (junit::TestResult::Passed, simulation.judgement(verdict)),
-        Some(verdict) => (junit::TestResult::Failed, simulation.judgement(verdict)),
-    };
-    let suite = simulation.topic.unwrap_or("simulation");
-    let case = Case { suite, name: "max-stale".to_owned(), outcome, message, findings: Vec::new() };
-    junit::render("simulate", [case].into_iter().chain(junit::skipped_cases(simulation.not_checked)))
+impl Report for Simulation<'_> {
+    const COMMAND: &'static str = "simulate";
+
+    fn terminal(&self) -> String {
+        table::table(self)
+    }
+
+    fn json(&self) -> impl Serialize {
+        json::json(self)
+    }
+
+    fn test_cases(&self, _: Option<Severity>) -> Vec<Case<'_>> {
+        let (outcome, message) = match self.verdict {
+            None => (TestResult::Skipped, "No --max-stale was given.".to_owned()),
+            Some(verdict) => (TestResult::of(verdict.passed), self.judgement(verdict)),
+        };
+        let case = Case::new(self.topic.unwrap_or("simulation"), "max-stale", outcome, message);
+        [case].into_iter().chain(junit::skipped_cases(self.not_checked)).collect()
+    }
+
+    fn has_failed(&self) -> bool {
+        self.verdict.is_some_and(|verdict| !verdict.passed)
+    }
 }
 
 impl Simulation<'_> {
     fn judgement(&self, verdict: &DeadlineCheck) -> String {
         let limit = text::span(verdict.limit);
         match self.outcome.worst_value() {
-            Some(Worst::ScannedRecord(worst)) => {
+            Some(Worst::Seen(worst)) => {
                 let side = if verdict.passed { "within" } else { "over" };
                 format!("Old values stay for up to {}, {side} the limit of {limit}.", text::span(worst))
             }

@@ -89,7 +89,7 @@ fn run(scenario: &Scenario, outcome: &Forecast) -> String {
 fn row(kind: &str, stay: Option<Stay>) -> Vec<String> {
     let worst = match stay.map(|stay| stay.worst) {
         None => "none in this run".to_owned(),
-        Some(Worst::ScannedRecord(span)) => text::span(span),
+        Some(Worst::Seen(span)) => text::span(span),
         Some(Worst::MoreThan(span)) => format!("more than {}; still there at the end", text::span(span)),
         Some(Worst::Unbounded(reason)) => format!("unbounded: {reason}"),
     };

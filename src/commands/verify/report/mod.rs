@@ -1,13 +1,17 @@
 //! The report of `verify`.
 
 mod json;
-mod junit;
 mod terminal;
 
+use serde::Serialize;
+
+use crate::commands::verify::{Assertions, Outcome, VerifyReport};
+use crate::diagnose::Diagnosis;
 use crate::input::expect::KeyEncoding;
-use crate::model::{Finding, Severity};
+use crate::model::{Finding, LeftOut, Severity};
+use crate::output::junit::{Case, TestResult};
+use crate::output::{Report, findings, junit};
 use crate::text;
-use crate::verify::{Assertions, Outcome, VerifyReport};
 
 /// A report, with what it takes to show it.
 #[derive(Clone, Copy)]
@@ -29,18 +33,59 @@ pub(crate) struct ViewStyle {
     pub verbose: bool,
 }
 
-impl View<'_> {
-    /// Whether this finding is a reason for exit status 1.
-    pub fn fails(&self, finding: &Finding) -> bool {
-        let verdicts = self.report.topics.iter().flat_map(|topic| &topic.verdicts);
-        let mut failed = verdicts.filter(|verdict| verdict.outcome() != Outcome::Passed);
-        self.style.fail_on.is_some_and(|least| finding.severity >= least)
-            || failed.any(|verdict| verdict.findings.contains(finding))
+impl Report for View<'_> {
+    const COMMAND: &'static str = "verify";
+
+    fn terminal(&self) -> String {
+        let topics = self.report.check.topics.iter().zip(&self.report.nudges);
+        let parts: Vec<_> = topics.map(|(topic, nudges)| self.topic(topic, nudges)).collect();
+        self.left_out() + &parts.join("\n") + &findings::not_checked(&self.report.check.not_checked)
     }
 
-    /// Whether a finding reaches `--fail-on`.
-    pub fn has_failing_finding(&self) -> bool {
-        self.style.fail_on.is_some_and(|least| self.report.check.findings().any(|f| f.severity >= least))
+    fn json(&self) -> impl Serialize {
+        json::fields(*self)
+    }
+
+    fn diagnosis(&self) -> Option<&Diagnosis> {
+        Some(&self.report.check)
+    }
+
+    /// One for each topic and assertion.
+    fn test_cases(&self, fail_on: Option<Severity>) -> Vec<Case<'_>> {
+        let mut cases = Vec::new();
+        for (topic, nudges) in self.report.check.topics.iter().zip(&self.report.nudges) {
+            for result in &topic.assertions.results {
+                let outcome = match result.outcome() {
+                    _ if !topic.complete => TestResult::Incomplete,
+                    Outcome::Passed => TestResult::Passed,
+                    _ => TestResult::Failed,
+                };
+                let mut case = Case::new(&topic.name, result.assertion.into_str(), outcome, &result.summary);
+                case.message.extend(
+                    nudges.gave_up.iter().filter(|_| !result.has_passed()).map(|why| format!(" {why}")),
+                );
+                cases.push(Case { findings: result.findings.iter().collect(), ..case });
+            }
+            let passed = topic.assertions.results.iter().filter(|result| result.has_passed());
+            let others = passed.flat_map(|result| &result.findings).chain(topic.findings_beside_assertions());
+            cases.extend(junit::finding_cases(others.filter(|_| fail_on.is_some()), fail_on));
+        }
+        // What else was left out is among the things not checked.
+        for left_out in &self.report.left_out {
+            if let LeftOut::Topic { topic, reason } = left_out {
+                cases.push(Case::new(topic, "read", TestResult::Skipped, reason.describe()));
+            }
+        }
+        cases.into_iter().chain(junit::skipped_cases(&self.report.check.not_checked)).collect()
+    }
+
+    fn has_failed(&self) -> bool {
+        self.report.outcome() != Outcome::Passed
+    }
+
+    fn is_of_failed_assertion(&self, finding: &Finding) -> bool {
+        let mut results = self.report.check.topics.iter().flat_map(|topic| &topic.assertions.results);
+        results.any(|result| !result.has_passed() && result.findings.contains(finding))
     }
 }
 

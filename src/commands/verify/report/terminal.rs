@@ -1,14 +1,14 @@
 //! `verify` for a terminal: each assertion's result, then the evidence and the fix.
 
 use super::{View, sha256};
+use crate::commands::verify::{Nudges, Outcome};
+use crate::diagnose::assertions::{Assertion, AssertionResult, Erasure, ListedKey};
 use crate::diagnose::{Cause, ReplicaReport, TopicReport};
 use crate::input::expect::KeyEncoding;
-use crate::model::{Action, Code, Finding, Severity};
-use crate::observe::LeftOut;
+use crate::model::{Absent, Action, Code, Finding, LeftOut, Severity};
+use crate::output::findings::Detail;
 use crate::output::style::{self, BAD, BOLD, DIM, GOOD, WARN, paint};
 use crate::output::{check, findings};
-use crate::verify::absent::{Erasure, ListedKey};
-use crate::verify::{Absent, Assertion, AssertionResult, Outcome, TopicResult};
 use crate::{keys, text};
 
 const INDENT: usize = 11;
@@ -16,14 +16,8 @@ const INDENT: usize = 11;
 const KEYS_SHOWN: usize = 3;
 
 impl View<'_> {
-    pub fn terminal(&self) -> String {
-        let topics = self.report.topics.iter().zip(&self.report.check.topics);
-        let parts: Vec<_> = topics.map(|(topic, diagnosed)| self.topic(topic, diagnosed)).collect();
-        self.left_out() + &parts.join("\n") + &findings::not_checked(&self.report.check.not_checked)
-    }
-
     /// The topics and patterns that no result below speaks for. Partitions are in their topic's headline.
-    fn left_out(&self) -> String {
+    pub(super) fn left_out(&self) -> String {
         let name = |left_out: &LeftOut| match left_out {
             LeftOut::Partitions { .. } => None,
             LeftOut::Topic { topic, reason } => Some(format!("{topic} ({})", reason.describe())),
@@ -38,62 +32,62 @@ impl View<'_> {
         }
     }
 
-    fn topic(&self, topic: &TopicResult, diagnosed: &TopicReport) -> String {
-        let beside = &diagnosed.findings[topic.findings().count()..];
-        let reaches_fail_on =
-            |finding: &Finding| self.style.fail_on.is_some_and(|least| finding.severity >= least);
-        let headline = match topic.outcome() {
+    pub(super) fn topic(&self, topic: &TopicReport, nudges: &Nudges) -> String {
+        let beside = topic.findings_beside_assertions();
+
+        let headline = match topic.assertions.outcome() {
             Outcome::Unknown => Outcome::Unknown,
-            Outcome::Passed if !diagnosed.findings.iter().any(reaches_fail_on) => Outcome::Passed,
+            Outcome::Passed if !topic.findings.iter().any(|finding| finding.reaches(self.style.fail_on)) => {
+                Outcome::Passed
+            }
             _ => Outcome::Failed,
         };
-        let mut out = format!("{}  {}", badge(headline, true), paint(BOLD, &text::printable(&topic.topic)));
+        let mut out = format!("{}  {}", badge(headline, true), paint(BOLD, &text::printable(&topic.name)));
         for left_out in &self.report.left_out {
             if let LeftOut::Partitions { topic: name, partitions } = left_out
-                && *name == topic.topic
+                && *name == topic.name
             {
                 out += &paint(WARN, &format!(", without {}", style::partitions(partitions.clone())));
             }
         }
         out += "\n";
-        out += &style::paragraph(9, &self.what_was_read(topic, diagnosed));
-        out += &check::terminal::unread(diagnosed);
+        out += &style::paragraph(9, &self.what_was_read(topic, nudges));
+        out += &check::terminal::unread(topic);
         let is_cause = |finding: &&Finding| Cause::is_named_by(finding);
         let mut causes_shown = false;
-        for verdict in &topic.verdicts {
-            out += &format!("\n  {}  {}\n", badge(verdict.outcome(), false), paint(BOLD, &title(verdict)));
-            out += &style::paragraph(INDENT, &verdict.summary);
-            out += &match (verdict.assertion, self.assertions.absent.as_ref().zip(topic.erasure.as_ref())) {
-                (Assertion::Compacted, _) if verdict.findings.iter().any(is_not_compacted) => {
+        for result in &topic.assertions.results {
+            out += &format!("\n  {}  {}\n", badge(result.outcome(), false), paint(BOLD, &title(result)));
+            out += &style::paragraph(INDENT, &result.summary);
+            out += &match (
+                result.assertion,
+                self.assertions.absent.as_ref().zip(topic.assertions.erasure.as_ref()),
+            ) {
+                (Assertion::Compacted, _) if result.findings.iter().any(is_not_compacted) => {
                     causes_shown = true;
-                    findings::render(beside.iter().filter(is_cause), false)
+                    findings::render(beside.iter().filter(is_cause))
                 }
                 (Assertion::Absent, Some((absent, erasure))) => {
-                    let bare = verdict
-                        .findings
-                        .iter()
-                        .map(|finding| Finding { keys: Vec::new(), ..finding.clone() });
-                    self.listed_keys(diagnosed, absent, erasure)
-                        + &findings::render(&Vec::from_iter(bare), false)
+                    self.listed_keys(topic, absent, erasure)
+                        + &findings::render_as(&result.findings, Detail::WithoutKeys)
                 }
-                _ => findings::render(&verdict.findings, false),
+                _ => findings::render(&result.findings),
             };
         }
-        if let Some(gave_up) = &topic.gave_up {
+        if let Some(gave_up) = &nudges.gave_up {
             out += &format!("\n  {}  {}\n", paint(WARN.bold(), "stopped"), paint(BOLD, "--nudge"));
-            out += &style::paragraph(INDENT, &gave_up.why);
+            out += &style::paragraph(INDENT, gave_up);
             let is_new = |action: &Action| {
-                !diagnosed.findings.iter().flat_map(|f| &f.fix).any(|f| f.action.as_ref() == Some(action))
+                !topic.findings.iter().flat_map(|f| &f.fix).any(|f| f.action.as_ref() == Some(action))
             };
-            if gave_up.fix.iter().filter_map(|step| step.action.as_ref()).any(is_new) {
-                out += &findings::fixes(&gave_up.fix);
+            if nudges.fix.iter().filter_map(|step| step.action.as_ref()).any(is_new) {
+                out += &findings::fixes(&nudges.fix);
             }
         }
         let is_worth_showing = |finding: &&Finding| {
             (self.style.verbose || finding.severity >= Severity::Warning)
                 && !(causes_shown && is_cause(finding))
         };
-        match findings::render(beside.iter().filter(is_worth_showing), false) {
+        match findings::render(beside.iter().filter(is_worth_showing)) {
             none if none.is_empty() => out,
             others if self.style.fail_on.is_some() => {
                 format!("{out}\n{}\n{others}", paint(DIM, "Also found"))
@@ -104,11 +98,11 @@ impl View<'_> {
         }
     }
 
-    fn what_was_read(&self, topic: &TopicResult, diagnosed: &TopicReport) -> String {
-        let (partitions, replicas) = (diagnosed.primaries().count() as u64, diagnosed.replicas.len() as u64);
+    fn what_was_read(&self, topic: &TopicReport, nudges: &Nudges) -> String {
+        let (partitions, replicas) = (topic.primaries().count() as u64, topic.replicas.len() as u64);
         let mut read = format!(
             "Read {} in {}",
-            text::count(diagnosed.counts.records, "record"),
+            text::count(topic.counts.records, "record"),
             text::count(partitions, "partition")
         );
         if replicas > partitions {
@@ -118,17 +112,17 @@ impl View<'_> {
             took @ 1_000.. => read += &format!(", after {}.", text::span(took)),
             _ => read += ".",
         }
-        if topic.markers > 0 {
+        if nudges.markers > 0 {
             read += &format!(
                 " --nudge wrote {}, and no record.",
-                text::count(topic.markers, "transaction marker")
+                text::count(nudges.markers, "transaction marker")
             );
-            read.extend(topic.risks.0.iter().map(|risk| format!(" {risk}")));
+            read.extend(nudges.risks.0.iter().map(|risk| format!(" {risk}")));
         }
         read
     }
 
-    fn listed_keys(&self, diagnosed: &TopicReport, absent: &Absent, erasure: &Erasure) -> String {
+    fn listed_keys(&self, topic: &TopicReport, absent: &Absent, erasure: &Erasure) -> String {
         let not_gone = erasure.keys.iter().filter(|key| !absent.passes(key.places[0].reason.status()));
         let (mut out, mut folded) = (String::new(), false);
         for group in Erasure::by_cause(not_gone) {
@@ -142,7 +136,7 @@ impl View<'_> {
             out += &format!("\n{:INDENT$}{}\n", "", paint(BOLD, &heading));
             let shown = if self.style.verbose { group.len() } else { KEYS_SHOWN.min(group.len()) };
             for key in &group[..shown] {
-                out += &style::labelled(INDENT, "-", 2, &self.listed_key(diagnosed, absent, key));
+                out += &style::labelled(INDENT, "-", 2, &self.listed_key(topic, absent, key));
             }
             folded |= shown < group.len();
         }
@@ -152,21 +146,21 @@ impl View<'_> {
         out
     }
 
-    fn listed_key(&self, diagnosed: &TopicReport, absent: &Absent, listed: &ListedKey) -> String {
-        let (topic, bytes, place) = (&diagnosed.name, absent.list.key(listed.number), &listed.places[0]);
+    fn listed_key(&self, topic: &TopicReport, absent: &Absent, listed: &ListedKey) -> String {
+        let (name, bytes, place) = (&topic.name, absent.list.key(listed.number), &listed.places[0]);
         let key = match self.style.key_encoding {
             _ if self.style.hash_keys => {
                 format!("line {}, sha256 {}", absent.list.line(listed.number), &sha256(bytes)[..12])
             }
-            KeyEncoding::Text => keys::display(topic, bytes),
+            KeyEncoding::Text => keys::display(name, bytes),
             encoding => encoding
                 .encode(bytes)
-                .map_or_else(|| keys::display(topic, bytes), |key| style::shorten(&key, 120)),
+                .map_or_else(|| keys::display(name, bytes), |key| style::shorten(&key, 120)),
         };
         let is_this = |read: &ReplicaReport| {
             (read.replica.partition, read.replica.broker) == (place.partition, place.broker)
         };
-        let broker = if !diagnosed.primaries().any(is_this) {
+        let broker = if !topic.primaries().any(is_this) {
             format!(", broker {}", place.broker)
         } else {
             String::new()
@@ -184,11 +178,11 @@ fn is_not_compacted(finding: &Finding) -> bool {
     finding.is(Code::NotCompacted)
 }
 
-fn title(verdict: &AssertionResult) -> String {
-    let code = verdict.findings.iter().find(|finding| is_not_compacted(finding));
+fn title(result: &AssertionResult) -> String {
+    let code = result.findings.iter().find(|finding| is_not_compacted(finding));
     format!(
         "--{}{}",
-        verdict.assertion.into_str(),
+        result.assertion.into_str(),
         code.map(|finding| format!(": {}", finding.rule.code.into_str())).unwrap_or_default()
     )
 }

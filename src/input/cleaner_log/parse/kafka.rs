@@ -2,9 +2,9 @@
 
 use super::message::{Fields, Shape};
 use super::{numbers, pattern};
-use crate::input::cleaner_log::event::{
-    BrokerEvent, Change, CheckpointReset, CleanableRange, Event, LogState, Overdue, Partition,
-    PartitionEvent, PassFigures, ThreadEvent,
+use crate::input::cleaner_log::event::{BrokerEvent, Event, PartitionEvent, ThreadEvent};
+use crate::model::cleaner_log::{
+    CheckpointReset, CleanableRange, LogState, Overdue, PassFigures, SizeChange, TopicPartition,
 };
 
 pub(super) fn event(text: &str) -> Option<Event> {
@@ -19,7 +19,7 @@ fn roll(text: &str) -> Option<Event> {
 /// An event of the partition in the prefix `[UnifiedLog partition=t-0, dir=...]`.
 fn of_log(text: &str, event: PartitionEvent) -> Option<Event> {
     let (_, rest) = text.split_once("Log partition=")?;
-    Some(Event::Partition(Partition::parse(rest.split_once(',')?.0)?, event))
+    Some(Event::Partition(TopicPartition::parse(rest.split_once(',')?.0)?, event))
 }
 
 fn of_thread(text: &str) -> Option<Event> {
@@ -170,18 +170,18 @@ fn swap(fields: &Fields<'_>) -> Option<ThreadEvent> {
         let first = sizes.next()??;
         sizes.try_fold(first, |sum, size| sum.checked_add(size?))
     };
-    let bytes = total(old).zip(total(new)).map(|(before, after)| Change { before, after });
+    let bytes = total(old).zip(total(new)).map(|(before, after)| SizeChange { before, after });
     // Before Kafka 2.0 the list has bare offsets: `0,300`.
     let segments = if bytes.is_some() { old.matches("baseOffset=").count() } else { old.split(',').count() };
     Some(ThreadEvent::Swapped { log: log_state(log, None)?, segments: segments as u32, bytes })
 }
 
 /// Reads `Log(dir=/data/t-0, topic=t, ...)`, the older `Log(/data/t-0)`, or the oldest `t-0`.
-fn log_state(text: &str, known: Option<Partition>) -> Option<LogState> {
+fn log_state(text: &str, known: Option<TopicPartition>) -> Option<LogState> {
     let dir = text.split_once("Log(").and_then(|(_, rest)| rest.split([',', ')']).next());
     let dir = dir.map(|dir| dir.strip_prefix("dir=").unwrap_or(dir));
-    let named = || Partition::new(field(text, " topic=")?, field(text, " partition=")?);
-    let by_path = || Partition::parse(dir.or(text.split(' ').next())?.rsplit(['/', '\\']).next()?);
+    let named = || TopicPartition::new(field(text, " topic=")?, field(text, " partition=")?);
+    let by_path = || TopicPartition::parse(dir.or(text.split(' ').next())?.rsplit(['/', '\\']).next()?);
     Some(LogState {
         partition: known.or_else(named).or_else(by_path)?,
         dir: dir.map(super::message::quote),
@@ -238,7 +238,7 @@ fn of_partition(fields: &Fields<'_>, event: PartitionEvent) -> Option<Event> {
     Some(Event::Partition(fields.partition(1)?, event))
 }
 
-fn retention(partition: Partition, segments: usize) -> Option<Event> {
+fn retention(partition: TopicPartition, segments: usize) -> Option<Event> {
     Some(Event::Partition(
         partition,
         PartitionEvent::RetentionDeleted { segments: segments.try_into().ok()? },
@@ -249,11 +249,11 @@ fn identified(fields: &Fields<'_>) -> Option<Event> {
     Some(Event::Broker(BrokerEvent::Identified(fields.number(1)?)))
 }
 
-fn offline(dir: &str, partition: Option<Partition>, cause: Option<String>) -> Option<Event> {
+fn offline(dir: &str, partition: Option<TopicPartition>, cause: Option<String>) -> Option<Event> {
     Some(Event::Broker(BrokerEvent::DirOffline { dir: super::message::quote(dir), partition, cause }))
 }
 
-fn reset(partition: Option<Partition>, reset: CheckpointReset) -> Option<Event> {
+fn reset(partition: Option<TopicPartition>, reset: CheckpointReset) -> Option<Event> {
     Some(match partition {
         Some(partition) => Event::Partition(partition, PartitionEvent::CheckpointReset(reset)),
         None => Event::Broker(BrokerEvent::CheckpointReset(reset)),

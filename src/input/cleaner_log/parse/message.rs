@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 use regex::{Captures, Regex};
 
 use super::{head, kafka, pattern, redpanda};
-use crate::input::cleaner_log::event::{Event, Partition};
+use crate::input::cleaner_log::event::Event;
+use crate::model::cleaner_log::TopicPartition;
 
 /// How much of an exception or of an unparsed line is kept.
 const LONGEST_QUOTE: usize = 400;
@@ -78,8 +79,8 @@ impl Fields<'_> {
         self.text(group)?.parse().ok()
     }
 
-    pub fn partition(&self, group: usize) -> Option<Partition> {
-        Partition::parse(self.text(group)?)
+    pub fn partition(&self, group: usize) -> Option<TopicPartition> {
+        TopicPartition::parse(self.text(group)?)
     }
 
     /// The last `Caused by` of the stack trace that follows, or else its first exception.

@@ -2,7 +2,8 @@
 
 use super::message::{Fields, Shape, quote};
 use super::pattern;
-use crate::input::cleaner_log::event::{BrokerEvent, Change, Event, Partition, PartitionEvent};
+use crate::input::cleaner_log::event::{BrokerEvent, Event, PartitionEvent};
+use crate::model::cleaner_log::{SizeChange, TopicPartition};
 
 pub(super) fn event(text: &str) -> Option<Event> {
     if !text.contains("storage-gc") && !text.contains("housekeeping()") {
@@ -21,7 +22,7 @@ pub(super) fn event(text: &str) -> Option<Event> {
 
 static SHAPES: [Shape<PartitionEvent>; 7] = [
     Shape::new("executed_compaction: true", ", size_before: ([0-9]+), size_after: ([0-9]+)\\}", |f| {
-        Some(PartitionEvent::Rewritten(Change { before: f.number(1)?, after: f.number(2)? }))
+        Some(PartitionEvent::Rewritten(SizeChange { before: f.number(1)?, after: f.number(2)? }))
     }),
     Shape::new("built offset map with ", "[0-9]+ keys", |_| Some(PartitionEvent::MapBuilt)),
     Shape::new("Unable to fully index segment", "", |_| Some(PartitionEvent::MapTooSmall)),
@@ -47,7 +48,7 @@ fn failed(fields: &Fields<'_>) -> Option<PartitionEvent> {
 }
 
 /// From `{kafka/topic/0}`, or from a segment's path, `.../kafka/topic/0_17/...`.
-fn partition(text: &str) -> Option<Partition> {
+fn partition(text: &str) -> Option<TopicPartition> {
     let found = pattern!(r"[{/]kafka/([[:word:].-]+)/([0-9]+)(?:\}|_[0-9]+/)").captures(text)?;
-    Partition::new(&found[1], &found[2])
+    TopicPartition::new(&found[1], &found[2])
 }

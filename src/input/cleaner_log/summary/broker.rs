@@ -1,62 +1,15 @@
 //! The state of one broker's cleaner, as its log tells it.
 
-use std::collections::BTreeMap;
-
-use super::history::{Ending, History, Mark, Pass};
 use crate::Millis;
-use crate::input::cleaner_log::event::{
-    BrokerEvent, CheckpointReset, Event, Overdue, Partition, PartitionEvent, Thread, ThreadEvent,
+use crate::input::cleaner_log::event::{BrokerEvent, Event, PartitionEvent, ThreadEvent};
+use crate::model::cleaner_log::{
+    BrokerLog, Death, Ending, History, Mark, OfflineDir, Pass, Stop, Thread, TopicPartition,
 };
 
 /// A change of settings restarts the cleaner at once, and no JVM starts as fast as this.
 const SHORTEST_RESTART: Millis = 2_000;
 const MOST_THREADS: Thread = 256;
 const MOST_DIRS: usize = 256;
-
-#[derive(Debug, Default)]
-pub(crate) struct BrokerLog {
-    pub name: String,
-    /// From the name, or from the line that a broker logs when it has started.
-    pub id: Option<i32>,
-    pub partitions: BTreeMap<Partition, History>,
-    /// The passes that are under way where the log ends.
-    running: BTreeMap<Thread, Pass>,
-    pub dead_threads: BTreeMap<Thread, Death>,
-    pub offline_dirs: BTreeMap<String, OfflineDir>,
-    pub worst_overdue: Option<Overdue>,
-    /// The last reset that named no partition, and how many there were.
-    pub unplaced_resets: Option<(CheckpointReset, u64)>,
-    /// The same for Redpanda's errors.
-    pub unplaced_failures: Option<(String, u64)>,
-    /// How often the cleaner was restarted by a change of its settings.
-    pub reconfigurations: u64,
-    last_cleaned: BTreeMap<Thread, Partition>,
-    stop: Stop,
-    pid: Option<u32>,
-}
-
-/// What is known of the cleaner's last stop.
-#[derive(Debug, Default, Clone, Copy, PartialEq)]
-enum Stop {
-    #[default]
-    NotSeen,
-    At(Option<Millis>),
-    ForNewSettings,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Death {
-    pub time: Option<Millis>,
-    pub exception: Option<String>,
-    pub working_on: Option<Partition>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct OfflineDir {
-    pub time: Option<Millis>,
-    pub partition: Option<Partition>,
-    pub cause: Option<String>,
-}
 
 impl BrokerLog {
     pub(super) fn new(name: &str, is_path: bool) -> Self {
@@ -65,8 +18,25 @@ impl BrokerLog {
         Self { name: name.to_owned(), id, ..Self::default() }
     }
 
-    pub fn is_cleaning(&self, partition: &Partition) -> bool {
+    pub fn is_cleaning(&self, partition: &TopicPartition) -> bool {
         self.running.values().any(|pass| pass.partition == *partition)
+    }
+
+    /// Forgets what happened once and has no end of its own, such as a reset, when it is older than `age`. A line
+    /// without a time counts from the first call that sees it.
+    pub fn forget_events(&mut self, age: Millis, now: Millis) {
+        let is_old = |at: &mut Option<Millis>| now - *at.get_or_insert(now) > age;
+        if is_old(&mut self.last_event_at) {
+            self.worst_overdue = None;
+            self.unplaced_resets = None;
+            self.unplaced_failures = None;
+        }
+        for history in self.partitions.values_mut() {
+            if is_old(&mut history.last_event_at) || history.is_deleted {
+                history.keyless_dropped = 0;
+                history.last_reset = None;
+            }
+        }
     }
 
     /// Returns the pass that the event completes.
@@ -129,8 +99,10 @@ impl BrokerLog {
             ThreadEvent::KeylessDropped(count) => {
                 let history = self.partitions.get_mut(self.last_cleaned.get(&thread)?)?;
                 history.keyless_dropped = history.keyless_dropped.saturating_add(count);
+                history.last_event_at = time;
             }
             ThreadEvent::Overdue(now) => {
+                self.last_event_at = time;
                 self.worst_overdue =
                     self.worst_overdue.filter(|worst| worst.max_delay > now.max_delay).or(Some(now));
             }
@@ -145,7 +117,7 @@ impl BrokerLog {
 
     fn of_partition(
         &mut self,
-        partition: Partition,
+        partition: TopicPartition,
         event: PartitionEvent,
         time: Option<Millis>,
     ) -> Option<Pass> {
@@ -163,13 +135,14 @@ impl BrokerLog {
             PartitionEvent::CheckpointReset(reset) => {
                 let history = self.history(&partition);
                 history.checkpoint_resets += 1;
+                history.last_event_at = time;
                 history.last_reset = Some(Box::new(reset));
             }
             PartitionEvent::CleanableRange(range) => {
                 self.history(&partition).cleanable = Some(Box::new(range))
             }
             PartitionEvent::Rewritten(bytes) => {
-                let pass = Pass::new(&self.name, partition, None);
+                let pass = Pass { broker: self.name.clone(), partition, ..Pass::default() };
                 let pass = Pass { finished: time, bytes: Some(bytes), segments: 1, ..pass };
                 self.history(&pass.partition).add_pass(&pass);
                 return Some(pass);
@@ -182,6 +155,9 @@ impl BrokerLog {
     }
 
     fn of_broker(&mut self, event: BrokerEvent, time: Option<Millis>) {
+        if matches!(event, BrokerEvent::CheckpointReset(_) | BrokerEvent::Failed(_)) {
+            self.last_event_at = time;
+        }
         match event {
             BrokerEvent::Starting => self.restart(),
             BrokerEvent::Identified(id) => self.id = self.id.or(Some(id)),
@@ -232,29 +208,30 @@ impl BrokerLog {
         self.stop = Stop::NotSeen;
     }
 
-    fn history(&mut self, partition: &Partition) -> &mut History {
+    fn history(&mut self, partition: &TopicPartition) -> &mut History {
         let history = self.partitions.entry(partition.clone()).or_default();
         history.is_compacted = true;
         history
     }
 
     /// The thread's pass over this partition, which starts here if the log lacks its first lines.
-    fn pass(&mut self, thread: Thread, partition: Partition) -> &mut Pass {
+    fn pass(&mut self, thread: Thread, partition: TopicPartition) -> &mut Pass {
         if self.running.get(&thread).is_none_or(|pass| pass.partition != partition) {
             self.end_pass(thread, Ending::Unexplained);
             self.history(&partition);
             self.dead_threads.remove(&thread);
         }
-        self.running.entry(thread).or_insert_with(|| Pass::new(&self.name, partition, Some(thread)))
+        let new = || Pass { broker: self.name.clone(), partition, thread: Some(thread), ..Pass::default() };
+        self.running.entry(thread).or_insert_with(new)
     }
 
-    fn end_pass(&mut self, thread: Thread, ending: Ending) -> Option<Partition> {
+    fn end_pass(&mut self, thread: Thread, ending: Ending) -> Option<TopicPartition> {
         let Pass { partition, .. } = self.running.remove(&thread)?;
         self.history(&partition).add_unfinished(ending);
         Some(partition)
     }
 
-    fn end_passes_of(&mut self, partition: &Partition, ending: Ending) {
+    fn end_passes_of(&mut self, partition: &TopicPartition, ending: Ending) {
         while let Some((&thread, _)) = self.running.iter().find(|(_, pass)| pass.partition == *partition) {
             self.end_pass(thread, ending);
         }
@@ -272,6 +249,6 @@ fn tally<T>(slot: &mut Option<(T, u64)>, latest: T) {
 }
 
 /// Kafka 0.10 names the segment that was too much for it: `... in segment topic-0/000.log ...`.
-fn partition_of_segment(exception: &str) -> Option<Partition> {
-    Partition::parse(exception.split_once(" segment ")?.1.split_once('/')?.0)
+fn partition_of_segment(exception: &str) -> Option<TopicPartition> {
+    TopicPartition::parse(exception.split_once(" segment ")?.1.split_once('/')?.0)
 }

@@ -1,16 +1,15 @@
 //! Entries folded into the state of each broker and partition, in memory that has a limit.
 
 mod broker;
-mod history;
+mod gaps;
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{HashSet, VecDeque};
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-pub(crate) use self::broker::{BrokerLog, Death, OfflineDir};
-pub(crate) use self::history::{History, Mark, Pass};
-use super::event::{Entry, Event, Partition};
+use super::event::{Entry, Event};
 use crate::Millis;
+use crate::model::cleaner_log::{BrokerLog, BrokerLogs, History, Pass, TopicPartition};
 
 /// Older passes still count in the totals.
 const PASSES_KEPT: usize = 20_000;
@@ -32,8 +31,7 @@ pub(super) struct Owner {
 
 #[derive(Debug, Default)]
 pub(crate) struct Summary {
-    /// By the name that the envelope, the user or the path gives.
-    pub brokers: BTreeMap<String, BrokerLog>,
+    pub brokers: BrokerLogs,
     /// The latest completed passes, oldest first.
     pub passes: VecDeque<Pass>,
     pub completed_passes: u64,
@@ -66,7 +64,7 @@ pub(crate) struct Lines {
 
 impl Summary {
     /// Every partition that the cleaner has touched or spoken of, by broker.
-    pub fn partitions(&self) -> impl Iterator<Item = (&BrokerLog, &Partition, &History)> {
+    pub fn partitions(&self) -> impl Iterator<Item = (&BrokerLog, &TopicPartition, &History)> + Clone {
         let all = self.brokers.values().flat_map(|broker| {
             broker.partitions.iter().map(move |(partition, history)| (broker, partition, history))
         });

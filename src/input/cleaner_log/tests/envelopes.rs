@@ -1,7 +1,9 @@
 //! Each form of envelope gives up its message, its source and its time.
 
 use super::*;
+use crate::diagnose::diagnose_logs;
 use crate::input::cleaner_log::event::ThreadEvent;
+use crate::model::cleaner_log::Pass;
 
 fn brokers(summary: &Summary) -> Vec<&str> {
     summary.brokers.keys().map(String::as_str).collect()
@@ -94,11 +96,15 @@ fn json_layouts() {
     assert_the_usual_pass(&summary.passes[0], "host-a", at("10:14:00.5"));
     assert_eq!(summary.passes[0].messages_removed(), Some(650));
     assert!(
-        summary.findings()[0].message.ends_with("10:15:00Z: java.lang.OutOfMemoryError: Java heap space")
+        diagnose_logs(&summary.brokers)[0]
+            .message
+            .ends_with("10:15:00Z: java.lang.OutOfMemoryError: Java heap space")
     );
 
     let log4j2 = r#"{"instant":{"epochSecond":1739355240,"nanoOfSecond":0},"message":"[kafka-log-cleaner-thread-0]: Error due to","thrown":{"name":"a.OuterException","cause":{"name":"a.InnerError","message":"root"}}}"#;
-    assert!(self::summary(log4j2).findings()[0].message.ends_with("10:14:00Z: a.InnerError: root"));
+    assert!(
+        diagnose_logs(&self::summary(log4j2).brokers)[0].message.ends_with("10:14:00Z: a.InnerError: root")
+    );
 }
 
 #[test]
@@ -116,14 +122,14 @@ fn in_house_patterns() {
         [PassBegun(partition("carts-1")), Died(None), example, Stopping, PassBegun(partition("carts-2"))];
     let expected = expected.map(|event| Event::Thread(0, event));
     assert_eq!(shape(29).lines().flat_map(events).collect::<Vec<_>>(), expected);
-    assert_eq!(summary(shape(29)).findings()[0].broker, Some(4));
+    assert_eq!(diagnose_logs(&summary(shape(29)).brokers)[0].broker, Some(4));
 }
 
 #[test]
 fn a_windows_service_wrapper() {
     let summary = summary(&shape(30).replace('\n', "\r\n"));
     assert_eq!(codes(&summary), ["log-dir-offline carts-1"]);
-    let message = &summary.findings()[0].message;
+    let message = &diagnose_logs(&summary.brokers)[0].message;
     assert!(message.starts_with(r"The log directory D:\bus\data failed at 2025-02-12T10:14:00Z: java.nio"));
     assert!(message.ends_with("being used by another process."), "{message}");
 }

@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::*;
+use crate::diagnose::Diagnosis;
 use crate::model::Severity;
-use crate::observe::{CheckOptions, CheckReport, Selection, check};
+use crate::observe::{CheckOptions, Selection, check};
 use crate::reference::{Broker, Config};
 use crate::source::reference::ReferenceSource;
 
 const GRACE: Duration = Duration::from_secs(60);
 
-fn checked(broker: &str, log: &str, waited: Duration) -> CheckReport {
+fn checked(broker: &str, log: &str, waited: Duration) -> Diagnosis {
     let source = ReferenceSource::new(Config::new(Broker::Kafka4_3));
     {
         let mut world = source.world();
@@ -28,8 +29,8 @@ fn checked(broker: &str, log: &str, waited: Duration) -> CheckReport {
     let (mut summary, owner) =
         (Summary::default(), Owner { name: broker.into(), stated: true, ..Owner::default() });
     parsed([log], &utc()).entries().drain(..).for_each(|entry| summary.add(&owner, entry));
-    let cleaner_log = Some(Arc::new(summary.evidence()));
-    let options = CheckOptions { cleaner_log, grace: GRACE.as_millis() as Millis, ..CheckOptions::default() };
+    let broker_logs = Some(Arc::new(summary.brokers));
+    let options = CheckOptions { broker_logs, grace: GRACE.as_millis() as Millis, ..CheckOptions::default() };
     check(&source, &Selection::of("carts"), &options).unwrap()
 }
 

@@ -1,7 +1,9 @@
 //! Each form of message gives its values.
 
 use super::*;
-use crate::input::cleaner_log::event::{Change, CleanableRange, Overdue, PassFigures, ThreadEvent};
+use crate::diagnose::diagnose_logs;
+use crate::input::cleaner_log::event::ThreadEvent;
+use crate::model::cleaner_log::{CleanableRange, Overdue, Pass, PassFigures, SizeChange, TopicPartition};
 
 const TITLE: &str = "\tLog cleaner thread 0 cleaned log carts-1 (dirty section = [0, 950])\n";
 
@@ -30,7 +32,7 @@ fn a_whole_pass() {
         size_reduction_percent: Some(62.5),
     };
     assert_eq!(pass.figures, figures);
-    assert_eq!((pass.bytes, pass.segments), (Some(Change { before: 4_194_304, after: 1_572_864 }), 2));
+    assert_eq!((pass.bytes, pass.segments), (Some(SizeChange { before: 4_194_304, after: 1_572_864 }), 2));
     assert_eq!((pass.discarded_tombstones, pass.tombstone_horizon, pass.buffer_full), (None, None, false));
     let log = pass.log.unwrap();
     assert_eq!((log.high_watermark, log.last_stable_offset), (Some(20_040), Some(20_040)));
@@ -41,7 +43,10 @@ fn a_whole_pass() {
 fn a_swap_of_kafka_4() {
     for text in [shape(2).to_owned(), shape(2).replace("cleaned segment ", "cleaned segment(s) [")] {
         let [ThreadEvent::Swapped { log, bytes, segments: 1 }] = &of_threads(&text)[..] else { panic!() };
-        assert_eq!((&log.partition, *bytes), (&partition("carts-1"), Some(Change { before: 820, after: 0 })));
+        assert_eq!(
+            (&log.partition, *bytes),
+            (&partition("carts-1"), Some(SizeChange { before: 820, after: 0 }))
+        );
         assert_eq!((log.high_watermark, log.last_stable_offset), (Some(90), Some(64)));
     }
 }
@@ -69,7 +74,7 @@ fn swaps_before_2_4() {
     assert!(
         matches!(bare, Swapped { log, segments: 2, bytes: None } if log.partition == partition("carts-1"))
     );
-    let Swapped { log, segments: 1, bytes: Some(Change { before: 900, after: 410 }) } = sized else {
+    let Swapped { log, segments: 1, bytes: Some(SizeChange { before: 900, after: 410 }) } = sized else {
         panic!()
     };
     assert_eq!(
@@ -82,7 +87,7 @@ fn swaps_before_2_4() {
 fn a_full_stop_is_no_part_of_a_name() {
     let summary = summary(&format!("{}[kafka-log-cleaner-thread-0], Shutting down\n", shape(5)));
     let named: Vec<_> = summary.partitions().map(|(_, partition, _)| partition.clone()).collect();
-    assert_eq!(named, [Partition { topic: "geo.tiles".into(), number: 15 }]);
+    assert_eq!(named, [TopicPartition { topic: "geo.tiles".into(), number: 15 }]);
     assert_eq!(summary.lines.cleaner, 5);
 }
 
@@ -161,7 +166,7 @@ fn buffer_growth_and_overflow_are_no_alarm() {
 fn death_of_a_small_buffer() {
     let summary = summary(shape(13));
     assert_eq!(codes(&summary), ["cleaner-thread-died __consumer_offsets-21"]);
-    let message = &summary.findings()[0].message;
+    let message = &diagnose_logs(&summary.brokers)[0].message;
     assert!(message.contains("7400000123 messages") && message.contains("fit only 2500000"), "{message}");
 }
 
@@ -170,7 +175,7 @@ fn a_thread_dies_on_its_own_partition() {
     let summary = summary(shape(14));
     assert_eq!(codes(&summary), ["cleaner-thread-died carts-1"]);
     assert_eq!(
-        summary.findings()[0].message,
+        diagnose_logs(&summary.brokers)[0].message,
         "Cleaner thread 2 died at 2025-02-12T10:14:03Z while cleaning carts-1: \
          java.lang.OutOfMemoryError: Java heap space"
     );
@@ -204,7 +209,7 @@ fn a_directory_goes_offline_once() {
     let summary = summary(&format!("{}WARN Stopping cleaning logs in dir /srv/kafka/data (x)\n", shape(17)));
     assert_eq!(codes(&summary), ["log-dir-offline __consumer_offsets-8"]);
     assert_eq!(
-        summary.findings()[0].message,
+        diagnose_logs(&summary.brokers)[0].message,
         "The log directory /srv/kafka/data failed at 2025-02-12T10:14:00Z: \
          java.io.IOException: No space left on device"
     );
@@ -214,7 +219,8 @@ fn a_directory_goes_offline_once() {
 fn checkpoint_resets_fold() {
     let summary = summary(shape(18));
     assert_eq!(codes(&summary), ["checkpoint-reset carts-1", "checkpoint-reset"]);
-    let messages: Vec<_> = summary.findings().into_iter().map(|finding| finding.message).collect();
+    let messages: Vec<_> =
+        diagnose_logs(&summary.brokers).into_iter().map(|finding| finding.message).collect();
     let expected = [
         "The checkpoint, 990, lay beyond the end of the log, 950, so cleaning starts again at 610. It was reset 2 times.",
         "The checkpoint, 590, lay below the start of the log, so cleaning starts again at 610.",

@@ -4,12 +4,14 @@ mod messages;
 mod mutations;
 mod state;
 
-use super::event::{Event, Partition};
+use super::event::Event;
 use super::parse::Parser;
 use super::summary::Owner;
-use super::{History, Pass, Summary, Zone};
+use super::{Summary, Zone};
 use crate::Millis;
+use crate::diagnose::diagnose_logs;
 use crate::model::Finding;
+use crate::model::cleaner_log::{History, Pass, TopicPartition};
 
 const SHAPES: &str = include_str!("../../../../tests/data/cleaner-logs/shapes.txt");
 
@@ -47,8 +49,8 @@ fn summary(text: &str) -> Summary {
     summary
 }
 
-fn partition(name: &str) -> Partition {
-    Partition::parse(name).unwrap()
+fn partition(name: &str) -> TopicPartition {
+    TopicPartition::parse(name).unwrap()
 }
 
 #[track_caller]
@@ -66,8 +68,7 @@ fn only_pass(text: &str) -> Pass {
 /// Each finding as `code topic-partition`.
 fn codes(summary: &Summary) -> Vec<String> {
     let place = |finding: &Finding| Some(format!(" {}-{}", finding.topic.as_ref()?, finding.partition?));
-    summary
-        .findings()
+    diagnose_logs(&summary.brokers)
         .iter()
         .map(|f| f.rule.code.into_str().to_owned() + &place(f).unwrap_or_default())
         .collect()

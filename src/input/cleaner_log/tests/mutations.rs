@@ -1,7 +1,9 @@
 //! No input makes the parser panic, and how it is cut into pieces changes nothing.
 
 use super::*;
-use crate::commands::logs::report::{json, table};
+use crate::commands::logs::report::LogsReport;
+use crate::diagnose::diagnose_logs;
+use crate::output::{Format, Report};
 
 const INSERTS: [&[u8]; 12] = [
     b"\n",
@@ -47,9 +49,11 @@ fn mutated_logs_parse_the_same_in_any_pieces() {
             "seed {seed}"
         );
         let summary = fold(whole);
-        let findings = summary.findings();
-        serde_json::from_str::<serde_json::Value>(&json::render(&summary, &findings)).unwrap();
-        assert!(!table::render(&summary, &findings, &utc(), false).contains("\x1b[2J"), "seed {seed}");
+        let findings = diagnose_logs(&summary.brokers);
+        let not_checked = summary.not_checked();
+        let report = LogsReport { summary: &summary, findings, not_checked, zone: &utc(), verbose: false };
+        serde_json::from_str::<serde_json::Value>(&report.render(Format::Json, None)).unwrap();
+        assert!(!report.terminal().contains("\x1b[2J"), "seed {seed}");
         passes += summary.completed_passes;
     }
     assert!(passes > 600, "the mutations leave too little to parse");

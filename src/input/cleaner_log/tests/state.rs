@@ -1,6 +1,7 @@
 //! What a sequence of messages adds up to.
 
 use super::*;
+use crate::diagnose::diagnose_logs;
 
 const MARKED: [&str; 1] = ["uncleanable-partition carts-1"];
 
@@ -54,7 +55,7 @@ fn another_brokers_restart_does_not() {
     let summary =
         summary(&(from("a", shape(16)) + &from("b", &line("11:00:00", "Starting the log cleaner"))));
     assert_eq!(codes(&summary), MARKED);
-    assert!(summary.findings()[0].message.starts_with("In the log of a: "));
+    assert!(diagnose_logs(&summary.brokers)[0].message.starts_with("In the log of a: "));
 }
 
 #[test]

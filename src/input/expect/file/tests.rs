@@ -2,8 +2,8 @@ use std::io::Cursor;
 
 use super::Wanted::{Keys, KeysAndValues};
 use super::*;
-use crate::input::expect::list::KeyList;
 use crate::input::expect::state::{ExpectedState, ValueRules};
+use crate::keys::KeyList;
 
 /// The rows as `key=value`, with `key` alone for a delete, or else the error.
 fn rows_with(

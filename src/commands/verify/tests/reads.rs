@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::absent::absent;
 use super::expected::expect;
 use super::*;
-use crate::model::GapProof;
+use crate::model::{Compacted, GapProof, SelectedTopic};
 use crate::reference::NewRecord;
 use crate::scan;
 use crate::source::reference::{Withheld, World};
@@ -43,7 +43,7 @@ fn fill(world: &mut World, keys: std::ops::Range<u32>, value: &str) {
 
 #[track_caller]
 fn unread_because(report: &VerifyReport) -> &str {
-    assert_eq!((report.outcome(), report.is_complete()), (Outcome::Unknown, false));
+    assert_eq!((report.outcome(), report.check.is_complete()), (Outcome::Unknown, false));
     &report.check.topics[0].unread[0].reason
 }
 
@@ -110,7 +110,7 @@ fn on_redpanda_a_transactions_fence_is_no_sign_of_compaction() {
     source.world().run_for(HOUR);
     let report = run(&source, &compacted(), &at_once());
     assert_eq!(report.outcome(), Outcome::Passed);
-    assert!(report.topics[0].verdicts[0].summary.ends_with("has removed 1 record."));
+    assert!(report.check.topics[0].assertions.results[0].summary.ends_with("has removed 1 record."));
 }
 
 #[test]
@@ -147,8 +147,8 @@ fn the_wait_bounds_a_slow_read() {
     let source = cluster(1, 1, &EAGER);
     fill(&mut source.world(), 0..100, "0");
     let mut options = waiting(5);
-    options.check.scan.bytes_per_second = Some(70);
-    let source = options.check.scan.meter(std::sync::Arc::new(source));
+    options.check.budget.bytes_per_second = Some(70);
+    let source = options.check.budget.meter(std::sync::Arc::new(source));
     let report = run(&source, &compacted(), &options);
     assert!(unread_because(&report).starts_with("--wait ended before the read did"));
     assert!((15..18).contains(&took(&report).as_secs()), "{:?}", took(&report));
@@ -198,13 +198,13 @@ fn slow_read(deletes: bool) -> (VerifyReport, f64) {
     });
     let options = at_once();
     let report = run(&source, &absent(&["nobody"], false), &options);
-    (report, options.check.scan.progress.fetched_bytes.load(Relaxed) as f64 / size as f64)
+    (report, options.check.budget.progress.fetched_bytes.load(Relaxed) as f64 / size as f64)
 }
 
 #[test]
 fn a_read_that_outlasts_tombstones_is_right_where_none_was_missed() {
     let (report, _) = slow_read(false);
-    assert_eq!((report.is_complete(), report.check.topics[0].counts.live_keys), (true, 40));
+    assert_eq!((report.check.is_complete(), report.check.topics[0].counts.live_keys), (true, 40));
 }
 
 #[test]
@@ -225,7 +225,7 @@ fn retention_between_two_shares_of_the_keys_does_not_end_the_read() {
     }
     write(&source, 0, &["last=1"]);
     let mut options = at_once();
-    options.check.scan.key_memory = 30_000;
+    options.check.budget.key_memory = 30_000;
     source.world().fetch_max_bytes = 1;
     before_fetch(&source, 9, |world| {
         world.advance(HOUR);

@@ -2,9 +2,7 @@
 
 use strum::IntoStaticStr;
 
-use crate::input::cleaner_log::event::{
-    Change, CheckpointReset, CleanableRange, LogState, Partition, PassFigures, Thread,
-};
+use super::{CheckpointReset, CleanableRange, LogState, PassFigures, SizeChange, Thread, TopicPartition};
 use crate::{Millis, Offset};
 
 const MIB: f64 = 1_048_576.0;
@@ -42,6 +40,8 @@ pub(crate) struct History {
     pub mark: Option<Box<Mark>>,
     /// Redpanda's last error, until it next maps the partition's keys.
     pub failure: Option<String>,
+    /// When records without a key were last dropped, or the checkpoint last reset.
+    pub last_event_at: Option<Millis>,
 }
 
 /// The cleaner gave up on the partition.
@@ -68,10 +68,10 @@ pub(crate) enum Ending {
 }
 
 /// A pass, under way or completed. On Redpanda it is the rewrite of one segment, and has only bytes.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Pass {
     pub broker: String,
-    pub partition: Partition,
+    pub partition: TopicPartition,
     pub thread: Option<Thread>,
     pub started: Option<Millis>,
     pub finished: Option<Millis>,
@@ -79,7 +79,7 @@ pub(crate) struct Pass {
     pub planned_end: Option<Offset>,
     pub figures: PassFigures,
     /// Exact, from the swaps.
-    pub bytes: Option<Change>,
+    pub bytes: Option<SizeChange>,
     pub segments: u32,
     pub buffer_full: bool,
     /// The size that the I/O buffers had to grow to, for a large batch.
@@ -92,26 +92,7 @@ pub(crate) struct Pass {
 }
 
 impl Pass {
-    pub(super) fn new(broker: &str, partition: Partition, thread: Option<Thread>) -> Self {
-        Self {
-            broker: broker.to_owned(),
-            partition,
-            thread,
-            started: None,
-            finished: None,
-            planned_end: None,
-            figures: PassFigures::default(),
-            bytes: None,
-            segments: 0,
-            buffer_full: false,
-            io_buffer_bytes: None,
-            discarded_tombstones: None,
-            tombstone_horizon: None,
-            log: None,
-        }
-    }
-
-    pub(super) fn complete(&mut self, mut figures: PassFigures, time: Option<Millis>) {
+    pub fn complete(&mut self, mut figures: PassFigures, time: Option<Millis>) {
         // Kafka 0.10.2 to 2.5 print the start in place of the end.
         if figures.dirty_end == figures.dirty_start && figures.dirty_end != self.planned_end {
             figures.dirty_end = None;
@@ -122,7 +103,7 @@ impl Pass {
         };
         // A log that begins in the middle of a pass may lack some of its swaps.
         let lacks_swaps =
-            |bytes: &Change| figures.mib_before.is_some_and(|mib| mib - bytes.before as f64 / MIB > 0.1);
+            |bytes: &SizeChange| figures.mib_before.is_some_and(|mib| mib - bytes.before as f64 / MIB > 0.1);
         self.bytes = self.bytes.filter(|bytes| self.planned_end.is_some() || !lacks_swaps(bytes));
         (self.figures, self.finished) = (figures, time);
     }
@@ -130,11 +111,14 @@ impl Pass {
     /// Exact where the swaps give sizes, else from the summary's tenths of a MiB.
     pub fn bytes_removed(&self) -> Option<i64> {
         let rounded = || Some(((self.figures.mib_before? - self.figures.mib_after?) * MIB) as i64);
-        self.bytes.map(Change::removed).or_else(rounded)
+        self.bytes.map(SizeChange::removed).or_else(rounded)
     }
 
     pub fn messages_removed(&self) -> Option<i64> {
-        Some(Change { before: self.figures.messages_before?, after: self.figures.messages_after? }.removed())
+        Some(
+            SizeChange { before: self.figures.messages_before?, after: self.figures.messages_after? }
+                .removed(),
+        )
     }
 
     pub fn topic_id(&self) -> Option<&str> {
@@ -143,7 +127,7 @@ impl Pass {
 }
 
 impl History {
-    pub(super) fn add_pass(&mut self, pass: &Pass) {
+    pub fn add_pass(&mut self, pass: &Pass) {
         let add = |total: Option<i64>, more: Option<i64>| {
             more.map(|more| total.unwrap_or(0).saturating_add(more)).or(total)
         };
@@ -166,17 +150,17 @@ impl History {
         self.clear_mark();
     }
 
-    pub(super) fn add_unfinished(&mut self, ending: Ending) {
+    pub fn add_unfinished(&mut self, ending: Ending) {
         self.unfinished_passes += 1;
         self.vanished_passes += u64::from(matches!(ending, Ending::Unexplained | Ending::OffsetOverflow));
         self.last_unfinished = Some(ending);
     }
 
-    pub(super) fn clear_mark(&mut self) {
+    pub fn clear_mark(&mut self) {
         self.cleared_marks += u64::from(self.mark.take().is_some());
     }
 
-    pub(super) fn delete(&mut self) {
+    pub fn delete(&mut self) {
         self.clear_mark();
         (self.is_deleted, self.repeats, self.vanished_passes, self.failure) = (true, 0, 0, None);
     }

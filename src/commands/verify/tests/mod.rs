@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::*;
 use crate::model::Finding;
 use crate::reference::{Broker, Config, Log};
-use crate::scan::ScanOptions;
+use crate::scan::Budget;
 use crate::source::reference::ReferenceSource;
 
 const SHORT_LAG: (&str, &str) = ("max.compaction.lag.ms", "1000");
@@ -37,9 +37,9 @@ fn apply(log: &mut Log, writes: &[&str]) {
 }
 
 fn at_once() -> VerifyOptions {
-    let scan = ScanOptions { threads: 1, ..ScanOptions::default() };
+    let budget = Budget { threads: 1, ..Budget::default() };
     VerifyOptions {
-        check: CheckOptions { scan, all_replicas: true, ..CheckOptions::default() },
+        check: CheckOptions { budget, all_replicas: true, ..CheckOptions::default() },
         ..Default::default()
     }
 }
@@ -70,5 +70,5 @@ fn finding<'a>(report: &'a VerifyReport, code: &str) -> &'a Finding {
 }
 
 fn codes(report: &VerifyReport) -> Vec<&'static str> {
-    report.topics[0].findings().map(|finding| finding.rule.code.into_str()).collect()
+    report.check.topics[0].assertions.findings().map(|finding| finding.rule.code.into_str()).collect()
 }

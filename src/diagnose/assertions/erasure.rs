@@ -4,19 +4,14 @@ use std::collections::BTreeMap;
 
 use enum_map::EnumMap;
 
-use super::leftovers::{self, Remains};
-use super::status::{KeyPlace, KeyStatus, Reason};
+use super::{Awaited, KeyPlace, KeyStatus, Reason, Removal};
 use crate::Offset;
-use crate::collect::listed_keys::{ListedKeys, Trace};
 use crate::diagnose::cleaner::TombstoneState;
 use crate::diagnose::nudge::Need;
 use crate::diagnose::{Cause, ReplicaCase, TopicCase};
 use crate::keys::lookalike::Difference;
 use crate::keys::{Latest, ValueKind};
-use crate::model::{NotChecked, TombstoneGroup};
-use crate::source::{Source, SourceError};
-use crate::verify::Absent;
-use crate::verify::verdict::{Awaited, Removal};
+use crate::model::{AbsentFacts, LeftoverRecord, TombstoneGroup, Trace};
 
 /// One topic's answer to a key list.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -27,7 +22,6 @@ pub(crate) struct Erasure {
     /// Whether every offset and every leftover file was read. If not, no key is known to be gone.
     pub complete: bool,
     pub saw_listed_key: bool,
-    pub not_checked: Vec<NotChecked>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -48,24 +42,21 @@ struct Sighting<'a> {
 }
 
 impl Erasure {
-    pub(in crate::verify) fn new(
-        source: &dyn Source,
-        assertion: &Absent,
+    pub(super) fn new(
+        facts: &AbsentFacts<'_>,
         topic: &TopicCase<'_>,
         replicas: &[ReplicaCase<'_>],
-        tracers: &[&ListedKeys<'_>],
         awaited: &mut Awaited,
     ) -> Self {
-        let mut erasure = Self { complete: topic.facts.is_complete(), ..Self::default() };
         let mut sightings = Vec::new();
-        for (replica, (case, tracer)) in replicas.iter().zip(tracers).enumerate() {
-            for (trace, matched) in tracer.traces.values().flat_map(|t| t.matches.iter().map(move |m| (t, m)))
+        for (replica, (case, traces)) in replicas.iter().zip(&facts.by_replica).enumerate() {
+            for (trace, matched) in
+                traces.iter().flat_map(|trace| trace.matches.iter().map(move |one| (trace, one)))
             {
                 sightings.push((
                     matched.listed,
                     Sighting { replica, case, trace, difference: matched.difference },
                 ));
-                erasure.saw_listed_key |= matched.difference.is_none();
             }
         }
         sightings.sort_unstable_by_key(|(listed, s)| {
@@ -78,57 +69,20 @@ impl Erasure {
             places
                 .insert(of_key[0].0, all().filter_map(|sighting| sighting.place(all())).collect::<Vec<_>>());
             for sighting in all() {
-                sighting.note_awaited(assertion.require_absent, &mut removals, awaited);
+                sighting.note_awaited(facts.assertion.require_absent, &mut removals, awaited);
             }
         }
         awaited.removals.extend(removals.into_values());
-        for (case, tracer) in replicas.iter().zip(tracers) {
-            awaited.unseen |= erasure.search_leftovers(source, case, tracer, &mut places);
+        for LeftoverRecord { replica, path, matched, offset, has_value } in facts.leftovers.iter().cloned() {
+            let reason =
+                matched.difference.map_or(Reason::LeftoverFile { path, has_value }, Reason::Lookalike);
+            places.entry(matched.listed).or_default().push(place(&replicas[replica], offset, reason));
         }
-        erasure.not_checked.extend(limits(topic));
-        erasure.count(assertion.list.len(), places);
+        awaited.unseen |= !facts.leftovers.is_empty() || !facts.unread_files.is_empty();
+        let complete = topic.facts.is_complete() && facts.unread_files.is_empty();
+        let mut erasure = Self { complete, saw_listed_key: facts.saw_listed_key, ..Self::default() };
+        erasure.count(facts.assertion.list.len(), places);
         erasure
-    }
-
-    /// Gives whether anything in the files stands in the way.
-    fn search_leftovers(
-        &mut self,
-        source: &dyn Source,
-        case: &ReplicaCase<'_>,
-        tracer: &ListedKeys<'_>,
-        places: &mut BTreeMap<usize, Vec<KeyPlace>>,
-    ) -> bool {
-        let (replica, mut found) = (&case.facts.replica, false);
-        let mut unread = |reason: String| {
-            self.complete = false;
-            self.not_checked.push(NotChecked::new("files on disk", reason, Some(&replica.topic)));
-        };
-        let files = match source.leftovers(replica) {
-            Ok(files) => files,
-            Err(SourceError::Unsupported(_)) => return false,
-            Err(error) => {
-                unread(error.to_string());
-                return true;
-            }
-        };
-        for file in files {
-            let mut remains = Remains::new();
-            if let Err(error) = leftovers::search(&file, tracer.search, &mut remains) {
-                unread(format!("{} could not be read to its end: {error}", file.path.display()));
-                found = true;
-            }
-            for remain in remains.into_values() {
-                let reason = match remain.matched.difference {
-                    None => Reason::LeftoverFile { path: file.path.clone(), has_value: remain.has_value },
-                    Some(difference) if remain.has_value => Reason::Lookalike(difference),
-                    Some(_) => continue,
-                };
-                self.saw_listed_key |= remain.matched.difference.is_none();
-                places.entry(remain.matched.listed).or_default().push(place(case, remain.offset, reason));
-                found = true;
-            }
-        }
-        found
     }
 
     fn count(&mut self, listed: usize, places: BTreeMap<usize, Vec<KeyPlace>>) {
@@ -141,16 +95,6 @@ impl Erasure {
         }
         self.counts[at_best] += (listed - self.keys.len()) as u64;
     }
-}
-
-/// What a report of erasure must not be taken to cover.
-fn limits(topic: &TopicCase<'_>) -> Vec<NotChecked> {
-    let copies = "backups, mirrors, derived topics and consumers' stores keep their own; so do values and longer keys \
-                  that contain a listed key";
-    let files =
-        "a cleaned segment's old file stays for file.delete.delay.ms; --data-dir searches a broker's files";
-    let files = topic.context.is_live().then(|| NotChecked::new("files on disk", files, None));
-    files.into_iter().chain([NotChecked::new("other copies of the data", copies, None)]).collect()
 }
 
 fn place(case: &ReplicaCase<'_>, offset: Offset, reason: Reason) -> KeyPlace {

@@ -1,6 +1,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::*;
+use crate::model::Compacted;
 use crate::reference::NewRecord;
 
 const ALICE_AND_BOB: [&str; 3] = ["alice=free", "bob=free", "alice=paid"];
@@ -18,7 +19,7 @@ fn an_idle_topic_fails_however_long_the_wait_and_passes_with_one_nudge() {
     assert!(finding(&waited, "not-compacted").message.contains("active-segment"));
 
     let nudged = run(&source, &compacted(), &nudging(60));
-    assert_eq!((nudged.outcome(), nudged.topics[0].markers), (Outcome::Passed, 1));
+    assert_eq!((nudged.outcome(), nudged.nudges[0].markers), (Outcome::Passed, 1));
     assert!(took(&nudged).as_secs() <= 16);
     assert_eq!(source.world().log("t", 0).records().count(), 2);
 }
@@ -30,7 +31,7 @@ fn waiting_polls_a_witness_and_does_not_read_again() {
     let (once, long) = (at_once(), waiting(600));
     let fetched = [&once, &long].map(|options| {
         run(&source, &compacted(), options);
-        options.check.scan.progress.fetched_bytes.load(Relaxed)
+        options.check.budget.progress.fetched_bytes.load(Relaxed)
     });
     assert!(fetched[0] > 0 && fetched[0] == fetched[1], "{fetched:?}");
 }
@@ -41,7 +42,7 @@ fn a_nudge_waits_until_the_roll_is_due() {
     write(&source, 0, &ALICE_AND_BOB);
     write(&source, 1, &["unique=1"]);
     let report = run(&source, &compacted(), &nudging(60));
-    assert_eq!((report.outcome(), report.topics[0].markers), (Outcome::Passed, 1));
+    assert_eq!((report.outcome(), report.nudges[0].markers), (Outcome::Passed, 1));
     assert_eq!(source.world().log("t", 1).high_watermark(), 1);
 }
 
@@ -57,7 +58,9 @@ fn a_nudge_that_cannot_help_in_time_fails_at_once_with_the_setting_to_change() {
         write(&source, 0, &ALICE_AND_BOB);
         let report = run(&source, &compacted(), &nudging(60));
         assert!(report.outcome() > Outcome::Unknown && took(&report).is_zero(), "{settings:?}");
-        assert!(format!("{:?}", report.topics[0].gave_up).contains(said), "{:?}", report.topics[0].gave_up);
+        let commands: Vec<_> = report.nudges[0].fix.iter().map(crate::output::shell::command).collect();
+        let told = format!("{:?} {commands:?}", report.nudges[0].gave_up);
+        assert!(told.contains(said), "{told}");
         assert_eq!(source.world().log("t", 0).high_watermark(), 3);
     }
 }
@@ -138,5 +141,5 @@ fn a_partial_read_never_passes() {
     assert_eq!(run(&source, &compacted(), &nudging(60)).outcome(), Outcome::Passed);
     source.world().stop_broker(2);
     let report = run(&source, &compacted(), &waiting(30));
-    assert_eq!((report.outcome(), report.is_complete()), (Outcome::Unknown, false));
+    assert_eq!((report.outcome(), report.check.is_complete()), (Outcome::Unknown, false));
 }

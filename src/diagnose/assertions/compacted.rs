@@ -1,54 +1,16 @@
-//! `--compacted`: nothing that was replaced below the fence is readable, and the cleaner has removed something.
+//! `--compacted`: nothing that was replaced before `verify` began is readable, and the cleaner has removed something.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
-use uuid::Uuid;
-
-use super::reading::History;
 use super::rules::{NOT_COMPACTED, NOTHING_WAS_COMPACTED};
-use super::verdict::{Awaited, Removal};
-use super::{Assertion, AssertionResult, Compacted, Outcome};
-use crate::collect::superseded::Fenced;
+use super::{Assertion, AssertionResult, Awaited, Outcome, Removal};
 use crate::diagnose::nudge::Need;
-use crate::diagnose::{self, Cause, ReplicaCase, TopicCase};
-use crate::model::{Clears, Finding, Fix, Replica, SelectedTopic, Severity, Visibility};
-use crate::observe::{self, CheckOptions};
-use crate::source::Source;
+use crate::diagnose::{Cause, ReplicaCase, TopicCase, causes};
+use crate::model::{Clears, CompactedFacts, Fenced, Finding, Fix, Replica, Severity, Visibility};
 use crate::{Offset, text};
 
-/// Each partition's high watermark at the start. Later writes do not count, so a busy topic can pass.
-pub(super) struct Fences(HashMap<(Arc<str>, Option<Uuid>, i32), Offset>);
-
-impl Fences {
-    pub fn at_present(source: &dyn Source, subjects: &[SelectedTopic]) -> Self {
-        let jobs =
-            subjects.iter().flat_map(|subject| observe::jobs(source, subject, &CheckOptions::default()));
-        let leaders: Vec<_> = jobs.map(|job| job.replica).filter(|replica| replica.broker >= 0).collect();
-        let bounds = leaders.iter().zip(source.bounds(&leaders));
-        Self(
-            bounds
-                .filter_map(|(leader, bounds)| Some((place(leader), bounds.ok()?.high_watermark)))
-                .collect(),
-        )
-    }
-
-    /// A partition that could not be asked at the start has no fence, and all of it counts.
-    pub fn collector(&self, replica: &Replica) -> Fenced {
-        Fenced { fence: self.0.get(&place(replica)).copied(), superseded: 0, last: None }
-    }
-}
-
-fn place(replica: &Replica) -> (Arc<str>, Option<Uuid>, i32) {
-    (Arc::clone(&replica.topic), replica.topic_id, replica.partition)
-}
-
 pub(super) fn judge(
-    assertion: &Compacted,
+    CompactedFacts { assertion, by_replica: fenced, once_superseded }: &CompactedFacts,
     topic: &TopicCase<'_>,
     replicas: &[ReplicaCase<'_>],
-    fenced: &[&Fenced],
-    history: History,
     awaited: &mut Awaited,
 ) -> AssertionResult {
     let verdict = |outcome, summary, findings| {
@@ -70,7 +32,7 @@ pub(super) fn judge(
         return verdict(Outcome::Unknown, "The topic could not be read in full.".into(), findings);
     }
     let is_behind =
-        |(case, fenced): &(&ReplicaCase<'_>, &&Fenced)| Some(case.facts.bounds.high_watermark) < fenced.fence;
+        |(case, fenced): &(&ReplicaCase<'_>, &Fenced)| Some(case.facts.bounds.high_watermark) < fenced.fence;
     if let Some((case, _)) = replicas.iter().zip(fenced).find(is_behind) {
         awaited.unseen = true;
         let Replica { partition, broker, .. } = case.facts.replica;
@@ -81,11 +43,17 @@ pub(super) fn judge(
     let primaries = || replicas.iter().filter(|case| case.is_primary);
     let removed: u64 = primaries().map(|case| case.log().removed_offsets()).sum();
     let missing: u64 = primaries().map(|case| case.facts.missing.total()).sum();
+    // A record that an earlier read found superseded has gone, and not by retention.
+    let lost_superseded_record = |case: &ReplicaCase<'_>| {
+        once_superseded.is_some_and(|(partition, offset)| {
+            case.facts.replica.partition == partition && case.facts.bounds.log_start <= offset
+        })
+    };
     let passed = "Nothing that was replaced before the start is readable";
     if removed > 0 {
         let summary = format!("{passed}, and the cleaner has removed {}.", text::count(removed, "record"));
         verdict(Outcome::Passed, summary, findings)
-    } else if missing > 0 && history.saw_superseded_go(topic.facts) {
+    } else if missing > 0 && primaries().any(lost_superseded_record) {
         verdict(Outcome::Passed, format!("{passed} any more."), findings)
     } else if assertion.allow_no_removal {
         verdict(Outcome::Passed, format!("{passed}."), findings)
@@ -120,9 +88,7 @@ fn not_compacted(case: &ReplicaCase<'_>, count: u64, last: Offset) -> Finding {
         codes.join(", ")
     );
     let finding = case.finding(&NOT_COMPACTED, Severity::Error, count, message);
-    let why = |(_, offset): &(Cause, Offset)| {
-        diagnose::why_unseen(case.topic.context, case.topic.facts, case.facts, *offset)
-    };
+    let why = |(_, offset): &(Cause, Offset)| causes::why_unseen(case, *offset);
     match causes.iter().filter_map(why).max_by_key(|cause| (cause.clears, cause.not_before)) {
         Some(cause) => {
             finding.clearing(cause.clears, cause.not_before).with_keys(cause.keys).with_fix(cause.fix)

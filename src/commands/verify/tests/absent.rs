@@ -1,6 +1,10 @@
 use super::*;
+use crate::commands::verify::verify;
+use crate::diagnose::Keys;
+use crate::diagnose::assertions::KeyStatus;
+use crate::keys::KeyList;
+use crate::model::{Absent, Compacted};
 use crate::reference::NewRecord;
-use crate::verify::absent::KeyStatus;
 
 pub(super) fn absent(keys: &[&str], require_absent: bool) -> Assertions {
     let list = KeyList::of("keys", keys.iter().map(|key| key.as_bytes())).unwrap();
@@ -9,7 +13,8 @@ pub(super) fn absent(keys: &[&str], require_absent: bool) -> Assertions {
 
 /// `status cause` of each listed key.
 fn statuses(source: &ReferenceSource, keys: &[&str]) -> Vec<String> {
-    let erasure = run(source, &absent(keys, false), &at_once()).topics.remove(0).erasure.unwrap();
+    let erasure =
+        run(source, &absent(keys, false), &at_once()).check.topics.remove(0).assertions.erasure.unwrap();
     let mut all = vec![if erasure.complete { "absent" } else { "unknown" }.to_owned(); keys.len()];
     for key in erasure.keys {
         all[key.number] = format!("{} {}", key.status.into_str(), key.places[0].reason.code());
@@ -95,7 +100,7 @@ fn a_list_that_matches_nothing_passes_with_a_warning_unless_its_keys_were_seen_t
     write(&source, 0, &["alice=paid", "alice"]);
     let watched = run(&source, &absent(&["alice"], true), &nudging(90));
     assert_eq!((watched.outcome(), codes(&watched)), (Outcome::Passed, vec![]));
-    assert!((2..=8).contains(&watched.topics[0].markers), "{}", watched.topics[0].markers);
+    assert!((2..=8).contains(&watched.nudges[0].markers), "{}", watched.nudges[0].markers);
     let afterwards = run(&source, &absent(&["alice"], true), &at_once());
     assert_eq!((afterwards.outcome(), codes(&afterwards)), (Outcome::Passed, vec!["no-key-matched"]));
 }
@@ -106,7 +111,7 @@ fn a_horizon_beyond_the_wait_ends_it() {
     write(&source, 0, &["alice=paid", "alice"]);
     let report = run(&source, &absent(&["alice"], true), &nudging(600));
     assert!(report.outcome() == Outcome::Pending && took(&report).as_secs() < 60, "{report:#?}");
-    assert!(report.topics[0].gave_up.as_ref().unwrap().why.contains("delete.retention.ms"));
+    assert!(report.nudges[0].gave_up.as_ref().unwrap().contains("delete.retention.ms"));
 }
 
 #[test]
@@ -122,17 +127,17 @@ fn hidden_keys_are_in_no_finding() {
     options.check.deep = true;
     let assertions =
         Assertions { compacted: Some(Compacted::default()), ..absent(&["secret-1", "secret-3"], false) };
-    let mut report = run(&source, &assertions, &options);
+
     let has_key = |report: &VerifyReport| {
         report
             .check
             .findings()
-            .chain(report.topics[0].findings())
+            .chain(report.check.topics[0].assertions.findings())
             .any(|f| !f.keys.is_empty() || format!("{f:?}").contains("secret"))
     };
-    assert!(has_key(&report));
-    report.hide_keys();
-    assert!(!has_key(&report));
+    assert!(has_key(&run(&source, &assertions, &options)));
+    options.check.keys = Keys::Hidden;
+    assert!(!has_key(&run(&source, &assertions, &options)));
 }
 
 /// Random histories: each status agrees with the log's hidden state, and nudges alone then erase what is deleted.
@@ -177,7 +182,7 @@ fn statuses_agree_with_the_log() {
         let deleted: Vec<_> = KEYS.into_iter().filter(|key| truth(key) != KeyStatus::Live).collect();
         if !deleted.is_empty() {
             let report = run(&source, &absent(&deleted, true), &nudging(180));
-            assert_eq!(report.outcome(), Outcome::Passed, "seed {seed}: {:?}", report.topics);
+            assert_eq!(report.outcome(), Outcome::Passed, "seed {seed}: {:?}", report.check.topics);
             assert!(deleted.iter().all(|key| truth(key) == KeyStatus::Absent), "seed {seed}");
         }
     }

@@ -13,8 +13,10 @@ use self::schedule::{Cluster, KEYS};
 use self::truth::{Truth, Value};
 use super::*;
 use crate::commands::export::{LiveRecord, export};
-use crate::input::expect::state::ValueRules;
-use crate::model::Severity;
+use crate::input::expect::Expect;
+use crate::input::expect::state::{ExpectedState, ValueRules};
+use crate::keys::KeyList;
+use crate::model::{Absent, Compacted, Severity};
 
 const BROKERS: [Broker; 4] = [Broker::Kafka4_3, Broker::Redpanda, Broker::Kafka3_9, Broker::Kafka2_8];
 
@@ -82,12 +84,13 @@ fn try_verify(seed: u64) -> Seen {
     let truth = truth.lock().unwrap();
     let mut seen = Seen::new();
     let mut note = |holds: bool, name| seen.extend(holds.then_some(name));
-    note(!report.is_complete(), "verify cannot tell");
-    note(!report.is_complete() && cluster.can_always_be_read, "WRONG: verify gives up");
-    let outcomes: Vec<_> = report.topics[0].verdicts.iter().map(|verdict| verdict.outcome()).collect();
+    note(!report.check.is_complete(), "verify cannot tell");
+    note(!report.check.is_complete() && cluster.can_always_be_read, "WRONG: verify gives up");
+    let outcomes: Vec<_> =
+        report.check.topics[0].assertions.results.iter().map(|verdict| verdict.outcome()).collect();
     let passes = |at: usize| outcomes[at] == Outcome::Passed;
     let fails = |at: usize| outcomes[at] > Outcome::Unknown;
-    note(!report.is_complete() && (0..3).any(passes), "WRONG: a partial read passes");
+    note(!report.check.is_complete() && (0..3).any(passes), "WRONG: a partial read passes");
 
     note(passes(0), "compacted passes");
     note(fails(0), "compacted fails");
@@ -126,7 +129,7 @@ fn try_export(seed: u64) -> Seen {
     let keep = |record: &LiveRecord<'_>, _: &mut Vec<u8>| {
         exported.lock().unwrap().push((usize::from(record.key[0]), record.value[0]));
     };
-    if export(&cluster.source, &jobs, &options.scan, &keep, &mut Vec::new()).is_err() {
+    if export(&cluster.source, &jobs, &options.budget, &keep, &mut Vec::new()).is_err() {
         return vec![if cluster.can_always_be_read {
             "WRONG: export gives up"
         } else {

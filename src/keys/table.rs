@@ -26,7 +26,7 @@ impl Hasher for Prehashed {
 }
 
 #[derive(Debug)]
-pub(super) struct KeyTable {
+pub(crate) struct KeyTable {
     bytes: Vec<u8>,
     ends: Vec<usize>,
     /// The scan's own table, of which only the numbering is used.

@@ -1,5 +1,7 @@
 use super::*;
-use crate::input::expect::state::ValueRules;
+use crate::input::expect::Expect;
+use crate::input::expect::state::{ExpectedState, ValueRules};
+use crate::model::Compacted;
 use crate::reference::NewRecord;
 
 pub(super) fn expect(writes: &[&str], keep: bool) -> Assertions {
@@ -77,8 +79,8 @@ fn a_memory_limit_changes_no_count() {
     let assertions = expect(&writes.iter().map(String::as_str).collect::<Vec<_>>(), false);
     for key_memory in [usize::MAX, 200 << 10] {
         let mut options = at_once();
-        options.check.scan.key_memory = key_memory;
-        let diff = run(&source, &assertions, &options).topics.remove(0).diff.unwrap();
+        options.check.budget.key_memory = key_memory;
+        let diff = run(&source, &assertions, &options).check.topics.remove(0).assertions.diff.unwrap();
         assert_eq!(
             [diff.matched, diff.wrong.count, diff.missing.count, diff.unexpected.count],
             [1_990, 2_000, 5, 10]
@@ -95,7 +97,7 @@ fn unexpected_keys_beyond_the_memory_limit_are_counted_and_not_held() {
     }
     for (key_memory, count, warns) in [(usize::MAX, 5_999, false), (400 << 10, 6_000, true)] {
         let mut options = at_once();
-        options.check.scan.key_memory = key_memory;
+        options.check.budget.key_memory = key_memory;
         let report = run(&source, &expect(&["k0=1"], false), &options);
         let found = finding(&report, "unexpected-key");
         assert_eq!((found.count, found.keys.len()), (count, 10));

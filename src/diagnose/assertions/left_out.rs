@@ -1,22 +1,10 @@
 //! Warnings for a selection that covers less than it seems to.
 
-use super::VerifyReport;
 use super::rules::{PATTERN_MATCHED_NOTHING, TOPIC_NOT_READ};
-use crate::model::{Finding, Fix, Severity};
-use crate::observe::{LeftOut, WhyUnread};
-
-impl VerifyReport {
-    pub(super) fn leaving_out(mut self, left_out: Vec<LeftOut>) -> Self {
-        // A report keeps its findings by topic, so those about the whole run go with the first.
-        if let Some(first) = self.check.topics.first_mut() {
-            first.findings.extend(left_out.iter().filter_map(warning));
-        }
-        Self { left_out, ..self }
-    }
-}
+use crate::model::{Finding, Fix, LeftOut, Severity, WhyUnread};
 
 /// What `-p` and `--exclude` leave out was asked for, and gets none.
-fn warning(left_out: &LeftOut) -> Option<Finding> {
+pub(crate) fn warning(left_out: &LeftOut) -> Option<Finding> {
     let (rule, topic, message, fix) = match left_out {
         LeftOut::Partitions { .. } | LeftOut::Topic { reason: WhyUnread::Excluded, .. } => return None,
         LeftOut::Topic { topic, reason } => (

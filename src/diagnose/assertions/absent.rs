@@ -1,20 +1,40 @@
 //! `--absent`: evidence that each key of a list is gone, from one scan.
 
-mod erasure;
-mod leftovers;
-mod status;
-
-pub(crate) use self::erasure::{Erasure, ListedKey};
-pub(crate) use self::status::{KeyPlace, KeyStatus, Reason};
 use super::rules::{NO_KEY_MATCHED, STILL_READABLE};
-use super::verdict::Awaited;
-use super::{Absent, Assertion, AssertionResult, Outcome};
-use crate::collect::diff::SAMPLE;
-pub(crate) use crate::collect::listed_keys::{ListedKeys, Search};
-use crate::diagnose::{self, Context, ReplicaCase, TopicCase};
-use crate::model::{Clears, Finding, Fix, KeySample, Severity, TopicFacts};
-use crate::source::Source;
+use super::{Assertion, AssertionResult, Erasure, KeyPlace, KeyStatus, ListedKey, Outcome, Reason};
+use crate::diagnose::checks::lookalike_key;
+use crate::diagnose::{ReplicaCase, TopicCase, TopicSnapshot, causes};
+use crate::model::{Absent, AbsentFacts, Clears, Finding, Fix, KeySample, NotChecked, SAMPLE, Severity};
 use crate::text;
+
+/// What to say of a topic in which no listed key was seen.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum IfUnmatched {
+    SayNothing,
+    Note,
+    Warn,
+    WarnOfAllTopics,
+}
+
+impl IfUnmatched {
+    /// Topics may encode one key differently, so a match in one says nothing of a topic that the user named.
+    /// A pattern finds topics that never held the keys too, so those share one warning, given if no topic matched.
+    pub fn of_each(topics: &[TopicSnapshot<'_>]) -> Vec<Self> {
+        let is_unmatched = |topic: &TopicSnapshot<'_>| {
+            let mut absent = topic.assertions.iter().flat_map(|facts| &facts.absent);
+            absent.any(|facts| !facts.saw_listed_key) && topic.facts.is_complete() && topic.key.is_none()
+        };
+        let discovered = topics.iter().filter(|topic| topic.facts.subject.discovered).count();
+        let mut owes_shared_warning = topics.iter().all(is_unmatched);
+        let of_topic = |topic: &TopicSnapshot<'_>| match topic.facts.subject.discovered {
+            _ if !is_unmatched(topic) => Self::SayNothing,
+            true if !std::mem::take(&mut owes_shared_warning) => Self::Note,
+            true if discovered > 1 => Self::WarnOfAllTopics,
+            _ => Self::Warn,
+        };
+        topics.iter().map(of_topic).collect()
+    }
+}
 
 impl Absent {
     pub fn passes(&self, status: KeyStatus) -> bool {
@@ -34,19 +54,24 @@ impl Erasure {
     }
 }
 
-/// For a caller that has run the tracers itself, one for each of the topic's replicas.
-pub(crate) fn assess(
-    source: &dyn Source,
-    context: &Context<'_>,
-    assertion: &Absent,
-    facts: &TopicFacts,
-    tracers: &[&ListedKeys<'_>],
-) -> (Erasure, AssertionResult) {
-    let topic = TopicCase::new(context, facts);
-    let replicas: Vec<_> = facts.replicas.iter().map(|replica| topic.replica(replica)).collect();
-    let erasure = Erasure::new(source, assertion, &topic, &replicas, tracers, &mut Awaited::default());
-    let verdict = judge(assertion, &erasure, &topic, &replicas);
-    (erasure, verdict)
+/// What a report of erasure must not be taken to cover.
+pub(super) fn not_checked(
+    facts: &AbsentFacts<'_>,
+    topic: &TopicCase<'_>,
+    unmatched: IfUnmatched,
+) -> Vec<NotChecked> {
+    let name = Some(topic.facts.name());
+    let mut all: Vec<_> =
+        facts.unread_files.iter().map(|why| NotChecked::new("files on disk", why, name)).collect();
+    let files =
+        "a cleaned segment's old file stays for file.delete.delay.ms; --data-dir searches a broker's files";
+    all.extend(topic.context.is_live().then(|| NotChecked::new("files on disk", files, None)));
+    let copies = "backups, mirrors, derived topics and consumers' stores keep their own; so do values and longer keys \
+                  that contain a listed key";
+    all.push(NotChecked::new("other copies of the data", copies, None));
+    let encoding = "no record has any listed key; name a topic with -t to be warned of that";
+    all.extend((unmatched == IfUnmatched::Note).then(|| NotChecked::new("the key encoding", encoding, name)));
+    all
 }
 
 pub(super) fn judge(
@@ -54,6 +79,7 @@ pub(super) fn judge(
     erasure: &Erasure,
     topic: &TopicCase<'_>,
     replicas: &[ReplicaCase<'_>],
+    unmatched: IfUnmatched,
 ) -> AssertionResult {
     let counted = || erasure.counts.into_iter().rev().filter(|(_, count)| *count > 0);
     let outcome =
@@ -71,8 +97,11 @@ pub(super) fn judge(
         parts.join(", "),
         if erasure.complete { "" } else { " Not everything could be read." },
     );
-    let findings =
-        [still_readable(assertion, erasure, topic, replicas), lookalikes(assertion, erasure, topic)];
+    let findings = [
+        still_readable(assertion, erasure, topic, replicas),
+        lookalikes(assertion, erasure, topic),
+        no_key_matched(assertion, topic, unmatched),
+    ];
     let outcome = outcome.max().unwrap_or(Outcome::Passed);
     AssertionResult::new(
         Assertion::Absent,
@@ -121,7 +150,9 @@ fn still_readable(
         let (clears, steps) = remedy(assertion, group[0], topic, replicas);
         finding.clears = finding.clears.max(clears);
         for step in steps {
-            finding.fix.extend((finding.fix.iter().all(|known| known.why != step.why)).then_some(step));
+            // The first tombstone stands for all that are to be written.
+            let is_known = |known: &Fix| *known == step || (known.holds_key() && step.holds_key());
+            finding.fix.extend((!finding.fix.iter().any(is_known)).then_some(step));
         }
     }
     Some(finding)
@@ -140,8 +171,7 @@ fn remedy(
         let case = replicas
             .iter()
             .find(|case| (case.facts.replica.partition, case.facts.replica.broker) == (partition, broker));
-        let cause =
-            case.and_then(|case| diagnose::why_unseen(topic.context, topic.facts, case.facts, offset));
+        let cause = case.and_then(|case| causes::why_unseen(case, offset));
         cause.map_or((Clears::Unknown, Vec::new()), |cause| (cause.clears, cause.fix))
     };
     match reason {
@@ -191,7 +221,7 @@ fn lookalikes(assertion: &Absent, erasure: &Erasure, topic: &TopicCase<'_>) -> O
     let severity = if missed { Severity::Error } else { Severity::Warning };
     Some(
         topic
-            .finding(&diagnose::LOOKALIKE_KEY, severity, count, message)
+            .finding(&lookalike_key::RULE, severity, count, message)
             .with_keys(keys)
             .with_fix([Fix::advice(fix)]),
     )
@@ -211,11 +241,16 @@ fn sample(assertion: &Absent, key: &ListedKey, place: &KeyPlace) -> KeySample {
     }
 }
 
-pub(super) fn no_key_matched(assertion: &Absent, topic: Option<String>) -> Finding {
+fn no_key_matched(assertion: &Absent, topic: &TopicCase<'_>, unmatched: IfUnmatched) -> Option<Finding> {
+    let topic = match unmatched {
+        IfUnmatched::SayNothing | IfUnmatched::Note => return None,
+        IfUnmatched::Warn => Some(topic.facts.name().to_owned()),
+        IfUnmatched::WarnOfAllTopics => None,
+    };
     let message = "No record has any listed key, not even a tombstone. A finished erasure looks like this, and so \
                    does the wrong topic, column or key encoding.";
     let fix = Fix::advice("Run the same command on a key that you know to be live, and see it fail.");
     let finding =
         Finding::new(&NO_KEY_MATCHED, Severity::Warning, assertion.list.len() as u64, message.to_owned());
-    Finding { topic, ..finding }.clearing(Clears::Unknown, None).with_fix([fix])
+    Some(Finding { topic, ..finding }.clearing(Clears::Unknown, None).with_fix([fix]))
 }

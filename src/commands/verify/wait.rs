@@ -4,15 +4,15 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::Outcome;
-use super::reading::{TopicRead, Verifier};
-use super::verdict::GaveUp;
+use super::Nudges;
 use crate::diagnose::TopicCase;
+use crate::diagnose::assertions::{AssertionReport, Outcome};
 use crate::diagnose::nudge::{self as planner, Need, Plan, Risks};
 use crate::model::SelectedTopic;
 use crate::nudge::{self, NudgeOptions};
+use crate::observe::assertions::{TopicRead, Verifier};
 use crate::observe::{self, Change, Monitor, Outlook, TopicMonitor};
-use crate::{Millis, Result, text};
+use crate::{Millis, Result, diagnose, text};
 
 const POLL: Millis = 200;
 /// Where no look can show what is awaited, the pause between reads doubles up to this.
@@ -20,33 +20,23 @@ const LONGEST_PAUSE: Millis = 30_000;
 
 /// Without a wait. What looks stuck is watched as `check` would, so that both give the same cause.
 pub(super) fn once<'a>(verifier: &Verifier<'a>, subjects: Vec<SelectedTopic>) -> Vec<TopicRead<'a>> {
-    let mut readings = verifier.read(subjects);
-    let blocked: Vec<_> =
-        readings.iter_mut().filter(|reading| !reading.awaited.removals.is_empty()).collect();
-    let topics: Vec<_> = blocked.iter().map(|reading| &reading.facts).collect();
-    let monitors = observe::watch_suspects(verifier.source, &topics, &verifier.options, |_| true);
-    for (reading, mut monitor) in blocked.into_iter().zip(monitors) {
-        let has_moved = !monitor.moved().is_empty();
-        conclude(verifier, reading, &mut monitor, has_moved);
+    let mut reads = verifier.read(subjects);
+    let awaited = reads.iter_mut().map(|read| (judge(verifier, read).awaited.removals, read));
+    let blocked: Vec<_> = awaited.filter(|(removals, _)| !removals.is_empty()).collect();
+    let topics: Vec<_> = blocked.iter().map(|(_, read)| &read.facts).collect();
+    let monitors = observe::watch_suspects(verifier.source, &topics, verifier.options, |_| true);
+    for ((removals, read), mut monitor) in blocked.into_iter().zip(monitors) {
+        if !monitor.moved().is_empty() {
+            verifier.read_again(read, &removals);
+            monitor.read(&read.facts);
+        }
+        monitor.annotate(&mut read.facts);
     }
-    readings
+    reads
 }
 
-/// Judges a topic once more, now that the time that was watched may show its cleaner to be stalled.
-fn conclude<'a>(
-    verifier: &Verifier<'a>,
-    reading: &mut TopicRead<'a>,
-    monitor: &mut TopicMonitor,
-    is_outdated: bool,
-) {
-    if is_outdated {
-        verifier.read_again(reading);
-        monitor.read(&reading.facts);
-    }
-    monitor.annotate(&mut reading.facts);
-    if reading.has_keys() {
-        verifier.judge(reading);
-    }
+fn judge(verifier: &Verifier<'_>, read: &TopicRead<'_>) -> AssertionReport {
+    diagnose::topic(&verifier.options.context(verifier.source), read.snapshot()).assertions
 }
 
 pub(super) fn until<'a>(
@@ -54,12 +44,22 @@ pub(super) fn until<'a>(
     subjects: Vec<SelectedTopic>,
     deadline: Millis,
     nudging: Option<&NudgeOptions>,
-) -> Result<Vec<TopicRead<'a>>> {
-    let (source, progress) = (verifier.source, &verifier.options.scan.progress);
+) -> Result<Vec<(TopicRead<'a>, Nudges)>> {
+    let (source, progress) = (verifier.source, &verifier.options.budget.progress);
     let started = source.now();
-    let readings = verifier.read(subjects);
+    let reads = verifier.read(subjects);
     let took = source.now() - started;
-    let mut waiters: Vec<_> = readings.into_iter().map(|reading| Waiter::new(reading, took)).collect();
+    let waiter = |read| Waiter {
+        read,
+        judged: AssertionReport::default(),
+        monitor: TopicMonitor::default(),
+        took,
+        read_at: 0,
+        wake_at: None,
+        pause: POLL,
+        nudges: Nudges::default(),
+    };
+    let mut waiters: Vec<_> = reads.into_iter().map(waiter).collect();
     for waiter in &mut waiters {
         waiter.after_read(verifier, deadline, nudging)?;
     }
@@ -78,17 +78,18 @@ pub(super) fn until<'a>(
                 continue;
             }
             let started = source.now();
-            verifier.read_again(&mut waiter.reading);
+            verifier.read_again(&mut waiter.read, &waiter.judged.awaited.removals);
             waiter.took = source.now() - started;
             waiter.after_read(verifier, deadline, nudging)?;
         }
     }
     progress.set_activity(String::new());
-    Ok(waiters.into_iter().map(Waiter::finish).collect())
+    Ok(waiters.into_iter().map(|waiter| (waiter.read, waiter.nudges)).collect())
 }
 
 struct Waiter<'a> {
-    reading: TopicRead<'a>,
+    read: TopicRead<'a>,
+    judged: AssertionReport,
     monitor: TopicMonitor,
     /// How long the last read took, and when it ended.
     took: Millis,
@@ -96,30 +97,14 @@ struct Waiter<'a> {
     /// When to read again although no look asks for it, and the pause before that.
     wake_at: Option<Millis>,
     pause: Millis,
-    markers: u64,
-    risks: Risks,
-    gave_up: Option<GaveUp>,
+    nudges: Nudges,
 }
 
 impl<'a> Waiter<'a> {
-    fn new(reading: TopicRead<'a>, took: Millis) -> Self {
-        Self {
-            reading,
-            monitor: TopicMonitor::default(),
-            took,
-            read_at: 0,
-            wake_at: None,
-            pause: POLL,
-            markers: 0,
-            risks: Risks::default(),
-            gave_up: None,
-        }
-    }
-
     fn is_waiting(&self) -> bool {
-        let awaited = &self.reading.awaited;
+        let awaited = &self.judged.awaited;
         let can_change = awaited.write || awaited.unseen || !awaited.removals.is_empty();
-        can_change && self.gave_up.is_none() && self.reading.verdict.outcome() != Outcome::Passed
+        can_change && self.nudges.gave_up.is_none() && self.judged.outcome() != Outcome::Passed
     }
 
     fn after_read(
@@ -130,10 +115,11 @@ impl<'a> Waiter<'a> {
     ) -> Result<()> {
         self.read_at = verifier.source.now();
         self.wake_at = None;
-        self.monitor.read(&self.reading.facts);
-        self.monitor.diagnose(&verifier.options.context(verifier.source), &self.reading.facts);
+        self.judged = judge(verifier, &self.read);
+        self.monitor.read(&self.read.facts);
+        self.monitor.diagnose(&verifier.options.context(verifier.source), &self.read.facts);
         self.follow_removals();
-        let mut needs_timed_read = self.reading.awaited.unseen;
+        let mut needs_timed_read = self.judged.awaited.unseen;
         if let Some(options) = nudging.filter(|_| self.is_waiting() && self.read_at < deadline) {
             needs_timed_read |= self.nudge(verifier, deadline, options)?;
         }
@@ -148,11 +134,11 @@ impl<'a> Waiter<'a> {
 
     /// Writes the markers that are due. Gives whether only another read can show what the next step is.
     fn nudge(&mut self, verifier: &Verifier<'a>, deadline: Millis, options: &NudgeOptions) -> Result<bool> {
-        let TopicRead { facts, awaited, .. } = &self.reading;
+        let (facts, awaited) = (&self.read.facts, &self.judged.awaited);
         let context = verifier.options.context(verifier.source);
         let topic = TopicCase::new(&context, facts);
         let (mut due, mut needs_timed_read) = (BTreeSet::new(), false);
-        let mut risks = self.risks.clone();
+        let mut risks = self.nudges.risks.clone();
         for removal in &awaited.removals {
             let case = topic.replica(&facts.replicas[removal.replica]);
             let partition = case.facts.replica.partition;
@@ -189,7 +175,8 @@ impl<'a> Waiter<'a> {
                 Plan::Futile { why, fix } => (why, fix),
                 Plan::Guarded { risks, .. } => (risks.refusal("--force"), Vec::new()),
             };
-            self.gave_up = Some(GaveUp { why: format!("Partition {partition}: {why}"), fix });
+            self.nudges.gave_up = Some(format!("Partition {partition}: {why}"));
+            self.nudges.fix = fix;
             return Ok(false);
         }
         let rolled = nudge::write(verifier.source, facts, &Vec::from_iter(due.iter().copied()), options)?;
@@ -199,8 +186,8 @@ impl<'a> Waiter<'a> {
             monitor.doubt();
             monitor.diagnosed(Outlook::PassDue, verifier.source.now());
         }
-        self.markers += rolled.len() as u64;
-        self.risks = risks;
+        self.nudges.markers += rolled.len() as u64;
+        self.nudges.risks = risks;
         Ok(needs_timed_read || rolled.iter().any(|rolled| *rolled != Some(true)))
     }
 
@@ -216,17 +203,17 @@ impl<'a> Waiter<'a> {
         }
         self.look(verifier);
         // A pass can fall due with time alone, as when min.compaction.lag.ms runs out.
-        self.monitor.diagnose(&context, &self.reading.facts);
+        self.monitor.diagnose(&context, &self.read.facts);
         let awaited: Vec<_> = self.monitor.all().filter(|monitor| monitor.follows_record()).collect();
         // After a failure the leader may have moved, and then the record's offset says nothing.
         awaited.iter().any(|monitor| monitor.failure().is_some())
             || (!awaited.is_empty() && awaited.iter().all(|monitor| monitor.change() == Change::Cleaned))
-            || (self.reading.awaited.write && self.has_changed())
+            || (self.judged.awaited.write && self.has_changed())
     }
 
     /// Follows one record in each replica: of those that must go, the one that goes last.
     fn follow_removals(&mut self) {
-        let TopicRead { facts, awaited, .. } = &self.reading;
+        let (facts, awaited) = (&self.read.facts, &self.judged.awaited);
         let mut removals = awaited.removals.clone();
         removals.sort_by_key(|removal| (removal.replica, Reverse(removal.need)));
         removals.dedup_by_key(|removal| removal.replica);
@@ -250,14 +237,10 @@ impl<'a> Waiter<'a> {
         self.look(verifier);
         self.monitor.by_replica().for_each(|(_, monitor)| monitor.follow_witness());
         self.look(verifier);
-        let is_outdated = self.wake_at.is_some() || self.has_changed();
-        conclude(verifier, &mut self.reading, &mut self.monitor, is_outdated);
-    }
-
-    fn finish(mut self) -> TopicRead<'a> {
-        self.reading.verdict.markers = self.markers;
-        self.reading.verdict.gave_up = self.gave_up;
-        self.reading.verdict.risks = self.risks;
-        self.reading
+        if self.wake_at.is_some() || self.has_changed() {
+            verifier.read_again(&mut self.read, &self.judged.awaited.removals);
+            self.monitor.read(&self.read.facts);
+        }
+        self.monitor.annotate(&mut self.read.facts);
     }
 }

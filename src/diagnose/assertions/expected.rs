@@ -1,0 +1,113 @@
+//! `--expect`: the latest committed record of each key, against the expected state.
+
+use super::rules::{MISSING_KEY, UNEXPECTED_KEY, WRONG_VALUE};
+use super::{Assertion, AssertionResult, Outcome};
+use crate::diagnose::TopicCase;
+use crate::diagnose::checks::key_split;
+use crate::model::{
+    Diff, ExpectFacts, Finding, Fix, KeySample, Mismatch, Mismatches, Rule, Severity, ValueExcerpt,
+};
+use crate::text;
+
+pub(super) fn judge(expect: &ExpectFacts, topic: &TopicCase<'_>) -> AssertionResult {
+    let result = |outcome, summary, findings| {
+        AssertionResult::new(Assertion::Expect, topic.facts, outcome, summary, findings)
+    };
+    // Any key might have a later record in what was not read.
+    let Some(diff) = &expect.diff else {
+        return result(Outcome::Unknown, "The topic could not be read in full.".into(), Vec::new());
+    };
+    let (name, matched) = (&expect.file, text::count(diff.matched, "key"));
+    let kinds = [
+        (diff.missing.count, "missing"),
+        (diff.unexpected.count, "unexpected"),
+        (diff.wrong.count, "with a wrong value"),
+        (diff.split.count, "live in several partitions"),
+    ];
+    let mismatches = kinds.iter().map(|(count, _)| count).sum();
+    if mismatches == 0 {
+        let others = if expect.subset { "Other keys were not compared." } else { "No other key is live." };
+        return result(
+            Outcome::Passed,
+            format!("The topic agrees with {name} on its {matched}. {others}"),
+            Vec::new(),
+        );
+    }
+    let kinds = kinds.iter().filter(|(count, _)| *count > 0);
+    let kinds: Vec<_> = kinds.map(|(count, kind)| format!("{} {kind}", text::number(*count))).collect();
+    let (keys, kinds) = (text::count(mismatches, "key"), kinds.join(", "));
+    let summary = format!("The topic differs from {name} in {keys}: {kinds}. It agrees on {matched}.");
+    result(Outcome::Failed, summary, findings(expect, diff, topic))
+}
+
+fn findings(expect: &ExpectFacts, diff: &Diff, topic: &TopicCase<'_>) -> Vec<Finding> {
+    // Each piece of advice comes with whether it applies.
+    let finding = |rule: &'static Rule, kind: &Mismatches, state: &str, advice: &[(bool, &str)]| {
+        let count = Some(kind.count).filter(|count| *count > 0)?;
+        let message =
+            format!("{} {} {state}.", text::count(count, "key"), if count == 1 { "is" } else { "are" });
+        let keys = kind.sample.iter().filter_map(|mismatch| sample(*rule == MISSING_KEY, mismatch)).collect();
+        let fix = advice.iter().filter(|(applies, _)| *applies).map(|(_, why)| Fix::advice(*why));
+        Some(topic.finding(rule, Severity::Error, count, message).with_keys(keys).with_fix(fix))
+    };
+    let Diff { missing, unexpected, wrong, split, .. } = diff;
+    let expects_empty = missing.sample.iter().flat_map(|one| &one.expected).any(|value| value.bytes == 0);
+    let for_missing = [
+        (
+            expects_empty,
+            "An empty value in the file is no delete. Name what stands for one with --null-marker.",
+        ),
+        (diff.matched + wrong.count == 0, "No key matched at all. Check the topic and --key-encoding."),
+    ];
+    let is_listed = |wanted| unexpected.sample.iter().any(|one| one.line.is_some() == wanted);
+    let counted_twice = "A key that is live in several partitions may have counted once for each. Raise --memory-limit to \
+                         rule that out.";
+    let for_unexpected = [
+        (is_listed(true), "Delete each key with a null value, in the partition that holds it."),
+        (is_listed(false), "If the file names only some of the keys, give --subset."),
+        (diff.may_count_twice, counted_twice),
+    ];
+    let is_json = wrong.sample.iter().take(1).flat_map(|one| &one.found).any(|value| value.looks_like_json);
+    let for_wrong = [
+        (!expect.shows_values, "--show-values shows both values."),
+        (!expect.compares_json && is_json, "If field order and spacing do not matter, give --json-values."),
+    ];
+    let for_split =
+        "Give all producers the same partitioner, and write a tombstone where each stale value lies.";
+    let all = [
+        finding(&MISSING_KEY, missing, "expected, and not live", &for_missing),
+        finding(&UNEXPECTED_KEY, unexpected, "live, and not expected", &for_unexpected),
+        finding(&WRONG_VALUE, wrong, "live with another value than expected", &for_wrong),
+        finding(
+            &key_split::RULE,
+            split,
+            "live in several partitions, so no value is the latest",
+            &[(true, for_split)],
+        ),
+    ];
+    all.into_iter().flatten().collect()
+}
+
+fn sample(is_missing: bool, mismatch: &Mismatch) -> Option<KeySample> {
+    let show = |value: &ValueExcerpt| match value.bytes {
+        0 => "an empty value".to_owned(),
+        bytes => value.text.clone().unwrap_or_else(|| text::count(bytes as u64, "byte")),
+    };
+    let wanted = match (mismatch.line, &mismatch.expected) {
+        (None, _) => "not in the file".to_owned(),
+        (Some(line), None) => format!("line {line} deletes it"),
+        (Some(line), Some(value)) => format!("line {line} expects {}", show(value)),
+    };
+    let place = mismatch.places.first();
+    let mut note = match (&mismatch.found, place) {
+        (Some(value), _) => format!("{wanted}, found {}", show(value)),
+        (None, Some(_)) if is_missing => format!("{wanted}, found a tombstone"),
+        (None, None) => format!("{wanted}, found no record"),
+        (None, Some(_)) => wanted,
+    };
+    for other in mismatch.places.iter().skip(1).take(3) {
+        note += &format!(", also in partition {} at {}", other.partition, other.offset);
+    }
+    let (partition, offset) = place.map(|place| (place.partition, place.offset)).unzip();
+    Some(KeySample { key: mismatch.key.clone()?, partition, offset, note: Some(note) })
+}

@@ -1,0 +1,55 @@
+//! How the rules put a finding together. Nothing outside `diagnose` can.
+
+use crate::Millis;
+use crate::model::{Clears, Finding, Fix, KeySample, Rule, Severity};
+
+impl Finding {
+    /// A finding that has no place yet, and that takes an action to clear.
+    pub(super) fn new(rule: &'static Rule, severity: Severity, count: u64, message: String) -> Self {
+        Self {
+            rule,
+            severity,
+            topic: None,
+            partition: None,
+            broker: None,
+            count,
+            clears: Clears::NeedsAction,
+            not_before: None,
+            message,
+            keys: Vec::new(),
+            fix: Vec::new(),
+            event: None,
+        }
+    }
+
+    pub(super) fn at(self, topic: &str, partition: Option<i32>) -> Self {
+        Self { topic: Some(topic.to_owned()), partition, ..self }
+    }
+
+    pub(super) fn clearing(self, clears: Clears, not_before: Option<Millis>) -> Self {
+        Self { clears, not_before, ..self }
+    }
+
+    pub(super) fn with_keys(self, keys: Vec<KeySample>) -> Self {
+        Self { keys, ..self }
+    }
+
+    pub(super) fn with_fix(mut self, steps: impl IntoIterator<Item = Fix>) -> Self {
+        self.fix.extend(steps);
+        self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl Finding {
+        /// For the tests of a format.
+        pub fn example(severity: Severity, message: &str, topic: &str, partition: Option<i32>) -> Self {
+            let count = partition.unwrap_or(1) as u64;
+            Self::new(&crate::diagnose::checks::null_key::RULE, severity, count, message.into())
+                .at(topic, partition)
+        }
+    }
+}

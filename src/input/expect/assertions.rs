@@ -1,0 +1,51 @@
+//! What must hold for a topic, with the files that say so.
+
+use std::path::{Path, PathBuf};
+
+use super::file::{FileOptions, Input};
+use super::state::{ExpectedState, ValueRules};
+use crate::Result;
+use crate::keys::KeyList;
+use crate::model::{Absent, Compacted};
+
+#[derive(Debug, Default)]
+pub(crate) struct Assertions {
+    pub compacted: Option<Compacted>,
+    pub expect: Option<Expect>,
+    pub absent: Option<Absent>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Expect {
+    pub state: ExpectedState,
+    /// Let live keys be that the state does not name.
+    pub subset: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct AssertionFiles {
+    pub expect: Option<PathBuf>,
+    pub subset: bool,
+    pub rules: ValueRules,
+    pub absent: Option<PathBuf>,
+    pub require_absent: bool,
+    pub options: FileOptions,
+}
+
+impl AssertionFiles {
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.expect.iter().chain(&self.absent).map(PathBuf::as_path)
+    }
+
+    pub fn read(&self) -> Result<Assertions> {
+        let Self { subset, rules, require_absent, ref options, .. } = *self;
+        let state =
+            self.expect.as_deref().map(|path| ExpectedState::read(Input::open(path)?, options, rules));
+        let list = self.absent.as_deref().map(|path| KeyList::read(Input::open(path)?, options));
+        Ok(Assertions {
+            compacted: None,
+            expect: state.transpose()?.map(|state| Expect { state, subset }),
+            absent: list.transpose()?.map(|list| Absent { list, require_absent }),
+        })
+    }
+}

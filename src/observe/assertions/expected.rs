@@ -1,0 +1,66 @@
+//! Joins the partitions' comparisons with the expected state. The scan keeps no key and no value, so the few that
+//! are shown are fetched again.
+
+use super::Expect;
+use crate::collect::diff::PartitionState;
+use crate::input::expect::state::ExpectedState;
+use crate::model::{Diff, ExpectFacts, Mismatch, TopicFacts, ValueExcerpt};
+use crate::source::Source;
+use crate::{keys, scan};
+
+/// How much of two long values is shown before their first difference.
+const LEAD_IN: usize = 30;
+
+pub(super) fn facts(
+    source: &dyn Source,
+    expect: &Expect,
+    topic: &TopicFacts,
+    partitions: &[&PartitionState],
+) -> ExpectFacts {
+    let (state, compared) = (&expect.state, partitions.iter().map(|state| &state.partition));
+    let is_complete = topic.is_complete() && compared.eq(&topic.subject.partitions);
+    let mut diff = is_complete.then(|| Diff::new(state, partitions));
+    if let Some(Diff { missing, unexpected, wrong, split, .. }) = &mut diff {
+        missing.sample.iter_mut().for_each(|mismatch| describe(mismatch, state, None));
+        for mismatch in [unexpected, wrong, split].into_iter().flat_map(|kind| &mut kind.sample) {
+            let place = mismatch.places[0];
+            let leader = topic.primaries().find(|facts| facts.replica.partition == place.partition);
+            let record = leader.and_then(|facts| {
+                scan::record_at(source, &facts.replica, place.offset, |at| {
+                    Some((at.key?.to_vec(), at.value?.to_vec()))
+                })
+            });
+            describe(mismatch, state, record);
+        }
+    }
+    let (shows_values, compares_json) = (state.rules.keep, state.rules.as_json);
+    ExpectFacts { file: state.name.clone(), subset: expect.subset, shows_values, compares_json, diff }
+}
+
+/// `record` is the key and value that the topic holds.
+fn describe(mismatch: &mut Mismatch, state: &ExpectedState, record: Option<(Vec<u8>, Vec<u8>)>) {
+    let (key, found) = record.unzip();
+    let kept = mismatch.number.and_then(|number| state.kept_value(number));
+    let from = kept.zip(found.as_deref()).map_or(0, |(kept, found)| window_start(kept, found));
+    let dots = if from > 0 { "..." } else { "" };
+    let excerpt = |value: Option<&[u8]>, bytes| ValueExcerpt {
+        bytes,
+        looks_like_json: matches!(value, Some([b'{' | b'[', ..])),
+        text: value
+            .filter(|_| state.rules.keep)
+            .map(|value| format!("{dots}{}", keys::display_value(&value[from..]))),
+    };
+    let write = mismatch.number.map(|number| state.writes()[number]);
+    mismatch.key = mismatch.number.map(|number| state.key(number).to_vec()).or(key);
+    mismatch.line = write.map(|write| write.line);
+    mismatch.expected =
+        write.and_then(|write| write.value.map(|_| excerpt(kept, write.value_bytes as usize)));
+    mismatch.found = found.map(|value| excerpt(Some(&value), value.len()));
+}
+
+/// A little before the first difference, and not inside a character.
+fn window_start(a: &[u8], b: &[u8]) -> usize {
+    let common = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    let start = if common > 2 * LEAD_IN { common - LEAD_IN } else { 0 };
+    a[..start].iter().rposition(|byte| byte & 0xc0 != 0x80).unwrap_or(0)
+}

@@ -1,0 +1,151 @@
+//! Reads topics with a collector for each assertion of `verify`.
+
+mod expected;
+mod leftovers;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::{CheckOptions, Observed, PausedReads, leaders, observe, resume};
+use crate::collect::diff::Comparer;
+use crate::collect::listed_keys::ListedKeys;
+use crate::diagnose::TopicSnapshot;
+use crate::diagnose::assertions::Removal;
+use crate::input::expect::{Assertions, Expect};
+use crate::model::{
+    Absent, AbsentFacts, AssertionFacts, BrokerId, CompactedFacts, Fenced, Replica, SelectedTopic,
+    TopicFacts, Trace,
+};
+use crate::source::Source;
+use crate::{Offset, scan};
+
+type Collectors<'a> = (Option<Fenced>, (Option<Comparer<'a>>, Option<ListedKeys<'a>>));
+/// A partition of a topic, which is another once the topic has been recreated.
+type PartitionId = (Arc<str>, Option<Uuid>, i32);
+
+pub(crate) struct Verifier<'a> {
+    pub source: &'a dyn Source,
+    pub options: &'a CheckOptions,
+    assertions: &'a Assertions,
+    /// Each partition's high watermark at the start. Later writes do not count, so a busy topic can pass.
+    fences: HashMap<PartitionId, Offset>,
+    first_leaders: HashMap<PartitionId, BrokerId>,
+}
+
+pub(crate) struct TopicRead<'a> {
+    pub facts: TopicFacts,
+    pub assertions: AssertionFacts<'a>,
+    paused: PausedReads<Collectors<'a>>,
+}
+
+impl TopicRead<'_> {
+    pub fn snapshot(&self) -> TopicSnapshot<'_> {
+        TopicSnapshot { assertions: Some(&self.assertions), ..(&self.facts).into() }
+    }
+}
+
+impl<'a> Verifier<'a> {
+    pub fn new(
+        source: &'a dyn Source,
+        assertions: &'a Assertions,
+        options: &'a CheckOptions,
+        subjects: &[SelectedTopic],
+    ) -> Self {
+        let leaders = leaders(subjects);
+        let fenced = if assertions.compacted.is_some() { &leaders[..] } else { &[] };
+        let bounds = fenced.iter().zip(source.bounds(fenced));
+        let fences =
+            bounds.filter_map(|(leader, bounds)| Some((id(leader), bounds.ok()?.high_watermark))).collect();
+        let first_leaders = leaders.iter().map(|leader| (id(leader), leader.broker)).collect();
+        Self { source, options, assertions, fences, first_leaders }
+    }
+
+    pub fn read(&self, subjects: Vec<SelectedTopic>) -> Vec<TopicRead<'a>> {
+        let reads = observe(self.source, subjects, self.options, |replica| self.collectors(replica));
+        reads.into_iter().map(|read| self.assemble(read, &AssertionFacts::default())).collect()
+    }
+
+    /// Fetches only what is new, but for the replicas in which a pass may have removed or stamped an awaited record.
+    pub fn read_again(&self, read: &mut TopicRead<'a>, awaited: &[Removal]) {
+        let is_unchanged = |removal: &&Removal| {
+            let facts = &read.facts.replicas[removal.replica];
+            let group = facts.tombstones.iter().rfind(|group| group.first_offset <= removal.witness);
+            let horizon = group.and_then(|group| group.horizon);
+            let record = [(facts.replica.clone(), removal.witness)];
+            let is_there = scan::still_there_in(self.source, &record, |_, batch| {
+                !removal.is_tombstone || batch.delete_horizon() == horizon
+            });
+            matches!(is_there[..], [Ok(true)])
+        };
+        let changed = awaited.iter().filter(|removal| !is_unchanged(removal));
+        let rewritten: HashSet<_> =
+            changed.map(|removal| &read.facts.replicas[removal.replica].replica).collect();
+        let mut paused = std::mem::take(&mut read.paused);
+        paused.retain(|read| !rewritten.contains(&read.replica));
+        let fresh =
+            resume(self.source, &read.facts, paused, self.options, |replica| self.collectors(replica));
+        // The last whole read says more than one that the deadline has cut short.
+        let is_late = self.options.budget.progress.is_past_deadline(self.source.now());
+        if let Some(fresh) = fresh.filter(|fresh| fresh.facts.is_complete() || !is_late) {
+            *read = self.assemble(fresh, &read.assertions);
+        }
+    }
+
+    fn collectors(&self, replica: &Replica) -> Collectors<'a> {
+        let Assertions { compacted, expect, absent } = self.assertions;
+        // After an election between two replicas' reads, both or neither may have been read as the leader.
+        let led_first = self.first_leaders.get(&id(replica)) == Some(&replica.broker);
+        let is_compared = replica.is_leader || !self.options.all_replicas || led_first;
+        let compare = |expect: &'a Expect| {
+            Comparer::new(&expect.state, expect.subset, replica.partition, &self.options.budget)
+        };
+        let fenced = Fenced { fence: self.fences.get(&id(replica)).copied(), superseded: 0, last: None };
+        let listed = absent.as_ref().map(|absent| ListedKeys::new(&absent.list));
+        (compacted.map(|_| fenced), (expect.as_ref().filter(|_| is_compared).map(compare), listed))
+    }
+
+    fn assemble(&self, read: Observed<Collectors<'a>>, earlier: &AssertionFacts<'_>) -> TopicRead<'a> {
+        let Observed { facts, outputs, paused } = read;
+        let (fenced, (states, traces)): (Vec<_>, (Vec<_>, Vec<_>)) = outputs.into_iter().unzip();
+        let compacted = self.assertions.compacted.map(|assertion| {
+            let by_replica: Vec<_> = fenced.into_iter().flatten().collect();
+            let mut replicas = facts.replicas.iter().zip(&by_replica);
+            let superseded =
+                replicas.find_map(|(read, fenced)| Some((read.replica.partition, fenced.last?.1)));
+            let once_superseded = superseded.or_else(|| earlier.compacted.as_ref()?.once_superseded);
+            CompactedFacts { assertion, by_replica, once_superseded }
+        });
+        let expect = self.assertions.expect.as_ref().map(|expect| {
+            let mut states: Vec<_> = states.iter().flatten().collect();
+            // The replica that led last comes first.
+            states.dedup_by_key(|state| state.partition);
+            expected::facts(self.source, expect, &facts, &states)
+        });
+        let absent = self.assertions.absent.as_ref().map(|absent| {
+            let mut found = absent_facts(self.source, absent, &facts, traces.into_iter().flatten().collect());
+            found.saw_listed_key |= earlier.absent.as_ref().is_some_and(|earlier| earlier.saw_listed_key);
+            found
+        });
+        TopicRead { facts, assertions: AssertionFacts { compacted, expect, absent }, paused }
+    }
+}
+
+/// Adds what is in the brokers' files, where the source can see those.
+pub(crate) fn absent_facts<'a>(
+    source: &dyn Source,
+    assertion: &'a Absent,
+    topic: &TopicFacts,
+    by_replica: Vec<Vec<Trace>>,
+) -> AbsentFacts<'a> {
+    let (leftovers, unread_files) = leftovers::search(source, topic, &assertion.list);
+    let in_logs = by_replica.iter().flatten().flat_map(|trace| &trace.matches);
+    let saw_listed_key =
+        in_logs.chain(leftovers.iter().map(|record| &record.matched)).any(|one| one.difference.is_none());
+    AbsentFacts { assertion, by_replica, leftovers, unread_files, saw_listed_key }
+}
+
+fn id(replica: &Replica) -> PartitionId {
+    (Arc::clone(&replica.topic), replica.topic_id, replica.partition)
+}
