@@ -30,6 +30,18 @@ pub enum ErrorKind {
     Output,
 }
 
+/// Converts a module's error, whose every case is of one kind.
+macro_rules! always_of_kind {
+    ($error:ty, $kind:ident) => {
+        impl From<$error> for $crate::Error {
+            fn from(error: $error) -> Self {
+                Self::new($crate::ErrorKind::$kind, error)
+            }
+        }
+    };
+}
+pub(crate) use always_of_kind;
+
 impl Error {
     pub(crate) fn new(kind: ErrorKind, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self { kind, cause: Box::new(cause) }

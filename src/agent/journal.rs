@@ -38,7 +38,7 @@ pub(super) fn one_line(reason: &str) -> String {
 
 fn problems(status: &TopicStatus) -> BTreeSet<&'static str> {
     let problems = status.report.findings.iter().filter(|finding| finding.severity >= Severity::Warning);
-    problems.map(|finding| finding.rule.code.into_str()).collect()
+    problems.map(|finding| finding.code.into_str()).collect()
 }
 
 fn trouble(status: &TopicStatus) -> Option<&str> {

@@ -7,7 +7,7 @@ use crate::diagnose::Diagnosis;
 use crate::diagnose::assertions::Outcome;
 use crate::model::Dialect;
 use crate::output::check;
-use crate::output::json::{self, List, join};
+use crate::output::json::{self, List, Object};
 
 pub(crate) fn render(status: &Status) -> String {
     let of_cluster =
@@ -26,7 +26,7 @@ pub(crate) fn render(status: &Status) -> String {
         json!({"up": status.is_up(), "ready": status.is_ready, "error": status.outage, "shard": shard});
     json::document(
         "agent",
-        join(check, join(agent, List("scans", status.topics.iter().map(|topic| scan(topic))))),
+        check.plus(agent).plus(List("scans", status.topics.iter().map(|topic| scan(topic)))),
     )
 }
 

@@ -41,7 +41,7 @@ use tokio::sync::{oneshot, watch};
 
 use crate::signals::{SIGINT, SIGTERM};
 use crate::source::Source;
-use crate::{Error, ErrorKind, Result, signals};
+use crate::{Result, signals};
 
 /// How long a stop waits for requests to the cluster. Abandoning one loses nothing.
 const STOP_PATIENCE: Duration = Duration::from_secs(2);
@@ -57,11 +57,7 @@ enum AgentError {
     Crashed,
 }
 
-impl From<AgentError> for Error {
-    fn from(error: AgentError) -> Self {
-        Self::new(ErrorKind::Refused, error)
-    }
-}
+crate::error::always_of_kind!(AgentError, Refused);
 
 /// Runs until SIGTERM or SIGINT. `open` is called again each interval until the cluster answers.
 pub(crate) fn run(

@@ -8,8 +8,8 @@ use crate::diagnose::Keys;
 use crate::diagnose::logs::joined;
 use crate::model::cleaner_log::BrokerLogs;
 use crate::model::{
-    Action, BrokerConfig, Cluster, Dialect, Finding, Fix, KeyAt, KeySample, Operation, Origin, ReplicaFacts,
-    Rule, Severity, TopicConfig, TopicFacts, Visibility, kcat_delimiters,
+    Action, BrokerConfig, Cluster, Code, Dialect, Finding, Fix, KeyAt, KeySample, Operation, Origin,
+    ReplicaFacts, Severity, TopicConfig, TopicFacts, Visibility, kcat_delimiters,
 };
 
 /// Three of Kafka's default pauses between rounds of the cleaner.
@@ -100,34 +100,33 @@ impl<'a> TopicCase<'a> {
         }
     }
 
-    pub(super) fn finding(
-        &self,
-        rule: &'static Rule,
-        severity: Severity,
-        count: u64,
-        message: String,
-    ) -> Finding {
-        Finding::new(rule, severity, count, message).at(self.facts.name(), None)
+    pub(super) fn finding(&self, code: Code, severity: Severity, count: u64, message: String) -> Finding {
+        Finding::new(code, severity, count, message).at(self.facts.name(), None)
     }
 
-    pub fn action(&self, operation: Operation) -> Action {
+    pub fn fix(&self, why: impl Into<String>, operation: Operation) -> Fix {
         let origin = self.context.cluster.origin.clone();
-        Action { origin, dialect: self.dialect, topic: self.facts.name().to_owned(), operation }
+        Fix::new(
+            why,
+            Action { origin, dialect: self.dialect, topic: self.facts.name().to_owned(), operation },
+        )
     }
 
-    pub fn set_on_topic(&self, name: &'static str, value: impl ToString) -> Action {
-        self.action(Operation::SetTopicConfig { name, value: value.to_string() })
+    pub fn set(&self, why: impl Into<String>, name: &'static str, value: impl ToString) -> Fix {
+        self.fix(why, Operation::SetTopicConfig { name, value: value.to_string() })
     }
 
-    /// `None` for a key that no command can write.
-    pub fn delete_key(&self, key: &[u8], partition: i32) -> Option<Action> {
-        kcat_delimiters(key).map(|_| self.action(Operation::WriteTombstone { key: key.to_vec(), partition }))
+    /// A step that writes a tombstone. For a key that no command can write, it is advice.
+    pub fn delete_key(&self, why: &str, key: &[u8], partition: i32) -> Fix {
+        let operation = Operation::WriteTombstone { key: key.to_vec(), partition };
+        let why_command = format!("{why} This does the first.");
+        if kcat_delimiters(key).is_some() { self.fix(why_command, operation) } else { Fix::advice(why) }
     }
 
     /// For a cluster whose own distribution may lack kafka-transactions.sh.
     pub fn transactions_tool(&self) -> Option<Fix> {
         let advice = "Take kafka-transactions.sh from Kafka 3.0 or later: older releases lack it.";
-        (self.dialect == Dialect::Kafka { stamps_horizons: Some(false) }).then(|| Fix::advice(advice))
+        (self.dialect == Dialect::OLD_KAFKA).then(|| Fix::advice(advice))
     }
 
     /// For a finding that is a fault only on a compacted topic. With an unknown policy it is a note.
@@ -173,17 +172,11 @@ impl ReplicaCase<'_> {
         self.facts.watched_for.is_some_and(|watched| watched >= span)
     }
 
-    pub(super) fn finding(
-        &self,
-        rule: &'static Rule,
-        severity: Severity,
-        count: u64,
-        message: String,
-    ) -> Finding {
+    pub(super) fn finding(&self, code: Code, severity: Severity, count: u64, message: String) -> Finding {
         Finding {
             partition: Some(self.facts.replica.partition),
             broker: (!self.is_primary).then_some(self.facts.replica.broker),
-            ..self.topic.finding(rule, severity, count, message)
+            ..self.topic.finding(code, severity, count, message)
         }
     }
 

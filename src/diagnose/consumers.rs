@@ -3,11 +3,10 @@
 use super::TopicCase;
 use crate::diagnose::TopicReport;
 use crate::diagnose::cleaner::TombstoneState;
-use crate::model::{Clears, Code, Commit, Finding, Fix, NotChecked, PacedCommit, Rule, Severity};
+use crate::model::{Clears, Code, Commit, Finding, NotChecked, PacedCommit, Rule, Severity};
 use crate::{Millis, Offset, text};
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::ConsumerMissesDeletes,
     summary: "A consumer group may never see some deletes",
     severity: "warning",
     what: "`tombstones` finds a group's committed offset before a tombstone that has expired, or that will before \
@@ -99,9 +98,9 @@ pub(super) fn findings(
              rebuild its state from the start of the topic."
         );
         topic
-            .finding(&RULE, Severity::Warning, count, message)
-            .clearing(Clears::NeedsAction, None)
-            .with_fix([Fix::advice(fix)])
+            .finding(Code::ConsumerMissesDeletes, Severity::Warning, count, message)
+            .clears(Clears::NeedsAction)
+            .advising(fix)
     };
     late.chunk_by(|a, b| a.commit.group == b.commit.group).map(finding).collect()
 }

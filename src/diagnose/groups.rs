@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Code, Finding, Fix, Group, GroupFacts, OFFSETS_TOPIC, Retention, Rule, Severity, Target};
+use crate::model::{Code, Finding, Group, GroupFacts, OFFSETS_TOPIC, Retention, Rule, Severity, Target};
 use crate::{Millis, text};
 
 pub(crate) static BELOW_LOG_START: Rule = Rule {
-    code: Code::CommitBelowLogStart,
     summary: "A group's committed offset points at data that is gone",
     severity: "warning",
     what: "`offsets` finds a commit below the log start of its partition. The count is of the group's commits.",
@@ -17,7 +16,6 @@ pub(crate) static BELOW_LOG_START: Rule = Rule {
 };
 
 pub(crate) static EXPIRES_FIRST: Rule = Rule {
-    code: Code::CommitExpiresBeforeData,
     summary: "An idle group's commits expire while its data is still there",
     severity: "info",
     what: "`offsets` finds a group with no members whose topics keep data for longer than \
@@ -48,8 +46,8 @@ fn below_log_start(group: &Group, targets: &BTreeMap<String, Target>) -> Option<
         text::count(count, "commit"),
     );
     Some(
-        Finding::new(&BELOW_LOG_START, Severity::Warning, count, message)
-            .with_fix([Fix::advice(BELOW_LOG_START.fix)]),
+        Finding::new(Code::CommitBelowLogStart, Severity::Warning, count, message)
+            .advising(BELOW_LOG_START.fix),
     )
 }
 
@@ -74,7 +72,7 @@ fn expires_first(group: &Group, targets: &BTreeMap<String, Target>, now: Millis)
         text::span(limit),
     );
     Some(
-        Finding::new(&EXPIRES_FIRST, Severity::Info, count, message)
-            .with_fix([Fix::advice(EXPIRES_FIRST.fix)]),
+        Finding::new(Code::CommitExpiresBeforeData, Severity::Info, count, message)
+            .advising(EXPIRES_FIRST.fix),
     )
 }

@@ -22,7 +22,7 @@ pub(super) fn findings(
         replicas.any(|(facts, history)| facts.replica.partition == partition && !history.records.is_empty())
     };
     // Of the topic's own findings, only those stay that say that the cleaner cannot work where the key lies.
-    findings.retain(|finding| match finding.rule.code {
+    findings.retain(|finding| match finding.code {
         Code::UncleanablePartition | Code::CleanerThreadDied | Code::LogDirOffline => {
             finding.partition.is_none_or(holds_key)
         }
@@ -31,7 +31,7 @@ pub(super) fn findings(
     let facts = TopicFacts { keys: key_facts(whole.facts, key, histories, absent), ..whole.facts.clone() };
     let topic = TopicCase::new(whole.context, &facts);
     let replicas = topic.replicas();
-    findings.extend(checks::of_keys(&topic, &replicas));
+    findings.extend(checks::of_keys(&topic));
     for (case, history) in replicas.iter().zip(histories) {
         let mut by_cause = BTreeMap::<Cause, (u64, Vec<usize>)>::new();
         for (first, replacing) in &history.replacing {
@@ -52,7 +52,7 @@ pub(super) fn findings(
         );
         let latest = history.latest.filter(|_| case.is_primary);
         findings.extend(latest.and_then(|latest| {
-            checks::fake_tombstone(
+            checks::fake_tombstone::finding(
                 case,
                 latest.kind,
                 1,

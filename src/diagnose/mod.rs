@@ -29,7 +29,6 @@ pub(crate) use self::causes::why_unseen;
 pub(crate) use self::logs::diagnose_logs;
 pub(crate) use self::names::Role;
 pub(crate) use self::privacy::Keys;
-pub(crate) use self::registry::RULES;
 pub(crate) use self::summary::*;
 use crate::model::{
     AssertionFacts, Dialect, GroupFacts, KeyHistory, LeftOut, NotChecked, PacedCommit, TopicFacts,
@@ -102,7 +101,7 @@ fn report(context: &Context<'_>, snapshot: TopicSnapshot<'_>, unmatched: IfUnmat
         report.not_checked.push(NotChecked::new("look-alike keys", "--deep compares them", None));
     }
     let mut found = causes::findings(&topic, &replicas);
-    found.extend(checks::ALL.iter().flat_map(|check| check(&topic, &replicas)));
+    found.extend(checks::findings(&topic, &replicas));
     found.extend(logs::joined::findings(&topic, &replicas));
     found.extend(consumers::findings(&topic, snapshot.commits, &mut report));
     found.extend(snapshot.groups.iter().flat_map(|facts| groups::findings(facts, context.now)));

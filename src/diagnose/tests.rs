@@ -46,7 +46,7 @@ fn checked(
 }
 
 fn codes(report: &TopicReport) -> Vec<(&'static str, Severity)> {
-    report.findings.iter().map(|finding| (finding.rule.code.into_str(), finding.severity)).collect()
+    report.findings.iter().map(|finding| (finding.code.into_str(), finding.severity)).collect()
 }
 
 fn severity(report: &TopicReport, code: &str) -> Option<Severity> {
@@ -210,6 +210,6 @@ fn a_compressed_record_above_the_limit_is_the_cause_once_its_segment_is_closed()
             facts.subject.settings.insert("max.decompressed.message.bytes".into(), "1000".into());
             facts.replicas[0].segments[segment].largest_compressed = RecordSize { bytes, batch_offset: 0 };
         });
-        assert_eq!(report.findings[0].rule.code.into_str(), code);
+        assert_eq!(report.findings[0].code.into_str(), code);
     }
 }

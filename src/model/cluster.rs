@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+use crate::model::Dialect;
 use crate::{Millis, Offset};
 
 pub(crate) type BrokerId = i32;
@@ -25,20 +26,10 @@ pub(crate) fn uses_object_storage(settings: &Settings) -> bool {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Cluster {
     pub id: Option<String>,
-    pub software: Software,
+    /// As far as the source can tell.
+    pub dialect: Dialect,
     pub origin: Origin,
     pub visibility: Visibility,
-}
-
-/// Whose compaction rules apply, as far as the source can tell.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Software {
-    /// `stamps_horizons` is true from Kafka 3.1, and `None` where the version cannot be told.
-    Kafka {
-        stamps_horizons: Option<bool>,
-    },
-    Redpanda,
-    Unknown,
 }
 
 /// How the user named the source, for printed commands. It holds no secret.

@@ -1,9 +1,8 @@
-//! The finding codes. Their names are a contract, and `diagnose::RULES` has the text of each.
+//! The finding codes. Their names are a contract. They are in the order of the manual, and `diagnose` has their text.
 
-use strum::IntoStaticStr;
+use strum::{IntoStaticStr, VariantArray};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr)]
-#[cfg_attr(test, derive(strum::VariantArray))]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "kebab-case", const_into_str)]
 pub(crate) enum Code {
     PolicyNotCompact,

@@ -2,7 +2,7 @@
 
 use strum::IntoStaticStr;
 
-use super::{Cluster, Settings, Software};
+use super::{Cluster, Settings};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr)]
 #[strum(serialize_all = "kebab-case", const_into_str)]
@@ -16,15 +16,12 @@ pub(crate) enum Dialect {
 }
 
 impl Dialect {
+    /// Before 3.1.
+    pub const OLD_KAFKA: Self = Self::Kafka { stamps_horizons: Some(false) };
+
     /// A topic's settings can show Redpanda where its cluster id does not.
     pub fn of(cluster: &Cluster, settings: Option<&Settings>) -> Self {
-        match cluster.software {
-            _ if settings.is_some_and(|settings| settings.contains_key("redpanda.remote.read")) => {
-                Self::Redpanda
-            }
-            Software::Kafka { stamps_horizons } => Self::Kafka { stamps_horizons },
-            Software::Redpanda => Self::Redpanda,
-            Software::Unknown => Self::Unknown,
-        }
+        let is_redpanda = settings.is_some_and(|settings| settings.contains_key("redpanda.remote.read"));
+        if is_redpanda { Self::Redpanda } else { cluster.dialect }
     }
 }

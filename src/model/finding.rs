@@ -8,7 +8,6 @@ use crate::{Millis, Offset};
 /// The fixed text of a finding code. It feeds `cleanpoint rules` and docs/findings.md.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Rule {
-    pub code: Code,
     /// One line, without a full stop.
     pub summary: &'static str,
     /// Which severity applies when.
@@ -41,7 +40,7 @@ pub(crate) enum Clears {
 /// One thing that was seen. Only `diagnose` makes one. Its text is raw: each renderer escapes it for its own medium.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Finding {
-    pub rule: &'static Rule,
+    pub code: Code,
     pub severity: Severity,
     pub topic: Option<String>,
     pub partition: Option<i32>,
@@ -74,16 +73,12 @@ pub(crate) struct LoggedEvent {
 
 impl Finding {
     pub fn identity(&self) -> FindingId {
-        (self.rule.code, self.topic.clone(), self.partition, self.broker, self.event.as_deref().cloned())
+        (self.code, self.topic.clone(), self.partition, self.broker, self.event.as_deref().cloned())
     }
 
     /// Whether it is at least this severe. Nothing reaches `None`.
     pub fn reaches(&self, least: Option<Severity>) -> bool {
         least.is_some_and(|least| self.severity >= least)
-    }
-
-    pub fn is(&self, code: Code) -> bool {
-        self.rule.code == code
     }
 }
 

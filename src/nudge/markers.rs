@@ -6,7 +6,7 @@ use super::NudgeOptions;
 use crate::diagnose::nudge::{Risk, Risks};
 use crate::model::{Dialect, ReplicaFacts, Topic, TopicFacts};
 use crate::source::{IdUser, Source, SourceError};
-use crate::{Error, ErrorKind, Millis, Result, scan, text};
+use crate::{Millis, Result, scan, text};
 
 /// An id with this in its name is taken to be meant for nudges, so the coordinator need not be asked.
 const OWN_NAME: &str = "cleanpoint";
@@ -36,11 +36,7 @@ enum MarkerError {
     NotLanded { topic: String, partitions: Vec<i32> },
 }
 
-impl From<MarkerError> for Error {
-    fn from(error: MarkerError) -> Self {
-        Self::new(ErrorKind::Refused, error)
-    }
-}
+crate::error::always_of_kind!(MarkerError, Refused);
 
 /// Writes a marker to each of these partitions, which are sorted and were read. Gives whether each rolled, or
 /// an error unless every marker is in its log.
@@ -57,7 +53,7 @@ pub(crate) fn write(
         facts.primaries().filter(|read| partitions.binary_search(&read.replica.partition).is_ok()).collect();
     check_replication(source, facts, partitions, options.force)?;
     check_id(source, options)?;
-    source.write_markers(&facts.subject.topic, partitions, &options.transactional_id)?;
+    source.admin()?.write_markers(&facts.subject.topic, partitions, &options.transactional_id)?;
     await_markers(source, facts, &nudged)?;
 
     let last: Vec<_> =
@@ -98,7 +94,7 @@ fn check_id(source: &dyn Source, options: &NudgeOptions) -> Result<()> {
     if id.contains(OWN_NAME) {
         return Ok(());
     }
-    match source.transactional_id_user(id)? {
+    match source.admin()?.transactional_id_user(id)? {
         IdUser::Other => Err(MarkerError::IdTaken(id.clone()).into()),
         IdUser::Unknown if !options.force => Err(MarkerError::IdInDoubt(id.clone()).into()),
         IdUser::Nobody | IdUser::Nudge | IdUser::Unknown => Ok(()),

@@ -50,7 +50,7 @@ fn refused(source: &ReferenceSource, risks: &[Risk]) -> Action {
 fn fix_of_check(source: &ReferenceSource) -> Vec<Fix> {
     let selection = Selection::of(&source.topic_names().unwrap()[0]);
     let checked = observe::check(source, &selection, &checking(&[])).unwrap();
-    checked.findings().find(|finding| finding.rule.code.into_str() == "active-segment").unwrap().fix.clone()
+    checked.findings().find(|finding| finding.code.into_str() == "active-segment").unwrap().fix.clone()
 }
 
 /// Applies the settings that a fix prints, and gives them.

@@ -8,7 +8,7 @@ use crate::model::{
     Dialect, LeftOut, NotChecked, Origin, SelectedTopic, Settings, Topic, TopicConfig, WhyUnread,
 };
 use crate::source::{Source, SourceError, SourceResult};
-use crate::{Error, ErrorKind, Result, text};
+use crate::{Error, Result, text};
 
 /// With no name and no pattern: every topic that is compacted, or by its name should be.
 #[derive(Debug, Clone, Default)]
@@ -55,11 +55,7 @@ pub(crate) enum SelectError {
     NothingSelected(u64),
 }
 
-impl From<SelectError> for Error {
-    fn from(error: SelectError) -> Self {
-        Self::new(ErrorKind::NotFound, error)
-    }
-}
+crate::error::always_of_kind!(SelectError, NotFound);
 
 impl Selection {
     pub fn of(topic: &str) -> Self {

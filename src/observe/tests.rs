@@ -50,11 +50,7 @@ fn checked(source: &ReferenceSource, options: &CheckOptions) -> TopicReport {
 }
 
 fn codes(report: &TopicReport) -> Vec<(&str, Severity, u64)> {
-    report
-        .findings
-        .iter()
-        .map(|finding| (finding.rule.code.into_str(), finding.severity, finding.count))
-        .collect()
+    report.findings.iter().map(|finding| (finding.code.into_str(), finding.severity, finding.count)).collect()
 }
 
 /// Runs `act` before each of the first reads in turn, and checks the result of every such race.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::monitor::{Baseline, Change, Monitor, Outlook, SpotCheck};
 use super::{CheckOptions, reread};
 use crate::diagnose::Context;
-use crate::model::{BrokerId, Replica, ReplicaFacts, Software, TopicFacts, Unread};
+use crate::model::{BrokerId, Dialect, Replica, ReplicaFacts, TopicFacts, Unread};
 use crate::source::Source;
 use crate::{Millis, diagnose, scan, text};
 
@@ -16,7 +16,7 @@ const RECENT: u64 = 30_000;
 
 /// Notes what the coordinators know of the oldest open transaction. Without an answer, the rules go by the log.
 pub(super) fn ask_coordinators(source: &dyn Source, facts: &mut ReplicaFacts) {
-    let can_ask = facts.replica.is_leader && matches!(source.cluster().software, Software::Kafka { .. });
+    let can_ask = facts.replica.is_leader && matches!(source.cluster().dialect, Dialect::Kafka { .. });
     let Some(open) = facts.open_transactions.first_mut().filter(|_| can_ask) else { return };
     if open.claimed_start.is_none_or(|start| start.abs_diff(facts.read_at) > RECENT) {
         open.status = source.transaction_status(&facts.replica, open.producer_id, open.first_offset).ok();

@@ -31,9 +31,8 @@ pub(crate) fn render_as<'a>(findings: impl IntoIterator<Item = &'a Finding>, det
 /// Worst first. Findings that differ only in their partition fold into one entry, behind the largest of them.
 pub(crate) fn by_kind<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Vec<Vec<&'a Finding>>> {
     let mut sorted: Vec<_> = findings.into_iter().collect();
-    let kind = |f: &'a Finding| {
-        (std::cmp::Reverse((f.severity, f.clears)), &f.topic, f.rule.code.into_str(), f.broker)
-    };
+    let kind =
+        |f: &'a Finding| (std::cmp::Reverse((f.severity, f.clears)), &f.topic, f.code.into_str(), f.broker);
     sorted.sort_by_key(|finding| (kind(finding), std::cmp::Reverse(finding.count), finding.partition));
     let entries = |same: &[&'a Finding]| {
         same.chunk_by(|a, b| a.partition.is_some() && b.partition.is_some()).map(<[_]>::to_vec).collect()
@@ -55,11 +54,8 @@ fn one(alike: &[&Finding], detail: Detail) -> String {
     let finding = alike[0];
     let severity =
         paint(style::of_severity(finding.severity).bold(), &format!("{:7}", finding.severity.into_str()));
-    let heading = format!(
-        "{}  {}",
-        paint(BOLD, finding.rule.code.into_str()),
-        place(alike, detail == Detail::WithTopic)
-    );
+    let heading =
+        format!("{}  {}", paint(BOLD, finding.code.into_str()), place(alike, detail == Detail::WithTopic));
     let mut out = format!("  {severity}  {}\n", heading.trim_end());
     out += &style::paragraph(2 + LABEL, &message(alike));
     out.extend((detail != Detail::WithoutKeys).then(|| samples(finding)));

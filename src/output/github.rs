@@ -14,7 +14,7 @@ pub(crate) fn annotations<'a>(
 ) -> Vec<String> {
     let mut groups = BTreeMap::<_, Vec<&Finding>>::new();
     for finding in findings.into_iter().filter(|finding| finding.severity > Severity::Info) {
-        groups.entry((&finding.topic, finding.rule.code.into_str())).or_default().push(finding);
+        groups.entry((&finding.topic, finding.code.into_str())).or_default().push(finding);
     }
     let one = |alike: &Vec<&Finding>| {
         let worst = alike.iter().max_by_key(|finding| (finding.severity, finding.count))?;
@@ -24,7 +24,7 @@ pub(crate) fn annotations<'a>(
 }
 
 fn annotation(finding: &Finding, others: usize, fails: bool) -> String {
-    let mut title = finding.rule.code.into_str().to_owned();
+    let mut title = finding.code.into_str().to_owned();
     title.extend(finding.topic.iter().map(|topic| format!(" in {topic}")));
     title.extend(finding.partition.map(|partition| format!(", partition {partition}")));
     title.extend((others > 0).then(|| format!(" and {others} more")));

@@ -11,19 +11,24 @@ pub(crate) const SCHEMA: u32 = 1;
 
 /// What `--format json` writes.
 pub(crate) fn document(command: &str, fields: impl Serialize) -> String {
-    to_string(&join(json!({"schema": SCHEMA, "command": command}), fields))
+    to_string(&json!({"schema": SCHEMA, "command": command}).plus(fields))
 }
 
-/// One object with the fields of both.
-pub(crate) fn join(first: impl Serialize, second: impl Serialize) -> impl Serialize {
-    #[derive(Serialize)]
-    struct Both<A, B> {
-        #[serde(flatten)]
-        first: A,
-        #[serde(flatten)]
-        second: B,
+pub(crate) trait Object: Serialize + Sized {
+    /// One object with the fields of both. `None` adds none.
+    fn plus<B: Serialize>(self, second: B) -> Both<Self, B> {
+        Both { first: self, second }
     }
-    Both { first, second }
+}
+
+impl<T: Serialize> Object for T {}
+
+#[derive(Serialize)]
+pub(crate) struct Both<A, B> {
+    #[serde(flatten)]
+    first: A,
+    #[serde(flatten)]
+    second: B,
 }
 
 /// An object with one field, a list that may be long. Each element is made as it is written.
@@ -87,7 +92,7 @@ impl Serialize for BytesField<'_> {
 
 pub(crate) fn finding(finding: &Finding) -> Value {
     json!({
-        "code": finding.rule.code.into_str(),
+        "code": finding.code.into_str(),
         "severity": finding.severity.into_str(),
         "topic": finding.topic,
         "partition": finding.partition,
@@ -105,7 +110,7 @@ pub(crate) fn finding(finding: &Finding) -> Value {
 fn key(KeySample { key, partition, offset, note }: &KeySample) -> impl Serialize {
     let known = [("partition", json!(partition)), ("offset", json!(offset)), ("note", json!(note))];
     let known = known.into_iter().filter(|(_, value)| !value.is_null());
-    join(BytesField("key", Some(key)), Value::from_iter(known))
+    BytesField("key", Some(key)).plus(Value::from_iter(known))
 }
 
 pub(crate) fn fix(steps: &[Fix]) -> Value {

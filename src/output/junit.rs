@@ -66,7 +66,7 @@ pub(crate) fn finding_cases<'a>(
     let mut groups = BTreeMap::<_, Vec<&Finding>>::new();
     for finding in findings {
         groups
-            .entry((finding.topic.as_deref().unwrap_or(CLUSTER), finding.rule.code.into_str()))
+            .entry((finding.topic.as_deref().unwrap_or(CLUSTER), finding.code.into_str()))
             .or_default()
             .push(finding);
     }

@@ -1,6 +1,6 @@
 //! What the log refuses. Where Kafka refuses the same, the message starts as Kafka's does.
 
-use crate::{Error, ErrorKind, Millis};
+use crate::Millis;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Refusal {
@@ -20,8 +20,4 @@ pub(super) enum Refusal {
     TransactionOpen(i64),
 }
 
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Self {
-        Self::new(ErrorKind::Input, refusal)
-    }
-}
+crate::error::always_of_kind!(Refusal, Input);

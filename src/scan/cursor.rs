@@ -11,7 +11,7 @@ use super::transactions::{AbortedList, Markers};
 use super::walk::{Step, Walk};
 use crate::Offset;
 use crate::kafka::batch::{Batch, BatchError};
-use crate::model::{Bounds, Damage, GapProof, Replica, Software, TxnState};
+use crate::model::{Bounds, Damage, Dialect, GapProof, Replica, TxnState};
 use crate::source::{Chunk, Isolation, Source, SourceError};
 
 /// With the driver's pause between them, at least twenty seconds: two of Kafka's quota windows.
@@ -64,7 +64,7 @@ impl Cursor {
     pub fn new(source: &dyn Source, replica: &Replica, bounds: Bounds) -> Self {
         Self {
             replica: replica.clone(),
-            walk: Walk::new(bounds.log_start, source.cluster().software == Software::Redpanda),
+            walk: Walk::new(bounds.log_start, source.cluster().dialect == Dialect::Redpanda),
             phase: Phase::Stable,
             bounds,
             chase: Some(Chase::new(bounds.log_start, bounds.high_watermark)),

@@ -7,7 +7,7 @@ use super::inflating::Inflating;
 use super::lookahead::{Lookahead, Want};
 use super::reading::{Finished, Reading};
 use super::{Budget, Collector, ScanError, missed_delete, spot_checks};
-use crate::model::{Software, Visibility};
+use crate::model::{Dialect, Visibility};
 use crate::source::{Chunk, Fetch, Isolation, Pending, Source, SourceResult};
 
 const STALL_PAUSE: Duration = Duration::from_millis(125);
@@ -146,7 +146,7 @@ fn send<C>(
     let positions =
         unfinished.iter().map(|(_, r)| (r.job.replica.clone(), r.cursor.lead().next_offset())).collect();
     // Kafka passes on what a partition leaves of the budget. Redpanda charges each its whole cap beforehand.
-    let shared_by = if source.cluster().software == Software::Redpanda { unfinished.len() } else { 1 };
+    let shared_by = if source.cluster().dialect == Dialect::Redpanda { unfinished.len() } else { 1 };
     let partition_bytes = bytes / shared_by;
     let pending = source.fetch(Fetch { isolation, positions, partition_bytes, total_bytes: bytes });
     Some(InFlight { asked: unfinished.iter().map(|(i, _)| *i).collect(), pending, was_ready: false })

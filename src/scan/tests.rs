@@ -94,7 +94,7 @@ fn diverged_keys_are_counted_exactly_when_they_do_not_fit_in_memory_together() {
     }
     let options = CheckOptions { all_replicas: true, ..limited(1 << 20) };
     let report = check(&source, &Selection::of("t"), &options).unwrap();
-    let diverged = report.findings().find(|finding| finding.rule.code.into_str() == "replica-diverged");
+    let diverged = report.findings().find(|finding| finding.code.into_str() == "replica-diverged");
     assert_eq!(diverged.unwrap().count, 6_000);
 }
 
@@ -107,7 +107,7 @@ fn split_keys_cost_reads_by_their_number_and_not_by_that_of_the_partitions() {
     let options = limited(1 << 20);
     let report = check(&source, &Selection::of("t"), &options).unwrap();
     assert_eq!(
-        report.findings().find(|finding| finding.rule.code.into_str() == "key-split").unwrap().count,
+        report.findings().find(|finding| finding.code.into_str() == "key-split").unwrap().count,
         8_000
     );
     assert!(times_read(&source, 16, &options) < 3.1, "{}", times_read(&source, 16, &options));

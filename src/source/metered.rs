@@ -144,80 +144,25 @@ impl Source for Metered {
         Some(Box::new(Self { inner: self.inner.with_retired_partitions()?.into(), ..self.clone() }))
     }
 
-    fn cleaner_point(&self, replica: &Replica) -> Option<Offset> {
-        self.inner.cleaner_point(replica)
-    }
-
-    fn leftovers(&self, replica: &Replica) -> SourceResult<Vec<Leftover>> {
-        self.inner.leftovers(replica)
-    }
-
-    fn cluster(&self) -> &Cluster {
-        self.inner.cluster()
-    }
-
-    fn now(&self) -> Millis {
-        self.inner.now()
-    }
-
-    fn sleep(&self, span: Duration) {
-        self.inner.sleep(span);
-    }
-
-    fn topic_names(&self) -> SourceResult<Vec<String>> {
-        self.inner.topic_names()
-    }
-
-    fn describe(&self, topics: &[String]) -> Vec<SourceResult<Topic>> {
-        self.inner.describe(topics)
-    }
-
-    fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<Settings>> {
-        self.inner.topic_settings(topics)
-    }
-
-    fn broker_settings(&self, broker: BrokerId) -> SourceResult<Settings> {
-        self.inner.broker_settings(broker)
-    }
-
-    fn bounds(&self, replicas: &[Replica]) -> Vec<SourceResult<Bounds>> {
-        self.inner.bounds(replicas)
-    }
-
-    fn is_on_local_disk(&self, replica: &Replica, offset: Offset) -> SourceResult<bool> {
-        self.inner.is_on_local_disk(replica, offset)
-    }
-
-    fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentTest>>> {
-        self.inner.closed_segments(offsets)
-    }
-
-    fn producers(&self, replica: &Replica) -> SourceResult<Vec<Producer>> {
-        self.inner.producers(replica)
-    }
-
-    fn transaction_status(
-        &self,
-        leader: &Replica,
-        producer_id: i64,
-        first_offset: Offset,
-    ) -> SourceResult<TransactionStatus> {
-        self.inner.transaction_status(leader, producer_id, first_offset)
-    }
-
-    fn log_dirs(&self, broker: BrokerId) -> SourceResult<Vec<LogDir>> {
-        self.inner.log_dirs(broker)
-    }
-
-    fn commits(&self, topics: &[Topic]) -> SourceResult<Commits> {
-        self.inner.commits(topics)
-    }
-
-    fn transactional_id_user(&self, transactional_id: &str) -> SourceResult<IdUser> {
-        self.inner.transactional_id_user(transactional_id)
-    }
-
-    fn write_markers(&self, topic: &Topic, partitions: &[i32], transactional_id: &str) -> SourceResult<()> {
-        self.inner.write_markers(topic, partitions, transactional_id)
+    delegate::delegate! {
+        to self.inner {
+            fn cluster(&self) -> &Cluster;
+            fn now(&self) -> Millis;
+            fn sleep(&self, span: Duration);
+            fn topic_names(&self) -> SourceResult<Vec<String>>;
+            fn describe(&self, topics: &[String]) -> Vec<SourceResult<Topic>>;
+            fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<Settings>>;
+            fn broker_settings(&self, broker: BrokerId) -> SourceResult<Settings>;
+            fn bounds(&self, replicas: &[Replica]) -> Vec<SourceResult<Bounds>>;
+            fn is_on_local_disk(&self, replica: &Replica, offset: Offset) -> SourceResult<bool>;
+            fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentTest>>>;
+            fn producers(&self, replica: &Replica) -> SourceResult<Vec<Producer>>;
+            fn transaction_status(&self, leader: &Replica, id: i64, first: Offset) -> SourceResult<TransactionStatus>;
+            fn cleaner_point(&self, replica: &Replica) -> Option<Offset>;
+            fn leftovers(&self, replica: &Replica) -> SourceResult<Vec<Leftover>>;
+            fn log_dirs(&self, broker: BrokerId) -> SourceResult<Vec<LogDir>>;
+            fn commits(&self, topics: &[Topic]) -> SourceResult<Commits>;
+            fn admin(&self) -> SourceResult<&dyn Admin>;
+        }
     }
 }

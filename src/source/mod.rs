@@ -33,7 +33,9 @@ pub(crate) type Pending<T> = Box<dyn FnOnce() -> T + Send>;
 pub(crate) trait Source: Send + Sync {
     fn cluster(&self) -> &Cluster;
 
-    fn now(&self) -> Millis;
+    fn now(&self) -> Millis {
+        jiff::Timestamp::now().as_millisecond()
+    }
 
     /// Lets time pass on the source's clock.
     fn sleep(&self, span: Duration) {
@@ -108,19 +110,19 @@ pub(crate) trait Source: Send + Sync {
         Err(SourceError::unsupported("consumer groups"))
     }
 
+    fn admin(&self) -> SourceResult<&dyn Admin> {
+        Err(SourceError::unsupported("writing"))
+    }
+}
+
+/// All that changes a cluster. Code that only reads never asks for it.
+pub(crate) trait Admin {
     /// Whom a transaction with this id would fence. Asking makes Kafka create its transaction log.
     fn transactional_id_user(&self, _transactional_id: &str) -> SourceResult<IdUser> {
         Ok(IdUser::Unknown)
     }
 
-    /// Appends one transaction marker to each partition, and no record. This is the only write. It returns
-    /// once the coordinator has no marker left to send.
-    fn write_markers(
-        &self,
-        _topic: &Topic,
-        _partitions: &[i32],
-        _transactional_id: &str,
-    ) -> SourceResult<()> {
-        Err(SourceError::unsupported("writing"))
-    }
+    /// Appends one transaction marker to each partition, and no record. It returns once the coordinator has no
+    /// marker left to send.
+    fn write_markers(&self, topic: &Topic, partitions: &[i32], transactional_id: &str) -> SourceResult<()>;
 }

@@ -126,7 +126,7 @@ impl fmt::Display for Report {
 impl Finding {
     fn new(finding: &model::Finding) -> Self {
         Self {
-            code: finding.rule.code.into_str(),
+            code: finding.code.into_str(),
             severity: match finding.severity {
                 model::Severity::Info => Severity::Info,
                 model::Severity::Warning => Severity::Warning,

@@ -108,7 +108,7 @@ fn findings(out: &mut Exposition, status: &Status) {
     let samples = all.map(|finding| {
         let partition = finding.partition.filter(|_| status.config.series == Series::Partition);
         let partition = partition.map(|partition| partition.to_string()).unwrap_or_default();
-        let (code, severity) = (finding.rule.code.into_str().into(), finding.severity.into_str().into());
+        let (code, severity) = (finding.code.into_str().into(), finding.severity.into_str().into());
         ([finding.topic.clone().unwrap_or_default(), partition, code, severity], 1.0)
     });
     let help = "Findings that stand now. `cleanpoint rules CODE` explains one.";

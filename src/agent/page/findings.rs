@@ -48,7 +48,7 @@ fn view(alike: &[&Finding], name_topics: bool) -> FindingView {
     let topic = finding.topic.as_deref().unwrap_or_default();
     FindingView {
         severity: finding.severity.into_str(),
-        code: finding.rule.code.into_str(),
+        code: finding.code.into_str(),
         place: findings::place(alike, name_topics),
         message: shown(&findings::message(alike)),
         clears: findings::clears(finding),

@@ -199,8 +199,8 @@ fn tiles(status: &Status, now: Millis) -> Vec<Tile> {
 fn row(topic: &TopicStatus, now: Millis) -> Row {
     let report = &topic.report;
     let mut findings: Vec<_> = report.findings.iter().collect();
-    findings.sort_by_key(|finding| (Reverse(finding.severity), finding.rule.code.into_str()));
-    let mut codes: Vec<_> = findings.iter().map(|finding| finding.rule.code.into_str()).collect();
+    findings.sort_by_key(|finding| (Reverse(finding.severity), finding.code.into_str()));
+    let mut codes: Vec<_> = findings.iter().map(|finding| finding.code.into_str()).collect();
     codes.dedup();
     let figure = |count| if topic.has_all_figures() { text::number(count) } else { "?".to_owned() };
     Row {

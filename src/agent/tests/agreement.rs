@@ -132,9 +132,8 @@ fn figures(report: &TopicReport) -> Vec<String> {
 /// Counts by code, partition and severity.
 fn findings(report: &TopicReport) -> BTreeMap<(&'static str, Option<i32>, Severity), u64> {
     let mut counts = BTreeMap::new();
-    for finding in report.findings.iter().filter(|finding| !OWN_CODES.contains(&finding.rule.code.into_str()))
-    {
-        *counts.entry((finding.rule.code.into_str(), finding.partition, finding.severity)).or_default() +=
+    for finding in report.findings.iter().filter(|finding| !OWN_CODES.contains(&finding.code.into_str())) {
+        *counts.entry((finding.code.into_str(), finding.partition, finding.severity)).or_default() +=
             finding.count;
     }
     counts

@@ -98,6 +98,6 @@ impl Rig {
     fn codes(&self, topic: &str) -> Vec<&'static str> {
         let status = self.status();
         let topic = status.topics.iter().find(|other| other.report.name == topic).unwrap();
-        topic.report.findings.iter().map(|finding| finding.rule.code.into_str()).collect()
+        topic.report.findings.iter().map(|finding| finding.code.into_str()).collect()
     }
 }

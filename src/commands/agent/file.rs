@@ -14,7 +14,7 @@ use crate::agent::TopicOptions;
 use crate::commands::flags::reading::parse_millis;
 use crate::commands::nudge::flags::MarkerArgs;
 use crate::commands::verify::flags::{FileArgs, StateArgs};
-use crate::{Error, ErrorKind, Millis, text};
+use crate::{Millis, text};
 
 const LARGEST_FILE: u64 = 8 << 20;
 const TOPICS: &str = "topics";
@@ -66,11 +66,7 @@ enum Problem {
     Value { key: String, place: String, why: String },
 }
 
-impl From<FileError> for Error {
-    fn from(error: FileError) -> Self {
-        Self::new(ErrorKind::Input, error)
-    }
-}
+crate::error::always_of_kind!(FileError, Input);
 
 pub(super) struct File {
     path: PathBuf,

@@ -68,9 +68,8 @@ mod tests {
     fn each_story_shows_what_it_is_there_for() {
         let [tutorial, healthy, tombstone, stalled] = STORIES.each_ref().map(|story| story.play().unwrap());
         let verdicts = |reports: &[Diagnosis]| reports.iter().map(Diagnosis::verdict).collect::<Vec<_>>();
-        let codes = |report: &Diagnosis| {
-            report.findings().map(|finding| finding.rule.code.into_str()).collect::<Vec<_>>()
-        };
+        let codes =
+            |report: &Diagnosis| report.findings().map(|finding| finding.code.into_str()).collect::<Vec<_>>();
         assert_eq!(
             (verdicts(&tutorial), codes(&tutorial[0])),
             (vec![Waiting, Clean], vec!["active-segment"])

@@ -73,7 +73,7 @@ pub(crate) fn explain(
     let found = judged.erasure.as_ref().and_then(|erasure| erasure.keys.first());
     let unseen = if check.is_complete() { KeyStatus::Absent } else { KeyStatus::Unknown };
     let (status, places) = found.map_or((unseen, Vec::new()), |found| (found.status, found.places.clone()));
-    let remedy = judged.findings().find(|finding| finding.is(Code::StillReadable)).cloned();
+    let remedy = judged.findings().find(|finding| finding.code == Code::StillReadable).cloned();
     let unlisted = histories.iter().map(|history| history.unlisted).sum();
     let records = facts.replicas.iter().zip(histories).flat_map(|(facts, history)| {
         history.records.into_iter().map(|record| (facts.replica.clone(), record))

@@ -11,7 +11,7 @@ use crate::diagnose::{Diagnosis, TopicReport};
 use crate::keys::{self, ValueKind};
 use crate::model::{Clears, KeyRecord, Replica, TxnState};
 use crate::output::check::terminal;
-use crate::output::json::{self, BytesField, List, join};
+use crate::output::json::{self, BytesField, List, Object};
 use crate::output::style::{self, BAD, BOLD, GOOD, NOTE, WARN, paint};
 use crate::output::{Report, check, findings};
 use crate::text;
@@ -41,14 +41,13 @@ impl Report for Explanation {
                 self.records.iter().filter(move |(_, record)| record.near_miss.is_some() == is_near_miss);
             List(name, records.map(record_json))
         };
-        let records = join(
-            join(list("records", false), list("near_misses", true)),
-            json!({"unlisted_records": self.unlisted}),
-        );
-        join(
-            join(check::json::diagnosis(&self.check), BytesField("key", Some(&self.key))),
-            join(outcome, records),
-        )
+        let records = list("records", false)
+            .plus(list("near_misses", true))
+            .plus(json!({"unlisted_records": self.unlisted}));
+        check::json::diagnosis(&self.check)
+            .plus(BytesField("key", Some(&self.key)))
+            .plus(outcome)
+            .plus(records)
     }
 
     fn diagnosis(&self) -> Option<&Diagnosis> {
@@ -221,7 +220,7 @@ fn record_json((replica, record): &(Replica, KeyRecord)) -> impl Serialize {
     });
     let value = record.value.as_deref().map(|value| BytesField("value", Some(value)));
     let near_miss = record.near_miss.as_ref();
-    let near_miss = near_miss
-        .map(|(key, how)| join(BytesField("key", Some(key)), json!({"difference": how.to_string()})));
-    join(fields, join(value, near_miss))
+    let near_miss =
+        near_miss.map(|(key, how)| BytesField("key", Some(key)).plus(json!({"difference": how.to_string()})));
+    fields.plus(value).plus(near_miss)
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::diagnose::nudge::{Guard, Plan, Risk};
 use crate::model::{Fix, Severity};
 use crate::nudge::{Action, NudgeReport};
-use crate::output::json::{self, List, join};
+use crate::output::json::{self, List, Object};
 use crate::output::junit::{Case, TestResult};
 use crate::output::style::{self, BAD, BOLD, GOOD, NOTE, WARN, paint};
 use crate::output::{Report, findings};
@@ -98,10 +98,8 @@ impl Report for Nudged {
     fn json(&self) -> impl Serialize {
         let complete =
             self.topics.iter().all(|report| report.unread.is_empty() && report.failure().is_none());
-        join(
-            json!({"complete": complete, "dry_run": self.dry_run}),
-            List("topics", self.topics.iter().map(topic_json)),
-        )
+        json!({"complete": complete, "dry_run": self.dry_run})
+            .plus(List("topics", self.topics.iter().map(topic_json)))
     }
 
     fn test_cases(&self, _: Option<Severity>) -> Vec<Case<'_>> {

@@ -9,7 +9,7 @@ use super::OffsetsReport;
 use crate::diagnose::Diagnosis;
 use crate::model::{Group, Retention};
 use crate::output::check::terminal;
-use crate::output::json::{List, join};
+use crate::output::json::{List, Object};
 use crate::output::style::{self, BOLD, paint};
 use crate::output::{Report, check, findings, json};
 use crate::{Millis, Offset, text};
@@ -27,7 +27,7 @@ impl Report for OffsetsReport {
         let groups = List("groups", self.groups.iter().map(|group| group_json(self, group)));
         let undecoded =
             self.undecoded.iter().map(|(kind, records)| json!({"type": kind, "records": records}));
-        join(check::json::diagnosis(&self.check), join(groups, List("undecoded", undecoded)))
+        check::json::diagnosis(&self.check).plus(groups).plus(List("undecoded", undecoded))
     }
 
     fn diagnosis(&self) -> Option<&Diagnosis> {
@@ -184,5 +184,5 @@ fn group_json<'a>(report: &'a OffsetsReport, group: &'a Group) -> impl Serialize
         "offsets_retention_ms": group.retention,
         "expires_at": json::time(group.first_expiry()),
     });
-    join(figures, join(List("commits", commits), List("resets", resets)))
+    figures.plus(List("commits", commits)).plus(List("resets", resets))
 }

@@ -18,7 +18,7 @@ use self::error::ProbeError;
 pub(crate) use self::rolling::Rolling;
 use self::scratch::Scratch;
 use self::workload::Entry;
-use crate::model::{Finding, NotChecked, Settings, Software};
+use crate::model::{Dialect, Finding, NotChecked, Settings};
 use crate::signals::{SIGHUP, SIGINT, SIGTERM};
 use crate::source::Connection;
 use crate::{Millis, Offset, Result, signals};
@@ -39,7 +39,7 @@ pub(crate) struct ProbeOptions {
 #[derive(Debug, Clone)]
 pub(crate) struct Probed {
     pub topic: String,
-    pub software: Software,
+    pub dialect: Dialect,
     /// Those that bear on compaction, as the cluster reports them.
     pub settings: Settings,
     pub rolling: Rolling,
@@ -103,7 +103,7 @@ pub(crate) fn probe(
     }
     let is_stopped = signals::catch(&[SIGINT, SIGTERM, SIGHUP]).map_err(ProbeError::Signals)?;
     let topic = format!("{}{}", options.prefix, &uuid::Uuid::new_v4().simple().to_string()[..ENDING]);
-    let requested = rolling::topic_settings(source.cluster().software, &options.settings);
+    let requested = rolling::topic_settings(source.cluster().dialect, &options.settings);
     let mut scratch = Scratch::create(connection, &topic, &requested)?;
     progress(&format!("Created {topic}."));
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Assertion, Probed, Rolling};
-use crate::model::{Severity, Software};
+use crate::model::Severity;
 use crate::output::junit::{self, Case, TestResult};
 use crate::output::style::{self, BAD, BOLD, DIM, GOOD, paint};
 use crate::output::{Report, findings, json};
@@ -23,11 +23,7 @@ impl Report for Probed {
         let assertion =
             |one: &Assertion| json!({"name": one.name, "result": result(one), "message": one.message});
         json!({
-            "dialect": match self.software {
-                Software::Kafka { .. } => "kafka",
-                Software::Redpanda => "redpanda",
-                Software::Unknown => "unknown",
-            },
+            "dialect": self.dialect.into_str(),
             "topic": self.topic,
             "topic_deleted": self.left_behind.is_none(),
             "other_topics": self.other_topics,

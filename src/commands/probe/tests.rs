@@ -44,7 +44,7 @@ impl Writer for Sabotaged<'_> {
 /// `behind_its_back` changes the log once the probe has read the settings.
 fn run(broker: Broker, record: fn(&mut Entry), behind_its_back: fn(&mut Log)) -> Probed {
     let source = ReferenceSource::new(Config::new(broker));
-    let requested = rolling::topic_settings(source.cluster().software, &[]);
+    let requested = rolling::topic_settings(source.cluster().dialect, &[]);
     let settings: Vec<_> = requested.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
     source.world().create_topic("scratch", 1, 1, &settings).unwrap();
     source.before_each_read(move |world| world.write("scratch", 0, behind_its_back));

@@ -6,7 +6,7 @@ use super::error::ProbeError;
 use super::ledger::{Comparison, WrittenRecords};
 use super::verdict::{Watched, worth_awaiting};
 use super::{ProbeOptions, Probed, Rolling, Writer, workload};
-use crate::model::{Finding, NotChecked, Replica, Settings, Severity, Software, Visibility};
+use crate::model::{Dialect, Finding, NotChecked, Replica, Settings, Severity, Visibility};
 use crate::observe::{self, CheckOptions, Selection};
 use crate::scan::{self, Budget, Job};
 use crate::source::{Source, SourceError, SourceResult};
@@ -35,14 +35,14 @@ pub(super) struct Trial<'a> {
 
 impl Trial<'_> {
     pub fn run(&self, writer: &mut dyn Writer, requested: &Settings) -> Result<Probed> {
-        let (software, wait) = (self.source.cluster().software, text::millis(self.options.wait));
+        let (dialect, wait) = (self.source.cluster().dialect, text::millis(self.options.wait));
         let mut not_checked = Vec::new();
         if !self.sees_headers() {
             not_checked.push(NotChecked::new("headers", "the librdkafka reader does not show them", None));
         }
         let leader = self.once_known(|| self.leader())?;
         let settings = self.read_back(requested, &mut not_checked)?;
-        let rolling = Rolling::choose(software, &settings, wait)?;
+        let rolling = Rolling::choose(dialect, &settings, wait)?;
         let ledger = self.write_workload(writer, &mut not_checked)?;
         (self.progress)(&format!(
             "Wrote {} records. Waiting up to {} for the cleaner.",
@@ -51,11 +51,11 @@ impl Trial<'_> {
         ));
 
         let retention = settings.get("delete.retention.ms").and_then(|span| span.parse().ok());
-        let retention = retention.filter(|span: &Millis| *span >= i64::from(software == Software::Redpanda));
+        let retention = retention.filter(|span: &Millis| *span >= i64::from(dialect == Dialect::Redpanda));
         let watched = self.watch(writer, &ledger, leader, rolling, retention)?;
         Ok(Probed {
             topic: self.topic.to_owned(),
-            software,
+            dialect,
             settings,
             rolling,
             written: ledger.count(None),
@@ -138,7 +138,7 @@ impl Trial<'_> {
         not_checked: &mut Vec<NotChecked>,
     ) -> Result<WrittenRecords> {
         let refusal = writer.start_transactions().err();
-        let is_old_kafka = self.source.cluster().software == Software::Kafka { stamps_horizons: Some(false) };
+        let is_old_kafka = self.source.cluster().dialect == Dialect::OLD_KAFKA;
         let rounds = workload::rounds(self.options.seed, refusal.is_none(), !is_old_kafka);
         if is_old_kafka {
             let reason = "this Kafka is older than 3.1, and on 2.8.2 such a key makes the cleaner drop transaction \
@@ -166,17 +166,17 @@ impl Trial<'_> {
         rolling: Rolling,
         retention: Option<Millis>,
     ) -> Result<Watched> {
-        let (software, wait) = (self.source.cluster().software, text::millis(self.options.wait));
+        let (dialect, wait) = (self.source.cluster().dialect, text::millis(self.options.wait));
         let (start, period) = (self.source.now(), rolling.period(wait));
         let mut next_roll = if let Rolling::ByTime(_) = rolling { start + period } else { start };
         let (mut watched, mut rolls, mut closed_at) = (Watched::default(), 0, start);
         loop {
             self.unless_stopped()?;
             // Redpanda needs no write for its next pass, and merging in a new segment would put tombstones off.
-            let needs_roll = software != Software::Redpanda || watched.compacted_after.is_none();
+            let needs_roll = dialect != Dialect::Redpanda || watched.compacted_after.is_none();
             if needs_roll && self.source.now() >= next_roll {
                 rolling
-                    .entries(software, rolls)
+                    .entries(dialect, rolls)
                     .chunks(1)
                     .try_for_each(|entry| writer.write(entry).map(drop))?;
                 (rolls, next_roll) = (rolls + 1, self.source.now() + period);

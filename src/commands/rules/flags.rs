@@ -1,8 +1,10 @@
 use clap::{Args, ValueEnum};
+use strum::VariantArray;
 
 use super::report;
+use crate::Result;
+use crate::model::Code;
 use crate::output::{Status, sink};
-use crate::{Error, ErrorKind, Result, diagnose};
 
 /// Explain what a finding means, and how to fix it
 #[derive(Debug, Args)]
@@ -32,24 +34,19 @@ struct UnknownCode {
     nearest: &'static str,
 }
 
+crate::error::always_of_kind!(UnknownCode, Input);
+
 impl Rules {
     pub fn run(self) -> Result<Status> {
-        let mut rules = diagnose::RULES.to_vec();
+        let mut rules = Code::VARIANTS.to_vec();
         if let Some(code) = self.code {
-            let nearest = rules
-                .iter()
-                .map(|rule| rule.code.into_str())
-                .min_by_key(|known| strsim::levenshtein(known, &code));
-            rules.retain(|rule| rule.code.into_str() == code);
-            if rules.is_empty() {
-                return Err(Error::new(
-                    ErrorKind::Input,
-                    UnknownCode { code, nearest: nearest.unwrap_or_default() },
-                ));
-            }
+            let nearest =
+                rules.iter().map(Code::into_str).min_by_key(|known| strsim::levenshtein(known, &code));
+            rules.retain(|rule| rule.into_str() == code);
+            rules.first().ok_or(UnknownCode { code, nearest: nearest.unwrap_or_default() })?;
         }
         let rendered = match (self.format, &rules[..]) {
-            (Format::Table, [rule]) => report::one(rule),
+            (Format::Table, [rule]) => report::one(*rule),
             (Format::Table, _) => report::list(&rules),
             (Format::Json, _) => report::to_json(&rules),
             (Format::Markdown, _) => report::markdown(&rules),

@@ -1,7 +1,7 @@
 //! The settings of a live topic, as a simulation takes them.
 
 use crate::Result;
-use crate::model::{NotChecked, Settings, Software};
+use crate::model::{Dialect, NotChecked, Settings};
 use crate::reference::{Broker, Config, Scope};
 use crate::source::Source;
 
@@ -15,7 +15,7 @@ pub(crate) fn read_topic(source: &dyn Source, name: &str, broker: Option<Broker>
     let names = [name.to_owned()];
     let topic = source.describe(&names).swap_remove(0)?;
     let mut settings = source.topic_settings(&names).swap_remove(0)?;
-    let software = source.cluster().software;
+    let dialect = source.cluster().dialect;
     let mut not_checked = Vec::new();
     let mut assumed = |what: &str, reason: String| not_checked.push(NotChecked::new(what, reason, None));
 
@@ -27,11 +27,11 @@ pub(crate) fn read_topic(source: &dyn Source, name: &str, broker: Option<Broker>
             assumed("the cleaner's settings", "no partition has a leader; the defaults are assumed".into())
         }
     }
-    if software == Software::Unknown && broker.is_none() {
+    if dialect == Dialect::Unknown && broker.is_none() {
         assumed("this service's own rules", "it is not known to be Kafka, whose rules are assumed".into());
     }
-    let mut config = Config::new(broker.unwrap_or_else(|| modelled(software, &settings)));
-    if software == Software::Redpanda {
+    let mut config = Config::new(broker.unwrap_or_else(|| modelled(dialect, &settings)));
+    if dialect == Dialect::Redpanda {
         // Releases that do not report the ratio have no such gate.
         settings.entry("min.cleanable.dirty.ratio".to_owned()).or_insert_with(|| "0".to_owned());
     }
@@ -52,11 +52,11 @@ pub(crate) fn read_topic(source: &dyn Source, name: &str, broker: Option<Broker>
 }
 
 /// Kafka 3 and 4 differ only in which empty batches they keep, and in the segment sizes that they take.
-fn modelled(software: Software, settings: &Settings) -> Broker {
+fn modelled(dialect: Dialect, settings: &Settings) -> Broker {
     let segment_bytes = settings.get("segment.bytes").and_then(|bytes| bytes.parse::<u64>().ok());
-    match software {
-        Software::Redpanda => Broker::Redpanda,
-        Software::Kafka { stamps_horizons: Some(false) } => Broker::Kafka2_8,
+    match dialect {
+        Dialect::Redpanda => Broker::Redpanda,
+        Dialect::OLD_KAFKA => Broker::Kafka2_8,
         _ if segment_bytes.is_some_and(|bytes| bytes < 1 << 20) => Broker::Kafka3_9,
         _ => Broker::Kafka4_3,
     }

@@ -11,7 +11,7 @@ use crate::diagnose::consumers::Reader;
 use crate::diagnose::{Diagnosis, TopicReport};
 use crate::model::{Code, Retention, Severity};
 use crate::output::check::terminal;
-use crate::output::json::{self, BytesField, List, join};
+use crate::output::json::{self, BytesField, List, Object};
 use crate::output::style::{self, BOLD, paint};
 use crate::output::{Report, check, findings};
 use crate::{Millis, keys, text};
@@ -35,8 +35,8 @@ impl Report for TombstonesReport {
         let oldest =
             topics.flat_map(|(name, detail)| detail.oldest.iter().map(move |old| old_json(name, old)));
         let groups = self.check.topics.iter().flat_map(readers_behind).map(group_json);
-        let lists = join(List("ages", ages), join(List("oldest", oldest), List("groups", groups)));
-        join(check::json::diagnosis(&self.check), lists)
+        let lists = List("ages", ages).plus(List("oldest", oldest)).plus(List("groups", groups));
+        check::json::diagnosis(&self.check).plus(lists)
     }
 
     fn diagnosis(&self) -> Option<&Diagnosis> {
@@ -66,7 +66,7 @@ fn topic_in_full(topic: &TopicReport, detail: &TopicTombstones, now: Millis) -> 
     }
     out += &terminal::unread(topic);
     let relevant = topic.findings.iter().filter(|f| {
-        f.severity > Severity::Info || f.is(Code::FakeTombstone) || f.is(Code::TombstonesNeverExpire)
+        f.severity > Severity::Info || f.code == Code::FakeTombstone || f.code == Code::TombstonesNeverExpire
     });
     out += &findings::render(relevant);
     if topic.counts.tombstones == 0 {
@@ -172,7 +172,7 @@ fn old_json<'a>(topic: &str, old: &'a OldTombstone) -> impl Serialize + use<'a> 
     let Tombstone { offset, timestamp, horizon, .. } = old.tombstone;
     let place = json!({"topic": topic, "partition": old.partition, "offset": offset});
     let age = json!({"timestamp": json::timestamp(timestamp), "state": old.state.into_str(), "horizon": json::time(horizon)});
-    join(join(place, BytesField("key", old.key.as_deref())), age)
+    place.plus(BytesField("key", old.key.as_deref())).plus(age)
 }
 
 fn group_json(Reader { commit, ahead, at_risk, first_horizon }: &Reader) -> Value {

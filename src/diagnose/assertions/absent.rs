@@ -1,11 +1,32 @@
 //! `--absent`: evidence that each key of a list is gone, from one scan.
 
-use super::rules::{NO_KEY_MATCHED, STILL_READABLE};
 use super::{Assertion, AssertionResult, Erasure, KeyPlace, KeyStatus, ListedKey, Outcome, Reason};
-use crate::diagnose::checks::lookalike_key;
 use crate::diagnose::{ReplicaCase, TopicCase, TopicSnapshot, causes};
-use crate::model::{Absent, AbsentFacts, Clears, Finding, Fix, KeySample, NotChecked, SAMPLE, Severity};
+use crate::model::{
+    Absent, AbsentFacts, Clears, Code, Finding, Fix, KeySample, NotChecked, Rule, SAMPLE, Severity,
+};
 use crate::text;
+
+pub(crate) static STILL_READABLE: Rule = Rule {
+    summary: "A key that should be erased can still be read",
+    severity: "error",
+    what: "A key of `verify --absent` is live, or a value of it is readable: superseded, aborted, in an open \
+           transaction or in a leftover file. With --require-absent its tombstone counts too.",
+    why: "Anyone who may read the topic, or for a leftover file the disk, can still get the data.",
+    fix: "The report gives each key's place and cause. A live key needs a tombstone with the same bytes in the \
+          same partition; any other needs a pass of the cleaner.",
+};
+
+pub(crate) static NO_KEY_MATCHED: Rule = Rule {
+    summary: "No listed key was seen at all",
+    severity: "warning",
+    what: "No record has any key of `verify --absent`, not even a tombstone. Each topic that -t names is \
+           judged alone. Those that --include finds are warned of only if no topic at all has a listed key.",
+    why: "That is what a finished erasure looks like. It is also what the wrong topic, column or key encoding \
+          looks like.",
+    fix: "Run the same command on a key that you know to be live, and see it fail. `cleanpoint export` shows how \
+          the topic's keys are written.",
+};
 
 /// What to say of a topic in which no listed key was seen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -143,9 +164,9 @@ fn still_readable(
     let in_turn = (0..SAMPLE).flat_map(|turn| groups.iter().filter_map(move |group| group.get(turn)));
     let keys = in_turn.take(SAMPLE).map(|key| sample(assertion, key, &key.places[0])).collect();
     let mut finding = topic
-        .finding(&STILL_READABLE, Severity::Error, count, message)
+        .finding(Code::StillReadable, Severity::Error, count, message)
         .with_keys(keys)
-        .clearing(Clears::ByItself, None);
+        .clears(Clears::ByItself);
     for group in &groups {
         let (clears, steps) = remedy(assertion, group[0], topic, replicas);
         finding.clears = finding.clears.max(clears);
@@ -193,10 +214,7 @@ fn remedy(
         ),
         _ => {
             let why = "Write a null for each live key's exact bytes, to the partition that holds its value.";
-            let fix = match topic.delete_key(assertion.list.key(key.number), partition) {
-                Some(command) => Fix::new(why, command),
-                None => Fix::advice(why),
-            };
+            let fix = topic.delete_key(why, assertion.list.key(key.number), partition);
             (Clears::NeedsAction, vec![fix.destroying("that key")])
         }
     }
@@ -219,12 +237,7 @@ fn lookalikes(assertion: &Absent, erasure: &Erasure, topic: &TopicCase<'_>) -> O
     let fix = "Make all producers serialize keys alike, and delete each form. `cleanpoint explain` shows the bytes.";
     let keys = found.iter().take(SAMPLE).map(|(key, place)| sample(assertion, key, place)).collect();
     let severity = if missed { Severity::Error } else { Severity::Warning };
-    Some(
-        topic
-            .finding(&lookalike_key::RULE, severity, count, message)
-            .with_keys(keys)
-            .with_fix([Fix::advice(fix)]),
-    )
+    Some(topic.finding(Code::LookalikeKey, severity, count, message).with_keys(keys).advising(fix))
 }
 
 fn sample(assertion: &Absent, key: &ListedKey, place: &KeyPlace) -> KeySample {
@@ -251,6 +264,6 @@ fn no_key_matched(assertion: &Absent, topic: &TopicCase<'_>, unmatched: IfUnmatc
                    does the wrong topic, column or key encoding.";
     let fix = Fix::advice("Run the same command on a key that you know to be live, and see it fail.");
     let finding =
-        Finding::new(&NO_KEY_MATCHED, Severity::Warning, assertion.list.len() as u64, message.to_owned());
-    Some(Finding { topic, ..finding }.clearing(Clears::Unknown, None).with_fix([fix]))
+        Finding::new(Code::NoKeyMatched, Severity::Warning, assertion.list.len() as u64, message.to_owned());
+    Some(Finding { topic, ..finding }.clears(Clears::Unknown).with_fix([fix]))
 }

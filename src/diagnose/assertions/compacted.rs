@@ -1,11 +1,30 @@
 //! `--compacted`: nothing that was replaced before `verify` began is readable, and the cleaner has removed something.
 
-use super::rules::{NOT_COMPACTED, NOTHING_WAS_COMPACTED};
 use super::{Assertion, AssertionResult, Awaited, Outcome, Removal};
 use crate::diagnose::nudge::Need;
 use crate::diagnose::{Cause, ReplicaCase, TopicCase, causes};
-use crate::model::{Clears, CompactedFacts, Fenced, Finding, Fix, Replica, Severity, Visibility};
+use crate::model::{Clears, Code, CompactedFacts, Fenced, Finding, Replica, Rule, Severity, Visibility};
 use crate::{Offset, text};
+
+pub(crate) static NOT_COMPACTED: Rule = Rule {
+    summary: "A replaced record is still readable, against verify --compacted",
+    severity: "error",
+    what: "A record is readable although a later one with its key lay below the high watermark when `verify` \
+           started. The finding names the cause that `check` gives.",
+    why: "A consumer that reads from the start still gets the old value.",
+    fix: "Apply the fix of the cause. In a test, give the topic a short max.compaction.lag.ms and run `verify \
+          --wait 60s --nudge`.",
+};
+
+pub(crate) static NOTHING_WAS_COMPACTED: Rule = Rule {
+    summary: "Nothing shows that the cleaner ever removed a record",
+    severity: "error",
+    what: "Nothing is superseded, and no offset is missing from any partition either.",
+    why: "A topic whose keys were each written once looks the same with no cleaner at all, so a pass would prove \
+          nothing.",
+    fix: "Write some key twice before verifying. If it is enough that nothing is superseded, give \
+          --allow-no-removal.",
+};
 
 pub(super) fn judge(
     CompactedFacts { assertion, by_replica: fenced, once_superseded }: &CompactedFacts,
@@ -87,11 +106,11 @@ fn not_compacted(case: &ReplicaCase<'_>, count: u64, last: Offset) -> Finding {
         text::count(count, "superseded record"),
         codes.join(", ")
     );
-    let finding = case.finding(&NOT_COMPACTED, Severity::Error, count, message);
+    let finding = case.finding(Code::NotCompacted, Severity::Error, count, message);
     let why = |(_, offset): &(Cause, Offset)| causes::why_unseen(case, *offset);
     match causes.iter().filter_map(why).max_by_key(|cause| (cause.clears, cause.not_before)) {
         Some(cause) => {
-            finding.clearing(cause.clears, cause.not_before).with_keys(cause.keys).with_fix(cause.fix)
+            finding.clears_after(cause.clears, cause.not_before).with_keys(cause.keys).with_fix(cause.fix)
         }
         None => finding,
     }
@@ -116,5 +135,5 @@ fn no_removal(topic: &TopicCase<'_>, gaps: u64) -> Finding {
     let step =
         if gaps > 0 && is_consumer { "Use --reader wire" } else { "Write some key twice before verifying" };
     let advice = format!("{step}. If it is enough that nothing is superseded, give --allow-no-removal.");
-    topic.finding(&NOTHING_WAS_COMPACTED, Severity::Error, records, message).with_fix([Fix::advice(advice)])
+    topic.finding(Code::NothingWasCompacted, Severity::Error, records, message).advising(advice)
 }

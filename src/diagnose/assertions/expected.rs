@@ -1,13 +1,38 @@
 //! `--expect`: the latest committed record of each key, against the expected state.
 
-use super::rules::{MISSING_KEY, UNEXPECTED_KEY, WRONG_VALUE};
 use super::{Assertion, AssertionResult, Outcome};
 use crate::diagnose::TopicCase;
-use crate::diagnose::checks::key_split;
 use crate::model::{
-    Diff, ExpectFacts, Finding, Fix, KeySample, Mismatch, Mismatches, Rule, Severity, ValueExcerpt,
+    Code, Diff, ExpectFacts, Finding, Fix, KeySample, Mismatch, Mismatches, Rule, Severity, ValueExcerpt,
 };
 use crate::text;
+
+pub(crate) static MISSING_KEY: Rule = Rule {
+    summary: "An expected key is not live",
+    severity: "error",
+    what: "The file of `verify --expect` gives a key a value. The topic has no committed record of it, or a \
+           tombstone as the latest.",
+    why: "A consumer that rebuilds its state from the topic does not get the key.",
+    fix: "Check that the write was sent and committed, and that --key-encoding fits the producer's serializer. \
+          With `delete` in the policy, retention removes latest values too.",
+};
+
+pub(crate) static UNEXPECTED_KEY: Rule = Rule {
+    summary: "A key is live that should not be",
+    severity: "error",
+    what: "A key is live, and the file of `verify --expect` deletes it or does not name it.",
+    why: "A consumer that rebuilds its state from the topic gets a key too many.",
+    fix: "Delete the key, with a null value in the partition that holds it. If the file names only some of the \
+          keys, give --subset.",
+};
+
+pub(crate) static WRONG_VALUE: Rule = Rule {
+    summary: "A key's latest value is not the expected one",
+    severity: "error",
+    what: "The latest committed value of a key differs from its last line in the file of `verify --expect`.",
+    why: "It is the value that compaction keeps.",
+    fix: "--show-values shows where the two differ. --json-values ignores the layout of JSON.",
+};
 
 pub(super) fn judge(expect: &ExpectFacts, topic: &TopicCase<'_>) -> AssertionResult {
     let result = |outcome, summary, findings| {
@@ -42,13 +67,14 @@ pub(super) fn judge(expect: &ExpectFacts, topic: &TopicCase<'_>) -> AssertionRes
 
 fn findings(expect: &ExpectFacts, diff: &Diff, topic: &TopicCase<'_>) -> Vec<Finding> {
     // Each piece of advice comes with whether it applies.
-    let finding = |rule: &'static Rule, kind: &Mismatches, state: &str, advice: &[(bool, &str)]| {
+    let finding = |code: Code, kind: &Mismatches, state: &str, advice: &[(bool, &str)]| {
         let count = Some(kind.count).filter(|count| *count > 0)?;
         let message =
             format!("{} {} {state}.", text::count(count, "key"), if count == 1 { "is" } else { "are" });
-        let keys = kind.sample.iter().filter_map(|mismatch| sample(*rule == MISSING_KEY, mismatch)).collect();
+        let keys =
+            kind.sample.iter().filter_map(|mismatch| sample(code == Code::MissingKey, mismatch)).collect();
         let fix = advice.iter().filter(|(applies, _)| *applies).map(|(_, why)| Fix::advice(*why));
-        Some(topic.finding(rule, Severity::Error, count, message).with_keys(keys).with_fix(fix))
+        Some(topic.finding(code, Severity::Error, count, message).with_keys(keys).with_fix(fix))
     };
     let Diff { missing, unexpected, wrong, split, .. } = diff;
     let expects_empty = missing.sample.iter().flat_map(|one| &one.expected).any(|value| value.bytes == 0);
@@ -75,11 +101,11 @@ fn findings(expect: &ExpectFacts, diff: &Diff, topic: &TopicCase<'_>) -> Vec<Fin
     let for_split =
         "Give all producers the same partitioner, and write a tombstone where each stale value lies.";
     let all = [
-        finding(&MISSING_KEY, missing, "expected, and not live", &for_missing),
-        finding(&UNEXPECTED_KEY, unexpected, "live, and not expected", &for_unexpected),
-        finding(&WRONG_VALUE, wrong, "live with another value than expected", &for_wrong),
+        finding(Code::MissingKey, missing, "expected, and not live", &for_missing),
+        finding(Code::UnexpectedKey, unexpected, "live, and not expected", &for_unexpected),
+        finding(Code::WrongValue, wrong, "live with another value than expected", &for_wrong),
         finding(
-            &key_split::RULE,
+            Code::KeySplit,
             split,
             "live in several partitions, so no value is the latest",
             &[(true, for_split)],

@@ -1,14 +1,30 @@
 //! Warnings for a selection that covers less than it seems to.
 
-use super::rules::{PATTERN_MATCHED_NOTHING, TOPIC_NOT_READ};
-use crate::model::{Finding, Fix, LeftOut, Severity, WhyUnread};
+use crate::model::{Code, Finding, LeftOut, Rule, Severity, WhyUnread};
+
+pub(crate) static TOPIC_NOT_READ: Rule = Rule {
+    summary: "A topic matches verify --include, and was not read",
+    severity: "warning",
+    what: "--include reads only the topics that are known to be compacted. This one is not, or it has none of the \
+           partitions that -p names.",
+    why: "The result does not speak for it. It may hold a key that should be erased.",
+    fix: "Name it with -t, which reads a topic whatever its policy, or leave it out with --exclude.",
+};
+
+pub(crate) static PATTERN_MATCHED_NOTHING: Rule = Rule {
+    summary: "A pattern of verify --include matches no topic",
+    severity: "warning",
+    what: "No topic that this login sees has a name that the pattern matches from start to end.",
+    why: "The result does not speak for the topics that the pattern was meant to find.",
+    fix: "Correct the pattern, or grant Describe on the topics.",
+};
 
 /// What `-p` and `--exclude` leave out was asked for, and gets none.
 pub(crate) fn warning(left_out: &LeftOut) -> Option<Finding> {
-    let (rule, topic, message, fix) = match left_out {
+    let (code, topic, message, fix) = match left_out {
         LeftOut::Partitions { .. } | LeftOut::Topic { reason: WhyUnread::Excluded, .. } => return None,
         LeftOut::Topic { topic, reason } => (
-            &TOPIC_NOT_READ,
+            Code::TopicNotRead,
             Some(topic.clone()),
             format!("--include matches {topic}, which was not read: {}.", reason.describe()),
             match reason {
@@ -17,11 +33,11 @@ pub(crate) fn warning(left_out: &LeftOut) -> Option<Finding> {
             },
         ),
         LeftOut::Pattern(pattern) => (
-            &PATTERN_MATCHED_NOTHING,
+            Code::PatternMatchedNothing,
             None,
             format!("--include {pattern} matches no topic that this login sees."),
             "Correct the pattern, which must match a whole name, or grant Describe on the topics.",
         ),
     };
-    Some(Finding { topic, ..Finding::new(rule, Severity::Warning, 1, message) }.with_fix([Fix::advice(fix)]))
+    Some(Finding { topic, ..Finding::new(code, Severity::Warning, 1, message) }.advising(fix))
 }

@@ -1,12 +1,11 @@
 //! Judges the assertions of `verify`.
 
-mod absent;
-mod compacted;
+pub(super) mod absent;
+pub(super) mod compacted;
 mod erasure;
-mod expected;
+pub(super) mod expected;
 mod key_status;
 pub(super) mod left_out;
-pub(super) mod rules;
 
 use std::collections::BTreeMap;
 
@@ -117,9 +116,8 @@ impl AssertionReport {
 
     /// Its findings, and then the others. Where both have a code, only something worse is worth repeating.
     pub(super) fn before(&self, mut others: Vec<Finding>) -> Vec<Finding> {
-        let ours: BTreeMap<_, _> =
-            self.findings().map(|finding| (finding.rule.code, finding.severity)).collect();
-        others.retain(|other| ours.get(&other.rule.code).is_none_or(|ours| other.severity > *ours));
+        let ours: BTreeMap<_, _> = self.findings().map(|finding| (finding.code, finding.severity)).collect();
+        others.retain(|other| ours.get(&other.code).is_none_or(|ours| other.severity > *ours));
         self.findings().cloned().chain(others).collect()
     }
 }

@@ -1,14 +1,12 @@
-use super::blocked::BlockedRecords;
-use crate::diagnose::cleaner::{self, Obstacle};
+use super::*;
+use crate::diagnose::cleaner::{self};
 use crate::diagnose::nudge::{Guard, Risk, Risks};
-use crate::model::{Clears, Code, Dialect, Finding, Fix, Operation, Rule, Severity, TRANSACTIONS_TOPIC};
-use crate::{Millis, text};
+use crate::model::TRANSACTIONS_TOPIC;
 
 /// A segment without timestamps that rolls after longer than this is not worth waiting for.
 const SHORT_ROLL: Millis = 60_000;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::ActiveSegment,
     summary: "The newer record is in the segment that is still being written",
     severity: "info",
     what: "The record that replaces the old one lies in the active segment. On Redpanda, which does not show \
@@ -69,8 +67,8 @@ fn on_kafka(blocked: &BlockedRecords<'_>, rolls_at: Option<Millis>) -> Finding {
         _ => nudge(blocked, of_age, roll_after),
     };
     blocked
-        .finding(&RULE, Severity::Info, &because)
-        .clearing(Clears::NeedsWrite, of_age)
+        .finding(Code::ActiveSegment, Severity::Info, &because)
+        .clears_after(Clears::NeedsWrite, of_age)
         .with_fix(settings)
         .with_fix([nudge])
 }
@@ -116,7 +114,7 @@ fn nudge(blocked: &BlockedRecords<'_>, of_age: Option<Millis>, roll_after: Optio
         "Close the segment with an empty transaction, which writes no record{}.{caveat}",
         waits.unwrap_or_default()
     );
-    Fix::new(why, blocked.case.topic.action(Operation::Nudge { force }))
+    blocked.case.topic.fix(why, Operation::Nudge { force })
 }
 
 fn on_redpanda(blocked: &BlockedRecords<'_>, rolls_at: Option<Millis>, then_cleaned: bool) -> Finding {
@@ -141,7 +139,7 @@ fn on_redpanda(blocked: &BlockedRecords<'_>, rolls_at: Option<Millis>, then_clea
         None => Clears::NeedsWrite,
     };
     blocked
-        .finding(&RULE, Severity::Info, &because)
-        .clearing(clears, None)
+        .finding(Code::ActiveSegment, Severity::Info, &because)
+        .clears(clears)
         .with_fix(can_be_sooner.then_some(sooner))
 }

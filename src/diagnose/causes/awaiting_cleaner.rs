@@ -1,8 +1,6 @@
-use super::blocked::BlockedRecords;
-use crate::model::{Clears, Code, Finding, Fix, Operation, Rule, Severity};
+use super::*;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::AwaitingCleaner,
     summary: "A pass is due, and has not yet come",
     severity: "info",
     what: "Nothing holds the cleaner back, and there is no evidence that the partition has waited for longer \
@@ -24,7 +22,7 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         true => "nothing holds the cleaner back, so its next pass removes them.",
         false => "a pass is due. Files alone do not show whether a cleaner is running.",
     };
-    let fix = Fix::new("Wait for the pass.", topic.action(Operation::Verify { wait: 5 * 60_000 }));
+    let fix = topic.fix("Wait for the pass.", Operation::Verify { wait: 5 * 60_000 });
     let clears = if may_stop_short || is_damaged { Clears::Unknown } else { Clears::ByItself };
-    blocked.finding(&RULE, Severity::Info, because).clearing(clears, None).with_fix([fix])
+    blocked.finding(Code::AwaitingCleaner, Severity::Info, because).clears(clears).with_fix([fix])
 }

@@ -1,9 +1,7 @@
 //! The superseded records of one replica that share a cause, and the words and fixes that causes share.
 
-use crate::diagnose::ReplicaCase;
-use crate::diagnose::cleaner::Obstacle;
-use crate::model::{Clears, Finding, Fix, Replacements, Rule, Segment, Severity};
-use crate::{Millis, text};
+use super::*;
+use crate::model::{Replacements, Segment};
 
 pub(super) const HISTORY: &str =
     "the topic's superseded records, even for consumers that have yet to read them";
@@ -38,7 +36,7 @@ impl BlockedRecords<'_> {
     }
 
     /// `because` completes "N superseded records stay readable:".
-    pub fn finding(&self, rule: &'static Rule, severity: Severity, because: &str) -> Finding {
+    pub fn finding(&self, code: Code, severity: Severity, because: &str) -> Finding {
         let count = self.count;
         let message = match count {
             0 => because[..1].to_uppercase() + &because[1..],
@@ -51,7 +49,7 @@ impl BlockedRecords<'_> {
                 keys.push(self.case.sample(at));
             }
         }
-        self.case.finding(rule, severity, count, message).with_keys(keys)
+        self.case.finding(code, severity, count, message).with_keys(keys)
     }
 
     /// For what ends by itself, after which the ratio may hold the records next.
@@ -66,7 +64,7 @@ impl BlockedRecords<'_> {
     }
 
     pub fn set(&self, why: impl Into<String>, name: &'static str, value: impl ToString) -> Fix {
-        Fix::new(why, self.case.topic.set_on_topic(name, value)).destroying(self.lost_to_a_pass())
+        self.case.topic.set(why, name, value).destroying(self.lost_to_a_pass())
     }
 
     pub fn lost_to_a_pass(&self) -> String {

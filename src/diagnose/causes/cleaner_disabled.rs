@@ -1,8 +1,6 @@
-use super::blocked::{BlockedRecords, HISTORY};
-use crate::model::{Code, Finding, Fix, Rule, Severity};
+use super::*;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::CleanerDisabled,
     summary: "The broker runs no cleaner",
     severity: "error",
     what: "The broker that holds the replica reports log.cleaner.enable=false.",
@@ -17,5 +15,7 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
     let because = format!("broker {broker} has log.cleaner.enable=false, and so compacts nothing.");
     let fix =
         format!("Remove log.cleaner.enable=false from the properties of broker {broker}, and restart it.");
-    blocked.finding(&RULE, Severity::Error, &because).with_fix([Fix::advice(fix).destroying(HISTORY)])
+    blocked
+        .finding(Code::CleanerDisabled, Severity::Error, &because)
+        .with_fix([Fix::advice(fix).destroying(HISTORY)])
 }

@@ -1,12 +1,8 @@
-use super::blocked::{BlockedRecords, HISTORY};
-use crate::diagnose::ReplicaCase;
-use crate::diagnose::cleaner::{Obstacle, Waited};
+use super::*;
+use crate::diagnose::cleaner::Waited;
 use crate::diagnose::logs::joined::{self, Whose};
-use crate::model::{Clears, Code, Finding, Fix, Operation, Rule, Severity};
-use crate::text;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::CleanerStalled,
     summary: "A pass is overdue, and nothing in the topic explains it",
     severity: "error when watched for the whole grace, or backed by the broker's log; warning on timestamps alone, \
                since no broker says how long a topic has had its settings",
@@ -72,36 +68,34 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         text::span(case.facts.watched_for.unwrap_or(0)),
     );
     let fix = match case.broker.backoff.filter(|backoff| *backoff > case.topic.context.watch().max(15_000)) {
-        Some(backoff) => Fix::new(
-            format!(
-                "The cleaner of broker {broker} sleeps {} between rounds. Restore the default.",
-                text::span(backoff)
-            ),
-            case.topic.action(Operation::SetBrokerConfig {
-                broker,
-                name: "log.cleaner.backoff.ms",
-                value: "15000".into(),
-            }),
-        )
-        .destroying(HISTORY),
+        Some(backoff) => case
+            .topic
+            .fix(
+                format!(
+                    "The cleaner of broker {broker} sleeps {} between rounds. Restore the default.",
+                    text::span(backoff)
+                ),
+                Operation::SetBrokerConfig { broker, name: "log.cleaner.backoff.ms", value: "15000".into() },
+            )
+            .destroying(HISTORY),
         None => Fix::advice(format!(
             "Run `cleanpoint logs` on log-cleaner.log and server.log of broker {broker}, which say whether the \
              cleaner gave up, died or is behind. Mend what they name; a restart then clears the first two."
         )),
     };
     if severity == Severity::Error {
-        return blocked.finding(&RULE, severity, &because).with_fix([fix]);
+        return blocked.finding(Code::CleanerStalled, severity, &because).with_fix([fix]);
     }
 
-    let wait = Fix::new(
+    let wait = case.topic.fix(
         "Give the cleaner the whole grace. If this passes, it was only busy.",
-        case.topic.action(Operation::Verify { wait: case.topic.context.grace }),
+        Operation::Verify { wait: case.topic.context.grace },
     );
-    blocked.finding(&RULE, severity, &because).clearing(Clears::Unknown, None).with_fix([wait, fix])
+    blocked.finding(Code::CleanerStalled, severity, &because).clears(Clears::Unknown).with_fix([wait, fix])
 }
 
 /// The records still count as stalled, and the finding names the reason.
 fn uncleanable(blocked: &BlockedRecords<'_>, mark: &Finding) -> Finding {
     let because = format!("the broker's log has the reason. {}", mark.message);
-    blocked.finding(mark.rule, mark.severity, &because).with_fix(mark.fix.clone())
+    blocked.finding(mark.code, mark.severity, &because).with_fix(mark.fix.clone())
 }

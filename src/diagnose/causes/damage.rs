@@ -1,8 +1,7 @@
 //! Damage as the reason that superseded records stay. The rule and its text are `checks::corrupt_batch`.
 
-use super::blocked::BlockedRecords;
-use crate::diagnose::{ReplicaCase, checks};
-use crate::model::{BatchError, Damage, Finding, Severity};
+use super::*;
+use crate::model::{BatchError, Damage};
 
 /// The first segment that the cleaner cannot read.
 pub(super) fn first_segment(case: &ReplicaCase<'_>) -> Option<usize> {
@@ -22,5 +21,7 @@ fn first<'a>(case: &ReplicaCase<'a>) -> Option<&'a Damage> {
 pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
     let offset = first(blocked.case).map_or(0, |damage| damage.offset);
     let because = format!("the cleaner cannot get past the damaged batch at offset {offset}.");
-    blocked.finding(&checks::CORRUPT_BATCH, Severity::Error, &because).with_fix(checks::repair(blocked.case))
+    blocked
+        .finding(Code::CorruptBatch, Severity::Error, &because)
+        .with_fix(checks::corrupt_batch::repair(blocked.case))
 }

@@ -1,10 +1,6 @@
-use super::blocked::BlockedRecords;
-use crate::diagnose::cleaner::Obstacle;
-use crate::model::{Clears, Code, Finding, Fix, Rule, Severity};
-use crate::text;
+use super::*;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::DirtyRatio,
     summary: "Too little of the log is dirty for the cleaner to choose it",
     severity: "info",
     what: "Wherever the cleaner point lies, the bytes that a pass could take are no more than \
@@ -34,8 +30,8 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         forced.unwrap_or_default(),
     );
     blocked
-        .finding(&RULE, Severity::Info, &because)
-        .clearing(clears, not_before)
+        .finding(Code::DirtyRatio, Severity::Info, &because)
+        .clears_after(clears, not_before)
         .with_fix(force_a_pass(blocked))
 }
 

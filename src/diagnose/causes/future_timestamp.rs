@@ -1,10 +1,6 @@
-use super::blocked::BlockedRecords;
-use crate::diagnose::cleaner::Obstacle;
-use crate::model::{Clears, Code, Finding, Fix, Rule, Severity};
-use crate::text;
+use super::*;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::FutureTimestamp,
     summary: "A timestamp in the future holds segments back",
     severity: "warning",
     what: "A record is dated more than a minute ahead of this machine's clock. Either it opens the active \
@@ -36,8 +32,8 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
                 "0",
             );
             blocked
-                .finding(&RULE, Severity::Warning, &because)
-                .clearing(Clears::Unknown, until)
+                .finding(Code::FutureTimestamp, Severity::Warning, &because)
+                .clears_after(Clears::Unknown, until)
                 .with_fix([lift, mend])
         }
         _ => {
@@ -50,8 +46,8 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
                 "segment.bytes", "1048576",
             );
             blocked
-                .finding(&RULE, Severity::Warning, &because)
-                .clearing(Clears::NeedsWrite, None)
+                .finding(Code::FutureTimestamp, Severity::Warning, &because)
+                .clears(Clears::NeedsWrite)
                 .with_fix([by_size, mend])
         }
     }

@@ -1,13 +1,7 @@
-use super::blocked::BlockedRecords;
-use crate::diagnose::ReplicaCase;
-use crate::model::{
-    BrokerConfig, Clears, Code, Dialect, Finding, Fix, OpenTransaction, Operation, Rule, Severity,
-    TransactionStatus,
-};
-use crate::{Millis, text};
+use super::*;
+use crate::model::{BrokerConfig, OpenTransaction, TransactionStatus};
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::HungTransaction,
     summary: "A transaction is open, and no coordinator is going to end it",
     severity: "error; warning where only the producer's timestamp shows its age",
     what: "The oldest open transaction stayed open while it was watched, and no coordinator has it. Or it has \
@@ -134,13 +128,12 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         "the transaction of producer {producer} at offset {offset} {state}. The cleaner and read_committed \
          consumers stop there."
     );
-    let finding = blocked.finding(&RULE, Severity::Error, &because);
+    let finding = blocked.finding(Code::HungTransaction, Severity::Error, &because);
     if case.topic.dialect == Dialect::Redpanda {
-        return finding
-            .with_fix([Fix::advice("Find the transaction with `rpk cluster txn list`, and end it.")]);
+        return finding.advising("Find the transaction with `rpk cluster txn list`, and end it.");
     }
     let abort = Operation::AbortTransaction { partition: case.facts.replica.partition, start_offset: offset };
-    let abort = Fix::new("If it is listed, abort it.", case.topic.action(abort));
+    let abort = case.topic.fix("If it is listed, abort it.", abort);
     finding.with_fix(confirm(case)).with_fix([abort.destroying("the records of that transaction")])
 }
 
@@ -156,8 +149,8 @@ pub(super) fn suspicion(case: &ReplicaCase<'_>) -> Option<Finding> {
         text::span(limit(case)),
     );
     Some(
-        case.finding(&RULE, Severity::Warning, 0, message)
-            .clearing(Clears::Unknown, None)
+        case.finding(Code::HungTransaction, Severity::Warning, 0, message)
+            .clears(Clears::Unknown)
             .with_fix(confirm(case)),
     )
 }
@@ -167,13 +160,13 @@ fn confirm(case: &ReplicaCase<'_>) -> Vec<Fix> {
     let confirm = match case.topic.dialect {
         Dialect::Redpanda => Fix::advice("See whether `rpk cluster txn list` shows it as running."),
         // find-hanging needs ListTransactions, which came with Kafka 3.0.
-        Dialect::Kafka { stamps_horizons: Some(false) } => Fix::new(
+        Dialect::OLD_KAFKA => case.topic.fix(
             "Confirm that its producer has long been silent.",
-            case.topic.action(Operation::DescribeProducers { partition }),
+            Operation::DescribeProducers { partition },
         ),
-        _ => Fix::new(
+        _ => case.topic.fix(
             "Confirm that no coordinator knows of it, with a login that may describe every transactional id.",
-            case.topic.action(Operation::FindHangingTransactions { partition }),
+            Operation::FindHangingTransactions { partition },
         ),
     };
     case.topic.transactions_tool().into_iter().chain([confirm]).collect()

@@ -1,10 +1,6 @@
-use super::blocked::BlockedRecords;
-use crate::diagnose::cleaner::Obstacle;
-use crate::model::{Code, Finding, Rule, Severity};
-use crate::text;
+use super::*;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::MinLag,
     summary: "The newer record is within the minimum lag",
     severity: "info",
     what: "The segment of the replacing record, or a dirty one before it, has a timestamp younger than \
@@ -29,7 +25,7 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         "0",
     );
     blocked
-        .finding(&RULE, Severity::Info, &because)
-        .clearing(blocked.clears_once_free(), until.min())
+        .finding(Code::MinLag, Severity::Info, &because)
+        .clears_after(blocked.clears_once_free(), until.min())
         .with_fix([fix])
 }

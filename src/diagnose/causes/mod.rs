@@ -17,13 +17,13 @@ pub(super) mod undetermined;
 
 use std::collections::BTreeMap;
 
-use blocked::BlockedRecords;
 use strum::{IntoStaticStr, VariantArray};
 
+use self::blocked::{BlockedRecords, HISTORY};
 use super::cleaner::{Obstacle, Zone};
 use super::{ReplicaCase, TopicCase, checks};
-use crate::Offset;
-use crate::model::{Clears, Finding, Fix, Rule};
+use crate::model::{Clears, Code, Dialect, Finding, Fix, Operation, Rule, Severity};
+use crate::{Millis, Offset, text};
 
 /// In order: the first that holds for a segment wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr, VariantArray)]
@@ -46,28 +46,24 @@ pub(crate) enum Cause {
 
 impl Cause {
     pub fn is_named_by(finding: &Finding) -> bool {
-        Self::VARIANTS.iter().any(|cause| finding.is(cause.rule().code))
+        Self::VARIANTS.iter().any(|cause| finding.code == cause.entry().0)
     }
 
-    pub fn rule(self) -> &'static Rule {
-        self.entry().0
-    }
-
-    fn entry(self) -> (&'static Rule, fn(&BlockedRecords<'_>) -> Finding) {
+    fn entry(self) -> (Code, fn(&BlockedRecords<'_>) -> Finding) {
         match self {
-            Self::PolicyNotCompact => (&policy_not_compact::RULE, policy_not_compact::finding),
-            Self::CleanerDisabled => (&cleaner_disabled::RULE, cleaner_disabled::finding),
-            Self::CorruptBatch => (&checks::CORRUPT_BATCH, damage::finding),
-            Self::RecordTooLarge => (&record_too_large::RULE, record_too_large::finding),
-            Self::HungTransaction => (&hung_transaction::RULE, hung_transaction::finding),
-            Self::FutureTimestamp => (&future_timestamp::RULE, future_timestamp::finding),
-            Self::ActiveSegment => (&active_segment::RULE, active_segment::finding),
-            Self::OpenTransaction => (&open_transaction::RULE, open_transaction::finding),
-            Self::MinLag => (&min_lag::RULE, min_lag::finding),
-            Self::DirtyRatio => (&dirty_ratio::RULE, dirty_ratio::finding),
-            Self::Undetermined => (&undetermined::RULE, undetermined::finding),
-            Self::CleanerStalled => (&cleaner_stalled::RULE, cleaner_stalled::finding),
-            Self::AwaitingCleaner => (&awaiting_cleaner::RULE, awaiting_cleaner::finding),
+            Self::PolicyNotCompact => (Code::PolicyNotCompact, policy_not_compact::finding),
+            Self::CleanerDisabled => (Code::CleanerDisabled, cleaner_disabled::finding),
+            Self::CorruptBatch => (Code::CorruptBatch, damage::finding),
+            Self::RecordTooLarge => (Code::RecordTooLarge, record_too_large::finding),
+            Self::HungTransaction => (Code::HungTransaction, hung_transaction::finding),
+            Self::FutureTimestamp => (Code::FutureTimestamp, future_timestamp::finding),
+            Self::ActiveSegment => (Code::ActiveSegment, active_segment::finding),
+            Self::OpenTransaction => (Code::OpenTransaction, open_transaction::finding),
+            Self::MinLag => (Code::MinLag, min_lag::finding),
+            Self::DirtyRatio => (Code::DirtyRatio, dirty_ratio::finding),
+            Self::Undetermined => (Code::Undetermined, undetermined::finding),
+            Self::CleanerStalled => (Code::CleanerStalled, cleaner_stalled::finding),
+            Self::AwaitingCleaner => (Code::AwaitingCleaner, awaiting_cleaner::finding),
         }
     }
 
@@ -168,7 +164,7 @@ pub(super) fn findings(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> V
     }
     // These are faults before anything is superseded, and then one finding speaks for the topic.
     for (case, cause) in replicas.iter().filter_map(|case| Some((case, Cause::of_whole_log(case)?))) {
-        if !findings.iter().any(|finding| finding.rule == cause.rule()) {
+        if !findings.iter().any(|finding| finding.code == cause.entry().0) {
             findings.push(Finding { partition: None, ..finding(case, cause, &[]) });
         }
     }
@@ -233,12 +229,12 @@ fn with_retention(case: &ReplicaCase<'_>, finding: Finding) -> Finding {
         (None, None) => finding,
         _ if !is_by_design || config.deletes() != Some(true) => finding,
         (Some(retention), _) if finding.clears == Clears::NeedsWrite => {
-            let span = crate::text::span(retention);
+            let span = text::span(retention);
             let message =
                 format!("{} Without a write, retention removes them after {span}.", finding.message);
-            Finding { message, ..finding.clearing(Clears::ByItself, None) }
+            Finding { message, ..finding.clears(Clears::ByItself) }
         }
-        _ if finding.clears == Clears::ByItself => finding.clearing(Clears::ByItself, None),
-        _ => finding.clearing(Clears::Unknown, None),
+        _ if finding.clears == Clears::ByItself => finding.clears(Clears::ByItself),
+        _ => finding.clears(Clears::Unknown),
     }
 }

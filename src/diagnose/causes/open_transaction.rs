@@ -1,9 +1,6 @@
-use super::blocked::BlockedRecords;
-use super::hung_transaction;
-use crate::model::{Code, Finding, Fix, Operation, Rule, Severity};
+use super::*;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::OpenTransaction,
     summary: "The newer record lies behind a transaction that is still open",
     severity: "info",
     what: "The record that replaces the old one is in or after the segment that holds the last stable offset.",
@@ -23,13 +20,13 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         case.facts.bounds.last_stable,
         age.unwrap_or_default(),
     );
-    let fix = Fix::new(
+    let fix = case.topic.fix(
         "Let the producer commit or abort; a timeout does so otherwise. This shows who it is.",
-        case.topic.action(Operation::DescribeProducers { partition: case.facts.replica.partition }),
+        Operation::DescribeProducers { partition: case.facts.replica.partition },
     );
     blocked
-        .finding(&RULE, Severity::Info, &because)
-        .clearing(blocked.clears_once_free(), None)
+        .finding(Code::OpenTransaction, Severity::Info, &because)
+        .clears(blocked.clears_once_free())
         .with_fix(case.topic.transactions_tool())
         .with_fix([fix])
 }

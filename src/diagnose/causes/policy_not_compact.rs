@@ -1,9 +1,6 @@
-use super::blocked::BlockedRecords;
-use crate::model::{Code, Finding, Fix, Rule, Severity};
-use crate::text;
+use super::*;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::PolicyNotCompact,
     summary: "The topic is not compacted at all",
     severity: "error; info where the topic was picked only by its name, unless it is _schemas or one of \
                Kafka's own",
@@ -24,11 +21,12 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         because +=
             &format!(" Retention removes records after {}, the latest of a key too.", text::span(retention));
     }
-    let fix = Fix::new(
+    let fix = topic.set(
         "If consumers need only the latest value of each key, compact the topic.",
-        topic.set_on_topic("cleanup.policy", "compact"),
+        "cleanup.policy",
+        "compact",
     );
     blocked
-        .finding(&RULE, severity, &because)
+        .finding(Code::PolicyNotCompact, severity, &because)
         .with_fix([fix.destroying("all but the latest record of each key, and every record without a key")])
 }

@@ -1,10 +1,7 @@
-use super::blocked::{BlockedRecords, HISTORY};
-use crate::diagnose::ReplicaCase;
-use crate::model::{Code, Finding, Fix, RecordSize, Rule, Severity};
-use crate::text;
+use super::*;
+use crate::model::RecordSize;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::RecordTooLarge,
     summary: "A compressed record is larger than the cleaner may inflate",
     severity: "error",
     what: "A closed segment holds a compressed record that is larger, once inflated, than the topic's \
@@ -30,13 +27,16 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         text::number(bytes),
         text::number(case.topic.config.max_decompressed_bytes.unwrap_or(0)),
     );
-    let raise = Fix::new(
+    let raise = case.topic.set(
         "Raise the limit to the size of the largest record.",
-        case.topic.set_on_topic("max.decompressed.message.bytes", bytes),
+        "max.decompressed.message.bytes",
+        bytes,
     );
     let restart = Fix::advice(format!(
         "If a pass has already failed, restart broker {}: until then its cleaner skips the partition.",
         case.facts.replica.broker
     ));
-    blocked.finding(&RULE, Severity::Error, &because).with_fix([raise.destroying(HISTORY), restart])
+    blocked
+        .finding(Code::RecordTooLarge, Severity::Error, &because)
+        .with_fix([raise.destroying(HISTORY), restart])
 }

@@ -1,10 +1,8 @@
-use super::blocked::BlockedRecords;
 use super::dirty_ratio::force_a_pass;
-use crate::diagnose::cleaner::{Doubt, Obstacle};
-use crate::model::{Clears, Code, Dialect, Finding, Fix, Rule, Severity};
+use super::*;
+use crate::diagnose::cleaner::Doubt;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::Undetermined,
     summary: "The evidence does not single out one cause",
     severity: "info",
     what: "The counts are exact, but the cause is open. Most often the range of the dirty ratio straddles its \
@@ -55,5 +53,5 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         ),
         Doubt::Software => ("this broker is neither Kafka nor Redpanda, and its rules are not known.".to_owned(), None),
     };
-    blocked.finding(&RULE, Severity::Info, &because).clearing(Clears::Unknown, None).with_fix(fix)
+    blocked.finding(Code::Undetermined, Severity::Info, &because).clears(Clears::Unknown).with_fix(fix)
 }

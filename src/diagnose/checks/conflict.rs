@@ -1,13 +1,14 @@
 //! What `key-split` and `lookalike-key` share.
 
-use crate::diagnose::{Role, TopicCase};
+use super::*;
+use crate::diagnose::Role;
 use crate::keys;
-use crate::model::{ConflictSample, Finding, Fix, KeyConflicts, KeySample, LatestRecord, Rule, Severity};
+use crate::model::{ConflictSample, KeyConflicts, KeySample, LatestRecord};
 
 /// `describe` gives the message and the lasting fix, for keys whose delete missed or for the others.
 pub(super) fn findings(
     topic: &TopicCase<'_>,
-    rule: &'static Rule,
+    code: Code,
     conflicts: &KeyConflicts,
     describe: impl Fn(&ConflictSample, bool) -> (String, Fix),
 ) -> Vec<Finding> {
@@ -25,7 +26,7 @@ pub(super) fn findings(
         let keys = sample.examples.iter().filter_map(|seen| key_sample(topic, seen)).collect();
         let delete =
             sample.examples.first().and_then(|seen| stale(seen)).map(|stale| delete(topic, stale, missed));
-        let finding = topic.finding(rule, severity, sample.keys, message).with_keys(keys);
+        let finding = topic.finding(code, severity, sample.keys, message).with_keys(keys);
         let finding = finding.with_fix(delete).with_fix([lasting]);
         // A tombstone is meant to delete under any policy.
         if missed { finding } else { topic.if_compacted(finding) }
@@ -84,9 +85,5 @@ fn delete(topic: &TopicCase<'_>, stale: &LatestRecord, missed: bool) -> Fix {
         true => "Write a tombstone for the exact key bytes to the partition that holds each value.",
         false => "Write a tombstone where each stale value lies, then write the current value again.",
     };
-    match topic.delete_key(&stale.key, stale.partition) {
-        Some(command) => Fix::new(format!("{why} This does the first."), command),
-        None => Fix::advice(why),
-    }
-    .destroying("that value")
+    topic.delete_key(why, &stale.key, stale.partition).destroying("that value")
 }

@@ -1,9 +1,8 @@
-use crate::diagnose::{Cause, ReplicaCase, TopicCase, causes};
-use crate::model::{Code, Finding, Fix, Operation, Rule, Severity};
-use crate::text;
+use super::*;
+use crate::diagnose::{Cause, causes};
+use crate::model::Operation;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::CorruptBatch,
     summary: "A batch is damaged",
     severity: "error",
     what: "A batch fails its checksum, cannot be framed or inflated, or has a wrong magic byte; or the broker \
@@ -16,39 +15,36 @@ pub(crate) static RULE: Rule = Rule {
           damaged one from it. Otherwise restore the segment from a backup while the broker is stopped.",
 };
 
-pub(super) fn check(_: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
-    let finding = |case: &ReplicaCase<'_>| {
-        let (damage, broker) = (&case.facts.damage, case.facts.replica.broker);
-        let first = damage.first()?;
-        let mut message = match &first.error {
-            Some(error) => {
-                format!("The batch at offset {} on broker {broker} is damaged: {error}.", first.offset)
-            }
-            None => format!("Broker {broker} cannot read its log at offset {}.", first.offset),
-        };
-        if damage.len() > 1 {
-            message += &format!(" It is the first of {}.", text::count(damage.len() as u64, "damaged place"));
+pub(super) fn check(case: &ReplicaCase<'_>) -> Option<Finding> {
+    let (damage, broker) = (&case.facts.damage, case.facts.replica.broker);
+    let first = damage.first()?;
+    let mut message = match &first.error {
+        Some(error) => {
+            format!("The batch at offset {} on broker {broker} is damaged: {error}.", first.offset)
         }
-        message += &match damage.iter().map(|damage| (damage.resumed_at - damage.offset) as u64).sum() {
-            0 => " Its records could still be read.".to_owned(),
-            skipped => format!(" The counts leave out {}.", text::count(skipped, "offset")),
-        };
-        if let Some(segments) = causes::by_cause(case).get(&Cause::CorruptBatch) {
-            let blocked = text::count(causes::superseded_by(case, segments), "superseded record");
-            message += &format!(" The cleaner cannot get past it to remove {blocked}.");
-        }
-        Some(case.finding(&RULE, Severity::Error, damage.len() as u64, message).with_fix(repair(case)))
+        None => format!("Broker {broker} cannot read its log at offset {}.", first.offset),
     };
-    replicas.iter().filter_map(finding).collect()
+    if damage.len() > 1 {
+        message += &format!(" It is the first of {}.", text::count(damage.len() as u64, "damaged place"));
+    }
+    message += &match damage.iter().map(|damage| (damage.resumed_at - damage.offset) as u64).sum() {
+        0 => " Its records could still be read.".to_owned(),
+        skipped => format!(" The counts leave out {}.", text::count(skipped, "offset")),
+    };
+    if let Some(segments) = causes::by_cause(case).get(&Cause::CorruptBatch) {
+        let blocked = text::count(causes::superseded_by(case, segments), "superseded record");
+        message += &format!(" The cleaner cannot get past it to remove {blocked}.");
+    }
+    Some(
+        case.finding(Code::CorruptBatch, Severity::Error, damage.len() as u64, message)
+            .with_fix(repair(case)),
+    )
 }
 
 pub(in crate::diagnose) fn repair(case: &ReplicaCase<'_>) -> [Fix; 2] {
     let (partition, broker) = (case.facts.replica.partition, case.facts.replica.broker);
     [
-        Fix::new(
-            "See whether another replica is sound.",
-            case.topic.action(Operation::CheckReplicas { partition }),
-        ),
+        case.topic.fix("See whether another replica is sound.", Operation::CheckReplicas { partition }),
         Fix::advice(format!(
             "If one is, make it the leader. Then stop broker {broker}, move the partition's directory aside, and \
              start it, so that it copies the log again."

@@ -1,33 +1,40 @@
+use super::*;
 use crate::diagnose::cleaner::Zone;
-use crate::diagnose::logs::rules::DEDUPE_BUFFER_FULL as RULE;
-use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::model::{Clears, Finding, Fix, Severity};
-use crate::text;
 
-pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
-    let finding = |case: &ReplicaCase<'_>| {
-        let capacity = case.broker.offset_map_capacity.filter(|keys| *keys > 0)?;
-        let zones = case.facts.segments.iter().zip(&case.view.segments);
-        let dirty =
-            zones.filter(|(_, (zone, _))| matches!(zone, Zone::Dirty | Zone::HeldBack | Zone::Active));
-        let keys =
-            Some(dirty.map(|(segment, _)| segment.latest_keys).sum()).filter(|keys| *keys > capacity)?;
-        let broker = case.facts.replica.broker;
-        let message = format!(
-            "At least {} are dirty, and a pass on broker {broker} maps {}. Cleaning them takes {} passes or more.",
-            text::count(keys, "key"),
-            text::number(capacity),
-            keys.div_ceil(capacity),
-        );
-        let fix = format!(
-            "If its heap has room, multiply log.cleaner.dedupe.buffer.size of broker {broker} by {}.",
-            keys.div_ceil(capacity)
-        );
-        Some(
-            case.finding(&RULE, Severity::Info, keys, message)
-                .clearing(Clears::Unknown, None)
-                .with_fix([Fix::advice(fix)]),
-        )
-    };
-    replicas.iter().filter(|_| topic.config.compacts() == Some(true)).filter_map(finding).collect()
+pub(crate) static RULE: Rule = Rule {
+    summary: "There are more dirty keys than one pass can map",
+    severity: "info",
+    what: "In a scan, the part of the log that is surely dirty holds more distinct keys than a cleaner thread's \
+           share of the dedupe buffer. In a cleaner log, a pass ended short of the offset that it set out for, \
+           or shows 90% buffer use, the default limit.",
+    why: "The rest waits for later passes, each of which rewrites the clean part of the log again. Nothing is \
+          lost, and Kafka gives no warning.",
+    fix: "Raise log.cleaner.dedupe.buffer.size. It is split between the threads, takes 24 bytes a key and comes \
+          out of the heap.",
+};
+
+pub(super) fn check(case: &ReplicaCase<'_>) -> Option<Finding> {
+    let capacity = case
+        .broker
+        .offset_map_capacity
+        .filter(|keys| *keys > 0 && case.topic.config.compacts() == Some(true))?;
+    let zones = case.facts.segments.iter().zip(&case.view.segments);
+    let dirty = zones.filter(|(_, (zone, _))| matches!(zone, Zone::Dirty | Zone::HeldBack | Zone::Active));
+    let keys = Some(dirty.map(|(segment, _)| segment.latest_keys).sum()).filter(|keys| *keys > capacity)?;
+    let broker = case.facts.replica.broker;
+    let message = format!(
+        "At least {} are dirty, and a pass on broker {broker} maps {}. Cleaning them takes {} passes or more.",
+        text::count(keys, "key"),
+        text::number(capacity),
+        keys.div_ceil(capacity),
+    );
+    let fix = format!(
+        "If its heap has room, multiply log.cleaner.dedupe.buffer.size of broker {broker} by {}.",
+        keys.div_ceil(capacity)
+    );
+    Some(
+        case.finding(Code::DedupeBufferFull, Severity::Info, keys, message)
+            .clears(Clears::Unknown)
+            .advising(fix),
+    )
 }

@@ -1,9 +1,6 @@
-use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::model::{Code, Finding, Fix, Rule, Severity};
-use crate::text;
+use super::*;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::DiskHeadroom,
     summary: "The disk may be too full for a pass",
     severity: "warning; info where the policy is not known",
     what: "The replica's log directory has fewer bytes free than its latest records take. That takes Describe on the \
@@ -13,26 +10,18 @@ pub(crate) static RULE: Rule = Rule {
     fix: "Free or add space, or move the replica to another directory or broker.",
 };
 
-pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
-    let finding = |case: &ReplicaCase<'_>| {
-        let (replica, counts) = (&case.facts.replica, case.facts.counts);
-        let place = (replica.topic.to_string(), replica.partition);
-        let (directory, free) = topic.facts.brokers.get(&replica.broker)?.free_space.get(&place)?;
-        let kept_share = (counts.live_keys + counts.tombstones) as f64 / counts.records.max(1) as f64;
-        let needed = (case.facts.bytes() as f64 * kept_share) as u64;
-        let message = format!(
-            "A pass may write about {}, and {directory} on broker {} has {} free.",
-            text::size(needed),
-            replica.broker,
-            text::size(*free),
-        );
-        (needed > *free)
-            .then(|| case.finding(&RULE, Severity::Warning, 1, message).with_fix([Fix::advice(RULE.fix)]))
-    };
-    replicas
-        .iter()
-        .filter(|_| topic.config.compacts() != Some(false))
-        .filter_map(finding)
-        .map(|found| topic.if_compacted(found))
-        .collect()
+pub(super) fn check(case: &ReplicaCase<'_>) -> Option<Finding> {
+    let (replica, counts) = (&case.facts.replica, case.facts.counts);
+    let place = (replica.topic.to_string(), replica.partition);
+    let (directory, free) = case.topic.facts.brokers.get(&replica.broker)?.free_space.get(&place)?;
+    let kept_share = (counts.live_keys + counts.tombstones) as f64 / counts.records.max(1) as f64;
+    let needed = (case.facts.bytes() as f64 * kept_share) as u64;
+    let message = format!(
+        "A pass may write about {}, and {directory} on broker {} has {} free.",
+        text::size(needed),
+        replica.broker,
+        text::size(*free),
+    );
+    let finding = case.finding(Code::DiskHeadroom, Severity::Warning, 1, message).advising(RULE.fix);
+    (needed > *free && case.topic.config.compacts() != Some(false)).then(|| case.topic.if_compacted(finding))
 }

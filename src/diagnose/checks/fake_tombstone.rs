@@ -1,11 +1,8 @@
-use super::primaries;
-use crate::diagnose::{ReplicaCase, TopicCase};
+use super::*;
 use crate::keys::ValueKind;
-use crate::model::{Code, Finding, Fix, KeyAt, Rule, Severity};
-use crate::text;
+use crate::model::KeyAt;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::FakeTombstone,
     summary: "A key's latest value looks like a delete, and is none",
     severity: "warning for the text null; info for an empty value, and where the policy is not known",
     what: "The latest value of a key is the four letters null, or has no bytes.",
@@ -15,15 +12,15 @@ pub(crate) static RULE: Rule = Rule {
           property null.marker, and kcat the flag -Z.",
 };
 
-pub(super) fn check(_: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
-    let both = |case: &ReplicaCase<'_>| {
-        let facts = case.facts;
-        [
-            finding(case, ValueKind::NullText, facts.counts.null_texts, &facts.null_text_keys),
-            finding(case, ValueKind::Empty, facts.counts.empty_values, &facts.empty_value_keys),
-        ]
-    };
-    primaries(replicas).flat_map(both).flatten().collect()
+pub(super) fn check(case: &ReplicaCase<'_>) -> impl Iterator<Item = Finding> {
+    let facts = case.facts;
+    let null_texts = finding(case, ValueKind::NullText, facts.counts.null_texts, &facts.null_text_keys);
+    null_texts.into_iter().chain(finding(
+        case,
+        ValueKind::Empty,
+        facts.counts.empty_values,
+        &facts.empty_value_keys,
+    ))
 }
 
 pub(in crate::diagnose) fn finding(
@@ -43,14 +40,9 @@ pub(in crate::diagnose) fn finding(
     );
     let why =
         "If these were meant as deletes, make the producer send a real null, and delete each key again.";
-    let command = keys.first().and_then(|at| case.topic.delete_key(&at.key, case.facts.replica.partition));
-    let fix = match command {
-        Some(command) => Fix::new(format!("{why} This deletes the first."), command).destroying("that key"),
-        None => Fix::advice(why),
-    };
-    let keys = keys.iter().map(|at| case.sample(at)).collect();
-    Some(
-        case.topic
-            .if_compacted(case.finding(&RULE, severity, count, message).with_keys(keys).with_fix([fix])),
-    )
+    let delete =
+        |at: &KeyAt| case.topic.delete_key(why, &at.key, case.facts.replica.partition).destroying("that key");
+    let fix = keys.first().map_or(Fix::advice(why), delete);
+    let finding = case.finding(Code::FakeTombstone, severity, count, message).with_fix([fix]);
+    Some(case.topic.if_compacted(finding.with_keys(keys.iter().map(|at| case.sample(at)).collect())))
 }

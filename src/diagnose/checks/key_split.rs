@@ -1,11 +1,8 @@
-use super::conflict;
-use crate::diagnose::{ReplicaCase, TopicCase};
+use super::*;
 use crate::keys::partitioner::explain_splits;
-use crate::model::{Code, ConflictSample, Finding, Fix, Rule};
-use crate::text;
+use crate::model::ConflictSample;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::KeySplit,
     summary: "One key lies in several partitions",
     severity: "error where log append times show that a tombstone missed an older value, else warning; info on \
                changelogs of Kafka Streams, and without a missed delete where the policy is not known",
@@ -18,8 +15,8 @@ pub(crate) static RULE: Rule = Rule {
           to each partition that holds a stale value. Do not add partitions to a compacted topic.",
 };
 
-pub(super) fn check(topic: &TopicCase<'_>, _: &[ReplicaCase<'_>]) -> Vec<Finding> {
-    conflict::findings(topic, &RULE, &topic.facts.keys.split, |sample, missed| {
+pub(super) fn check(topic: &TopicCase<'_>) -> Vec<Finding> {
+    conflict::findings(topic, Code::KeySplit, &topic.facts.keys.split, |sample, missed| {
         let keys = text::count(sample.keys, "key");
         let what = match missed {
             true => format!(

@@ -1,11 +1,7 @@
-use super::conflict;
-use crate::diagnose::{ReplicaCase, TopicCase};
+use super::*;
 use crate::keys::lookalike;
-use crate::model::{Code, Finding, Fix, Rule};
-use crate::text;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::LookalikeKey,
     summary: "Different key bytes look like one key",
     severity: "error where offsets or log append times show that a tombstone missed an older value, else warning; \
                info on changelogs of Kafka Streams, and without a missed delete where the policy is not known",
@@ -16,8 +12,8 @@ pub(crate) static RULE: Rule = Rule {
     fix: "Make all producers serialize keys alike, and write a tombstone for the exact bytes of each stale form.",
 };
 
-pub(super) fn check(topic: &TopicCase<'_>, _: &[ReplicaCase<'_>]) -> Vec<Finding> {
-    conflict::findings(topic, &RULE, &topic.facts.keys.lookalike, |sample, missed| {
+pub(super) fn check(topic: &TopicCase<'_>) -> Vec<Finding> {
+    conflict::findings(topic, Code::LookalikeKey, &topic.facts.keys.lookalike, |sample, missed| {
         let keys = text::count(sample.keys, "key");
         let what = match missed {
             true => {

@@ -1,8 +1,8 @@
-//! The rules that are no cause. Each is a file with its text and its check, and a line in [`ALL`].
+//! The rules that are no cause. Each is a file with its text and its check.
 
 mod conflict;
 pub(super) mod corrupt_batch;
-mod dedupe_buffer_full;
+pub(super) mod dedupe_buffer_full;
 pub(super) mod disk_headroom;
 pub(super) mod fake_tombstone;
 pub(super) mod key_split;
@@ -15,38 +15,29 @@ pub(super) mod stale_too_long;
 pub(super) mod tombstones_never_expire;
 pub(super) mod unique_keys;
 
-pub(super) use corrupt_batch::{RULE as CORRUPT_BATCH, repair};
-pub(super) use fake_tombstone::finding as fake_tombstone;
-
 use super::{ReplicaCase, TopicCase};
-use crate::model::Finding;
+use crate::model::{Clears, Code, Dialect, Finding, Fix, Rule, Severity};
+use crate::text;
 
-type Check = fn(&TopicCase<'_>, &[ReplicaCase<'_>]) -> Vec<Finding>;
-
-pub(super) static ALL: &[Check] = &[
-    corrupt_batch::check,
-    replica_diverged::check,
-    key_split::check,
-    lookalike_key::check,
-    stale_too_long::check,
-    fake_tombstone::check,
-    null_key::check,
-    disk_headroom::check,
-    dedupe_buffer_full::check,
-    retention_deletes_latest::check,
-    tombstones_never_expire::check,
-    no_timestamps::check,
-    unique_keys::check,
-];
-
-/// The findings that rest on [`crate::model::KeyFacts`] alone.
-pub(super) fn of_keys(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
-    [replica_diverged::check, key_split::check, lookalike_key::check]
-        .map(|check| check(topic, replicas))
-        .concat()
+pub(super) fn findings(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
+    let all = || replicas.iter();
+    // What was written is the same on every replica.
+    let primaries = || all().filter(|case| case.is_primary && topic.is_meant_to_compact());
+    let mut found: Vec<_> = all().filter_map(corrupt_batch::check).collect();
+    found.extend(of_keys(topic));
+    found.extend(all().filter_map(stale_too_long::check));
+    found.extend(primaries().flat_map(fake_tombstone::check));
+    found.extend(primaries().filter_map(null_key::check));
+    found.extend(all().filter_map(disk_headroom::check));
+    found.extend(all().filter_map(dedupe_buffer_full::check));
+    found.extend(retention_deletes_latest::check(topic));
+    found.extend(tombstones_never_expire::check(topic));
+    found.extend(primaries().filter_map(no_timestamps::check));
+    found.extend(unique_keys::check(topic));
+    found
 }
 
-/// For rules about what was written, which is the same on every replica.
-fn primaries<'a>(replicas: &'a [ReplicaCase<'a>]) -> impl Iterator<Item = &'a ReplicaCase<'a>> {
-    replicas.iter().filter(|case| case.is_primary && case.topic.is_meant_to_compact())
+/// The findings that rest on [`crate::model::KeyFacts`] alone.
+pub(super) fn of_keys(topic: &TopicCase<'_>) -> Vec<Finding> {
+    [replica_diverged::check(topic), key_split::check(topic), lookalike_key::check(topic)].concat()
 }

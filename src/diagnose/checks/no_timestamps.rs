@@ -1,10 +1,6 @@
-use super::primaries;
-use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::model::{Clears, Code, Dialect, Finding, Fix, Rule, Severity};
-use crate::text;
+use super::*;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::NoTimestamps,
     summary: "Records carry no timestamp, so Kafka goes by its own clock",
     severity: "info",
     what: "A batch on Kafka has a timestamp of -1 or 0, as old clients and the v0 format write. The count is of \
@@ -15,17 +11,13 @@ pub(crate) static RULE: Rule = Rule {
     fix: "Make the producer set timestamps, or set message.timestamp.type=LogAppendTime on the topic.",
 };
 
-pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
-    let finding = |case: &ReplicaCase<'_>| {
-        let count = case.facts.segments.iter().filter(|segment| segment.has_untimed).count() as u64;
-        let message = format!(
-            "Records in {} carry no timestamp. Kafka rolls a segment that starts with one of them by its own \
+pub(super) fn check(case: &ReplicaCase<'_>) -> Option<Finding> {
+    let count = case.facts.segments.iter().filter(|segment| segment.has_untimed).count() as u64;
+    let message = format!(
+        "Records in {} carry no timestamp. Kafka rolls a segment that starts with one of them by its own \
              clock, and max.compaction.lag.ms forces no pass over it.",
-            text::count(count, "segment")
-        );
-        let finding = case.finding(&RULE, Severity::Info, count, message).clearing(Clears::Unknown, None);
-        (count > 0).then(|| finding.with_fix([Fix::advice(RULE.fix)]))
-    };
-    let is_kafka = matches!(topic.dialect, Dialect::Kafka { .. });
-    primaries(replicas).filter(|_| is_kafka).filter_map(finding).collect()
+        text::count(count, "segment")
+    );
+    let finding = case.finding(Code::NoTimestamps, Severity::Info, count, message).clears(Clears::Unknown);
+    (count > 0 && matches!(case.topic.dialect, Dialect::Kafka { .. })).then(|| finding.advising(RULE.fix))
 }

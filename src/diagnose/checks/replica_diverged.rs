@@ -1,9 +1,7 @@
-use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::model::{Code, ConflictSample, Finding, Fix, KeySample, LatestRecord, Rule, Severity};
-use crate::text;
+use super::*;
+use crate::model::{ConflictSample, KeySample, LatestRecord};
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::ReplicaDiverged,
     summary: "Replicas disagree on the latest state of a key",
     severity: "error",
     what: "Within the offsets that all replicas hold, a key is live on one and deleted or absent on another, or \
@@ -15,9 +13,10 @@ pub(crate) static RULE: Rule = Rule {
           delete.retention.ms above the longest that a broker may be down.",
 };
 
-pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
+pub(super) fn check(topic: &TopicCase<'_>) -> Vec<Finding> {
     let finding = |(partition, sample): (&i32, &ConflictSample)| {
-        let siblings = replicas.iter().map(|case| &case.facts.replica).filter(|r| r.partition == *partition);
+        let siblings =
+            topic.facts.replicas.iter().map(|facts| &facts.replica).filter(|r| r.partition == *partition);
         let brokers: Vec<_> = siblings.map(|replica| replica.broker).collect();
         let message = format!(
             "The latest state of {} differs between replicas, so what consumers read depends on which one leads.",
@@ -25,18 +24,20 @@ pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<
         );
         let keys = sample.examples.iter().map(|seen| key_sample(seen, &brokers)).collect();
         let is_absent_somewhere = |seen: &&Vec<LatestRecord>| seen.len() < brokers.len();
-        let delete = sample.examples.iter().find(is_absent_somewhere).and_then(|seen| {
-            let command = topic.delete_key(&seen[0].key, *partition)?;
-            let why = "If a key was deleted, delete it again while all replicas are up. This does one.";
-            Some(Fix::new(why, command).destroying("that key, on every replica"))
+        let delete = sample.examples.iter().find(is_absent_somewhere).map(|seen| {
+            let why = "If a key was deleted, delete it again while all replicas are up.";
+            topic.delete_key(why, &seen[0].key, *partition).destroying("that key, on every replica")
         });
         let rebuild = Fix::advice(
             "For many keys: with a sound replica as leader, reassign the partition away from the other broker and back.",
         );
-        Finding { partition: Some(*partition), ..topic.finding(&RULE, Severity::Error, sample.keys, message) }
-            .with_keys(keys)
-            .with_fix(delete)
-            .with_fix([rebuild.destroying("whatever only that replica holds")])
+        Finding {
+            partition: Some(*partition),
+            ..topic.finding(Code::ReplicaDiverged, Severity::Error, sample.keys, message)
+        }
+        .with_keys(keys)
+        .with_fix(delete)
+        .with_fix([rebuild.destroying("whatever only that replica holds")])
     };
     topic.facts.keys.diverged.iter().map(finding).collect()
 }

@@ -1,9 +1,9 @@
-use crate::diagnose::{ReplicaCase, TopicCase, causes};
-use crate::model::{Code, Finding, Rule, Segment, Severity};
-use crate::{Millis, text};
+use super::*;
+use crate::Millis;
+use crate::diagnose::causes;
+use crate::model::Segment;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::StaleTooLong,
     summary: "Replaced or deleted values have outlived their deadline",
     severity: "error against --max-stale, where the broker's clock or watching shows the age; warning on producers' \
                timestamps alone, and against max.compaction.lag.ms plus --grace",
@@ -15,15 +15,12 @@ pub(crate) static RULE: Rule = Rule {
     fix: "Apply the fix of the cause that the finding names. The agent can nudge idle partitions for you.",
 };
 
-pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
+pub(super) fn check(case: &ReplicaCase<'_>) -> Option<Finding> {
+    let topic = case.topic;
     let asked = topic.context.max_stale.filter(|_| topic.is_meant_to_compact());
     let lag = topic.config.max_lag.limit().filter(|_| topic.config.compacts() == Some(true));
-    let finding = |case| {
-        let against_flag = asked.and_then(|limit| late(case, Severity::Error, "--max-stale", limit, 0));
-        against_flag
-            .or_else(|| late(case, Severity::Warning, "max.compaction.lag.ms", lag?, topic.context.grace))
-    };
-    replicas.iter().filter_map(finding).collect()
+    let against_flag = asked.and_then(|limit| late(case, Severity::Error, "--max-stale", limit, 0));
+    against_flag.or_else(|| late(case, Severity::Warning, "max.compaction.lag.ms", lag?, topic.context.grace))
 }
 
 fn late(
@@ -47,9 +44,11 @@ fn late(
         text::span(limit),
         text::span(case.now().saturating_sub(oldest.time)),
         oldest.basis,
-        cause.rule.code.into_str(),
+        cause.code.into_str(),
     );
-    let finding = case.finding(&RULE, severity, count, message).clearing(cause.clears, cause.not_before);
+    let finding = case
+        .finding(Code::StaleTooLong, severity, count, message)
+        .clears_after(cause.clears, cause.not_before);
     Some(finding.with_keys(cause.keys.into_iter().take(1).collect()).with_fix(cause.fix))
 }
 

@@ -1,10 +1,7 @@
-use super::primaries;
-use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::model::{Code, Dialect, Finding, Fix, Retention, Rule, Severity};
-use crate::text;
+use super::*;
+use crate::model::Retention;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::TombstonesNeverExpire,
     summary: "Tombstones are kept for good",
     severity: "info",
     what: "The topic holds tombstones, and delete.retention.ms has no limit. That is Redpanda's default.",
@@ -14,11 +11,11 @@ pub(crate) static RULE: Rule = Rule {
           Redpanda has the setting from 24.3, and refuses it with the first version of Tiered Storage.",
 };
 
-pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
-    let count = primaries(replicas).map(|case| case.facts.counts.tombstones).sum();
+pub(super) fn check(topic: &TopicCase<'_>) -> Option<Finding> {
+    let count = topic.facts.primaries().map(|facts| facts.counts.tombstones).sum();
     let kept = topic.config.delete_retention == Retention::Forever && topic.config.compacts() == Some(true);
     if count == 0 || !kept || topic.dialect == Dialect::Unknown {
-        return Vec::new();
+        return None;
     }
     let message = format!(
         "Compaction keeps {} for good: delete.retention.ms has no limit.",
@@ -26,11 +23,9 @@ pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<
     );
     let fix = match topic.config.tiered {
         true => Fix::advice("The first version of Tiered Storage cannot remove tombstones."),
-        false => Fix::new(
-            "Let them go a day after their first pass.",
-            topic.set_on_topic("delete.retention.ms", "86400000"),
-        )
-        .destroying("the deletes, for any consumer or replica that is more than a day behind"),
+        false => topic
+            .set("Let them go a day after their first pass.", "delete.retention.ms", "86400000")
+            .destroying("the deletes, for any consumer or replica that is more than a day behind"),
     };
-    vec![topic.finding(&RULE, Severity::Info, count, message).with_fix([fix])]
+    Some(topic.finding(Code::TombstonesNeverExpire, Severity::Info, count, message).with_fix([fix]))
 }

@@ -1,10 +1,6 @@
-use super::primaries;
-use crate::diagnose::{ReplicaCase, TopicCase};
-use crate::model::{Code, Finding, Fix, Rule, Severity};
-use crate::text;
+use super::*;
 
 pub(crate) static RULE: Rule = Rule {
-    code: Code::UniqueKeys,
     summary: "Keys never repeat, so compaction has nothing to remove",
     severity: "info",
     what: "The policy is compact alone, there are 1,000 live keys or more, and over 99% of all records ever \
@@ -16,17 +12,17 @@ pub(crate) static RULE: Rule = Rule {
 
 const FEWEST_KEYS: u64 = 1_000;
 
-pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<Finding> {
+pub(super) fn check(topic: &TopicCase<'_>) -> Option<Finding> {
     let (mut live, mut written) = (0, 0_u64);
-    for facts in primaries(replicas).map(|case| case.facts) {
+    for facts in topic.facts.primaries() {
         let offsets = (facts.bounds.high_watermark - facts.bounds.log_start) as u64;
         let no_data = facts.counts.markers + facts.counts.aborted + facts.counts.undecided;
-        (live, written) =
-            (live + facts.counts.live_keys, written.saturating_add(offsets.saturating_sub(no_data)));
+        live += facts.counts.live_keys;
+        written = written.saturating_add(offsets.saturating_sub(no_data));
     }
     let compacts_only = (topic.config.compacts(), topic.config.deletes()) == (Some(true), Some(false));
     if !compacts_only || live < FEWEST_KEYS || live <= written - written.div_ceil(100) {
-        return Vec::new();
+        return None;
     }
     let message = format!(
         "{} of the {} written are the latest of their key. Compaction cannot shrink this topic, and retention does \
@@ -35,5 +31,5 @@ pub(super) fn check(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> Vec<
         text::count(written, "record"),
     );
     let fix = Fix::advice(format!("If it should not grow without end: {}", RULE.fix.replacen('S', "s", 1)));
-    vec![topic.finding(&RULE, Severity::Info, live, message).with_fix([fix])]
+    Some(topic.finding(Code::UniqueKeys, Severity::Info, live, message).with_fix([fix]))
 }

@@ -3,11 +3,10 @@
 pub(super) mod joined;
 pub(super) mod rules;
 
-use self::rules::*;
 use crate::model::cleaner_log::{
     BrokerLog, BrokerLogs, CheckpointReset, Death, History, Mark, OfflineDir, Overdue, Thread, TopicPartition,
 };
-use crate::model::{Action, Clears, Dialect, Finding, Fix, LoggedEvent, Operation, Origin, Rule, Severity};
+use crate::model::{Action, Clears, Code, Dialect, Finding, Fix, LoggedEvent, Operation, Origin, Severity};
 use crate::{Millis, text};
 
 /// How many passes in a row must get nowhere.
@@ -68,8 +67,8 @@ fn events(history: &History) -> impl Iterator<Item = Finding> {
     found.into_iter().flatten()
 }
 
-fn finding(rule: &'static Rule, severity: Severity, count: u64, message: String) -> Finding {
-    Finding::new(rule, severity, count, message).with_fix([Fix::advice(rule.fix)])
+fn finding(code: Code, severity: Severity, count: u64, message: String) -> Finding {
+    Finding::new(code, severity, count, message).advising(code.rule().fix)
 }
 
 fn placed(finding: Finding, partition: Option<&TopicPartition>) -> Finding {
@@ -79,9 +78,9 @@ fn placed(finding: Finding, partition: Option<&TopicPartition>) -> Finding {
     }
 }
 
-fn failure(rule: &'static Rule, time: Option<Millis>, subject: impl ToString, message: String) -> Finding {
+fn failure(code: Code, time: Option<Millis>, subject: impl ToString, message: String) -> Finding {
     let event = LoggedEvent { log: String::new(), time, subject: subject.to_string() };
-    Finding { event: Some(Box::new(event)), ..finding(rule, Severity::Error, 1, message) }
+    Finding { event: Some(Box::new(event)), ..finding(code, Severity::Error, 1, message) }
 }
 
 fn when(time: Option<Millis>) -> String {
@@ -95,7 +94,7 @@ fn because(exception: Option<&str>) -> String {
 fn uncleanable(Mark { time, log, exception }: &Mark) -> Finding {
     let message =
         format!("The cleaner gave up on this partition{}{}", when(*time), because(exception.as_deref()));
-    let mut found = failure(&UNCLEANABLE_PARTITION, *time, &log.partition, message);
+    let mut found = failure(Code::UncleanablePartition, *time, &log.partition, message);
     if let Some(data_dir) = log.dir.as_deref().and_then(|dir| Some(dir.rsplit_once('/')?.0)) {
         let operation = Operation::CheckDataDir { dir: data_dir.to_owned(), partition: log.partition.number };
         let action = Action {
@@ -114,12 +113,12 @@ fn died(thread: Thread, Death { time, exception, working_on }: &Death) -> Findin
         working_on.as_ref().map_or_else(String::new, |partition| format!(" while cleaning {partition}"));
     let message =
         format!("Cleaner thread {thread} died{}{work}{}", when(*time), because(exception.as_deref()));
-    placed(failure(&CLEANER_THREAD_DIED, *time, thread, message), working_on.as_ref())
+    placed(failure(Code::CleanerThreadDied, *time, thread, message), working_on.as_ref())
 }
 
 fn dir_offline(dir: &str, OfflineDir { time, partition, cause }: &OfflineDir) -> Finding {
     let message = format!("The log directory {dir} failed{}{}", when(*time), because(cause.as_deref()));
-    placed(failure(&LOG_DIR_OFFLINE, *time, dir, message), partition.as_ref())
+    placed(failure(Code::LogDirOffline, *time, dir, message), partition.as_ref())
 }
 
 fn no_progress(history: &History) -> Option<Finding> {
@@ -131,18 +130,18 @@ fn no_progress(history: &History) -> Option<Finding> {
         ),
     };
     let message = format!("The last {} {how}.", text::count(passes, "pass"));
-    let found = finding(&CLEANER_NO_PROGRESS, Severity::Warning, passes, message);
-    (passes >= FUTILE_PASSES).then(|| found.clearing(Clears::Unknown, None))
+    let found = finding(Code::CleanerNoProgress, Severity::Warning, passes, message);
+    (passes >= FUTILE_PASSES).then(|| found.clears(Clears::Unknown))
 }
 
 fn failed(error: &str, count: u64) -> Finding {
     let message = format!("Compaction stopped with an error: {error}");
-    finding(&COMPACTION_FAILED, Severity::Warning, count, message).clearing(Clears::Unknown, None)
+    finding(Code::CompactionFailed, Severity::Warning, count, message).clears(Clears::Unknown)
 }
 
 fn keyless(records: u64) -> Finding {
     let message = format!("The cleaner deleted {} without a key.", text::count(records, "record"));
-    finding(&KEYLESS_RECORDS_DROPPED, Severity::Warning, records, message).clearing(Clears::Unknown, None)
+    finding(Code::KeylessRecordsDropped, Severity::Warning, records, message).clears(Clears::Unknown)
 }
 
 fn buffer_full(history: &History) -> Finding {
@@ -151,7 +150,7 @@ fn buffer_full(history: &History) -> Finding {
         "The key map filled up in {}, so the rest had to wait for another.",
         text::count(full, "pass")
     );
-    finding(&DEDUPE_BUFFER_FULL, Severity::Info, full, message).clearing(Clears::ByItself, None)
+    finding(Code::DedupeBufferFull, Severity::Info, full, message).clears(Clears::ByItself)
 }
 
 fn reset(&CheckpointReset { checkpoint, reset_to, log_end }: &CheckpointReset, count: u64) -> Finding {
@@ -163,7 +162,7 @@ fn reset(&CheckpointReset { checkpoint, reset_to, log_end }: &CheckpointReset, c
         if count > 1 { format!(" It was reset {}.", text::count(count, "time")) } else { String::new() };
     let message =
         format!("The checkpoint, {checkpoint}, lay {place}, so cleaning starts again at {reset_to}.{times}");
-    finding(&CHECKPOINT_RESET, severity, count, message).clearing(Clears::ByItself, None)
+    finding(Code::CheckpointReset, severity, count, message).clears(Clears::ByItself)
 }
 
 fn overdue(Overdue { cleanable, delayed, max_delay }: Overdue) -> Finding {
@@ -172,5 +171,5 @@ fn overdue(Overdue { cleanable, delayed, max_delay }: Overdue) -> Finding {
         text::count(cleanable, "cleanable partition"),
         text::span(max_delay)
     );
-    finding(&COMPACTION_OVERDUE, Severity::Info, delayed, message).clearing(Clears::ByItself, None)
+    finding(Code::CompactionOverdue, Severity::Info, delayed, message).clears(Clears::ByItself)
 }

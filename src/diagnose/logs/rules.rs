@@ -1,9 +1,8 @@
 //! The findings that only a broker's log can give.
 
-use crate::model::{Code, Rule};
+use crate::model::Rule;
 
 pub(crate) static UNCLEANABLE_PARTITION: Rule = Rule {
-    code: Code::UncleanablePartition,
     summary: "The cleaner hit an exception and gave up on a partition",
     severity: "error",
     what: "The broker's log marks the partition as uncleanable, and shows no restart and no pass over it since.",
@@ -14,7 +13,6 @@ pub(crate) static UNCLEANABLE_PARTITION: Rule = Rule {
 };
 
 pub(crate) static CLEANER_THREAD_DIED: Rule = Rule {
-    code: Code::CleanerThreadDied,
     summary: "A cleaner thread died",
     severity: "error",
     what: "A cleaner thread logged `Error due to`, and has not started again since.",
@@ -25,7 +23,6 @@ pub(crate) static CLEANER_THREAD_DIED: Rule = Rule {
 };
 
 pub(crate) static LOG_DIR_OFFLINE: Rule = Rule {
-    code: Code::LogDirOffline,
     summary: "An I/O error took a log directory offline",
     severity: "error",
     what: "The cleaner failed to read or write in a log directory, or was told to leave it, and the log shows no \
@@ -36,7 +33,6 @@ pub(crate) static LOG_DIR_OFFLINE: Rule = Rule {
 };
 
 pub(crate) static CLEANER_NO_PROGRESS: Rule = Rule {
-    code: Code::CleanerNoProgress,
     summary: "The cleaner works on a partition again and again, and gets no further",
     severity: "warning",
     what: "The last three passes over the partition all started at the same offset, or all ended with no summary \
@@ -47,7 +43,6 @@ pub(crate) static CLEANER_NO_PROGRESS: Rule = Rule {
 };
 
 pub(crate) static COMPACTION_FAILED: Rule = Rule {
-    code: Code::CompactionFailed,
     summary: "Redpanda's compaction stopped with an error",
     severity: "warning",
     what: "Redpanda logged an error while it mapped a partition's keys or ran its housekeeping, and the log shows \
@@ -58,7 +53,6 @@ pub(crate) static COMPACTION_FAILED: Rule = Rule {
 };
 
 pub(crate) static KEYLESS_RECORDS_DROPPED: Rule = Rule {
-    code: Code::KeylessRecordsDropped,
     summary: "The cleaner deleted records that had no key",
     severity: "warning",
     what: "A pass logged that it found invalid messages, which are records with a null key.",
@@ -67,21 +61,7 @@ pub(crate) static KEYLESS_RECORDS_DROPPED: Rule = Rule {
           replicas, and copy them out.",
 };
 
-pub(crate) static DEDUPE_BUFFER_FULL: Rule = Rule {
-    code: Code::DedupeBufferFull,
-    summary: "There are more dirty keys than one pass can map",
-    severity: "info",
-    what: "In a scan, the part of the log that is surely dirty holds more distinct keys than a cleaner thread's \
-           share of the dedupe buffer. In a cleaner log, a pass ended short of the offset that it set out for, \
-           or shows 90% buffer use, the default limit.",
-    why: "The rest waits for later passes, each of which rewrites the clean part of the log again. Nothing is \
-          lost, and Kafka gives no warning.",
-    fix: "Raise log.cleaner.dedupe.buffer.size. It is split between the threads, takes 24 bytes a key and comes \
-          out of the heap.",
-};
-
 pub(crate) static CHECKPOINT_RESET: Rule = Rule {
-    code: Code::CheckpointReset,
     summary: "The cleaner's checkpoint lay outside the log",
     severity: "info; warning when it lay beyond the end",
     what: "The cleaner logged that it starts again from the log start offset.",
@@ -92,7 +72,6 @@ pub(crate) static CHECKPOINT_RESET: Rule = Rule {
 };
 
 pub(crate) static COMPACTION_OVERDUE: Rule = Rule {
-    code: Code::CompactionOverdue,
     summary: "The cleaner reached a partition after max.compaction.lag.ms had passed",
     severity: "info",
     what: "After a pass the cleaner logged its longest delay beyond the maximum lag, over all the broker's \

@@ -52,7 +52,7 @@ impl Risk {
             return (in_sync < replicas).then_some(Self::MinIsrUnknown);
         };
         // Recent releases ask for no more replicas than the partition has.
-        let is_old = dialect == Dialect::Kafka { stamps_horizons: Some(false) };
+        let is_old = dialect == Dialect::OLD_KAFKA;
         let required = if is_old { setting } else { setting.min(replicas) };
         (in_sync < required).then_some(Self::UnderMinIsr { in_sync, required })
     }

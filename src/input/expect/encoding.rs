@@ -31,11 +31,7 @@ pub(crate) enum KeyEncoding {
 #[error("the key is not {}, as --key-encoding {} requires", .0.description(), .0.into_str())]
 pub(crate) struct BadKey(KeyEncoding);
 
-impl From<BadKey> for crate::Error {
-    fn from(error: BadKey) -> Self {
-        Self::new(crate::ErrorKind::Input, error)
-    }
-}
+crate::error::always_of_kind!(BadKey, Input);
 
 impl KeyEncoding {
     fn description(self) -> &'static str {

@@ -57,7 +57,8 @@ fn counts_are_exact(trial: &Trial) -> Outcome {
     let counts = Counts { markers: 0, ..replica.counts };
     ensure(counts == trial.truth.counts, || format!("{counts:?} for {:?}", trial.truth.counts))?;
     for (cause, count) in &replica.superseded_by_cause {
-        let explained = trial.explained.iter().filter(|(_, why)| why.rule == cause.rule()).count() as u64;
+        let explained =
+            trial.explained.iter().filter(|(_, why)| why.code.into_str() == cause.into_str()).count() as u64;
         ensure(*count == explained, || format!("{count} for {explained} under {}", cause.into_str()))?;
     }
     ensure(replica.superseded_by_cause.values().sum::<u64>() == counts.superseded, || {
@@ -149,7 +150,7 @@ fn causes_are_true(trial: &Trial) -> Outcome {
         (LazyCell::new(|| left_with(None)), LazyCell::new(|| left_with(Some("0")).1));
     trial.explained.iter().try_for_each(|(old, why)| {
         let (segment, stable) = (log.segment_of(old.by), log.last_stable_offset());
-        let holds = match why.rule.code.into_str() {
+        let holds = match why.code.into_str() {
             // On Redpanda it rests on the first timestamp, as the finding says, and that may have been ahead.
             "active-segment"
                 if log.config().broker() == Broker::Redpanda
@@ -167,7 +168,7 @@ fn causes_are_true(trial: &Trial) -> Outcome {
             "cleaner-stalled" | "awaiting-cleaner" => as_set.0 && !at_any_ratio.contains(&old.offset),
             _ => true,
         };
-        ensure(holds, || format!("{} for {old:?}", why.rule.code.into_str()))
+        ensure(holds, || format!("{} for {old:?}", why.code.into_str()))
     })
 }
 
@@ -178,7 +179,7 @@ fn for_each_finding(trial: &Trial, holds: AboutFinding) -> Outcome {
     let of = |wanted: &dyn Fn(&Finding) -> bool| -> Vec<_> {
         trial.explained.iter().filter(|(_, why)| wanted(why)).map(|(old, _)| *old).collect()
     };
-    let of_check = trial.report.findings.iter().map(|finding| (finding, of(&|why| why.rule == finding.rule)));
+    let of_check = trial.report.findings.iter().map(|finding| (finding, of(&|why| why.code == finding.code)));
     let of_explain = trial
         .explained
         .chunk_by(|a, b| Rc::ptr_eq(&a.1, &b.1))
@@ -186,7 +187,7 @@ fn for_each_finding(trial: &Trial, holds: AboutFinding) -> Outcome {
     of_check.chain(of_explain).filter(|(_, records)| !records.is_empty()).try_for_each(
         |(finding, records)| {
             holds(trial, finding, &records)
-                .map_err(|detail| format!("{} {:?}: {detail}", finding.rule.code.into_str(), finding.clears))
+                .map_err(|detail| format!("{} {:?}: {detail}", finding.code.into_str(), finding.clears))
         },
     )
 }
@@ -195,7 +196,7 @@ fn nothing_goes_early(trial: &Trial, finding: &Finding, records: &[Superseded]) 
     let Some(time) = finding.not_before else { return Ok(()) };
     let mut log = healthy(&trial.history.log);
     // Only the ratio's time is on condition that nothing more is written.
-    for step in (0..3).filter(|_| finding.rule.code.into_str() != "dirty-ratio") {
+    for step in (0..3).filter(|_| finding.code.into_str() != "dirty-ratio") {
         log.run_for(span((time - 1 - log.now()) / 2));
         log.put(format!("new-{step}"), [0; 200]).unwrap();
     }

@@ -14,7 +14,7 @@ const LONGEST_TRANSACTION: i64 = 15 * MINUTE;
 pub fn errors_are_true(trial: &Trial) -> Outcome {
     let history = &trial.history;
     let age = |offset| trial.seen.now() - history.appended_at(offset);
-    let is_true = |finding: &&Finding| match finding.rule.code.into_str() {
+    let is_true = |finding: &&Finding| match finding.code.into_str() {
         "cleaner-stalled" => history.stalled,
         "hung-transaction" => {
             let open = trial.states.iter().flat_map(|log| log.producers().active.values());
@@ -46,7 +46,7 @@ fn no_timestamp_makes_a_healthy_history_an_error() {
             panic!("seed {seed}: {error}\n{}", trial.describe());
         }
         for finding in trial.report.findings.iter().filter(|finding| finding.severity == Severity::Error) {
-            *tally.entry(finding.rule.code.into_str()).or_default() += 1;
+            *tally.entry(finding.code.into_str()).or_default() += 1;
         }
     }
     println!("{tally:#?}");

@@ -24,7 +24,7 @@ fn report(source: &ReferenceSource) -> TopicReport {
 fn causes(log: Log) -> Vec<(&'static str, Clears)> {
     let report = report(&ReferenceSource::of("t", log));
     let causes = report.replicas[0].superseded_by_cause.keys();
-    let finding = |code| report.findings.iter().find(|finding| finding.rule.code.into_str() == code).unwrap();
+    let finding = |code| report.findings.iter().find(|finding| finding.code.into_str() == code).unwrap();
     causes.map(|cause| (cause.into_str(), finding(cause.into_str()).clears)).collect()
 }
 

@@ -112,7 +112,7 @@ impl Trial {
     }
 
     pub fn has(&self, code: &str) -> bool {
-        self.report.findings.iter().any(|finding| finding.rule.code.into_str() == code)
+        self.report.findings.iter().any(|finding| finding.code.into_str() == code)
     }
 
     /// What the tally counts.
@@ -189,7 +189,7 @@ impl Trial {
             writeln!(
                 out,
                 "{} {:?} in {wait:?}s: {}",
-                finding.rule.code.into_str(),
+                finding.code.into_str(),
                 finding.clears,
                 finding.message
             )

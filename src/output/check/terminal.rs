@@ -86,7 +86,7 @@ pub(crate) fn headline(report: &TopicReport) -> String {
             let mut codes = Vec::new();
             for severity in [Severity::Error, Severity::Warning] {
                 for finding in report.findings.iter().filter(|finding| finding.severity == severity) {
-                    codes.extend(Some(finding.rule.code.into_str()).filter(|code| !codes.contains(code)));
+                    codes.extend(Some(finding.code.into_str()).filter(|code| !codes.contains(code)));
                 }
             }
             let partial = if report.complete { "" } else { " It could not be read in full." };
@@ -153,7 +153,7 @@ fn in_brief(topics: &[&TopicReport]) -> Vec<String> {
             style::shorten(&topic.name, 36),
             text::number(topic.counts.records),
             text::number(topic.counts.superseded),
-            largest.map_or("", |finding| finding.rule.code.into_str()).to_owned(),
+            largest.map_or("", |finding| finding.code.into_str()).to_owned(),
         ]
     };
     let mut parts = Vec::new();

@@ -21,7 +21,7 @@ use self::error::DirectoryError;
 use self::layout::{Layout, PartitionDir};
 use self::log::Log;
 use super::*;
-use crate::{Millis, Offset};
+use crate::Offset;
 
 /// The latest survey of each partition, by topic and index.
 type Logs = HashMap<(Arc<str>, i32), Arc<Log>>;
@@ -37,7 +37,7 @@ impl Directory {
         let layout = Layout::discover(path).map_err(SourceError::from)?;
         let cluster = Cluster {
             id: layout.cluster_id.clone(),
-            software: Software::Kafka { stamps_horizons: layout.is_recent.then_some(true) },
+            dialect: Dialect::Kafka { stamps_horizons: layout.is_recent.then_some(true) },
             origin: Origin::Directory(path.to_owned()),
             visibility: Visibility::Batches,
         };
@@ -107,10 +107,6 @@ impl Directory {
 impl Source for Directory {
     fn cluster(&self) -> &Cluster {
         &self.cluster
-    }
-
-    fn now(&self) -> Millis {
-        jiff::Timestamp::now().as_millisecond()
     }
 
     fn topic_names(&self) -> SourceResult<Vec<String>> {

@@ -20,7 +20,7 @@ use self::consumers::Consumers;
 use self::error::{ReaderError, moved_if_unknown, translate};
 use super::*;
 use crate::kafka::client::Config;
-use crate::{ErrorKind, Millis, Offset};
+use crate::{ErrorKind, Offset};
 
 const PAUSE: Duration = Duration::from_millis(50);
 
@@ -41,8 +41,8 @@ impl Librdkafka {
         // A broker lists its versions before any login, and `wire` explains a failed connection better.
         let versions = wire::offered_versions(&config)?;
         let id = committed.lease()?.log_in()?;
-        let software = wire::identify(id.as_deref(), &versions);
-        let cluster = Cluster { id, software, origin: Origin::of(&config), visibility: Visibility::Records };
+        let dialect = wire::identify(id.as_deref(), &versions);
+        let cluster = Cluster { id, dialect, origin: Origin::of(&config), visibility: Visibility::Records };
         Ok(Self { cluster, config, committed, uncommitted })
     }
 
@@ -136,10 +136,6 @@ impl Librdkafka {
 impl Source for Librdkafka {
     fn cluster(&self) -> &Cluster {
         &self.cluster
-    }
-
-    fn now(&self) -> Millis {
-        jiff::Timestamp::now().as_millisecond()
     }
 
     fn topic_names(&self) -> SourceResult<Vec<String>> {

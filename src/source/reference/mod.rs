@@ -12,9 +12,9 @@ use std::time::Duration;
 pub(crate) use world::Withheld;
 pub(crate) use world::World;
 
-use super::{Chunk, Fetch, Pending, SegmentTest, Source, SourceError, SourceResult};
+use super::{Admin, Chunk, Fetch, Pending, SegmentTest, Source, SourceError, SourceResult};
 use crate::model::{
-    Bounds, BrokerId, Cluster, LogDir, Origin, Producer, Replica, Settings, Software, Topic, Visibility,
+    Bounds, BrokerId, Cluster, Dialect, LogDir, Origin, Producer, Replica, Settings, Topic, Visibility,
 };
 use crate::reference::{Broker, Config, Log, Scope};
 use crate::{ErrorKind, Millis, Offset};
@@ -47,13 +47,13 @@ impl ReferenceSource {
     }
 
     fn over(world: World) -> Self {
-        let (software, id) = match world.config().broker() {
-            Broker::Redpanda => (Software::Redpanda, "redpanda.reference"),
-            kafka => (Software::Kafka { stamps_horizons: Some(kafka != Broker::Kafka2_8) }, "reference"),
+        let (dialect, id) = match world.config().broker() {
+            Broker::Redpanda => (Dialect::Redpanda, "redpanda.reference"),
+            kafka => (Dialect::Kafka { stamps_horizons: Some(kafka != Broker::Kafka2_8) }, "reference"),
         };
         let cluster = Cluster {
             id: Some(id.to_owned()),
-            software,
+            dialect,
             origin: Origin::Reference,
             visibility: Visibility::Batches,
         };
@@ -117,7 +117,7 @@ impl Source for ReferenceSource {
     fn broker_settings(&self, _broker: BrokerId) -> SourceResult<Settings> {
         let world = self.world();
         let mut settings = settings(world.config(), Scope::Broker);
-        if self.cluster.software != Software::Redpanda {
+        if self.cluster.dialect != Dialect::Redpanda {
             settings.insert("fetch.max.bytes".to_owned(), world.fetch_max_bytes.to_string());
             settings.insert("transaction.max.timeout.ms".to_owned(), "900000".to_owned());
         }
@@ -138,7 +138,7 @@ impl Source for ReferenceSource {
         let world = self.world();
         world.pinned(replica)?;
         // Redpanda tells only whether a topic is tiered at all.
-        Ok(world.local_start <= if self.cluster.software == Software::Redpanda { 0 } else { offset })
+        Ok(world.local_start <= if self.cluster.dialect == Dialect::Redpanda { 0 } else { offset })
     }
 
     fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentTest>>> {
@@ -174,6 +174,12 @@ impl Source for ReferenceSource {
         Ok(super::Commits { commits: self.world().commits.clone(), not_checked: Vec::new() })
     }
 
+    fn admin(&self) -> SourceResult<&dyn Admin> {
+        Ok(self)
+    }
+}
+
+impl Admin for ReferenceSource {
     fn write_markers(&self, topic: &Topic, partitions: &[i32], _transactional_id: &str) -> SourceResult<()> {
         let mut world = self.world();
         let count = world.describe(&topic.name)?.partitions.len() as i32;

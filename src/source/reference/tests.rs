@@ -66,7 +66,11 @@ fn a_marker_closes_a_segment_that_is_due_and_the_cleaner_runs_in_sleep() {
     source.sleep(8 * DAY);
     assert_eq!(fetch(&source, &leader, 0).unwrap().bytes.len(), BATCH);
     assert!(!closed());
-    source.write_markers(&source.describe(&["t".to_owned()]).remove(0).unwrap(), &[0], "id").unwrap();
+    source
+        .admin()
+        .unwrap()
+        .write_markers(&source.describe(&["t".to_owned()]).remove(0).unwrap(), &[0], "id")
+        .unwrap();
     assert!(closed());
 }
 

@@ -56,26 +56,26 @@ impl Session {
 
     pub(super) async fn is_on_local_disk(&self, replica: Replica, offset: Offset) -> SourceResult<bool> {
         let omitted = || omitted(ApiKey::ListOffsets);
-        match self.cluster.software {
-            Software::Kafka { .. } if self.versions.newest(ApiKey::ListOffsets) < Some(KNOWS_TIERS) => {
+        match self.cluster.dialect {
+            Dialect::Kafka { .. } if self.versions.newest(ApiKey::ListOffsets) < Some(KNOWS_TIERS) => {
                 Ok(true)
             }
-            Software::Kafka { .. } => {
+            Dialect::Kafka { .. } => {
                 let reader = if replica.is_leader { CONSUMER } else { DEBUGGING_CONSUMER };
                 let local_start = self.list_offsets(&[replica], reader, EARLIEST_LOCAL).await.pop();
                 Ok((0..=offset).contains(&local_start.ok_or_else(omitted)??))
             }
             // Redpanda does not tell where its local log starts, only whether a topic uses object storage at all.
-            Software::Redpanda => {
+            Dialect::Redpanda => {
                 let settings = self.topic_settings(&[replica.topic.to_string()]).await.pop();
                 Ok(!uses_object_storage(&settings.ok_or_else(omitted)??))
             }
-            Software::Unknown => Ok(false),
+            Dialect::Unknown => Ok(false),
         }
     }
 
     async fn follower_anchors(&self, followers: &[Replica]) -> Vec<SourceResult<Offset>> {
-        if followers.is_empty() || self.cluster.software != Software::Redpanda {
+        if followers.is_empty() || self.cluster.dialect != Dialect::Redpanda {
             return self.list_offsets(followers, DEBUGGING_CONSUMER, LATEST).await;
         }
         // Only Redpanda's leaders answer ListOffsets. A follower may lack the leader's end, but has its start.

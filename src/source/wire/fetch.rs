@@ -45,7 +45,7 @@ impl Session {
         let mut chunks = each(chunks, fetch.positions.len());
         self.caps.measure(first.broker, cap, fetch, &mut chunks);
         // Redpanda shares the budget out before it reads, so an empty partition can starve those after it.
-        if !matches!(self.cluster.software, Software::Kafka { .. }) {
+        if !matches!(self.cluster.dialect, Dialect::Kafka { .. }) {
             chunks.iter_mut().skip(1).flatten().for_each(|chunk| chunk.first = false);
         }
         chunks
@@ -57,7 +57,7 @@ impl Session {
         let (mut request, ceiling) = self.fetch_request(fetch);
         // Kafka reads its log before it answers. Others may need time to bring data from object storage, and
         // would answer with nothing if given none. A fetch of one byte is after the bounds alone.
-        if !matches!(self.cluster.software, Software::Kafka { .. }) && fetch.total_bytes > 1 {
+        if !matches!(self.cluster.dialect, Dialect::Kafka { .. }) && fetch.total_bytes > 1 {
             (request.min_bytes, request.max_wait_ms) = (1, COLD_READ_MS);
         }
         let started = Instant::now();
@@ -103,7 +103,7 @@ impl Session {
         });
         let replicas = || fetch.positions.iter().map(|(replica, _)| replica);
         let needs_rack =
-            self.cluster.software == Software::Redpanda && replicas().any(|replica| !replica.is_leader);
+            self.cluster.dialect == Dialect::Redpanda && replicas().any(|replica| !replica.is_leader);
         let request = FetchRequest::default()
             .with_max_bytes(cap(fetch.total_bytes))
             .with_isolation_level(i8::from(fetch.isolation == Isolation::Committed))

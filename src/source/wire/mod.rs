@@ -19,8 +19,8 @@ use futures_util::future::join_all;
 use self::runtime::Runtime;
 pub(super) use self::software::identify;
 use super::*;
+use crate::Offset;
 use crate::kafka::client::{self, Client, Config};
-use crate::{Millis, Offset};
 
 pub(crate) struct Wire {
     runtime: Runtime,
@@ -42,8 +42,8 @@ impl Wire {
         let session = runtime.spawn(async move {
             let client = Client::new(config);
             let (id, versions) = client.greet().await?;
-            let software = identify(id.as_deref(), &versions);
-            let cluster = Cluster { id, software, origin, visibility: Visibility::Batches };
+            let dialect = identify(id.as_deref(), &versions);
+            let cluster = Cluster { id, dialect, origin, visibility: Visibility::Batches };
             client::ClientResult::Ok(Session { client, cluster, versions, caps: room::Caps::default() })
         })()?;
         Ok(Self { runtime, session: Arc::new(session) })
@@ -68,10 +68,6 @@ pub(super) fn offered_versions(config: &Config) -> crate::Result<client::Version
 impl Source for Wire {
     fn cluster(&self) -> &Cluster {
         &self.session.cluster
-    }
-
-    fn now(&self) -> Millis {
-        jiff::Timestamp::now().as_millisecond()
     }
 
     fn topic_names(&self) -> SourceResult<Vec<String>> {
@@ -141,6 +137,12 @@ impl Source for Wire {
         self.start(|session| async move { session.commits(&names).await })()
     }
 
+    fn admin(&self) -> SourceResult<&dyn Admin> {
+        Ok(self)
+    }
+}
+
+impl Admin for Wire {
     fn transactional_id_user(&self, transactional_id: &str) -> SourceResult<IdUser> {
         let id = transactional_id.to_owned();
         Ok(self.start(|session| async move { client::id_user(&session.client, &id).await })()?)

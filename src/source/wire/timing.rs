@@ -38,7 +38,7 @@ impl Session {
     /// The offsets are all on one broker.
     pub(super) async fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Vec<Option<SegmentTest>> {
         let mut probes = vec![None; offsets.len()];
-        if !matches!(self.cluster.software, Software::Kafka { .. }) {
+        if !matches!(self.cluster.dialect, Dialect::Kafka { .. }) {
             return probes;
         }
         let offsets = &offsets;

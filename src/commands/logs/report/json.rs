@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::LogsReport;
 use crate::model::Finding;
 use crate::model::cleaner_log::{BrokerLog, History, Pass, TopicPartition};
-use crate::output::json::{self, List, join};
+use crate::output::json::{self, List, Object};
 
 pub(super) fn fields<'a>(
     LogsReport { summary, findings, not_checked, .. }: &'a LogsReport<'_>,
@@ -28,7 +28,7 @@ pub(super) fn fields<'a>(
     let partitions = List("partitions", summary.partitions().map(partition));
     let omitted = summary.completed_passes - summary.passes.len() as u64;
     let tail = json!({"passes_omitted": omitted, "not_checked": json::not_checked(not_checked)});
-    join(join(head, partitions), join(List("passes", summary.passes.iter().map(pass)), tail))
+    head.plus(partitions).plus(List("passes", summary.passes.iter().map(pass))).plus(tail)
 }
 
 /// One line of `--follow`, for a pass.

@@ -139,12 +139,7 @@ pub(crate) fn finding_line(finding: &Finding, cleared: bool) -> String {
     }
     let place =
         finding.topic.iter().zip(finding.partition).map(|(topic, number)| format!("  {topic}-{number}"));
-    format!(
-        "{}  {}{}\n",
-        paint(GOOD.bold(), "cleared"),
-        finding.rule.code.into_str(),
-        place.collect::<String>()
-    )
+    format!("{}  {}{}\n", paint(GOOD.bold(), "cleared"), finding.code.into_str(), place.collect::<String>())
 }
 
 fn clock_time(time: Millis) -> String {

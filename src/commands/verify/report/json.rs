@@ -9,7 +9,7 @@ use crate::diagnose::TopicReport;
 use crate::diagnose::assertions::{Assertion, AssertionResult, Erasure, KeyPlace, ListedKey};
 use crate::model::{Absent, Diff, LeftOut};
 use crate::output::check;
-use crate::output::json::{self, BytesField, List, join};
+use crate::output::json::{self, BytesField, List, Object};
 
 pub(super) fn fields(view: View<'_>) -> impl Serialize {
     let (report, topics) = (view.report, view.report.check.topics.iter());
@@ -25,8 +25,8 @@ pub(super) fn fields(view: View<'_>) -> impl Serialize {
         .filter(|(_, nudges)| nudges.markers > 0 || nudges.gave_up.is_some());
     let results = topics
         .flat_map(move |topic| topic.assertions.results.iter().map(move |one| assertion(view, topic, one)));
-    let lists = join(List("assertions", results), List("nudges", nudged.map(nudge)));
-    join(check::json::diagnosis(&report.check), join(run, lists))
+    let lists = List("assertions", results).plus(List("nudges", nudged.map(nudge)));
+    check::json::diagnosis(&report.check).plus(run).plus(lists)
 }
 
 fn assertion<'a>(
@@ -47,7 +47,7 @@ fn assertion<'a>(
         "topic": topic.name,
         "message": result.summary,
     });
-    join(outcome, join(expect, absent))
+    outcome.plus(expect).plus(absent)
 }
 
 fn erasure<'a>(view: View<'a>, absent: &'a Absent, erasure: &'a Erasure) -> impl Serialize {
@@ -60,7 +60,7 @@ fn erasure<'a>(view: View<'a>, absent: &'a Absent, erasure: &'a Erasure) -> impl
             "places": Value::from_iter(listed.places.iter().map(place)),
         });
         let hashed = is_hashed.then(|| json!({"key_sha256": sha256(bytes)}));
-        join(join((!is_hashed).then_some(BytesField("key", Some(bytes))), hashed), state)
+        (!is_hashed).then_some(BytesField("key", Some(bytes))).plus(hashed).plus(state)
     };
     let list = json!({
         "file": absent.list.name,
@@ -69,7 +69,7 @@ fn erasure<'a>(view: View<'a>, absent: &'a Absent, erasure: &'a Erasure) -> impl
         "require_absent": absent.require_absent,
         "counts": Value::from_iter(erasure.counts.iter().map(|(status, count)| (status.into_str(), *count))),
     });
-    join(list, List("keys", erasure.keys.iter().map(key)))
+    list.plus(List("keys", erasure.keys.iter().map(key)))
 }
 
 /// `partitions` is `null` for a whole topic.

@@ -175,7 +175,7 @@ impl View<'_> {
 }
 
 fn is_not_compacted(finding: &Finding) -> bool {
-    finding.is(Code::NotCompacted)
+    finding.code == Code::NotCompacted
 }
 
 fn title(result: &AssertionResult) -> String {
@@ -183,7 +183,7 @@ fn title(result: &AssertionResult) -> String {
     format!(
         "--{}{}",
         result.assertion.into_str(),
-        code.map(|finding| format!(": {}", finding.rule.code.into_str())).unwrap_or_default()
+        code.map(|finding| format!(": {}", finding.code.into_str())).unwrap_or_default()
     )
 }
 

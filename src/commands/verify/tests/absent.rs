@@ -200,7 +200,7 @@ fn a_match_in_one_topic_does_not_vouch_for_another_that_was_named() {
         let topics = named.iter().map(|name| name.to_string()).collect();
         let selection = Selection { topics, include: vec![".*".parse().unwrap()], ..Selection::default() };
         let check = verify(&source, &selection, &absent(&[key], false), &at_once()).unwrap().check;
-        let warnings = check.findings().filter(|finding| finding.rule.code.into_str() == "no-key-matched");
+        let warnings = check.findings().filter(|finding| finding.code.into_str() == "no-key-matched");
         let noted = check.not_checked.iter().filter(|entry| entry.what == "the key encoding").count();
         (warnings.map(|finding| finding.topic.as_deref().unwrap_or("*")).collect::<String>(), noted)
     };

@@ -65,10 +65,10 @@ fn finding<'a>(report: &'a VerifyReport, code: &str) -> &'a Finding {
     report
         .check
         .findings()
-        .find(|finding| finding.rule.code.into_str() == code)
+        .find(|finding| finding.code.into_str() == code)
         .unwrap_or_else(|| panic!("no {code}: {report:#?}"))
 }
 
 fn codes(report: &VerifyReport) -> Vec<&'static str> {
-    report.check.topics[0].assertions.findings().map(|finding| finding.rule.code.into_str()).collect()
+    report.check.topics[0].assertions.findings().map(|finding| finding.code.into_str()).collect()
 }

@@ -15,7 +15,6 @@ use self::decode::Unblocked;
 use self::paths::{Argument, Found};
 use self::stream::Stream;
 use super::{Summary, Zone};
-use crate::{Error, ErrorKind};
 
 /// Small enough to stay in the processor's cache between the copy and the search.
 const PIECE_BYTES: usize = 128 << 10;
@@ -30,11 +29,7 @@ pub(super) enum InputError {
     Unreadable { path: PathBuf, cause: io::Error },
 }
 
-impl From<InputError> for Error {
-    fn from(error: InputError) -> Self {
-        Self::new(ErrorKind::Input, error)
-    }
-}
+crate::error::always_of_kind!(InputError, Input);
 
 /// Reads the logs to their end. Each argument is a file, a directory or `-`, after an optional `BROKER=`.
 pub(crate) fn read(arguments: &[PathBuf], zone: &Zone) -> crate::Result<Summary> {

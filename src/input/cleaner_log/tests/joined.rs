@@ -35,10 +35,7 @@ fn checked(broker: &str, log: &str, waited: Duration) -> Diagnosis {
 }
 
 fn found(broker: &str, log: &str, waited: Duration) -> Vec<(&'static str, Option<i32>)> {
-    checked(broker, log, waited)
-        .findings()
-        .map(|finding| (finding.rule.code.into_str(), finding.broker))
-        .collect()
+    checked(broker, log, waited).findings().map(|finding| (finding.code.into_str(), finding.broker)).collect()
 }
 
 fn mark() -> String {

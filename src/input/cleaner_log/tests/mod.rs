@@ -70,7 +70,7 @@ fn codes(summary: &Summary) -> Vec<String> {
     let place = |finding: &Finding| Some(format!(" {}-{}", finding.topic.as_ref()?, finding.partition?));
     diagnose_logs(&summary.brokers)
         .iter()
-        .map(|f| f.rule.code.into_str().to_owned() + &place(f).unwrap_or_default())
+        .map(|f| f.code.into_str().to_owned() + &place(f).unwrap_or_default())
         .collect()
 }
 

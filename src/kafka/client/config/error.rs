@@ -4,7 +4,6 @@ use std::io;
 use std::path::PathBuf;
 
 use super::redact;
-use crate::{Error, ErrorKind};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ConfigError {
@@ -105,8 +104,4 @@ impl From<openssl::error::ErrorStack> for ConfigError {
     }
 }
 
-impl From<ConfigError> for Error {
-    fn from(error: ConfigError) -> Self {
-        Self::new(ErrorKind::Input, error)
-    }
-}
+crate::error::always_of_kind!(ConfigError, Input);

@@ -114,7 +114,7 @@ fn try_verify(seed: u64) -> Seen {
 
     let asserted = codes(&report);
     let mut diagnosed =
-        report.check.findings().filter(|finding| !asserted.contains(&finding.rule.code.into_str()));
+        report.check.findings().filter(|finding| !asserted.contains(&finding.code.into_str()));
     note(diagnosed.any(|finding| finding.severity == Severity::Error), "WRONG: an error on a healthy topic");
     seen
 }
