@@ -39,6 +39,11 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(escaped)
 }
 
+/// [`printable`], for a message whose next step is on a line of its own.
+pub(crate) fn one_line(reason: &str) -> String {
+    printable(&reason.replace('\n', ". ")).into_owned()
+}
+
 pub(crate) fn is_unprintable(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}')
@@ -81,6 +86,11 @@ pub(crate) fn count(n: u64, noun: &str) -> String {
         _ => "s",
     };
     format!("{} {noun}{ending}", number(n))
+}
+
+/// `1 key is`, `2 keys are`
+pub(crate) fn count_is(n: u64, noun: &str) -> String {
+    count(n, noun) + if n == 1 { " is" } else { " are" }
 }
 
 pub(crate) fn size(bytes: u64) -> String {

@@ -41,10 +41,8 @@ pub(super) fn compare(
     let assertions = match files.read() {
         Ok(assertions) => assertions,
         Err(error) => {
-            return Some((
-                observe::observe(source, subjects, options, |_| ()).pop()?.facts,
-                Err(error.to_string()),
-            ));
+            let read = observe::observe(source, subjects, options, |_| ()).pop()?;
+            return Some((read.facts, Err(error.to_string())));
         }
     };
     let mut read = Verifier::new(source, &assertions, options, &subjects).read(subjects).pop()?;
@@ -54,7 +52,7 @@ pub(super) fn compare(
     // A finished erasure looks the same, and is the normal state here, so this is no warning.
     if read.assertions.absent.as_ref().is_some_and(|absent| !absent.saw_listed_key) {
         let reason = "no record has any of its keys; try it with a key that is known to be live";
-        let entry = NotChecked::new("the encoding of the absent list", reason, Some(read.facts.name()));
+        let entry = NotChecked::new("the encoding of the absent list", reason).of(read.facts.name());
         read.facts.not_checked.push(entry);
     }
     let judged = diagnose::topic(&options.context(source), read.snapshot()).assertions;

@@ -90,7 +90,7 @@ async fn answer(method: Method, uri: Uri, latest: Arc<Published>) -> Response {
         "/ready" if latest.status.is_ready => response(StatusCode::OK, PLAIN, "ready\n"),
         "/ready" => {
             let reason = latest.status.outage.as_deref().unwrap_or("the first scan is under way");
-            response(StatusCode::SERVICE_UNAVAILABLE, PLAIN, super::journal::one_line(reason) + "\n")
+            response(StatusCode::SERVICE_UNAVAILABLE, PLAIN, text::one_line(reason) + "\n")
         }
         "/api/v1/report" => {
             let render = move || latest.json.get_or_init(|| json::render(&latest.status).into()).clone();

@@ -6,7 +6,7 @@ use tracing::{info, warn};
 
 use super::TopicStatus;
 use crate::model::Severity;
-use crate::text::printable;
+use crate::text::one_line;
 
 pub(super) fn outage(before: Option<&str>, now: Option<&str>) {
     match now {
@@ -30,10 +30,6 @@ pub(super) fn changes(before: Option<&TopicStatus>, now: &TopicStatus) {
         (Some(_), None) => info!(topic, "can be read again"),
         _ => {}
     }
-}
-
-pub(super) fn one_line(reason: &str) -> String {
-    printable(&reason.replace('\n', ". ")).into_owned()
 }
 
 fn problems(status: &TopicStatus) -> BTreeSet<&'static str> {

@@ -37,7 +37,8 @@ fn scan(topic: &TopicStatus) -> Value {
     let expectation = topic.comparison.as_ref().map(|last| {
         let at_best = if topic.report.complete { Outcome::Passed } else { Outcome::Unknown };
         let result = topic.report.assertions.outcome().max(at_best).into_str();
-        json!({"result": result, "checked_at": json::time(last.at), "mismatches": Value::from_iter(last.mismatches.clone())})
+        let mismatches = Value::from_iter(last.mismatches.clone());
+        json!({"result": result, "checked_at": json::time(last.at), "mismatches": mismatches})
     });
     json!({
         "topic": topic.report.name,

@@ -55,7 +55,7 @@ impl Logs {
     pub fn not_checked(&self) -> Vec<NotChecked> {
         let reason =
             "its logs hold no line of the cleaner's yet; check that --cleaner-log includes log-cleaner.log";
-        let silence = (self.summary.lines.cleaner == 0).then(|| NotChecked::new("the cleaner", reason, None));
+        let silence = (self.summary.lines.cleaner == 0).then(|| NotChecked::new("the cleaner", reason));
         self.summary.not_checked_beside_scan().into_iter().chain(silence).collect()
     }
 

@@ -2,11 +2,11 @@
 
 use tracing::{info, warn};
 
-use super::journal::one_line;
 use crate::diagnose::Context;
 use crate::model::TopicFacts;
 use crate::nudge::{self, NudgeOptions};
 use crate::source::Source;
+use crate::text::one_line;
 use crate::{Result, text};
 
 #[derive(Debug, Clone, Default)]

@@ -97,11 +97,8 @@ pub(crate) struct Cleaning {
 
 impl Status {
     pub fn partitions_in(&self, state: ScanState) -> u64 {
-        self.topics
-            .iter()
-            .flat_map(|topic| topic.partitions.values())
-            .filter(|one| one.state == state)
-            .count() as u64
+        let all = self.topics.iter().flat_map(|topic| topic.partitions.values());
+        all.filter(|partition| partition.state == state).count() as u64
     }
 
     pub fn is_up(&self) -> bool {

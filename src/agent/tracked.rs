@@ -103,11 +103,9 @@ impl TrackedTopic {
             false => wanted().map(|((partition, _), _)| *partition).collect(),
         };
         let replicas = || self.replicas.iter().filter(|((partition, _), _)| partitions.contains(partition));
+        let tried_at = replicas().map(|(_, tracked)| tracked.tried_at);
         Some(PlannedRead {
-            waiting_since: replicas()
-                .map(|(_, tracked)| tracked.tried_at)
-                .min()
-                .filter(|_| !self.is_being_read)?,
+            waiting_since: tried_at.min().filter(|_| !self.is_being_read)?,
             cost: cost(&mut replicas().map(|(_, tracked)| tracked)),
             is_whole: partitions.len() == self.subject.partitions.len(),
             subject: SelectedTopic { partitions: partitions.into_iter().collect(), ..self.subject.clone() },
@@ -180,7 +178,7 @@ impl TrackedTopic {
         if self.changed_since_compared && self.replicas.len() > 1 {
             let reason =
                 "those written since the topic was last read as a whole are compared at its next such read";
-            not_checked.push(NotChecked::new("new keys across partitions", reason, Some(self.name())));
+            not_checked.push(NotChecked::new("new keys across partitions", reason).of(self.name()));
         }
         TopicFacts {
             subject: self.subject.clone(),

@@ -129,7 +129,7 @@ impl Watchlist {
             partitions += task.subject.partitions.len();
             has_room
         });
-        // Nudges are planned before the reads are marked as started, since a busy partition must not keep an idle one from its nudge.
+        // Nudges come before the reads are marked as started, or a busy partition would keep an idle one from its own.
         let mut nudges = Vec::new();
         if queue == ReadQueue::Short && std::mem::take(&mut self.may_nudge) {
             let source = self.source.as_ref()?;
@@ -157,10 +157,8 @@ impl Watchlist {
 
     fn tasks(&self, queue: ReadQueue) -> impl Iterator<Item = PlannedRead> {
         let now = self.now();
-        self.topics
-            .values()
-            .filter_map(move |topic| topic.task(now))
-            .filter(move |task| self.queue_of(task) == queue)
+        let tasks = self.topics.values().filter_map(move |topic| topic.task(now));
+        tasks.filter(move |task| self.queue_of(task) == queue)
     }
 
     fn note_waiting(&self) {
@@ -193,10 +191,8 @@ impl Watchlist {
     fn turn_of(&self, task: &PlannedRead, queue: ReadQueue) -> Millis {
         let expected = (task.cost as f64 * 1e3 / self.bytes_per_second()) as Millis;
         let turn = expected.saturating_mul(TURN_MARGIN).max(self.last_read(task).took.saturating_mul(2));
-        turn.clamp(
-            SHORTEST_TURN,
-            if queue == ReadQueue::Short { self.longest_short_turn() } else { Millis::MAX },
-        )
+        let longest = if queue == ReadQueue::Short { self.longest_short_turn() } else { Millis::MAX };
+        turn.clamp(SHORTEST_TURN, longest)
     }
 
     pub fn take_results(&mut self, PlanResults { reads, turns, nudged }: PlanResults) {
@@ -238,12 +234,12 @@ impl Watchlist {
     pub fn status(&self) -> Status {
         let is_unplaced = |topic: &String| !self.topics.contains_key(topic) && self.config.shard.owns(topic);
         let logged = self.logs.iter().flat_map(|logs| &logs.findings);
+        let unplaced = logged.filter(|finding| finding.topic.as_ref().is_none_or(is_unplaced));
         let topics: Vec<_> = self.topics.values().filter_map(|topic| topic.status.clone()).collect();
         let of_topics = topics.iter().flat_map(|topic| &topic.report.not_checked);
         let mut not_checked: BTreeSet<_> =
             self.not_checked.iter().chain(&self.commits.not_checked).chain(of_topics).cloned().collect();
-        let no_logs =
-            NotChecked::new("the cleaner's threads and passes", "--cleaner-log follows its logs", None);
+        let no_logs = NotChecked::new("the cleaner's threads and passes", "--cleaner-log follows its logs");
         not_checked.extend(self.logs.as_ref().map_or(vec![no_logs], Logs::not_checked));
         Status {
             config: Arc::clone(&self.config),
@@ -255,10 +251,7 @@ impl Watchlist {
                 fetched_bytes: self.source.as_ref().map_or(0, Metered::fetched_bytes),
                 ..self.effort
             },
-            findings: logged
-                .filter(|finding| finding.topic.as_ref().is_none_or(is_unplaced))
-                .cloned()
-                .collect(),
+            findings: unplaced.cloned().collect(),
             not_checked: not_checked.into_iter().collect(),
             logs: self.logs.as_ref().map(|logs| logs.status.clone()),
             topics,

@@ -54,12 +54,8 @@ impl<'a> KeyRecords<'a> {
             earlier.into_iter().for_each(|record| record.is_superseded = true);
         }
         if self.history.records.len() == MOST_LISTED {
-            self.value_bytes -= self
-                .history
-                .records
-                .pop_front()
-                .and_then(|oldest| oldest.value)
-                .map_or(0, |value| value.len());
+            let oldest = self.history.records.pop_front().and_then(|oldest| oldest.value);
+            self.value_bytes -= oldest.map_or(0, |value| value.len());
             self.history.unlisted += 1;
         }
         let kept_value = value.filter(|_| self.most_value_bytes.is_some());

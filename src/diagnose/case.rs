@@ -119,7 +119,7 @@ impl<'a> TopicCase<'a> {
     /// A step that writes a tombstone. For a key that no command can write, it is advice.
     pub fn delete_key(&self, why: &str, key: &[u8], partition: i32) -> Fix {
         let operation = Operation::WriteTombstone { key: key.to_vec(), partition };
-        let why_command = format!("{why} This does the first.");
+        let why_command = format!("{why} The command does it for one key.");
         if kcat_delimiters(key).is_some() { self.fix(why_command, operation) } else { Fix::advice(why) }
     }
 

@@ -36,7 +36,7 @@ impl Reader {
     /// it reaches those below offset 160 in time, and the others are at risk.
     pub fn new(topic: &TopicCase<'_>, paced: &PacedCommit) -> Option<Self> {
         let PacedCommit { commit, seen_at, pace } = paced.clone();
-        let facts = topic.facts.primaries().find(|facts| facts.replica.partition == commit.partition)?;
+        let facts = topic.facts.primary(commit.partition)?;
         let count_from = |offset: Offset| {
             let below = u64::try_from(offset - 1).map_or(0, |last| facts.tombstone_offsets.rank(last));
             facts.tombstone_offsets.len() - below
@@ -75,7 +75,7 @@ pub(super) fn findings(
         && report.tombstones()[TombstoneState::Unknown] > 0
     {
         let reason = "this broker or reader shows no horizons, so when a tombstone goes is not known";
-        report.not_checked.push(NotChecked::new("consumer groups", reason, Some(topic.facts.name())));
+        report.not_checked.push(NotChecked::new("consumer groups", reason).of(topic.facts.name()));
     }
     let mut late: Vec<_> = report.readers.iter().filter(|reader| reader.at_risk > 0).collect();
     late.sort_by_key(|reader| (&reader.commit.group, reader.first_horizon));

@@ -98,7 +98,7 @@ fn report(context: &Context<'_>, snapshot: TopicSnapshot<'_>, unmatched: IfUnmat
         assertions::judge(facts, &topic, &replicas, unmatched, &mut report);
     }
     if topic.facts.keys.skipped_lookalikes && report.assertions.erasure.is_none() {
-        report.not_checked.push(NotChecked::new("look-alike keys", "--deep compares them", None));
+        report.not_checked.push(NotChecked::new("look-alike keys", "--deep compares them"));
     }
     let mut found = causes::findings(&topic, &replicas);
     found.extend(checks::findings(&topic, &replicas));

@@ -165,7 +165,7 @@ fn missing_settings(topic: &TopicCase<'_>) -> Option<NotChecked> {
     let source =
         if topic.context.is_live() { "the broker does not give" } else { "the directory does not hold" };
     let reason = format!("{source} {}; --assume-config can stand in", names.join(", "));
-    Some(NotChecked::new(SelectedTopic::SETTINGS, reason, Some(topic.facts.name())))
+    Some(NotChecked::new(SelectedTopic::SETTINGS, reason).of(topic.facts.name()))
 }
 
 impl ReplicaReport {

@@ -177,7 +177,7 @@ fn settings_that_a_broker_leaves_out_are_named() {
     assert!(report.findings[0].message.ends_with(&format!("not known: {}.", names.join(", "))));
     assert!(!report.findings[0].fix[0].why.contains("DescribeConfigs"));
     let reason = format!("the broker does not give {}; --assume-config can stand in", names.join(", "));
-    assert!(report.not_checked.contains(&NotChecked::new("settings", reason, Some("t"))));
+    assert!(report.not_checked.contains(&NotChecked::new("settings", reason).of("t")));
     assert!(checked(&source, None, |_| {}).not_checked.iter().all(|entry| entry.what != "settings"));
 }
 

@@ -76,7 +76,17 @@ pub(crate) struct Replica {
     pub is_leader: bool,
 }
 
+impl Replica {
+    pub fn is(&self, partition: i32, broker: BrokerId) -> bool {
+        (self.partition, self.broker) == (partition, broker)
+    }
+}
+
 impl Topic {
+    pub fn leader(&self, partition: &Partition) -> Option<Replica> {
+        Some(self.replica(partition, partition.leader?))
+    }
+
     pub fn replica(&self, partition: &Partition, broker: BrokerId) -> Replica {
         Replica {
             topic: self.name.as_str().into(),

@@ -106,7 +106,11 @@ pub(crate) struct NotChecked {
 }
 
 impl NotChecked {
-    pub fn new(what: impl Into<String>, reason: impl Into<String>, topic: Option<&str>) -> Self {
-        Self { what: what.into(), reason: reason.into(), topic: topic.map(str::to_owned) }
+    pub fn new(what: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self { what: what.into(), reason: reason.into(), topic: None }
+    }
+
+    pub fn of(self, topic: &str) -> Self {
+        Self { topic: Some(topic.to_owned()), ..self }
     }
 }

@@ -18,22 +18,9 @@ mod replica;
 mod settings;
 mod topic;
 
-pub(crate) use action::*;
-pub(crate) use assertions::*;
-pub(crate) use assumed::*;
-pub(crate) use by_partition::*;
-pub(crate) use cluster::*;
-pub(crate) use code::*;
-pub(crate) use coverage::*;
-pub(crate) use dialect::*;
-pub(crate) use finding::*;
-pub(crate) use groups::*;
-pub(crate) use key_conflicts::*;
-pub(crate) use key_history::*;
-pub(crate) use left_out::*;
-pub(crate) use replica::*;
-pub(crate) use settings::*;
-pub(crate) use topic::*;
-
+pub(crate) use self::{
+    action::*, assertions::*, assumed::*, by_partition::*, cluster::*, code::*, coverage::*, dialect::*,
+    finding::*, groups::*, key_conflicts::*, key_history::*, left_out::*, replica::*, settings::*, topic::*,
+};
 pub(crate) use crate::kafka::batch::BatchError;
 pub(crate) use crate::kafka::internal::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};

@@ -74,8 +74,12 @@ impl TopicFacts {
         self.replicas.chunk_by(|a, b| a.replica.partition == b.replica.partition).map(|replicas| &replicas[0])
     }
 
+    pub fn primary(&self, partition: i32) -> Option<&ReplicaFacts> {
+        let first = self.replicas.partition_point(|facts| facts.replica.partition < partition);
+        self.replicas.get(first).filter(|facts| facts.replica.partition == partition)
+    }
+
     pub fn is_primary(&self, facts: &ReplicaFacts) -> bool {
-        let first = self.replicas.partition_point(|other| other.replica.partition < facts.replica.partition);
-        self.replicas.get(first).is_none_or(|first| first.replica == facts.replica)
+        self.primary(facts.replica.partition).is_none_or(|first| first.replica == facts.replica)
     }
 }

@@ -107,10 +107,8 @@ fn await_markers(source: &dyn Source, facts: &TopicFacts, nudged: &[&ReplicaFact
     loop {
         // A leader may have moved since the read.
         let topic = describe(source, facts)?;
-        let leader = |read: &&ReplicaFacts| {
-            let partition = topic.partitions.get(read.replica.partition as usize)?;
-            Some(topic.replica(partition, partition.leader?))
-        };
+        let leader =
+            |read: &ReplicaFacts| topic.leader(topic.partitions.get(read.replica.partition as usize)?);
         let leaders: Vec<_> =
             waiting.iter().map(|read| leader(read).unwrap_or_else(|| read.replica.clone())).collect();
         let mut bounds = source.bounds(&leaders).into_iter();

@@ -23,7 +23,7 @@ impl Brokers {
             if id < 0 {
                 return (Arc::new(facts), Vec::new());
             }
-            let missing = |what: &str, error: SourceError| NotChecked::new(what, error.to_string(), None);
+            let missing = |what: &str, error: SourceError| NotChecked::new(what, error.to_string());
             let settings = source.broker_settings(id).map(|stated| facts.settings.extend(stated));
             // A broker that did not answer would keep the second request waiting just as long.
             let dirs = match &settings {

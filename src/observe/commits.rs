@@ -25,7 +25,7 @@ impl CommitTracker {
         let (seen_at, before) = (source.now(), std::mem::take(&mut self.last));
         let Commits { commits, not_checked } = source.commits(topics).unwrap_or_else(|error| Commits {
             commits: Vec::new(),
-            not_checked: vec![NotChecked::new("consumer groups", error.to_string(), None)],
+            not_checked: vec![NotChecked::new("consumer groups", error.to_string())],
         });
         self.not_checked = not_checked;
         let mut by_topic = BTreeMap::<_, Vec<_>>::new();

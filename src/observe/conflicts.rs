@@ -27,7 +27,7 @@ pub(super) fn find(
         .collect::<Option<Vec<_>>>()
     else {
         let reason = "comparing them takes 8 bytes a key; raise --memory-limit";
-        topic.not_checked.push(NotChecked::new("keys across partitions", reason, Some(topic.name())));
+        topic.not_checked.push(NotChecked::new("keys across partitions", reason).of(topic.name()));
         return;
     };
     let candidates = fingerprints::repeated(prints.iter().flat_map(|(_, prints)| prints));

@@ -62,12 +62,8 @@ pub(super) fn find(
             for states in diverged(&read, outlasted) {
                 sample.keys += 1;
                 if sample.examples.len() < EXAMPLES {
-                    sample.examples.extend(
-                        read.with_keys(
-                            source,
-                            &Vec::from_iter(states.iter().map(|state| read.record(state))),
-                        ),
-                    );
+                    let records: Vec<_> = states.iter().map(|state| read.record(state)).collect();
+                    sample.examples.extend(read.with_keys(source, &records));
                 }
             }
         }
@@ -94,11 +90,9 @@ fn diverged(read: &SecondRead, outlasted: bool) -> impl Iterator<Item = &[KeySta
                 .and_then(|state| Some((state.offset, state.value?)))
                 .filter(|(offset, _)| *offset >= start)
         };
-        let is_comparable = states.iter().all(|state| state.offset < end)
-            && is_unsure
-                .iter()
-                .enumerate()
-                .all(|(replica, is_unsure)| !is_unsure || of_replica(replica).is_some());
+        let is_told = |replica: usize| !is_unsure[replica] || of_replica(replica).is_some();
+        let is_comparable =
+            states.iter().all(|state| state.offset < end) && (0..is_unsure.len()).all(is_told);
         is_comparable && (1..read.replicas.len()).any(|replica| live(replica) != live(0))
     })
 }

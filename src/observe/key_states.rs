@@ -77,8 +77,7 @@ impl SecondRead {
         let mut keys = HashMap::new();
         let with_key = |record: &LatestRecord<KeyHash>| {
             let mut replicas = self.replicas.iter().map(|facts| &facts.replica);
-            let replica =
-                replicas.find(|one| (one.partition, one.broker) == (record.partition, record.broker))?;
+            let replica = replicas.find(|one| one.is(record.partition, record.broker))?;
             let key = keys.entry(record.key).or_insert_with(|| scan::key_at(source, replica, record.offset));
             Some(record.with_key(key.clone()?))
         };

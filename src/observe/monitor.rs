@@ -331,19 +331,16 @@ impl Monitor {
 
 impl Baseline {
     pub fn of(facts: &ReplicaFacts) -> Self {
-        let tombstones = || facts.tombstones.iter();
+        let stamped = facts.tombstones.iter().filter_map(|group| Some((group.horizon?, group.first_offset)));
+        let unstamped = facts.tombstones.iter().find(|group| group.horizon.is_none());
         Self {
             replica: facts.replica.clone(),
             read_at: facts.read_at,
             bounds: facts.bounds,
             has_open_transaction: !facts.open_transactions.is_empty(),
             witness: facts.witness(),
-            first_to_expire: tombstones()
-                .filter_map(|group| Some((group.horizon?, group.first_offset)))
-                .min(),
-            first_unstamped: tombstones()
-                .find(|group| group.horizon.is_none())
-                .map(|group| group.first_offset),
+            first_to_expire: stamped.min(),
+            first_unstamped: unstamped.map(|group| group.first_offset),
         }
     }
 

@@ -65,11 +65,9 @@ pub(crate) fn resume<C: Collector>(
         read.facts.keys = earlier.keys.clone();
         if read.facts.replicas.len() > 1 {
             let reason = "only those of the first read were compared; run again without --wait";
-            read.facts.not_checked.push(NotChecked::new(
-                "new keys across partitions",
-                reason,
-                Some(earlier.name()),
-            ));
+            read.facts
+                .not_checked
+                .push(NotChecked::new("new keys across partitions", reason).of(earlier.name()));
         }
     }
     Some(read)
@@ -147,7 +145,7 @@ pub(crate) fn leaders(subjects: &[SelectedTopic]) -> Vec<Replica> {
     let of_topic = |SelectedTopic { topic, partitions, .. }: &SelectedTopic| -> Vec<_> {
         let selected =
             topic.partitions.iter().filter(|partition| partitions.binary_search(&partition.index).is_ok());
-        selected.filter_map(|partition| Some(topic.replica(partition, partition.leader?))).collect()
+        selected.filter_map(|partition| topic.leader(partition)).collect()
     };
     subjects.iter().flat_map(of_topic).collect()
 }
@@ -303,7 +301,7 @@ fn name_unseen_transactions(source: &dyn Source, facts: &mut ReplicaFacts) {
 fn unread_followers(subject: &SelectedTopic, options: &CheckOptions) -> Option<NotChecked> {
     let has_followers = subject.topic.partitions.iter().any(|partition| partition.replicas.len() > 1);
     let reason = "each replica is cleaned on its own; --replicas all reads them";
-    (has_followers && !options.all_replicas).then(|| NotChecked::new("followers", reason, None))
+    (has_followers && !options.all_replicas).then(|| NotChecked::new("followers", reason))
 }
 
 /// By partition, with the replica that led last first.

@@ -114,11 +114,7 @@ pub(crate) fn select_among(
         selected.listed = listed.len();
         for pattern in selection.include.iter().filter(|p| !listed.iter().any(|name| p.is_match(name))) {
             let what = format!("--include {}", as_typed(pattern));
-            selected.not_checked.push(NotChecked::new(
-                what,
-                "it matches no topic that this login sees",
-                None,
-            ));
+            selected.not_checked.push(NotChecked::new(what, "it matches no topic that this login sees"));
             selected.left_out.push(LeftOut::Pattern(as_typed(pattern).to_owned()));
         }
         for name in listed.into_iter().filter(|name| !selection.topics.contains(name)) {
@@ -135,7 +131,7 @@ pub(crate) fn select_among(
     let is_files = matches!(source.cluster().origin, Origin::Directory(_));
     if is_files {
         let reason = "a data directory holds one replica, and may hold only some of a topic's partitions";
-        selected.not_checked.push(NotChecked::new("other brokers and disks", reason, None));
+        selected.not_checked.push(NotChecked::new("other brokers and disks", reason));
     }
     let mut not_compacted = 0;
     let answers = source.describe(&names).into_iter().zip(source.topic_settings(&names));
@@ -174,14 +170,14 @@ pub(crate) fn select_among(
             None => {
                 let reason =
                     "whether it is compacted is not known; grant DescribeConfigs on it, or name it with -t";
-                selected.not_checked.push(NotChecked::new("records", reason, Some(name)));
+                selected.not_checked.push(NotChecked::new("records", reason).of(name));
                 selected.leave_out(selection, name, WhyUnread::PolicyUnknown);
             }
         }
     }
     if not_compacted > 0 {
         let reason = format!("{} not compacted; -t reads one anyway", text::number(not_compacted));
-        selected.not_checked.push(NotChecked::new("other topics", reason, None));
+        selected.not_checked.push(NotChecked::new("other topics", reason));
     }
     Ok(selected)
 }
@@ -199,7 +195,7 @@ fn subject(
                 true => format!("{error}; --assume-config can stand in"),
                 false => format!("{error}; those of --assume-config stand in"),
             };
-            (Settings::new(), Some(NotChecked::new(SelectedTopic::SETTINGS, reason, Some(&topic.name))))
+            (Settings::new(), Some(NotChecked::new(SelectedTopic::SETTINGS, reason).of(&topic.name)))
         }
         Err(error) => return Err(error),
     };
@@ -229,11 +225,9 @@ fn narrow(mut subject: SelectedTopic, wanted: &[i32]) -> Result<Option<SelectedT
     }
     subject.partitions.retain(|index| wanted.contains(index));
     if subject.partitions.len() < count {
-        subject.not_checked.push(NotChecked::new(
-            "other partitions",
-            "-p leaves them out",
-            Some(&subject.topic.name),
-        ));
+        subject
+            .not_checked
+            .push(NotChecked::new("other partitions", "-p leaves them out").of(&subject.topic.name));
     }
     Ok(Some(subject).filter(|subject| !subject.partitions.is_empty()))
 }

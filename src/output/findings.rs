@@ -52,8 +52,7 @@ pub(crate) fn message(alike: &[&Finding]) -> String {
 
 fn one(alike: &[&Finding], detail: Detail) -> String {
     let finding = alike[0];
-    let severity =
-        paint(style::of_severity(finding.severity).bold(), &format!("{:7}", finding.severity.into_str()));
+    let severity = style::badge(style::of_severity(finding.severity), finding.severity.into_str());
     let heading =
         format!("{}  {}", paint(BOLD, finding.code.into_str()), place(alike, detail == Detail::WithTopic));
     let mut out = format!("  {severity}  {}\n", heading.trim_end());

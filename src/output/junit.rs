@@ -125,7 +125,7 @@ mod tests {
     use crate::model::KeySample;
 
     fn report(findings: &[Finding], complete: bool, fail_on: Severity) -> String {
-        let not_checked = [NotChecked::new("followers", "not asked for", None)];
+        let not_checked = [NotChecked::new("followers", "not asked for")];
         let cases = [read_case("orders", complete)].into_iter().chain(finding_cases(findings, Some(fail_on)));
         render("check", cases.chain(skipped_cases(&not_checked)))
     }

@@ -43,24 +43,13 @@ pub(crate) fn command(step: &Fix) -> Option<String> {
             format!("{} -p {partition} --replicas all", cleanpoint("check"))
         }
         Operation::CheckKeys => cleanpoint("check") + " --deep --replicas all",
-        Operation::CheckDataDir { dir, partition } => shell_command([
-            "cleanpoint",
-            "check",
-            "--data-dir",
-            dir,
-            "-t",
-            topic,
-            "-p",
-            &partition.to_string(),
-        ]),
+        Operation::CheckDataDir { dir, partition } => {
+            format!("cleanpoint check --data-dir {} -t {} -p {partition}", shell_word(dir), shell_word(topic))
+        }
+        // The wait that is usually advised reads better in minutes.
+        Operation::Verify { wait: 300_000 } => cleanpoint("verify") + " --wait 5m",
         Operation::Verify { wait } => {
-            // The wait that is usually advised reads better in minutes.
-            let wait = if *wait == 300_000 {
-                "5m".to_owned()
-            } else {
-                format!("{}s", (*wait as u64).div_ceil(1_000))
-            };
-            format!("{} --wait {wait}", cleanpoint("verify"))
+            format!("{} --wait {}s", cleanpoint("verify"), (*wait as u64).div_ceil(1_000))
         }
     })
 }

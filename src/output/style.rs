@@ -20,6 +20,11 @@ pub(crate) fn paint(style: Style, shown: &str) -> String {
     format!("{style}{shown}{style:#}")
 }
 
+/// A verdict or a severity, as wide as the longest.
+pub(crate) fn badge(colour: Style, word: &str) -> String {
+    paint(colour.bold(), &format!("{word:7}"))
+}
+
 pub(crate) fn of_severity(severity: Severity) -> Style {
     match severity {
         Severity::Info => NOTE,

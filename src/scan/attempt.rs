@@ -2,7 +2,6 @@
 //! shares of their keys.
 
 use std::collections::HashMap;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 use super::driver::Driver;
@@ -60,10 +59,7 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> Reader<'_, F> {
             }
         }
         drop(paused);
-        self.budget
-            .progress
-            .total_offsets
-            .fetch_add(tasks.iter().map(|(task, _)| task.offsets).sum(), Relaxed);
+        self.budget.progress.add_to_total(tasks.iter().map(|(task, _)| task.offsets).sum());
 
         // The timing test takes a while and no work, so it runs beside the read.
         let is_tested =
@@ -155,10 +151,7 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> Reader<'_, F> {
                 }
                 Err(error) => return Err(error),
             };
-            self.budget
-                .progress
-                .total_offsets
-                .fetch_add(if whole.is_some() { task.offsets } else { 0 }, Relaxed);
+            self.budget.progress.add_to_total(if whole.is_some() { task.offsets } else { 0 });
             result =
                 self.driver().read(vec![self.start(task, share)]).pop().unwrap_or(Err(ScanError::Cancelled));
         }

@@ -95,10 +95,7 @@ impl Driver<'_> {
 
     /// What it has read will have to be read again.
     fn abandon<C: Collector>(&self, reading: Option<Reading<C>>) {
-        self.budget
-            .progress
-            .total_offsets
-            .fetch_add(reading.map_or(0, |reading| reading.offsets_read()), Relaxed);
+        self.budget.progress.add_to_total(reading.map_or(0, |reading| reading.offsets_read()));
     }
 }
 
@@ -131,7 +128,7 @@ fn send<C>(
         });
         let ready = lookahead.take(source, budget, &wants.collect::<Vec<_>>());
         if !ready.is_empty() {
-            let (asked, chunks) = ready.into_iter().map(|(slot, chunk)| (slot, Ok(chunk))).unzip();
+            let (asked, chunks) = ready.into_iter().map(|(reading, chunk)| (reading, Ok(chunk))).unzip();
             return Some(InFlight { asked, pending: Box::new(|| chunks), was_ready: true });
         }
     }

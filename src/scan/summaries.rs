@@ -113,9 +113,9 @@ impl RecentKeys {
         if self.ring.len() < Self::SIZE {
             self.ring.push(KeyAt::default());
         }
-        let slot = &mut self.ring[self.seen % Self::SIZE];
-        key.clone_into(&mut slot.key);
-        slot.offset = offset;
+        let entry = &mut self.ring[self.seen % Self::SIZE];
+        key.clone_into(&mut entry.key);
+        entry.offset = offset;
         self.seen += 1;
     }
 

@@ -28,6 +28,10 @@ impl Progress {
         *self.activity.lock().unwrap_or_else(PoisonError::into_inner) = activity;
     }
 
+    pub fn add_to_total(&self, offsets: u64) {
+        self.total_offsets.fetch_add(offsets, Relaxed);
+    }
+
     pub fn is_cancelled(&self) -> bool {
         self.cancelled.load(Relaxed)
     }

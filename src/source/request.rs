@@ -49,7 +49,7 @@ pub(crate) struct AbortedTransaction {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct SegmentTest {
     pub closed: bool,
-    /// When the probe was answered. A higher one than the caller saw means a later write may have rolled.
+    /// When the test was answered. A higher one than the caller saw means a later write may have rolled.
     pub high_watermark: Offset,
 }
 

@@ -1,11 +1,11 @@
+use crate::input::expect::AssertionFiles;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{Cluster, Report, check_options};
 use crate::commands::verify::report::{View, ViewStyle};
 use crate::commands::verify::{self, VerifyOptions};
-use crate::input::expect::file::{FileOptions, Input};
-use crate::input::expect::state::{ExpectedState, ValueRules};
+use crate::input::expect::state::ExpectedState;
 use crate::input::expect::{Assertions, Expect};
 use crate::keys::KeyList;
 use crate::model::{Absent, Compacted};
@@ -28,23 +28,16 @@ pub struct Verify {
 struct Flags {
     compacted: bool,
     allow_no_removal: bool,
-    expect: Option<Given<Write>>,
-    subset: bool,
-    rules: ValueRules,
-    absent: Option<Given<Vec<u8>>>,
-    require_absent: bool,
+    files: AssertionFiles,
+    /// These two stand in for the files.
+    writes: Option<Vec<Write>>,
+    absent_keys: Option<Vec<Vec<u8>>>,
     all_replicas: bool,
     wait: Option<Duration>,
     nudge: Option<NudgeOptions>,
 }
 
 type Write = (Vec<u8>, Option<Vec<u8>>);
-
-#[derive(Debug, Clone)]
-enum Given<T> {
-    File(PathBuf),
-    Items(Vec<T>),
-}
 
 impl Verify {
     pub(super) fn new(cluster: Cluster, topic: &str) -> Self {
@@ -85,43 +78,43 @@ impl Verify {
     ) -> Self {
         let writes =
             writes.into_iter().map(|(key, value)| (key.as_ref().into(), value.map(|v| v.as_ref().into())));
-        self.with(|flags| flags.expect = Some(Given::Items(writes.collect())))
+        self.with(|flags| flags.writes = Some(writes.collect())).with(|flags| flags.files.expect = None)
     }
 
     /// The same from a file of JSON Lines, CSV or tab-separated lines.
     pub fn expect_file(self, path: impl Into<PathBuf>) -> Self {
-        self.with(|flags| flags.expect = Some(Given::File(path.into())))
+        self.with(|flags| flags.files.expect = Some(path.into())).with(|flags| flags.writes = None)
     }
 
     /// Keys may be live that the expectation does not name.
     pub fn subset(self) -> Self {
-        self.with(|flags| flags.subset = true)
+        self.with(|flags| flags.files.subset = true)
     }
 
     /// Values are compared as JSON, whatever their field order and spacing.
     pub fn json_values(self) -> Self {
-        self.with(|flags| flags.rules.as_json = true)
+        self.with(|flags| flags.files.rules.as_json = true)
     }
 
     /// The report shows the values that differ.
     pub fn show_values(self) -> Self {
-        self.with(|flags| flags.rules.keep = true)
+        self.with(|flags| flags.files.rules.keep = true)
     }
 
     /// No value of any of these keys is readable, on any replica. It replaces an earlier list.
     pub fn absent<K: AsRef<[u8]>>(self, keys: impl IntoIterator<Item = K>) -> Self {
         let keys = keys.into_iter().map(|key| key.as_ref().into());
-        self.with(|flags| flags.absent = Some(Given::Items(keys.collect())))
+        self.with(|flags| flags.absent_keys = Some(keys.collect())).with(|flags| flags.files.absent = None)
     }
 
     /// The same from a file with one key a line, or a `key` column.
     pub fn absent_file(self, path: impl Into<PathBuf>) -> Self {
-        self.with(|flags| flags.absent = Some(Given::File(path.into())))
+        self.with(|flags| flags.files.absent = Some(path.into())).with(|flags| flags.absent_keys = None)
     }
 
     /// The tombstones of the absent keys must be gone too.
     pub fn require_absent(self) -> Self {
-        self.with(|flags| flags.require_absent = true)
+        self.with(|flags| flags.files.require_absent = true)
     }
 
     /// Followers are read too.
@@ -163,24 +156,20 @@ impl Verify {
 
 impl Flags {
     fn assertions(&self) -> Result<Assertions> {
-        let Self { allow_no_removal, subset, rules, require_absent, .. } = *self;
-        let state = self.expect.as_ref().map(|given| match given {
-            Given::File(path) => ExpectedState::read(Input::open(path)?, &FileOptions::default(), rules),
-            Given::Items(writes) => ExpectedState::of(
-                "the expectation",
-                writes.iter().map(|(key, value)| (&key[..], value.as_deref())),
-                rules,
-            ),
-        });
-        let list = self.absent.as_ref().map(|given| match given {
-            Given::File(path) => KeyList::read(Input::open(path)?, &FileOptions::default()),
-            Given::Items(keys) => KeyList::of("the list", keys.iter().map(Vec::as_slice)),
-        });
-        let is_implied = state.is_none() && list.is_none();
-        Ok(Assertions {
-            compacted: (self.compacted || is_implied).then_some(Compacted { allow_no_removal }),
-            expect: state.transpose()?.map(|state| Expect { state, subset }),
-            absent: list.transpose()?.map(|list| Absent { list, require_absent }),
-        })
+        let AssertionFiles { subset, rules, require_absent, .. } = self.files;
+        let mut all = self.files.read()?;
+        if let Some(writes) = &self.writes {
+            let writes = writes.iter().map(|(key, value)| (&key[..], value.as_deref()));
+            all.expect = Some(Expect { state: ExpectedState::of("the expectation", writes, rules)?, subset });
+        }
+        if let Some(keys) = &self.absent_keys {
+            all.absent = Some(Absent {
+                list: KeyList::of("the list", keys.iter().map(Vec::as_slice))?,
+                require_absent,
+            });
+        }
+        let is_meant = self.compacted || (all.expect.is_none() && all.absent.is_none());
+        all.compacted = is_meant.then_some(Compacted { allow_no_removal: self.allow_no_removal });
+        Ok(all)
     }
 }

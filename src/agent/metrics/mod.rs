@@ -38,11 +38,8 @@ fn agent(out: &mut Exposition, status: &Status) {
     out.unlabelled("fetched_bytes_total", help, effort.fetched_bytes as f64);
     let rate = config.check.budget.bytes_per_second.map(|rate| rate as f64);
     out.unlabelled("rate_limit_bytes_per_second", "The limit on fetching.", rate);
-    out.unlabelled(
-        "partition_reads_total",
-        "Replicas read from start to end.",
-        effort.partition_reads as f64,
-    );
+    let help = "Replicas read from start to end.";
+    out.unlabelled("partition_reads_total", help, effort.partition_reads as f64);
 }
 
 fn topics(out: &mut Exposition, status: &Status) {
@@ -79,11 +76,8 @@ fn topics(out: &mut Exposition, status: &Status) {
     of_topics("delete_retention_seconds", "The topic's delete.retention.ms.", |topic| {
         seconds(topic.report.config.delete_retention.limit())
     });
-    of_topics(
-        "max_compaction_lag_seconds",
-        "The topic's max.compaction.lag.ms, where it has one.",
-        |topic| seconds(topic.report.config.max_lag.limit()),
-    );
+    let help = "The topic's max.compaction.lag.ms, where it has one.";
+    of_topics("max_compaction_lag_seconds", help, |topic| seconds(topic.report.config.max_lag.limit()));
     let help = "How long a replaced or deleted value may stay, where that is given.";
     of_topics("max_stale_seconds", help, |topic| seconds(topic.max_stale));
     let help = "When the topic was last compared with its expect or absent file.";

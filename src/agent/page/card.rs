@@ -86,11 +86,8 @@ fn settings(topic: &TopicStatus) -> Vec<(&'static str, String)> {
 
 fn notes(topic: &TopicStatus, now: Millis) -> Vec<String> {
     let compared = topic.comparison.iter().map(|last| {
-        format!(
-            "Compared {}. {}",
-            ago(now, last.at),
-            Vec::from_iter(last.results.iter().map(|one| &*one.summary)).join(" ")
-        )
+        let summaries: Vec<_> = last.results.iter().map(|result| &*result.summary).collect();
+        format!("Compared {}. {}", ago(now, last.at), summaries.join(" "))
     });
     let nudged = topic.nudging.iter().map(|nudging| match &nudging.problem {
         Some(problem) => format!("Not nudged: {problem}"),
@@ -122,12 +119,7 @@ fn log(topic: &TopicStatus, read: &ReplicaReport, now: Millis) -> LogView {
     LogView {
         place: format!("{}{broker}", read.replica.partition),
         zones: bar(zones.collect()),
-        figures: [
-            read.bytes.map_or_else(|| "?".to_owned(), text::size),
-            text::number(read.counts.records),
-            text::number(read.counts.superseded),
-            strips::ratio(read),
-        ],
+        figures: strips::figures(read),
         age: Age::new(freshness, now),
     }
 }

@@ -46,18 +46,14 @@ fn view(alike: &[&Finding], name_topics: bool) -> FindingView {
         destroys: step.destroys.as_deref().map(shown),
     };
     let topic = finding.topic.as_deref().unwrap_or_default();
+    let keys = finding.keys.iter().take(findings::KEYS_SHOWN);
     FindingView {
         severity: finding.severity.into_str(),
         code: finding.code.into_str(),
         place: findings::place(alike, name_topics),
         message: shown(&findings::message(alike)),
         clears: findings::clears(finding),
-        keys: finding
-            .keys
-            .iter()
-            .take(findings::KEYS_SHOWN)
-            .map(|key| shown(&findings::noted(topic, key)))
-            .collect(),
+        keys: keys.map(|key| shown(&findings::noted(topic, key))).collect(),
         fix: finding.fix.iter().map(step).collect(),
     }
 }

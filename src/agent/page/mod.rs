@@ -14,6 +14,8 @@ use super::{Freshness, ScanState, Status, TopicStatus};
 use crate::diagnose::Verdict;
 use crate::model::{Counts, NotChecked, Origin, Severity};
 use crate::output::findings::not_checked_lines;
+// HTML escaping leaves characters that reorder a line or hide in it.
+use crate::text::one_line as shown;
 use crate::{Millis, text};
 
 /// The overview has a card for this many of the topics that need attention.
@@ -101,11 +103,6 @@ impl Page {
     }
 }
 
-/// HTML escaping leaves characters that reorder a line or hide in it.
-fn shown(raw: &str) -> String {
-    text::printable(&raw.replace('\n', ". ")).into_owned()
-}
-
 fn ago(now: Millis, then: Millis) -> String {
     match now.saturating_sub(then) {
         ..1_000 => "just now".to_owned(),
@@ -158,41 +155,25 @@ fn tiles(status: &Status, now: Millis) -> Vec<Tile> {
     let others = ScanState::VARIANTS[1..].iter().filter(|state| in_state(**state) > 0);
     let others: Vec<_> =
         others.map(|state| format!("{} {}", text::number(in_state(*state)), state.into_str())).collect();
-    let oldest = primaries().filter_map(|read| read.oldest_superseded).min();
-    let lag = primaries().filter_map(|read| read.tombstone_lag).max();
+    let oldest = match primaries().filter_map(|read| read.oldest_superseded).min() {
+        Some(at) => format!("the oldest was replaced {}", ago(now, at)),
+        None => "none is readable".to_owned(),
+    };
+    let lag = match primaries().filter_map(|read| read.tombstone_lag).max() {
+        Some(lag @ 1..) => format!("up to {} past their horizon", text::span(lag)),
+        Some(_) => "none is past its horizon".to_owned(),
+        None => "the brokers show no horizons".to_owned(),
+    };
+    let records = format!("in {} records", sum(|counts| counts.records));
+    let current =
+        format!("{} of {}", text::number(in_state(ScanState::Current)), text::number(partitions as u64));
+    let others = if others.is_empty() { "as of the last round".to_owned() } else { others.join(", ") };
     let tile = |figure, label, detail| Tile { figure, label, detail, is_alarming: false };
     vec![
-        tile(
-            sum(|counts| counts.live_keys),
-            "live keys",
-            format!("in {} records", sum(|counts| counts.records)),
-        ),
-        tile(
-            sum(|counts| counts.superseded),
-            "superseded records",
-            oldest.map_or("none is readable".to_owned(), |at| {
-                format!("the oldest was replaced {}", ago(now, at))
-            }),
-        ),
-        tile(
-            sum(|counts| counts.tombstones),
-            "tombstones",
-            match lag {
-                Some(lag @ 1..) => format!("up to {} past their horizon", text::span(lag)),
-                Some(_) => "none is past its horizon".to_owned(),
-                None => "the brokers show no horizons".to_owned(),
-            },
-        ),
-        Tile {
-            figure: format!(
-                "{} of {}",
-                text::number(in_state(ScanState::Current)),
-                text::number(partitions as u64)
-            ),
-            label: "partitions current",
-            detail: if others.is_empty() { "as of the last round".to_owned() } else { others.join(", ") },
-            is_alarming: in_state(ScanState::Failed) > 0,
-        },
+        tile(sum(|counts| counts.live_keys), "live keys", records),
+        tile(sum(|counts| counts.superseded), "superseded records", oldest),
+        tile(sum(|counts| counts.tombstones), "tombstones", lag),
+        Tile { is_alarming: in_state(ScanState::Failed) > 0, ..tile(current, "partitions current", others) },
     ]
 }
 

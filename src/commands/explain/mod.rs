@@ -66,7 +66,7 @@ pub(crate) fn explain(
         TopicSnapshot { assertions: Some(&assertions), key: Some((key, &histories)), ..(&facts).into() };
     let reason = "they do not all fit in memory, so only the newest are shown; raise --memory-limit";
     let lacks_values = histories.iter().any(|history| history.values_left_out > 0);
-    let not_checked = lacks_values.then(|| NotChecked::new("older values", reason, Some(facts.name())));
+    let not_checked = lacks_values.then(|| NotChecked::new("older values", reason).of(facts.name()));
     let check = diagnose(options.snapshot(source, [snapshot], Vec::from_iter(not_checked)));
 
     let judged = &check.topics[0].assertions;

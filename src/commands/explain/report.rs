@@ -63,7 +63,7 @@ fn render(explanation: &Explanation) -> String {
         KeyStatus::Live => BAD,
         _ => WARN,
     };
-    let badge = paint(colour.bold(), &format!("{:7}", explanation.status.into_str().to_uppercase()));
+    let badge = style::badge(colour, &explanation.status.into_str().to_uppercase());
     let key = paint(BOLD, &keys::display(&topic.name, &explanation.key));
     let mut out = format!("{badge}  {key} in {}\n", text::printable(&topic.name));
     out += &style::paragraph(LABEL, &headline(explanation));

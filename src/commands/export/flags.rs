@@ -73,7 +73,7 @@ fn warn(exported: &Exported) {
         sink::notice(&format!(
             "warning: key-split: {} live in several partitions, with one line for each\n  \
              --positions shows the partitions, and cleanpoint check the cause.",
-            text::count(exported.split_keys, "key") + if exported.split_keys == 1 { " is" } else { " are" },
+            text::count_is(exported.split_keys, "key"),
         ));
     }
     if exported.null_keys > 0 {

@@ -51,29 +51,20 @@ struct Told {
 
 impl Told {
     fn news<'a>(&mut self, summary: &'a Summary) -> News<'a> {
-        let new_passes =
-            summary.completed_passes - std::mem::replace(&mut self.passes, summary.completed_passes);
-        let now = diagnose_logs(&summary.brokers)
-            .into_iter()
-            .map(|finding| (finding.identity(), finding))
-            .collect();
-        let before = std::mem::replace(&mut self.findings, now);
-        let only_in = |these: &BTreeMap<FindingId, Finding>, not: &BTreeMap<FindingId, Finding>| {
-            these
-                .iter()
-                .filter(|(key, _)| !not.contains_key(*key))
-                .map(|(_, finding)| finding.clone())
-                .collect()
+        let new_passes = summary.completed_passes - self.passes;
+        let passes =
+            summary.passes.range(summary.passes.len().saturating_sub(new_passes as usize)..).collect();
+        let unread = &summary.unread[self.unread..];
+        let findings =
+            diagnose_logs(&summary.brokers).into_iter().map(|finding| (finding.identity(), finding));
+        let now = Self {
+            passes: summary.completed_passes,
+            unread: summary.unread.len(),
+            findings: findings.collect(),
         };
-        News {
-            passes: summary
-                .passes
-                .iter()
-                .skip(summary.passes.len().saturating_sub(new_passes as usize))
-                .collect(),
-            found: only_in(&self.findings, &before),
-            cleared: only_in(&before, &self.findings),
-            unread: &summary.unread[std::mem::replace(&mut self.unread, summary.unread.len())..],
-        }
+        let mut before = std::mem::replace(self, now).findings;
+        let found = self.findings.iter().filter(|(identity, _)| before.remove(*identity).is_none());
+        let found = found.map(|(_, finding)| finding.clone()).collect();
+        News { passes, found, cleared: before.into_values().collect(), unread }
     }
 }

@@ -31,10 +31,8 @@ struct Row<'a> {
 
 fn rows(report: &NudgeReport) -> BTreeMap<i32, Row<'_>> {
     let unread = report.unread.iter().map(|unread| {
-        (
-            unread.partition,
-            Row { action: "unread", message: unread.reason.replace('\n', ". "), due_at: None, fix: &[] },
-        )
+        let message = unread.reason.replace('\n', ". ");
+        (unread.partition, Row { action: "unread", message, due_at: None, fix: &[] })
     });
     let acted = report.partitions.iter().map(|(partition, action)| {
         let mut row = row(action, report.planned_at);
@@ -158,11 +156,7 @@ fn topic(report: &NudgeReport) -> String {
         let wait = |at| {
             format!(" The first is due at {}, in {}.", text::instant(at), text::span(at - report.planned_at))
         };
-        out += &format!(
-            "\n  {}  {}\n",
-            paint(colour.bold(), &format!("{:7}", row.action)),
-            style::partitions(partitions)
-        );
+        out += &format!("\n  {}  {}\n", style::badge(colour, row.action), style::partitions(partitions));
         out += &style::paragraph(11, &(row.message + &row.due_at.map(wait).unwrap_or_default()));
         out += &findings::fixes(row.fix);
     }
@@ -171,10 +165,14 @@ fn topic(report: &NudgeReport) -> String {
 
 fn topic_json(report: &NudgeReport) -> Value {
     let partitions = rows(report).into_iter().map(|(partition, row)| {
+        let rolled = match report.partitions.get(&partition) {
+            Some(Action::Nudged { rolled }) => *rolled,
+            _ => None,
+        };
         json!({
             "partition": partition,
             "action": row.action,
-            "rolled": if let Some(Action::Nudged { rolled }) = report.partitions.get(&partition) { *rolled } else { None },
+            "rolled": rolled,
             "due_at": json::time(row.due_at),
             "message": row.message,
             "fix": json::fix(row.fix),

@@ -54,11 +54,11 @@ pub(crate) fn offsets(
     groups.retain(|group| only.is_empty() || only.contains(&group.name));
     groups.sort_by(|a, b| (b.bytes, &a.name).cmp(&(a.bytes, &b.name)));
     for name in only.iter().filter(|name| groups.iter().all(|group| group.name != **name)) {
-        not_checked.push(NotChecked::new(format!("group {name}"), "no record of it was read", None));
+        not_checked.push(NotChecked::new(format!("group {name}"), "no record of it was read"));
     }
     if groups.iter().any(|group| group.retention.is_none()) {
         let reason = "offsets.retention.minutes is not known; grant DescribeConfigs on the cluster, or give --assume-config";
-        not_checked.push(NotChecked::new("when commits expire", reason, None));
+        not_checked.push(NotChecked::new("when commits expire", reason));
     }
 
     let targets = targets(source, &groups, &mut not_checked);
@@ -77,7 +77,7 @@ fn targets(
     let names = BTreeSet::from_iter(groups.iter().flat_map(|group| group.commits.topics()).cloned());
     let names = Vec::from_iter(names);
     let mut missed = |what, name: &str, error: SourceError| {
-        not_checked.push(NotChecked::new(what, error.to_string(), Some(name)))
+        not_checked.push(NotChecked::new(what, error.to_string()).of(name))
     };
     let (mut targets, mut leaders) = (BTreeMap::new(), Vec::new());
     for (name, (topic, settings)) in
@@ -88,9 +88,7 @@ fn targets(
         let config = TopicConfig::new(Dialect::Unknown, &settings);
         let retention = if config.deletes() == Some(false) { Retention::Forever } else { config.retention };
         targets.insert(name.clone(), Target { retention, log_starts: BTreeMap::new() });
-        leaders.extend(
-            topic.partitions.iter().filter_map(|partition| Some(topic.replica(partition, partition.leader?))),
-        );
+        leaders.extend(topic.partitions.iter().filter_map(|partition| topic.leader(partition)));
     }
     for (leader, bounds) in leaders.iter().zip(source.bounds(&leaders)) {
         if let (Ok(bounds), Some(target)) =

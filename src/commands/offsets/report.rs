@@ -10,7 +10,7 @@ use crate::diagnose::Diagnosis;
 use crate::model::{Group, Retention};
 use crate::output::check::terminal;
 use crate::output::json::{List, Object};
-use crate::output::style::{self, BOLD, paint};
+use crate::output::style::{self};
 use crate::output::{Report, check, findings, json};
 use crate::{Millis, Offset, text};
 
@@ -39,7 +39,7 @@ fn render(report: &OffsetsReport, verbose: bool) -> String {
     let most = if verbose { usize::MAX } else { ROWS };
     let mut out = String::new();
     for topic in &report.check.topics {
-        out += &format!("{}  {}\n", terminal::badge(topic.verdict()), paint(BOLD, &topic.name));
+        out += &terminal::heading(topic);
         let retention = report.groups.iter().find_map(|group| group.retention).map(|retention| {
             format!(
                 " An idle group's commits expire after {}, whatever its topics keep.",
@@ -133,23 +133,16 @@ fn resets(report: &OffsetsReport, most: usize) -> Option<String> {
     resets.sort_by_key(|(_, (latest, _))| std::cmp::Reverse(*latest));
     let rows = resets.iter().take(most).map(|((group, topic), (latest, partitions))| {
         let when = text::relative(*latest, report.check.checked_at);
-        vec![
-            style::shorten(group, 28),
-            style::shorten(topic, 28),
-            style::shorten(&style::ranges(partitions), 20),
-            when,
-        ]
+        let partitions = style::shorten(&style::ranges(partitions), 20);
+        vec![style::shorten(group, 28), style::shorten(topic, 28), partitions, when]
     });
     let table = style::table(2, &["reset by a tombstone", "topic", "partitions", "when"], rows);
     (!resets.is_empty()).then(|| table + &style::more(resets.len(), most))
 }
 
 fn undecoded(by_type: &BTreeMap<Option<i16>, u64>) -> Option<String> {
-    let types: Vec<_> = by_type
-        .keys()
-        .take(ROWS)
-        .map(|kind| kind.map_or("none".to_owned(), |kind| kind.to_string()))
-        .collect();
+    let name = |kind: &Option<i16>| kind.map_or("none".to_owned(), |kind| kind.to_string());
+    let types: Vec<_> = by_type.keys().take(ROWS).map(name).collect();
     let records = text::count(by_type.values().sum(), "record");
     (!types.is_empty())
         .then(|| style::paragraph(2, &format!("Not decoded: {records}, of type {}.", types.join(", "))))
@@ -173,8 +166,9 @@ fn group_json<'a>(report: &'a OffsetsReport, group: &'a Group) -> impl Serialize
             "topic_retention_ms": if retention == Retention::Forever { Some(-1) } else { retention.limit() },
         })
     });
-    let resets = group.resets.iter();
-    let resets = resets.map(|((topic, partition), at)| json!({"topic": topic, "partition": partition, "at": json::timestamp(*at)}));
+    let resets = group.resets.iter().map(|(place, at)| (place, json::timestamp(*at)));
+    let resets =
+        resets.map(|((topic, partition), at)| json!({"topic": topic, "partition": partition, "at": at}));
     let figures = json!({
         "group": group.name,
         "partition": group.partition,

@@ -2,7 +2,6 @@
 
 mod error;
 pub(crate) mod flags;
-mod ledger;
 pub(crate) mod report;
 mod rolling;
 mod scratch;
@@ -11,6 +10,7 @@ mod tests;
 mod verdict;
 mod watch;
 mod workload;
+mod written;
 
 use std::time::Duration;
 

@@ -1,7 +1,7 @@
 //! The probe's assertions, from what its readings showed.
 
 use super::Assertion;
-use super::ledger::{Comparison, Fate, WrittenRecords};
+use super::written::{Comparison, Fate, WrittenRecords};
 use crate::{Millis, text};
 
 /// What the readings have shown so far.
@@ -21,71 +21,49 @@ pub(super) fn worth_awaiting(retention: Option<Millis>, wait: Millis) -> bool {
 impl Watched {
     pub fn assertions(
         &self,
-        ledger: &WrittenRecords,
+        written: &WrittenRecords,
         wait: Millis,
         retention: Option<Millis>,
     ) -> Vec<Assertion> {
         let (last, waited) = (&self.last, text::span(wait));
-        let records = |fate| text::count(ledger.count(Some(fate)), "record");
+        let records = |fate| text::count(written.count(Some(fate)), "record");
         let cut_short = !last.faults.is_empty() || self.dropped_early.is_some();
         let not_tried = |why: &str| (None, format!("Not tried: {why}."));
-        let intact = match &last.faults[..] {
-            [] => (Some(true), format!("The {} that must stay are there, unchanged.", records(Fate::Stays))),
-            [first, ..] => {
-                (Some(false), format!("{} wrong: {first}.", text::count(last.faults.len() as u64, "record")))
-            }
+        let passed = |message: String| (Some(true), message);
+        let failed = |message: String| (Some(false), message);
+        let (must_go, wrong) = (records(Fate::GoesAtOnce), text::count(last.faults.len() as u64, "record"));
+        let intact = match last.faults.first() {
+            None => passed(format!("The {} that must stay are there, unchanged.", records(Fate::Stays))),
+            Some(first) => failed(format!("{wrong} wrong: {first}.")),
         };
-        let compacted = match self.compacted_after {
-            Some(span) => (
-                Some(true),
-                format!(
-                    "The {} that the reference log removes went {} after the roll.",
-                    records(Fate::GoesAtOnce),
-                    text::span(span)
-                ),
-            ),
-            None if cut_short => not_tried("the probe stopped at the first fault"),
-            None if last.stale >= ledger.count(Some(Fate::GoesAtOnce)) => {
-                (Some(false), format!("Nothing was removed in {waited}."))
+        let removed_nothing = last.stale >= written.count(Some(Fate::GoesAtOnce));
+        let compacted = match self.compacted_after.map(text::span) {
+            Some(span) => {
+                passed(format!("The {must_go} that the reference log removes went {span} after the roll."))
             }
-            None => (
-                Some(false),
-                format!(
-                    "{} of the {} that must go stayed for {waited}.",
-                    last.stale,
-                    records(Fate::GoesAtOnce)
-                ),
-            ),
+            None if cut_short => not_tried("the probe stopped at the first fault"),
+            None if removed_nothing => failed(format!("Nothing was removed in {waited}.")),
+            None => failed(format!("{} of the {must_go} that must go stayed for {waited}.", last.stale)),
         };
         let no_retention = "the cluster reports no delete.retention.ms after which tombstones go";
-        let kept = match (retention.map(text::span), self.dropped_early) {
+        let kept = match (retention.map(text::span), self.dropped_early.map(text::span)) {
             (None, _) => not_tried(no_retention),
-            (Some(span), Some(age)) => (
-                Some(false),
-                format!(
-                    "A tombstone was gone {} after it was written, where delete.retention.ms is {span}.",
-                    text::span(age)
-                ),
-            ),
+            (Some(span), Some(age)) => failed(format!(
+                "A tombstone was gone {age} after it was written, where delete.retention.ms is {span}."
+            )),
             _ if self.compacted_after.is_none() => not_tried("the topic was not compacted"),
-            (Some(span), None) => {
-                (Some(true), format!("No tombstone was missed before delete.retention.ms, {span}."))
-            }
+            (Some(span), _) => passed(format!("No tombstone was missed before delete.retention.ms, {span}.")),
         };
-        let removed = match self.tombstones_gone_after {
+        let is_too_long = !worth_awaiting(retention, wait);
+        let removed = match self.tombstones_gone_after.map(text::span) {
             _ if self.compacted_after.is_none() => not_tried("the topic was not compacted"),
-            Some(span) => {
-                (Some(true), format!("The last tombstone went {} after it was written.", text::span(span)))
-            }
+            Some(span) => passed(format!("The last tombstone went {span} after it was written.")),
             None if cut_short => not_tried("the probe stopped at the first fault"),
             None if retention.is_none() => not_tried(no_retention),
-            None if !worth_awaiting(retention, wait) => {
-                not_tried("delete.retention.ms is longer than --wait")
+            None if is_too_long => not_tried("delete.retention.ms is longer than --wait"),
+            None => {
+                failed(format!("{} stayed for {waited}.", text::count(last.tombstones_left, "tombstone")))
             }
-            None => (
-                Some(false),
-                format!("{} stayed for {waited}.", text::count(last.tombstones_left, "tombstone")),
-            ),
         };
         let named = [
             ("records-intact", intact),

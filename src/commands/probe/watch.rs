@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::error::ProbeError;
-use super::ledger::{Comparison, WrittenRecords};
 use super::verdict::{Watched, worth_awaiting};
+use super::written::{Comparison, WrittenRecords};
 use super::{ProbeOptions, Probed, Rolling, Writer, workload};
 use crate::model::{Dialect, Finding, NotChecked, Replica, Settings, Severity, Visibility};
 use crate::observe::{self, CheckOptions, Selection};
@@ -38,36 +38,32 @@ impl Trial<'_> {
         let (dialect, wait) = (self.source.cluster().dialect, text::millis(self.options.wait));
         let mut not_checked = Vec::new();
         if !self.sees_headers() {
-            not_checked.push(NotChecked::new("headers", "the librdkafka reader does not show them", None));
+            not_checked.push(NotChecked::new("headers", "the librdkafka reader does not show them"));
         }
         let leader = self.once_known(|| self.leader())?;
         let settings = self.read_back(requested, &mut not_checked)?;
         let rolling = Rolling::choose(dialect, &settings, wait)?;
-        let ledger = self.write_workload(writer, &mut not_checked)?;
+        let written = self.write_workload(writer, &mut not_checked)?;
         (self.progress)(&format!(
             "Wrote {} records. Waiting up to {} for the cleaner.",
-            ledger.count(None),
+            written.count(None),
             text::span(wait)
         ));
 
         let retention = settings.get("delete.retention.ms").and_then(|span| span.parse().ok());
         let retention = retention.filter(|span: &Millis| *span >= i64::from(dialect == Dialect::Redpanda));
-        let watched = self.watch(writer, &ledger, leader, rolling, retention)?;
+        let watched = self.watch(writer, &written, leader, rolling, retention)?;
         Ok(Probed {
             topic: self.topic.to_owned(),
             dialect,
             settings,
             rolling,
-            written: ledger.count(None),
+            written: written.count(None),
             removed: watched.last.removed,
             time_to_compact: watched.compacted_after,
             time_to_drop_tombstones: watched.tombstones_gone_after,
-            assertions: watched.assertions(&ledger, wait, retention),
-            findings: if watched.compacted_after.is_none() {
-                self.faults_found_by_check()
-            } else {
-                Vec::new()
-            },
+            assertions: watched.assertions(&written, wait, retention),
+            findings: watched.compacted_after.map_or_else(|| self.faults_found_by_check(), |_| Vec::new()),
             not_checked,
             left_behind: None,
             other_topics: Vec::new(),
@@ -83,8 +79,7 @@ impl Trial<'_> {
 
     fn leader(&self) -> SourceResult<Replica> {
         let topic = self.source.describe(&[self.topic.to_owned()]).swap_remove(0)?;
-        let partition = topic.partitions.first().ok_or(SourceError::Moved)?;
-        Ok(topic.replica(partition, partition.leader.ok_or(SourceError::Moved)?))
+        topic.partitions.first().and_then(|partition| topic.leader(partition)).ok_or(SourceError::Moved)
     }
 
     fn once_known<T>(&self, ask: impl Fn() -> SourceResult<T>) -> SourceResult<T> {
@@ -101,18 +96,15 @@ impl Trial<'_> {
 
     /// Some clusters accept a setting and drop it.
     fn read_back(&self, requested: &Settings, not_checked: &mut Vec<NotChecked>) -> Result<Settings> {
-        let mut settings =
-            match self.once_known(|| self.source.topic_settings(&[self.topic.to_owned()]).swap_remove(0)) {
-                Err(error @ SourceError::Unsupported(_)) => {
-                    not_checked.push(NotChecked::new(
-                        "the topic's settings",
-                        format!("{error}; they are taken as set"),
-                        None,
-                    ));
-                    requested.clone()
-                }
-                settings => settings?,
-            };
+        let answer = self.once_known(|| self.source.topic_settings(&[self.topic.to_owned()]).swap_remove(0));
+        let mut settings = match answer {
+            Err(error @ SourceError::Unsupported(_)) => {
+                let reason = format!("{error}; they are taken as set");
+                not_checked.push(NotChecked::new("the topic's settings", reason));
+                requested.clone()
+            }
+            settings => settings?,
+        };
         settings.retain(|name, _| REPORTED.contains(&name.as_str()) || requested.contains_key(name));
         for (name, wanted) in requested {
             let same = |kept: &&String| {
@@ -122,11 +114,7 @@ impl Trial<'_> {
                 let kept = settings
                     .get(name)
                     .map_or("does not report it".to_owned(), |kept| format!("reports {kept}"));
-                not_checked.push(NotChecked::new(
-                    format!("{name}={wanted}"),
-                    format!("the cluster {kept}"),
-                    None,
-                ));
+                not_checked.push(NotChecked::new(format!("{name}={wanted}"), format!("the cluster {kept}")));
             }
         }
         Ok(settings)
@@ -143,9 +131,9 @@ impl Trial<'_> {
         if is_old_kafka {
             let reason = "this Kafka is older than 3.1, and on 2.8.2 such a key makes the cleaner drop transaction \
                           markers, which hides committed records from consumers; keep them out of transactional topics";
-            not_checked.push(NotChecked::new("the 4-byte keys 0 and 1", reason, None));
+            not_checked.push(NotChecked::new("the 4-byte keys 0 and 1", reason));
         }
-        not_checked.extend(refusal.map(|reason| NotChecked::new("transactions", reason, None)));
+        not_checked.extend(refusal.map(|reason| NotChecked::new("transactions", reason)));
         let mut write = |round: &workload::Round| {
             self.unless_stopped()?;
             let time = self.source.now();
@@ -161,7 +149,7 @@ impl Trial<'_> {
     fn watch(
         &self,
         writer: &mut dyn Writer,
-        ledger: &WrittenRecords,
+        written: &WrittenRecords,
         mut leader: Replica,
         rolling: Rolling,
         retention: Option<Millis>,
@@ -175,15 +163,13 @@ impl Trial<'_> {
             // Redpanda needs no write for its next pass, and merging in a new segment would put tombstones off.
             let needs_roll = dialect != Dialect::Redpanda || watched.compacted_after.is_none();
             if needs_roll && self.source.now() >= next_roll {
-                rolling
-                    .entries(dialect, rolls)
-                    .chunks(1)
-                    .try_for_each(|entry| writer.write(entry).map(drop))?;
+                let entries = rolling.entries(dialect, rolls);
+                entries.chunks(1).try_for_each(|entry| writer.write(entry).map(drop))?;
                 (rolls, next_roll) = (rolls + 1, self.source.now() + period);
                 closed_at = if rolls == 1 { self.source.now() } else { closed_at };
             }
             let asked = self.source.now();
-            let comparison = self.read(ledger, &mut leader)?;
+            let comparison = self.read(written, &mut leader)?;
             let now = self.source.now();
             if comparison.stale == 0 && comparison.faults.is_empty() && watched.compacted_after.is_none() {
                 watched.compacted_after = Some(now - closed_at);
@@ -204,23 +190,20 @@ impl Trial<'_> {
         }
     }
 
-    fn read(&self, ledger: &WrittenRecords, leader: &mut Replica) -> Result<Comparison> {
+    fn read(&self, written: &WrittenRecords, leader: &mut Replica) -> Result<Comparison> {
         let job = Job::of_leader(leader.clone());
         let options = Budget { threads: 1, ..Budget::default() };
         let unread =
             |cause: String| ProbeError::Client { action: "read", topic: self.topic.to_owned(), cause };
         let headers = self.sees_headers();
-        let read = match scan::scan(self.source, &[job], &options, |_| ledger.reading(headers)).swap_remove(0)
-        {
-            Err(scan::ScanError::Source(error)) => return Err(error.into()),
-            read => read.map_err(|scan_error| unread(scan_error.to_string()))?,
-        };
-        let mut comparison = ledger.compare(&read.output);
-        let damage = read
-            .facts
-            .damage
-            .iter()
-            .map(|damage| format!("the batch at offset {} is damaged", damage.offset));
+        let read =
+            match scan::scan(self.source, &[job], &options, |_| written.reading(headers)).swap_remove(0) {
+                Err(scan::ScanError::Source(error)) => return Err(error.into()),
+                read => read.map_err(|scan_error| unread(scan_error.to_string()))?,
+            };
+        let mut comparison = written.compare(&read.output);
+        let offsets = read.facts.damage.iter().map(|damage| damage.offset);
+        let damage = offsets.map(|offset| format!("the batch at offset {offset} is damaged"));
         comparison.faults.splice(..0, damage);
         *leader = read.facts.replica;
         Ok(comparison)

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::report::Simulation;
-use super::{Scenario, Traffic};
+use super::{BROKERS, Scenario, Traffic};
 use crate::commands::flags::connection::ConnectionArgs;
 use crate::commands::flags::output::OutputArgs;
 use crate::commands::simulate;
@@ -39,8 +40,8 @@ pub(crate) struct SimulateArgs {
     #[arg(short, long, help_heading = "Settings")]
     topic: Option<String>,
     /// Whose rules and defaults apply [default: the live topic's, or kafka-4.3]
-    #[arg(long, value_enum, help_heading = "Settings")]
-    broker: Option<BrokerName>,
+    #[arg(long, value_parser = broker_parser(), help_heading = "Settings")]
+    broker: Option<Broker>,
     /// Partitions that share the traffic [default: the live topic's, or 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = "Settings")]
     partitions: Option<u32>,
@@ -70,36 +71,22 @@ pub(crate) struct SimulateArgs {
     output: OutputArgs,
 }
 
-#[derive(Debug, Clone, Copy, ValueEnum)]
-enum BrokerName {
-    #[value(name = "kafka-2.8")]
-    Kafka2_8,
-    #[value(name = "kafka-3.9")]
-    Kafka3_9,
-    #[value(name = "kafka-4.3")]
-    Kafka4_3,
-    #[value(name = "kafka-4.4")]
-    Kafka4_4,
-    Redpanda,
-}
-
 #[derive(Debug, thiserror::Error)]
 #[error("--bootstrap-server is for reading a topic's settings; name one with --topic")]
 struct NoTopic;
 
 impl SimulateArgs {
     pub fn run(self) -> Result<Status> {
-        let broker = self.broker.map(BrokerName::broker);
         let (config, partitions, not_checked) = match &self.topic {
             Some(topic) => {
-                let live = simulate::read_topic(&*self.connection.open()?, topic, broker)?;
+                let live = simulate::read_topic(&*self.connection.open()?, topic, self.broker)?;
                 (live.config, live.partitions, live.not_checked)
             }
             // Only the flag counts: an address in the environment is meant for other commands.
             None if self.connection.bootstrap_server.is_some() => {
                 return Err(Error::new(ErrorKind::Input, NoTopic));
             }
-            None => (Config::new(broker.unwrap_or(Broker::Kafka4_3)), 1, Vec::new()),
+            None => (Config::new(self.broker.unwrap_or(Broker::Kafka4_3)), 1, Vec::new()),
         };
         let scenario = Scenario {
             config: config.with_all(&self.config)?,
@@ -107,10 +94,8 @@ impl SimulateArgs {
             duration: text::millis(self.duration),
         };
         let outcome = simulate::simulate(&scenario)?;
-        let verdict = self
-            .max_stale
-            .map(|limit| simulate::judge(&scenario, &outcome, text::millis(limit)))
-            .transpose()?;
+        let limit = self.max_stale.map(text::millis);
+        let verdict = limit.map(|limit| simulate::judge(&scenario, &outcome, limit)).transpose()?;
         let simulation = Simulation {
             topic: self.topic.as_deref(),
             scenario: &scenario,
@@ -134,16 +119,9 @@ impl SimulateArgs {
     }
 }
 
-impl BrokerName {
-    fn broker(self) -> Broker {
-        match self {
-            Self::Kafka2_8 => Broker::Kafka2_8,
-            Self::Kafka3_9 => Broker::Kafka3_9,
-            Self::Kafka4_3 => Broker::Kafka4_3,
-            Self::Kafka4_4 => Broker::Kafka4_4,
-            Self::Redpanda => Broker::Redpanda,
-        }
-    }
+fn broker_parser() -> impl TypedValueParser<Value = Broker> {
+    let named = |name: String| BROKERS.into_iter().find(|(known, _)| *known == name).ok_or("no such broker");
+    PossibleValuesParser::new(BROKERS.map(|(name, _)| name)).try_map(named).map(|(_, broker)| broker)
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {

@@ -17,7 +17,7 @@ pub(crate) fn read_topic(source: &dyn Source, name: &str, broker: Option<Broker>
     let mut settings = source.topic_settings(&names).swap_remove(0)?;
     let dialect = source.cluster().dialect;
     let mut not_checked = Vec::new();
-    let mut assumed = |what: &str, reason: String| not_checked.push(NotChecked::new(what, reason, None));
+    let mut assumed = |what: &str, reason: String| not_checked.push(NotChecked::new(what, reason));
 
     let leader = topic.partitions.iter().find_map(|partition| partition.leader);
     match leader.map(|leader| source.broker_settings(leader)) {
@@ -35,11 +35,8 @@ pub(crate) fn read_topic(source: &dyn Source, name: &str, broker: Option<Broker>
         // Releases that do not report the ratio have no such gate.
         settings.entry("min.cleanable.dirty.ratio".to_owned()).or_insert_with(|| "0".to_owned());
     }
-    let unreported: Vec<_> = config
-        .values(Scope::Topic)
-        .map(|(name, _)| name)
-        .filter(|name| !settings.contains_key(*name))
-        .collect();
+    let names = config.values(Scope::Topic).map(|(name, _)| name);
+    let unreported: Vec<_> = names.filter(|name| !settings.contains_key(*name)).collect();
     if !unreported.is_empty() {
         assumed(&unreported.join(", "), "not reported; the defaults are assumed".into());
     }

@@ -19,6 +19,14 @@ const DAY: Millis = 86_400_000;
 /// Redpanda's word for no maximum lag. Kafka's is larger still.
 const NO_LAG_LIMIT: Millis = 9_223_372_036_854;
 
+const BROKERS: [(&str, Broker); 5] = [
+    ("kafka-2.8", Broker::Kafka2_8),
+    ("kafka-3.9", Broker::Kafka3_9),
+    ("kafka-4.3", Broker::Kafka4_3),
+    ("kafka-4.4", Broker::Kafka4_4),
+    ("redpanda", Broker::Redpanda),
+];
+
 /// Of the whole topic, spread evenly over its partitions and keys.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Traffic {
@@ -108,28 +116,18 @@ pub(crate) fn simulate(scenario: &Scenario) -> Result<Forecast> {
 
 impl Scenario {
     fn validate(&self) -> Result<(), ScenarioError> {
-        let (traffic, segment_bytes) = (&self.traffic, self.limits().segment_bytes);
+        let Traffic { rate, keys, record_bytes, tombstone_bytes, deletes, idle, partitions } = self.traffic;
+        let require = |holds: bool, error| if holds { Ok(()) } else { Err(error) };
+        let segment_bytes = self.limits().segment_bytes;
         let fits = |bytes| (1..=segment_bytes).contains(&bytes);
-        let records = traffic.rate * self.duration as f64 / 1e3 + traffic.keys as f64;
-        let rules = [
-            ((1e-6..=1e9).contains(&traffic.rate), ScenarioError::Rate),
-            ((0.0..=0.5).contains(&traffic.deletes), ScenarioError::Deletes),
-            ((0..DAY).contains(&traffic.idle), ScenarioError::Idle),
-            (
-                fits(traffic.record_bytes) && fits(traffic.tombstone_bytes),
-                ScenarioError::RecordSize(segment_bytes),
-            ),
-            (
-                (traffic.partitions.into()..=1_000_000_000_000).contains(&traffic.keys),
-                ScenarioError::Keys(traffic.partitions),
-            ),
-            ((1_000..=36_525 * DAY).contains(&self.duration), ScenarioError::Duration),
-            (
-                records * (traffic.record_bytes.max(traffic.tombstone_bytes) as f64) < 1e18,
-                ScenarioError::Volume,
-            ),
-        ];
-        rules.into_iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, error)| Err(error))
+        let records = rate * self.duration as f64 / 1e3 + keys as f64;
+        require((1e-6..=1e9).contains(&rate), ScenarioError::Rate)?;
+        require((0.0..=0.5).contains(&deletes), ScenarioError::Deletes)?;
+        require((0..DAY).contains(&idle), ScenarioError::Idle)?;
+        require(fits(record_bytes) && fits(tombstone_bytes), ScenarioError::RecordSize(segment_bytes))?;
+        require((partitions.into()..=1_000_000_000_000).contains(&keys), ScenarioError::Keys(partitions))?;
+        require((1_000..=36_525 * DAY).contains(&self.duration), ScenarioError::Duration)?;
+        require(records * (record_bytes.max(tombstone_bytes) as f64) < 1e18, ScenarioError::Volume)
     }
 
     pub fn limits(&self) -> Limits {
@@ -175,19 +173,14 @@ impl Scenario {
     fn values_unbounded(&self) -> Option<&'static str> {
         let limits = self.limits();
         let by_ratio = limits.max_lag >= NO_LAG_LIMIT;
+        let piles_up = by_ratio && limits.dirty_ratio > 0.0 && self.keeps_tombstones();
         let reasons = [
             (!limits.compact, "cleanup.policy lacks compact"),
             (!limits.cleaner_enabled, "the cleaner is disabled"),
             (by_ratio && limits.dirty_ratio >= 1.0, "a dirty ratio of 1 is never passed"),
-            (
-                by_ratio && limits.dirty_ratio > 0.0 && self.keeps_tombstones(),
-                "tombstones pile up, so passes grow ever rarer",
-            ),
+            (piles_up, "tombstones pile up, so passes grow ever rarer"),
         ];
-        reasons
-            .into_iter()
-            .find(|(holds, _)| *holds && self.retained_for().is_none())
-            .map(|(_, reason)| reason)
+        reasons.into_iter().find_map(|(holds, why)| (holds && self.retained_for().is_none()).then_some(why))
     }
 
     fn tombstones_unbounded(&self) -> Option<&'static str> {

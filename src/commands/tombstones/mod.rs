@@ -65,7 +65,7 @@ pub(crate) fn tombstones(
     let observed = observe(source, subjects, options, collect);
     let commits = paced_commits(source, &observed, options, &mut not_checked);
     let reason = "a group may have missed one already, and nothing is left to show it";
-    not_checked.push(NotChecked::new("tombstones that have gone", reason, None));
+    not_checked.push(NotChecked::new("tombstones that have gone", reason));
 
     let snapshots = observed.iter().map(|Observed { facts, .. }| TopicSnapshot {
         commits: commits.get(facts.name()).map_or(&[], Vec::as_slice),
@@ -102,7 +102,7 @@ fn paced_commits(
     if commits.is_empty() && tracker.not_checked.is_empty() {
         let reason =
             "none that this login can see has committed here; seeing one takes Describe on that group";
-        not_checked.push(NotChecked::new("consumer groups", reason, None));
+        not_checked.push(NotChecked::new("consumer groups", reason));
     }
     not_checked.append(&mut tracker.not_checked);
     commits

@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use strum::VariantArray;
 
 use super::{AgeBar, OldTombstone, TombstonesReport, TopicTombstones};
 use crate::collect::tombstones::Tombstone;
@@ -12,7 +11,7 @@ use crate::diagnose::{Diagnosis, TopicReport};
 use crate::model::{Code, Retention, Severity};
 use crate::output::check::terminal;
 use crate::output::json::{self, BytesField, List, Object};
-use crate::output::style::{self, BOLD, paint};
+use crate::output::style::{self};
 use crate::output::{Report, check, findings};
 use crate::{Millis, keys, text};
 
@@ -56,13 +55,10 @@ fn topic_in_full(topic: &TopicReport, detail: &TopicTombstones, now: Millis) -> 
         Retention::Forever => "They are kept for good.".to_owned(),
         Retention::Unknown => "How long they stay is not known.".to_owned(),
     };
-    let mut out =
-        format!("{}  {}\n", terminal::badge(topic.verdict()), paint(BOLD, &text::printable(&topic.name)));
+    let mut out = terminal::heading(topic);
     if !topic.replicas.is_empty() {
-        out += &style::paragraph(
-            9,
-            &format!("{}. {retention}", text::count(topic.counts.tombstones, "tombstone")),
-        );
+        let count = text::count(topic.counts.tombstones, "tombstone");
+        out += &style::paragraph(9, &format!("{count}. {retention}"));
     }
     out += &terminal::unread(topic);
     let relevant = topic.findings.iter().filter(|f| {
@@ -80,8 +76,7 @@ fn topic_in_full(topic: &TopicReport, detail: &TopicTombstones, now: Millis) -> 
 
 fn states(topic: &TopicReport, now: Millis) -> String {
     let lag = topic.primaries().filter_map(|read| read.tombstone_lag).max().unwrap_or(0);
-    let row = |state: TombstoneState| {
-        let of_state = || topic.primaries().map(|read| read.tombstones[state]);
+    let row = |(state, count): (TombstoneState, u64)| {
         let meaning = match state {
             TombstoneState::Unstamped => "no pass has kept them yet, so their time has not begun".to_owned(),
             TombstoneState::Retained => "stamped, and their horizon lies ahead".to_owned(),
@@ -90,15 +85,11 @@ fn states(topic: &TopicReport, now: Millis) -> String {
             }
             TombstoneState::Unknown => "no horizon shows, so when they go cannot be told".to_owned(),
         };
-        let count = Some(of_state().map(|of| of.count).sum()).filter(|count| *count > 0)?;
-        let oldest = of_state().filter_map(|of| of.oldest).min().unwrap_or(-1);
-        Some(vec![state.into_str().to_owned(), text::number(count), age(oldest, now), meaning])
+
+        let oldest = topic.primaries().filter_map(|read| read.tombstones[state].oldest).min().unwrap_or(-1);
+        (count > 0).then(|| vec![state.into_str().to_owned(), text::number(count), age(oldest, now), meaning])
     };
-    style::table(
-        2,
-        &["state", ">count", ">oldest", ""],
-        TombstoneState::VARIANTS.iter().copied().filter_map(row),
-    )
+    style::table(2, &["state", ">count", ">oldest", ""], topic.tombstones().into_iter().filter_map(row))
 }
 
 fn histogram(bars: &[AgeBar]) -> String {
@@ -118,11 +109,9 @@ fn histogram(bars: &[AgeBar]) -> String {
 
 fn oldest(topic: &TopicReport, oldest: &[OldTombstone], now: Millis) -> String {
     let row = |old: &OldTombstone| {
+        let key = old.key.as_ref().map(|key| style::shorten(&keys::display(&topic.name, key), 34));
         vec![
-            old.key.as_ref().map_or_else(
-                || "(just gone)".to_owned(),
-                |key| style::shorten(&keys::display(&topic.name, key), 34),
-            ),
+            key.unwrap_or_else(|| "(just gone)".to_owned()),
             old.partition.to_string(),
             old.tombstone.offset.to_string(),
             age(old.tombstone.timestamp, now),
@@ -130,11 +119,8 @@ fn oldest(topic: &TopicReport, oldest: &[OldTombstone], now: Millis) -> String {
             horizon(old.tombstone.horizon, now),
         ]
     };
-    style::table(
-        2,
-        &["oldest keys", ">partition", ">offset", ">age", "state", "horizon"],
-        oldest.iter().map(row),
-    )
+    let headings = ["oldest keys", ">partition", ">offset", ">age", "state", "horizon"];
+    style::table(2, &headings, oldest.iter().map(row))
 }
 
 fn readers(topic: &TopicReport, now: Millis) -> String {
@@ -171,7 +157,8 @@ fn age_json(topic: &str, bar: &AgeBar) -> Value {
 fn old_json<'a>(topic: &str, old: &'a OldTombstone) -> impl Serialize + use<'a> {
     let Tombstone { offset, timestamp, horizon, .. } = old.tombstone;
     let place = json!({"topic": topic, "partition": old.partition, "offset": offset});
-    let age = json!({"timestamp": json::timestamp(timestamp), "state": old.state.into_str(), "horizon": json::time(horizon)});
+    let timestamp = json::timestamp(timestamp);
+    let age = json!({"timestamp": timestamp, "state": old.state.into_str(), "horizon": json::time(horizon)});
     place.plus(BytesField("key", old.key.as_deref())).plus(age)
 }
 

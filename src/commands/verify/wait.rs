@@ -50,6 +50,9 @@ pub(super) fn until<'a>(
     let reads = verifier.read(subjects);
     let took = source.now() - started;
     let waiter = |read| Waiter {
+        verifier,
+        deadline,
+        nudging,
         read,
         judged: AssertionReport::default(),
         monitor: TopicMonitor::default(),
@@ -60,9 +63,7 @@ pub(super) fn until<'a>(
         nudges: Nudges::default(),
     };
     let mut waiters: Vec<_> = reads.into_iter().map(waiter).collect();
-    for waiter in &mut waiters {
-        waiter.after_read(verifier, deadline, nudging)?;
-    }
+    waiters.iter_mut().try_for_each(Waiter::after_read)?;
     while waiters.iter().any(Waiter::is_waiting) && !progress.is_cancelled() {
         let left = deadline - source.now();
         let span = text::span(left.max(1_000));
@@ -70,24 +71,24 @@ pub(super) fn until<'a>(
         source.sleep(Duration::from_millis(left.clamp(0, POLL) as u64));
         let waiting = waiters.iter_mut().filter(|waiter| waiter.is_waiting());
         if source.now() >= deadline {
-            waiting.for_each(|waiter| waiter.last_look(verifier));
+            waiting.for_each(Waiter::last_look);
             break;
         }
         for waiter in waiting {
-            if !waiter.is_worth_reading(verifier) {
-                continue;
+            if waiter.is_worth_reading() {
+                waiter.read_again();
+                waiter.after_read()?;
             }
-            let started = source.now();
-            verifier.read_again(&mut waiter.read, &waiter.judged.awaited.removals);
-            waiter.took = source.now() - started;
-            waiter.after_read(verifier, deadline, nudging)?;
         }
     }
     progress.set_activity(String::new());
     Ok(waiters.into_iter().map(|waiter| (waiter.read, waiter.nudges)).collect())
 }
 
-struct Waiter<'a> {
+struct Waiter<'a, 'v> {
+    verifier: &'v Verifier<'a>,
+    deadline: Millis,
+    nudging: Option<&'v NudgeOptions>,
     read: TopicRead<'a>,
     judged: AssertionReport,
     monitor: TopicMonitor,
@@ -100,19 +101,21 @@ struct Waiter<'a> {
     nudges: Nudges,
 }
 
-impl<'a> Waiter<'a> {
+impl Waiter<'_, '_> {
     fn is_waiting(&self) -> bool {
         let awaited = &self.judged.awaited;
         let can_change = awaited.write || awaited.unseen || !awaited.removals.is_empty();
         can_change && self.nudges.gave_up.is_none() && self.judged.outcome() != Outcome::Passed
     }
 
-    fn after_read(
-        &mut self,
-        verifier: &Verifier<'a>,
-        deadline: Millis,
-        nudging: Option<&NudgeOptions>,
-    ) -> Result<()> {
+    fn read_again(&mut self) {
+        let started = self.verifier.source.now();
+        self.verifier.read_again(&mut self.read, &self.judged.awaited.removals);
+        self.took = self.verifier.source.now() - started;
+    }
+
+    fn after_read(&mut self) -> Result<()> {
+        let Self { verifier, deadline, nudging, .. } = *self;
         self.read_at = verifier.source.now();
         self.wake_at = None;
         self.judged = judge(verifier, &self.read);
@@ -121,7 +124,7 @@ impl<'a> Waiter<'a> {
         self.follow_removals();
         let mut needs_timed_read = self.judged.awaited.unseen;
         if let Some(options) = nudging.filter(|_| self.is_waiting() && self.read_at < deadline) {
-            needs_timed_read |= self.nudge(verifier, deadline, options)?;
+            needs_timed_read |= self.nudge(options)?;
         }
         if needs_timed_read {
             let soon = self.read_at + self.pause.max(2 * self.took);
@@ -133,7 +136,8 @@ impl<'a> Waiter<'a> {
     }
 
     /// Writes the markers that are due. Gives whether only another read can show what the next step is.
-    fn nudge(&mut self, verifier: &Verifier<'a>, deadline: Millis, options: &NudgeOptions) -> Result<bool> {
+    fn nudge(&mut self, options: &NudgeOptions) -> Result<bool> {
+        let Self { verifier, deadline, .. } = *self;
         let (facts, awaited) = (&self.read.facts, &self.judged.awaited);
         let context = verifier.options.context(verifier.source);
         let topic = TopicCase::new(&context, facts);
@@ -192,8 +196,8 @@ impl<'a> Waiter<'a> {
     }
 
     /// Takes a look, and gives whether another read could come out better.
-    fn is_worth_reading(&mut self, verifier: &Verifier<'a>) -> bool {
-        let context = verifier.options.context(verifier.source);
+    fn is_worth_reading(&mut self) -> bool {
+        let context = self.verifier.options.context(self.verifier.source);
         // Reading takes no more than half of the time, however busy the topic is.
         if context.now < self.read_at + self.took {
             return false;
@@ -201,7 +205,7 @@ impl<'a> Waiter<'a> {
         if self.wake_at.is_some_and(|at| at <= context.now) {
             return true;
         }
-        self.look(verifier);
+        self.look();
         // A pass can fall due with time alone, as when min.compaction.lag.ms runs out.
         self.monitor.diagnose(&context, &self.read.facts);
         let awaited: Vec<_> = self.monitor.all().filter(|monitor| monitor.follows_record()).collect();
@@ -224,8 +228,8 @@ impl<'a> Waiter<'a> {
         }
     }
 
-    fn look(&mut self, verifier: &Verifier<'a>) {
-        observe::look(verifier.source, self.monitor.by_replica().collect(), Monitor::follows_record);
+    fn look(&mut self) {
+        observe::look(self.verifier.source, self.monitor.by_replica().collect(), Monitor::follows_record);
     }
 
     fn has_changed(&self) -> bool {
@@ -233,12 +237,12 @@ impl<'a> Waiter<'a> {
     }
 
     /// Brings the report up to date: the awaited records are checked once more, and then the witnesses.
-    fn last_look(&mut self, verifier: &Verifier<'a>) {
-        self.look(verifier);
+    fn last_look(&mut self) {
+        self.look();
         self.monitor.by_replica().for_each(|(_, monitor)| monitor.follow_witness());
-        self.look(verifier);
+        self.look();
         if self.wake_at.is_some() || self.has_changed() {
-            verifier.read_again(&mut self.read, &self.judged.awaited.removals);
+            self.read_again();
             self.monitor.read(&self.read.facts);
         }
         self.monitor.annotate(&mut self.read.facts);

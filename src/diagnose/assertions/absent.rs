@@ -81,17 +81,19 @@ pub(super) fn not_checked(
     topic: &TopicCase<'_>,
     unmatched: IfUnmatched,
 ) -> Vec<NotChecked> {
-    let name = Some(topic.facts.name());
+    let name = topic.facts.name();
     let mut all: Vec<_> =
-        facts.unread_files.iter().map(|why| NotChecked::new("files on disk", why, name)).collect();
+        facts.unread_files.iter().map(|why| NotChecked::new("files on disk", why).of(name)).collect();
     let files =
         "a cleaned segment's old file stays for file.delete.delay.ms; --data-dir searches a broker's files";
-    all.extend(topic.context.is_live().then(|| NotChecked::new("files on disk", files, None)));
+    all.extend(topic.context.is_live().then(|| NotChecked::new("files on disk", files)));
     let copies = "backups, mirrors, derived topics and consumers' stores keep their own; so do values and longer keys \
                   that contain a listed key";
-    all.push(NotChecked::new("other copies of the data", copies, None));
+    all.push(NotChecked::new("other copies of the data", copies));
     let encoding = "no record has any listed key; name a topic with -t to be warned of that";
-    all.extend((unmatched == IfUnmatched::Note).then(|| NotChecked::new("the key encoding", encoding, name)));
+    all.extend(
+        (unmatched == IfUnmatched::Note).then(|| NotChecked::new("the key encoding", encoding).of(name)),
+    );
     all
 }
 
@@ -111,26 +113,14 @@ pub(super) fn judge(
         });
     let parts: Vec<_> =
         counted().map(|(status, count)| format!("{} {}", text::number(count), status.into_str())).collect();
-    let summary = format!(
-        "Of {} in {}: {}.{}",
-        text::count(assertion.list.len() as u64, "key"),
-        assertion.list.name,
-        parts.join(", "),
-        if erasure.complete { "" } else { " Not everything could be read." },
-    );
-    let findings = [
-        still_readable(assertion, erasure, topic, replicas),
-        lookalikes(assertion, erasure, topic),
-        no_key_matched(assertion, topic, unmatched),
-    ];
+    let listed = text::count(assertion.list.len() as u64, "key");
+    let partly = if erasure.complete { "" } else { " Not everything could be read." };
+    let summary = format!("Of {listed} in {}: {}.{partly}", assertion.list.name, parts.join(", "));
+    let mut findings = Vec::from_iter(still_readable(assertion, erasure, topic, replicas));
+    findings.extend(lookalikes(assertion, erasure, topic));
+    findings.extend(no_key_matched(assertion, topic, unmatched));
     let outcome = outcome.max().unwrap_or(Outcome::Passed);
-    AssertionResult::new(
-        Assertion::Absent,
-        topic.facts,
-        outcome,
-        summary,
-        findings.into_iter().flatten().collect(),
-    )
+    AssertionResult::new(Assertion::Absent, topic.facts, outcome, summary, findings)
 }
 
 fn still_readable(
@@ -155,20 +145,15 @@ fn still_readable(
     }
     let causes: Vec<_> =
         causes.iter().map(|(code, count)| format!("{} {code}", text::number(*count))).collect();
-    let message = format!(
-        "{} of the list can still be read. Causes: {}.",
-        text::count(count, "key"),
-        causes.join(", ")
-    );
+    let readable = text::count(count, "key");
+    let message = format!("{readable} of the list can still be read. Causes: {}.", causes.join(", "));
     // One key of each cause comes before a second of any.
     let in_turn = (0..SAMPLE).flat_map(|turn| groups.iter().filter_map(move |group| group.get(turn)));
     let keys = in_turn.take(SAMPLE).map(|key| sample(assertion, key, &key.places[0])).collect();
-    let mut finding = topic
-        .finding(Code::StillReadable, Severity::Error, count, message)
-        .with_keys(keys)
-        .clears(Clears::ByItself);
+    let mut finding = topic.finding(Code::StillReadable, Severity::Error, count, message).with_keys(keys);
+    finding.clears = Clears::ByItself;
     for group in &groups {
-        let (clears, steps) = remedy(assertion, group[0], topic, replicas);
+        let (clears, steps) = remedy(assertion, group[0], replicas);
         finding.clears = finding.clears.max(clears);
         for step in steps {
             // The first tombstone stands for all that are to be written.
@@ -180,20 +165,13 @@ fn still_readable(
 }
 
 /// What ends the first key of a cause.
-fn remedy(
-    assertion: &Absent,
-    key: &ListedKey,
-    topic: &TopicCase<'_>,
-    replicas: &[ReplicaCase<'_>],
-) -> (Clears, Vec<Fix>) {
+fn remedy(assertion: &Absent, key: &ListedKey, replicas: &[ReplicaCase<'_>]) -> (Clears, Vec<Fix>) {
     let KeyPlace { partition, broker, offset, ref reason } = key.places[0];
+    let case = replicas.iter().find(|case| case.facts.replica.is(partition, broker)).unwrap_or(&replicas[0]);
     let advice = |clears, why: &str| (clears, vec![Fix::advice(why)]);
     let cleaning = |offset| {
-        let case = replicas
-            .iter()
-            .find(|case| (case.facts.replica.partition, case.facts.replica.broker) == (partition, broker));
-        let cause = case.and_then(|case| causes::why_unseen(case, offset));
-        cause.map_or((Clears::Unknown, Vec::new()), |cause| (cause.clears, cause.fix))
+        causes::why_unseen(case, offset)
+            .map_or((Clears::Unknown, Vec::new()), |cause| (cause.clears, cause.fix))
     };
     match reason {
         Reason::Superseded { by, .. } => cleaning(*by),
@@ -214,7 +192,7 @@ fn remedy(
         ),
         _ => {
             let why = "Write a null for each live key's exact bytes, to the partition that holds its value.";
-            let fix = topic.delete_key(why, assertion.list.key(key.number), partition);
+            let fix = case.topic.delete_key(why, assertion.list.key(key.number), partition);
             (Clears::NeedsAction, vec![fix.destroying("that key")])
         }
     }
@@ -241,17 +219,10 @@ fn lookalikes(assertion: &Absent, erasure: &Erasure, topic: &TopicCase<'_>) -> O
 }
 
 fn sample(assertion: &Absent, key: &ListedKey, place: &KeyPlace) -> KeySample {
-    KeySample {
-        key: assertion.list.key(key.number).to_vec(),
-        partition: Some(place.partition),
-        offset: Some(place.offset),
-        note: Some(format!(
-            "{}, {}: {}",
-            key.status.into_str(),
-            place.reason.code(),
-            place.reason.describe()
-        )),
-    }
+    let KeyPlace { partition, offset, ref reason, .. } = *place;
+    let note = Some(format!("{}, {}: {}", key.status.into_str(), reason.code(), reason.describe()));
+    let key = assertion.list.key(key.number).to_vec();
+    KeySample { key, partition: Some(partition), offset: Some(offset), note }
 }
 
 fn no_key_matched(assertion: &Absent, topic: &TopicCase<'_>, unmatched: IfUnmatched) -> Option<Finding> {

@@ -87,8 +87,7 @@ fn summary_of(findings: &[Finding]) -> String {
         findings.iter().filter(|finding| finding.broker.is_none()).map(|finding| finding.count).sum();
     match on_leaders {
         0 => "The leaders are compacted, and a follower is not yet.".to_owned(),
-        1 => "1 superseded record is still readable.".to_owned(),
-        count => format!("{} superseded records are still readable.", text::number(count)),
+        count => format!("{} still readable.", text::count_is(count, "superseded record")),
     }
 }
 

@@ -53,10 +53,8 @@ impl Erasure {
             for (trace, matched) in
                 traces.iter().flat_map(|trace| trace.matches.iter().map(move |one| (trace, one)))
             {
-                sightings.push((
-                    matched.listed,
-                    Sighting { replica, case, trace, difference: matched.difference },
-                ));
+                let sighting = Sighting { replica, case, trace, difference: matched.difference };
+                sightings.push((matched.listed, sighting));
             }
         }
         sightings.sort_unstable_by_key(|(listed, s)| {
@@ -112,11 +110,8 @@ impl<'a> Sighting<'a> {
 
     fn cause(&self, offset: Offset) -> Cause {
         let segment = self.case.facts.segment_of(offset);
-        if segment < self.case.facts.segments.len() {
-            Cause::of(self.case, segment)
-        } else {
-            Cause::Undetermined
-        }
+        let is_in_log = segment < self.case.facts.segments.len();
+        if is_in_log { Cause::of(self.case, segment) } else { Cause::Undetermined }
     }
 
     /// The worst that this replica holds. `all` are the key's sightings, this one included.
@@ -139,14 +134,9 @@ impl<'a> Sighting<'a> {
     }
 
     fn tombstone_state(&self, offset: Offset) -> TombstoneState {
-        let (horizon, oldest) = (self.trace.horizon, None);
-        self.case.log().tombstone_state(&TombstoneGroup {
-            count: 1,
-            first_offset: offset,
-            horizon,
-            stampable: true,
-            oldest,
-        })
+        let horizon = self.trace.horizon;
+        let alone = TombstoneGroup { count: 1, first_offset: offset, horizon, stampable: true, oldest: None };
+        self.case.log().tombstone_state(&alone)
     }
 
     fn why_live(&self, latest: Latest, all: impl Iterator<Item = &'a Self> + Clone) -> Reason {
@@ -182,8 +172,7 @@ impl<'a> Sighting<'a> {
         if self.case.is_primary {
             return None;
         }
-        let leader =
-            self.case.topic.facts.primaries().find(|facts| facts.replica.partition == self.partition())?;
+        let leader = self.case.topic.facts.primary(self.partition())?;
         let theirs = all.find(|other| {
             other.case.is_primary && other.partition() == self.partition() && other.difference.is_none()
         });
@@ -217,11 +206,9 @@ impl<'a> Sighting<'a> {
             |witness, need, is_tombstone| Removal { replica: self.replica, witness, need, is_tombstone };
         let aborted = trace.aborted.value.max(trace.aborted.tombstone.filter(|_| with_tombstones));
         let tombstone = trace.tombstone.filter(|_| with_tombstones).map(|offset| {
-            removal(
-                offset,
-                Need::of_tombstone(&self.case.log(), offset, trace.horizon, self.tombstone_state(offset)),
-                true,
-            )
+            let need =
+                Need::of_tombstone(&self.case.log(), offset, trace.horizon, self.tombstone_state(offset));
+            removal(offset, need, true)
         });
         let all = [
             trace.superseded.map(|(old, by)| removal(old, Need::Reach(by), false)),

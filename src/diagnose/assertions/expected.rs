@@ -52,11 +52,8 @@ pub(super) fn judge(expect: &ExpectFacts, topic: &TopicCase<'_>) -> AssertionRes
     let mismatches = kinds.iter().map(|(count, _)| count).sum();
     if mismatches == 0 {
         let others = if expect.subset { "Other keys were not compared." } else { "No other key is live." };
-        return result(
-            Outcome::Passed,
-            format!("The topic agrees with {name} on its {matched}. {others}"),
-            Vec::new(),
-        );
+        let summary = format!("The topic agrees with {name} on its {matched}. {others}");
+        return result(Outcome::Passed, summary, Vec::new());
     }
     let kinds = kinds.iter().filter(|(count, _)| *count > 0);
     let kinds: Vec<_> = kinds.map(|(count, kind)| format!("{} {kind}", text::number(*count))).collect();
@@ -69,8 +66,7 @@ fn findings(expect: &ExpectFacts, diff: &Diff, topic: &TopicCase<'_>) -> Vec<Fin
     // Each piece of advice comes with whether it applies.
     let finding = |code: Code, kind: &Mismatches, state: &str, advice: &[(bool, &str)]| {
         let count = Some(kind.count).filter(|count| *count > 0)?;
-        let message =
-            format!("{} {} {state}.", text::count(count, "key"), if count == 1 { "is" } else { "are" });
+        let message = format!("{} {state}.", text::count_is(count, "key"));
         let keys =
             kind.sample.iter().filter_map(|mismatch| sample(code == Code::MissingKey, mismatch)).collect();
         let fix = advice.iter().filter(|(applies, _)| *applies).map(|(_, why)| Fix::advice(*why));
@@ -78,16 +74,14 @@ fn findings(expect: &ExpectFacts, diff: &Diff, topic: &TopicCase<'_>) -> Vec<Fin
     };
     let Diff { missing, unexpected, wrong, split, .. } = diff;
     let expects_empty = missing.sample.iter().flat_map(|one| &one.expected).any(|value| value.bytes == 0);
+    let no_delete = "An empty value in the file is no delete. Name what stands for one with --null-marker.";
     let for_missing = [
-        (
-            expects_empty,
-            "An empty value in the file is no delete. Name what stands for one with --null-marker.",
-        ),
+        (expects_empty, no_delete),
         (diff.matched + wrong.count == 0, "No key matched at all. Check the topic and --key-encoding."),
     ];
     let is_listed = |wanted| unexpected.sample.iter().any(|one| one.line.is_some() == wanted);
-    let counted_twice = "A key that is live in several partitions may have counted once for each. Raise --memory-limit to \
-                         rule that out.";
+    let counted_twice = "A key that is live in several partitions may have counted once for each. Raise \
+                         --memory-limit to rule that out.";
     let for_unexpected = [
         (is_listed(true), "Delete each key with a null value, in the partition that holds it."),
         (is_listed(false), "If the file names only some of the keys, give --subset."),
@@ -100,16 +94,12 @@ fn findings(expect: &ExpectFacts, diff: &Diff, topic: &TopicCase<'_>) -> Vec<Fin
     ];
     let for_split =
         "Give all producers the same partitioner, and write a tombstone where each stale value lies.";
+    let is_split = "live in several partitions, so no value is the latest";
     let all = [
         finding(Code::MissingKey, missing, "expected, and not live", &for_missing),
         finding(Code::UnexpectedKey, unexpected, "live, and not expected", &for_unexpected),
         finding(Code::WrongValue, wrong, "live with another value than expected", &for_wrong),
-        finding(
-            Code::KeySplit,
-            split,
-            "live in several partitions, so no value is the latest",
-            &[(true, for_split)],
-        ),
+        finding(Code::KeySplit, split, is_split, &[(true, for_split)]),
     ];
     all.into_iter().flatten().collect()
 }

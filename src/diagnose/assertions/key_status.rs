@@ -1,5 +1,6 @@
 //! Where a listed key stands, and why.
 
+use crate::model::Code;
 use std::path::PathBuf;
 
 use enum_map::Enum;
@@ -34,8 +35,9 @@ pub(crate) struct KeyPlace {
     pub reason: Reason,
 }
 
-/// Offsets are those of the other record that the reason speaks of.
-#[derive(Debug, Clone, PartialEq)]
+/// Offsets are those of the other record that the reason speaks of. A leftover tombstone has no value.
+#[derive(Debug, Clone, PartialEq, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Reason {
     NotDeleted,
     FakeTombstone(ValueKind),
@@ -44,31 +46,14 @@ pub(crate) enum Reason {
     UndecidedDelete(Offset),
     ReplicaBehind(Offset),
     ReplicaDiverged,
-    DeletedElsewhere {
-        partition: i32,
-        offset: Offset,
-    },
-    DeletedAsLookalike {
-        partition: i32,
-        offset: Offset,
-        difference: Difference,
-    },
-    Superseded {
-        by: Offset,
-        cause: Cause,
-    },
+    DeletedElsewhere { partition: i32, offset: Offset },
+    DeletedAsLookalike { partition: i32, offset: Offset, difference: Difference },
+    Superseded { by: Offset, cause: Cause },
     AbortedValue(Cause),
     UndecidedValue,
-    /// `has_value` is false for a tombstone.
-    LeftoverFile {
-        path: PathBuf,
-        has_value: bool,
-    },
+    LeftoverFile { path: PathBuf, has_value: bool },
     Lookalike(Difference),
-    Tombstone {
-        state: TombstoneState,
-        horizon: Option<Millis>,
-    },
+    Tombstone { state: TombstoneState, horizon: Option<Millis> },
 }
 
 impl Reason {
@@ -87,19 +72,11 @@ impl Reason {
     /// A finding's code, where one means the same.
     pub fn code(&self) -> &'static str {
         match self {
-            Self::NotDeleted => "not-deleted",
-            Self::FakeTombstone(_) => "fake-tombstone",
-            Self::Rewritten(_) => "rewritten",
-            Self::AbortedDelete(_) => "aborted-delete",
-            Self::UndecidedDelete(_) | Self::UndecidedValue => "open-transaction",
-            Self::ReplicaBehind(_) => "replica-behind",
-            Self::ReplicaDiverged => "replica-diverged",
-            Self::DeletedElsewhere { .. } => "key-split",
-            Self::DeletedAsLookalike { .. } | Self::Lookalike(_) => "lookalike-key",
+            Self::UndecidedDelete(_) | Self::UndecidedValue => Code::OpenTransaction.into_str(),
+            Self::DeletedElsewhere { .. } => Code::KeySplit.into_str(),
+            Self::DeletedAsLookalike { .. } | Self::Lookalike(_) => Code::LookalikeKey.into_str(),
             Self::Superseded { cause, .. } => cause.into_str(),
-            Self::AbortedValue(_) => "aborted-value",
-            Self::LeftoverFile { .. } => "leftover-file",
-            Self::Tombstone { .. } => "tombstone",
+            _ => self.into(),
         }
     }
 

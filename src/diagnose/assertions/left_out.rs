@@ -21,23 +21,19 @@ pub(crate) static PATTERN_MATCHED_NOTHING: Rule = Rule {
 
 /// What `-p` and `--exclude` leave out was asked for, and gets none.
 pub(crate) fn warning(left_out: &LeftOut) -> Option<Finding> {
-    let (code, topic, message, fix) = match left_out {
-        LeftOut::Partitions { .. } | LeftOut::Topic { reason: WhyUnread::Excluded, .. } => return None,
-        LeftOut::Topic { topic, reason } => (
-            Code::TopicNotRead,
-            Some(topic.clone()),
-            format!("--include matches {topic}, which was not read: {}.", reason.describe()),
-            match reason {
-                WhyUnread::NoSuchPartition => "Drop -p to read it, or leave it out with --exclude.",
-                _ => "Name it with -t to read it, or leave it out with --exclude.",
-            },
-        ),
-        LeftOut::Pattern(pattern) => (
-            Code::PatternMatchedNothing,
-            None,
-            format!("--include {pattern} matches no topic that this login sees."),
-            "Correct the pattern, which must match a whole name, or grant Describe on the topics.",
-        ),
-    };
-    Some(Finding { topic, ..Finding::new(code, Severity::Warning, 1, message) }.advising(fix))
+    let warn = |code, message| Finding::new(code, Severity::Warning, 1, message);
+    match left_out {
+        LeftOut::Partitions { .. } | LeftOut::Topic { reason: WhyUnread::Excluded, .. } => None,
+        LeftOut::Topic { topic, reason } => {
+            let message = format!("--include matches {topic}, which was not read: {}.", reason.describe());
+            let step = if *reason == WhyUnread::NoSuchPartition { "Drop -p" } else { "Name it with -t" };
+            let fix = format!("{step} to read it, or leave it out with --exclude.");
+            Some(warn(Code::TopicNotRead, message).at(topic, None).advising(fix))
+        }
+        LeftOut::Pattern(pattern) => {
+            let message = format!("--include {pattern} matches no topic that this login sees.");
+            let fix = "Correct the pattern, which must match a whole name, or grant Describe on the topics.";
+            Some(warn(Code::PatternMatchedNothing, message).advising(fix))
+        }
+    }
 }

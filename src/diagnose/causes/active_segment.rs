@@ -67,7 +67,7 @@ fn on_kafka(blocked: &BlockedRecords<'_>, rolls_at: Option<Millis>) -> Finding {
         _ => nudge(blocked, of_age, roll_after),
     };
     blocked
-        .finding(Code::ActiveSegment, Severity::Info, &because)
+        .note(Code::ActiveSegment, &because)
         .clears_after(Clears::NeedsWrite, of_age)
         .with_fix(settings)
         .with_fix([nudge])
@@ -91,8 +91,7 @@ pub(super) fn make_due(blocked: &BlockedRecords<'_>) -> (Vec<Fix>, Option<Millis
     });
     let ratio_holds = blocked.case.topic.config.dirty_ratio != Some(0.0)
         && cleaner::pass_follows_roll(&blocked.case.log()) != Some(true);
-    let ratio = ratio_holds
-        .then(|| blocked.set("Clean whenever anything is dirty.", "min.cleanable.dirty.ratio", "0"));
+    let ratio = ratio_holds.then(|| blocked.drop_ratio());
     (roll.into_iter().chain(ratio).collect(), roll_after)
 }
 
@@ -128,18 +127,11 @@ fn on_redpanda(blocked: &BlockedRecords<'_>, rolls_at: Option<Millis>, then_clea
         "what this leader has written is too small and too young to have rolled, so the newer record is in the active segment. {closes}."
     );
     let can_be_sooner = blocked.case.topic.config.roll_after.limit().is_none_or(|age| age > 600_000);
-    let sooner = blocked.set(
-        "Close segments after ten minutes, the least that Redpanda allows.",
-        "segment.ms",
-        "600000",
-    );
+    let sooner = blocked.roll_redpanda_sooner();
     let clears = match rolls_at {
         Some(_) if then_cleaned => Clears::ByItself,
         Some(_) => Clears::Unknown,
         None => Clears::NeedsWrite,
     };
-    blocked
-        .finding(Code::ActiveSegment, Severity::Info, &because)
-        .clears(clears)
-        .with_fix(can_be_sooner.then_some(sooner))
+    blocked.note(Code::ActiveSegment, &because).clears(clears).with_fix(can_be_sooner.then_some(sooner))
 }

@@ -24,5 +24,5 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
     };
     let fix = topic.fix("Wait for the pass.", Operation::Verify { wait: 5 * 60_000 });
     let clears = if may_stop_short || is_damaged { Clears::Unknown } else { Clears::ByItself };
-    blocked.finding(Code::AwaitingCleaner, Severity::Info, because).clears(clears).with_fix([fix])
+    blocked.note(Code::AwaitingCleaner, because).clears(clears).with_fix([fix])
 }

@@ -52,6 +52,11 @@ impl BlockedRecords<'_> {
         self.case.finding(code, severity, count, message).with_keys(keys)
     }
 
+    /// For what is so by design.
+    pub fn note(&self, code: Code, because: &str) -> Finding {
+        self.finding(code, Severity::Info, because)
+    }
+
     /// For what ends by itself, after which the ratio may hold the records next.
     pub fn clears_once_free(&self) -> Clears {
         let is_cleaned = |hold| {
@@ -65,6 +70,14 @@ impl BlockedRecords<'_> {
 
     pub fn set(&self, why: impl Into<String>, name: &'static str, value: impl ToString) -> Fix {
         self.case.topic.set(why, name, value).destroying(self.lost_to_a_pass())
+    }
+
+    pub fn drop_ratio(&self) -> Fix {
+        self.set("Clean whenever anything is dirty.", "min.cleanable.dirty.ratio", 0)
+    }
+
+    pub fn roll_redpanda_sooner(&self) -> Fix {
+        self.set("Close segments after ten minutes, the least that Redpanda allows.", "segment.ms", 600_000)
     }
 
     pub fn lost_to_a_pass(&self) -> String {

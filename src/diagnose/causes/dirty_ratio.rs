@@ -29,16 +29,13 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         blocked.ratio(),
         forced.unwrap_or_default(),
     );
-    blocked
-        .finding(Code::DirtyRatio, Severity::Info, &because)
-        .clears_after(clears, not_before)
-        .with_fix(force_a_pass(blocked))
+    blocked.note(Code::DirtyRatio, &because).clears_after(clears, not_before).with_fix(force_a_pass(blocked))
 }
 
 /// A segment that starts with no timestamp, or with one that lies ahead, never reaches a maximum lag.
 pub(super) fn force_a_pass(blocked: &BlockedRecords<'_>) -> Option<Fix> {
     match blocked.first_segment()?.first_timestamp {
         first if (1..=blocked.case.now()).contains(&first) => blocked.lower_max_lag("which forces a pass"),
-        _ => Some(blocked.set("Clean whenever anything is dirty.", "min.cleanable.dirty.ratio", "0")),
+        _ => Some(blocked.drop_ratio()),
     }
 }

@@ -26,11 +26,8 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
                  all later ones alone.",
                 ahead(timestamp)
             );
-            let lift = blocked.set(
-                "Lift the minimum lag, and put it back afterwards.",
-                "min.compaction.lag.ms",
-                "0",
-            );
+            let why = "Lift the minimum lag, and put it back afterwards.";
+            let lift = blocked.set(why, "min.compaction.lag.ms", 0);
             blocked
                 .finding(Code::FutureTimestamp, Severity::Warning, &because)
                 .clears_after(Clears::Unknown, until)

@@ -19,13 +19,7 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         "min.compaction.lag.ms keeps the cleaner from records younger than {}, going by their timestamps.",
         text::span(blocked.case.topic.config.min_lag.unwrap_or(0))
     );
-    let fix = blocked.set(
-        "Wait, or lift the minimum lag if no consumer relies on it.",
-        "min.compaction.lag.ms",
-        "0",
-    );
-    blocked
-        .finding(Code::MinLag, Severity::Info, &because)
-        .clears_after(blocked.clears_once_free(), until.min())
-        .with_fix([fix])
+    let why = "Wait, or lift the minimum lag if no consumer relies on it.";
+    let fix = blocked.set(why, "min.compaction.lag.ms", 0);
+    blocked.note(Code::MinLag, &because).clears_after(blocked.clears_once_free(), until.min()).with_fix([fix])
 }

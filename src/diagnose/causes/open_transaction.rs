@@ -25,7 +25,7 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         Operation::DescribeProducers { partition: case.facts.replica.partition },
     );
     blocked
-        .finding(Code::OpenTransaction, Severity::Info, &because)
+        .note(Code::OpenTransaction, &because)
         .clears(blocked.clears_once_free())
         .with_fix(case.topic.transactions_tool())
         .with_fix([fix])

@@ -45,7 +45,7 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
             "Redpanda does not show its segments, so the newer record may be in the active one, or wait for the \
              dirty ratio."
                 .to_owned(),
-            Some(blocked.set("Close segments after ten minutes, the least that Redpanda allows.", "segment.ms", "600000")),
+            Some(blocked.roll_redpanda_sooner()),
         ),
         Doubt::Segments => (
             "the librdkafka reader does not see segments, on which the cause depends.".to_owned(),
@@ -53,5 +53,5 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         ),
         Doubt::Software => ("this broker is neither Kafka nor Redpanda, and its rules are not known.".to_owned(), None),
     };
-    blocked.finding(Code::Undetermined, Severity::Info, &because).clears(Clears::Unknown).with_fix(fix)
+    blocked.note(Code::Undetermined, &because).clears(Clears::Unknown).with_fix(fix)
 }

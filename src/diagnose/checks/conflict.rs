@@ -43,8 +43,7 @@ pub(super) fn findings(
 fn is_surely_missed(topic: &TopicCase<'_>, seen: &[LatestRecord]) -> bool {
     let broker_time = |at: &LatestRecord| {
         let mut replicas = topic.facts.replicas.iter();
-        let facts =
-            replicas.find(|f| (f.replica.partition, f.replica.broker) == (at.partition, at.broker))?;
+        let facts = replicas.find(|f| f.replica.is(at.partition, at.broker))?;
         facts.segments.get(facts.segment_of(at.offset))?.broker_timed.then_some(at.timestamp)
     };
     let is_later =

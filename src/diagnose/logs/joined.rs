@@ -99,7 +99,7 @@ pub(crate) fn findings(topic: &TopicCase<'_>, replicas: &[ReplicaCase<'_>]) -> V
 pub(crate) fn not_checked(topic: &TopicCase<'_>) -> Option<NotChecked> {
     let mut all = topic.facts.replicas.iter().flat_map(|facts| entries(topic, facts));
     let reason = "the log does not say whose it is; write --cleaner-log BROKER_ID=FILE";
-    all.any(|logged| logged.whose == Whose::Unknown).then(|| NotChecked::new("logged passes", reason, None))
+    all.any(|logged| logged.whose == Whose::Unknown).then(|| NotChecked::new("logged passes", reason))
 }
 
 fn brokers<'a>(topic: &TopicCase<'a>) -> impl Iterator<Item = (&'a BrokerLog, &'a BrokerLogs)> + use<'a> {

@@ -24,7 +24,7 @@ pub(super) fn facts(
         missing.sample.iter_mut().for_each(|mismatch| describe(mismatch, state, None));
         for mismatch in [unexpected, wrong, split].into_iter().flat_map(|kind| &mut kind.sample) {
             let place = mismatch.places[0];
-            let leader = topic.primaries().find(|facts| facts.replica.partition == place.partition);
+            let leader = topic.primary(place.partition);
             let record = leader.and_then(|facts| {
                 scan::record_at(source, &facts.replica, place.offset, |at| {
                     Some((at.key?.to_vec(), at.value?.to_vec()))

@@ -53,7 +53,13 @@ pub(crate) fn legend<'a>(replicas: impl Iterator<Item = &'a ReplicaReport> + Clo
     if entries.is_empty() { String::new() } else { format!("\n  {}\n", colour(&entries.join("   "))) }
 }
 
-pub(crate) fn ratio(read: &ReplicaReport) -> String {
+/// Size, records, superseded records and dirty ratio.
+pub(crate) fn figures(read: &ReplicaReport) -> [String; 4] {
+    let size = read.bytes.map_or_else(|| "?".to_owned(), text::size);
+    [size, text::number(read.counts.records), text::number(read.counts.superseded), ratio(read)]
+}
+
+fn ratio(read: &ReplicaReport) -> String {
     match read.dirty_ratio.as_ref().map(|range| [range.start(), range.end()].map(|r| format!("{r:.2}"))) {
         Some([least, most]) if least != most => format!("{least}-{most}"),
         Some([ratio, _]) => ratio,
@@ -63,14 +69,10 @@ pub(crate) fn ratio(read: &ReplicaReport) -> String {
 
 fn row(read: &ReplicaReport, by_broker: bool) -> Vec<String> {
     let broker = if by_broker { format!("@{}", read.replica.broker) } else { String::new() };
-    vec![
-        format!("{}{broker}", read.replica.partition),
-        strip(&read.zones),
-        read.bytes.map_or_else(|| "?".to_owned(), text::size),
-        text::number(read.counts.records),
-        text::number(read.counts.superseded),
-        ratio(read),
-    ]
+    [format!("{}{broker}", read.replica.partition), strip(&read.zones)]
+        .into_iter()
+        .chain(figures(read))
+        .collect()
 }
 
 /// Every zone gets a cell however small it is, and the rest go by size.

@@ -34,14 +34,14 @@ pub(crate) fn render(report: &Diagnosis, verbose: bool) -> String {
     parts.join("\n") + &strips::legend(pictured) + &findings::not_checked(&report.not_checked)
 }
 
-pub(crate) fn badge(verdict: Verdict) -> String {
+fn badge(verdict: Verdict) -> String {
     let colour: Style = match verdict {
         Verdict::Clean => GOOD,
         Verdict::Waiting => NOTE,
         Verdict::Unknown => WARN,
         Verdict::Problem => BAD,
     };
-    paint(colour.bold(), &format!("{:7}", verdict.into_str().to_uppercase()))
+    style::badge(colour, &verdict.into_str().to_uppercase())
 }
 
 fn overall(report: &Diagnosis) -> String {
@@ -55,17 +55,17 @@ fn overall(report: &Diagnosis) -> String {
         other => format!("{} {}", text::number(count), other.into_str()),
     };
     let parts: Vec<_> = by_verdict.into_iter().map(part).collect();
-    format!(
-        "{}  {}: {}\n",
-        badge(report.verdict()),
-        text::count(report.topics.len() as u64, "topic"),
-        parts.join(", ")
-    )
+    let topics = text::count(report.topics.len() as u64, "topic");
+    format!("{}  {topics}: {}\n", badge(report.verdict()), parts.join(", "))
+}
+
+pub(crate) fn heading(report: &TopicReport) -> String {
+    format!("{}  {}\n", badge(report.verdict()), paint(BOLD, &text::printable(&report.name)))
 }
 
 /// One topic in full.
 pub(crate) fn topic(report: &TopicReport, verbose: bool) -> String {
-    let mut out = format!("{}  {}\n", badge(report.verdict()), paint(BOLD, &text::printable(&report.name)));
+    let mut out = heading(report);
     out += &style::paragraph(9, &headline(report));
     if !report.replicas.is_empty() {
         out += &style::paragraph(9, &counts(report));
@@ -75,11 +75,7 @@ pub(crate) fn topic(report: &TopicReport, verbose: bool) -> String {
 
 pub(crate) fn headline(report: &TopicReport) -> String {
     let superseded = report.counts.superseded;
-    let readable = format!(
-        "{} {} readable",
-        text::count(superseded, "superseded record"),
-        if superseded == 1 { "is" } else { "are" }
-    );
+    let readable = format!("{} readable", text::count_is(superseded, "superseded record"));
     let causes = report.findings.iter().filter(|finding| Cause::is_named_by(finding));
     match (report.verdict(), causes.map(|finding| finding.clears).max()) {
         (Verdict::Problem, _) => {

@@ -190,7 +190,7 @@ impl Log {
         })
     }
 
-    pub fn probe(&self, offset: Offset) -> SegmentTest {
+    pub fn test_segment(&self, offset: Offset) -> SegmentTest {
         let active = self.segments.last().map_or(0, |active| active.file.base);
         let base = self.locate(offset).map_or(offset, |(segment, _)| segment.file.base);
         SegmentTest { closed: base < active, high_watermark: self.bounds.high_watermark }

@@ -163,9 +163,10 @@ impl Source for Directory {
     }
 
     fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentTest>>> {
-        let probe = |(replica, offset): &(Replica, Offset)| Some(self.log(replica).ok()?.probe(*offset));
-        let probes = offsets.iter().map(probe).collect();
-        Box::new(move || probes)
+        let test =
+            |(replica, offset): &(Replica, Offset)| Some(self.log(replica).ok()?.test_segment(*offset));
+        let tests = offsets.iter().map(test).collect();
+        Box::new(move || tests)
     }
 
     fn cleaner_point(&self, replica: &Replica) -> Option<Offset> {

@@ -38,7 +38,7 @@ pub(super) fn bounds(log: &Log) -> Bounds {
 }
 
 /// The timing test, which Redpanda does not answer in a telling way.
-pub(super) fn probe(log: &Log, offset: Offset) -> Option<SegmentTest> {
+pub(super) fn test_segment(log: &Log, offset: Offset) -> Option<SegmentTest> {
     if is_redpanda(log) || !(log.log_start_offset()..=log.high_watermark()).contains(&offset) {
         return None;
     }

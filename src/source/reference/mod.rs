@@ -143,11 +143,11 @@ impl Source for ReferenceSource {
 
     fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Pending<Vec<Option<SegmentTest>>> {
         let world = self.world_after_hook();
-        let probes: Vec<_> = offsets
+        let tests: Vec<_> = offsets
             .iter()
-            .map(|(replica, offset)| fetch::probe(world.pinned(replica).ok()?, *offset))
+            .map(|(replica, offset)| fetch::test_segment(world.pinned(replica).ok()?, *offset))
             .collect();
-        Box::new(|| probes)
+        Box::new(|| tests)
     }
 
     fn producers(&self, replica: &Replica) -> SourceResult<Vec<Producer>> {

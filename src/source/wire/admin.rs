@@ -138,7 +138,7 @@ impl Session {
                 }
                 Err(error) => {
                     let what = format!("consumer groups that broker {broker} coordinates");
-                    all.not_checked.push(NotChecked::new(what, error.to_string(), None));
+                    all.not_checked.push(NotChecked::new(what, error.to_string()));
                 }
             }
         }
@@ -154,7 +154,7 @@ impl Session {
             "{OFFSETS_TOPIC} has no leader in {}; start the brokers that hold it",
             text::count(leaderless as u64, "partition")
         );
-        (leaderless > 0).then(|| NotChecked::new("consumer groups without a coordinator", reason, None))
+        (leaderless > 0).then(|| NotChecked::new("consumer groups without a coordinator", reason))
     }
 
     /// A broker lists the groups that it coordinates.
@@ -173,11 +173,7 @@ impl Session {
             match answer? {
                 Ok(commits) => all.commits.extend(commits),
                 Err(refusal) => {
-                    all.not_checked.push(NotChecked::new(
-                        format!("group {group}"),
-                        refusal.to_string(),
-                        None,
-                    ));
+                    all.not_checked.push(NotChecked::new(format!("group {group}"), refusal.to_string()));
                 }
             }
         }

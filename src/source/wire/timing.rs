@@ -37,9 +37,9 @@ enum FetchTiming {
 impl Session {
     /// The offsets are all on one broker.
     pub(super) async fn closed_segments(&self, offsets: Vec<(Replica, Offset)>) -> Vec<Option<SegmentTest>> {
-        let mut probes = vec![None; offsets.len()];
+        let mut tests = vec![None; offsets.len()];
         if !matches!(self.cluster.dialect, Dialect::Kafka { .. }) {
-            return probes;
+            return tests;
         }
         let offsets = &offsets;
         let mut untested = rounds(offsets);
@@ -53,7 +53,7 @@ impl Session {
                     (self.test(positions).await, places)
                 });
             }
-            let Some((outcome, places)) = running.next().await else { return probes };
+            let Some((outcome, places)) = running.next().await else { return tests };
             let (closed, timed) = match outcome {
                 Some(FetchTiming::Early(timed)) => (true, timed),
                 Some(FetchTiming::Waited(timed)) => (false, timed),
@@ -69,7 +69,7 @@ impl Session {
                 untested.extend(sound.chunks(sound.len().div_ceil(2)).map(<[_]>::to_vec));
             } else {
                 for (place, high_watermark) in sound.into_iter().zip(watermarks) {
-                    probes[place] = Some(SegmentTest { closed, high_watermark });
+                    tests[place] = Some(SegmentTest { closed, high_watermark });
                 }
             }
         }

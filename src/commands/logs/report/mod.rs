@@ -41,11 +41,8 @@ impl Report for LogsReport<'_> {
     }
 
     fn complaints(&self) -> Vec<String> {
-        self.summary
-            .unread
-            .iter()
-            .take(1)
-            .map(|why| format!("could not read all of the logs: {why}"))
-            .collect()
+        Vec::from_iter(
+            self.summary.unread.first().map(|why| format!("could not read all of the logs: {why}")),
+        )
     }
 }

@@ -68,11 +68,5 @@ impl Simulation<'_> {
 
 /// As `--broker` takes it.
 fn broker_name(broker: Broker) -> &'static str {
-    match broker {
-        Broker::Kafka2_8 => "kafka-2.8",
-        Broker::Kafka3_9 => "kafka-3.9",
-        Broker::Kafka4_3 => "kafka-4.3",
-        Broker::Kafka4_4 => "kafka-4.4",
-        Broker::Redpanda => "redpanda",
-    }
+    super::BROKERS.into_iter().find(|(_, known)| *known == broker).map_or("", |(name, _)| name)
 }

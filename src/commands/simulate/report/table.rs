@@ -26,21 +26,14 @@ pub(crate) fn table(simulation: &Simulation<'_>) -> String {
     out += "\n";
     out += &style::table(2, &["readable for", "median", "worst"], kinds.map(|(kind, stay)| row(kind, stay)));
     if scenario.needs_writes() {
-        out += "\n";
-        out += &style::paragraph(
-            2,
-            "This holds while the writes go on. Once they stop, what is left stays for good.",
-        );
+        let note = "This holds while the writes go on. Once they stop, what is left stays for good.";
+        out += &format!("\n{}", style::paragraph(2, note));
     }
 
     let (least, most) =
         outcome.sizes.iter().fold((u64::MAX, 0), |all, span| (all.0.min(span.0), all.1.max(span.1)));
-    out += &format!(
-        "\n{} of one replica, from {} to {}\n",
-        paint(BOLD, "Size"),
-        text::size(least),
-        text::size(most)
-    );
+    let [least, most] = [least, most].map(text::size);
+    out += &format!("\n{} of one replica, from {least} to {most}\n", paint(BOLD, "Size"));
     out += &plot::plot(&outcome.sizes, outcome.simulated);
     out.extend(simulation.verdict.map(|verdict| judged(simulation, verdict)));
     out + &findings::not_checked(simulation.not_checked)
@@ -51,11 +44,8 @@ fn traffic(Scenario { traffic, .. }: &Scenario) -> String {
         whole if whole.fract() == 0.0 => text::count(whole as u64, "record"),
         rate => format!("{rate} records"),
     };
-    let idle = if traffic.idle > 0 {
-        format!(", idle for {} a day", text::span(traffic.idle))
-    } else {
-        String::new()
-    };
+    let idle = (traffic.idle > 0).then(|| format!(", idle for {} a day", text::span(traffic.idle)));
+    let idle = idle.unwrap_or_default();
     format!(
         "{rate} a second of {}, {}% deletes, {} in {}{idle}",
         text::size(traffic.record_bytes),

@@ -2,8 +2,9 @@
 
 use super::{View, sha256};
 use crate::commands::verify::{Nudges, Outcome};
-use crate::diagnose::assertions::{Assertion, AssertionResult, Erasure, ListedKey};
-use crate::diagnose::{Cause, ReplicaReport, TopicReport};
+use crate::diagnose::assertions::KeyPlace;
+use crate::diagnose::assertions::{Assertion, Erasure, ListedKey};
+use crate::diagnose::{Cause, TopicReport};
 use crate::input::expect::KeyEncoding;
 use crate::model::{Absent, Action, Code, Finding, LeftOut, Severity};
 use crate::output::findings::Detail;
@@ -54,15 +55,16 @@ impl View<'_> {
         out += &style::paragraph(9, &self.what_was_read(topic, nudges));
         out += &check::terminal::unread(topic);
         let is_cause = |finding: &&Finding| Cause::is_named_by(finding);
+        let erased = self.assertions.absent.as_ref().zip(topic.assertions.erasure.as_ref());
         let mut causes_shown = false;
         for result in &topic.assertions.results {
-            out += &format!("\n  {}  {}\n", badge(result.outcome(), false), paint(BOLD, &title(result)));
+            let is_not_compacted = result.findings.iter().any(|finding| finding.code == Code::NotCompacted);
+            let code = if is_not_compacted { ": not-compacted" } else { "" };
+            let title = format!("--{}{code}", result.assertion.into_str());
+            out += &format!("\n  {}  {}\n", badge(result.outcome(), false), paint(BOLD, &title));
             out += &style::paragraph(INDENT, &result.summary);
-            out += &match (
-                result.assertion,
-                self.assertions.absent.as_ref().zip(topic.assertions.erasure.as_ref()),
-            ) {
-                (Assertion::Compacted, _) if result.findings.iter().any(is_not_compacted) => {
+            out += &match (result.assertion, erased) {
+                (Assertion::Compacted, _) if is_not_compacted => {
                     causes_shown = true;
                     findings::render(beside.iter().filter(is_cause))
                 }
@@ -87,15 +89,11 @@ impl View<'_> {
             (self.style.verbose || finding.severity >= Severity::Warning)
                 && !(causes_shown && is_cause(finding))
         };
-        match findings::render(beside.iter().filter(is_worth_showing)) {
-            none if none.is_empty() => out,
-            others if self.style.fail_on.is_some() => {
-                format!("{out}\n{}\n{others}", paint(DIM, "Also found"))
-            }
-            others => {
-                format!("{out}\n{}\n{others}", paint(DIM, "Also found; these fail only with --fail-on"))
-            }
-        }
+        let others = findings::render(beside.iter().filter(is_worth_showing));
+        let only_with_flag =
+            if self.style.fail_on.is_some() { "" } else { "; these fail only with --fail-on" };
+        let heading = paint(DIM, &format!("Also found{only_with_flag}"));
+        if others.is_empty() { out } else { format!("{out}\n{heading}\n{others}") }
     }
 
     fn what_was_read(&self, topic: &TopicReport, nudges: &Nudges) -> String {
@@ -147,7 +145,8 @@ impl View<'_> {
     }
 
     fn listed_key(&self, topic: &TopicReport, absent: &Absent, listed: &ListedKey) -> String {
-        let (name, bytes, place) = (&topic.name, absent.list.key(listed.number), &listed.places[0]);
+        let (name, bytes) = (&topic.name, absent.list.key(listed.number));
+        let KeyPlace { partition, broker, offset, ref reason } = listed.places[0];
         let key = match self.style.key_encoding {
             _ if self.style.hash_keys => {
                 format!("line {}, sha256 {}", absent.list.line(listed.number), &sha256(bytes)[..12])
@@ -157,34 +156,10 @@ impl View<'_> {
                 .encode(bytes)
                 .map_or_else(|| keys::display(name, bytes), |key| style::shorten(&key, 120)),
         };
-        let is_this = |read: &ReplicaReport| {
-            (read.replica.partition, read.replica.broker) == (place.partition, place.broker)
-        };
-        let broker = if !topic.primaries().any(is_this) {
-            format!(", broker {}", place.broker)
-        } else {
-            String::new()
-        };
-        format!(
-            "{key} (partition {}, offset {}{broker}): {}",
-            place.partition,
-            place.offset,
-            place.reason.describe()
-        )
+        let is_leader = topic.primaries().any(|read| read.replica.is(partition, broker));
+        let broker = if is_leader { String::new() } else { format!(", broker {broker}") };
+        format!("{key} (partition {partition}, offset {offset}{broker}): {}", reason.describe())
     }
-}
-
-fn is_not_compacted(finding: &Finding) -> bool {
-    finding.code == Code::NotCompacted
-}
-
-fn title(result: &AssertionResult) -> String {
-    let code = result.findings.iter().find(|finding| is_not_compacted(finding));
-    format!(
-        "--{}{}",
-        result.assertion.into_str(),
-        code.map(|finding| format!(": {}", finding.code.into_str())).unwrap_or_default()
-    )
 }
 
 fn badge(outcome: Outcome, capitals: bool) -> String {
@@ -194,5 +169,5 @@ fn badge(outcome: Outcome, capitals: bool) -> String {
         Outcome::Failed => BAD,
     };
     let name = if capitals { outcome.into_str().to_uppercase() } else { outcome.into_str().to_owned() };
-    paint(colour.bold(), &format!("{name:7}"))
+    style::badge(colour, &name)
 }

@@ -244,8 +244,8 @@ impl BrokerLog {
     }
 }
 
-fn tally<T>(slot: &mut Option<(T, u64)>, latest: T) {
-    *slot = Some((latest, slot.as_ref().map_or(1, |(_, count)| count + 1)));
+fn tally<T>(last: &mut Option<(T, u64)>, latest: T) {
+    *last = Some((latest, last.as_ref().map_or(1, |(_, count)| count + 1)));
 }
 
 /// Kafka 0.10 names the segment that was too much for it: `... in segment topic-0/000.log ...`.

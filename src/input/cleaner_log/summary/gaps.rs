@@ -37,18 +37,18 @@ impl Summary {
     /// What the logs, as they were given, cannot speak for.
     pub fn not_checked(&self) -> Vec<NotChecked> {
         let lines = &self.lines;
-        let mut all: Vec<_> = self.unread.iter().map(|why| NotChecked::new("the rest", why, None)).collect();
+        let mut all: Vec<_> = self.unread.iter().map(|why| NotChecked::new("the rest", why)).collect();
         if lines.summary_edges > 0 && self.completed_passes == 0 {
             let why = "only their first or last lines are here, as after grep; give the whole log";
-            all.push(NotChecked::new("pass summaries", why, None));
+            all.push(NotChecked::new("pass summaries", why));
         }
         if lines.backwardness > 0 {
             let why = "the lines run from newest to oldest; reverse them, as `tac` does";
-            all.push(NotChecked::new("restarts and unfinished passes", why, None));
+            all.push(NotChecked::new("restarts and unfinished passes", why));
         }
         if let Some(sample) = lines.unparsed_samples.first() {
             let what = format!("{} like the cleaner's", text::count(lines.unparsed, "line"));
-            all.push(NotChecked::new(what, format!("no known shape fits, as in: {sample}"), None));
+            all.push(NotChecked::new(what, format!("no known shape fits, as in: {sample}")));
         }
         all
     }

@@ -6,29 +6,24 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::lines::Lines;
-use super::{Emit, FileOptions, LONGEST_RECORD, Row, Wanted};
+use super::{LONGEST_RECORD, Row, Rows, Wanted};
 use crate::input::expect::KeyEncoding;
 use crate::input::expect::encoding::from_base64;
 use crate::input::expect::error::{Located, Problem};
 
-pub(super) fn read(
-    lines: &mut Lines<'_>,
-    options: &FileOptions,
-    wanted: Wanted,
-    emit: &mut Emit<'_>,
-) -> Result<(), Located> {
+pub(super) fn read(lines: &mut Lines<'_>, rows: &mut Rows<'_>) -> Result<(), Located> {
     let (mut splitter, mut scratch) = (Splitter::default(), Vec::new());
-    let is_plain = options.key_encoding == KeyEncoding::Text && wanted == Wanted::KeysAndValues;
+    let is_plain = rows.options.key_encoding == KeyEncoding::Text && rows.wanted == Wanted::KeysAndValues;
     while let Some(line) = lines.next()? {
         if is_plain
             && splitter.depth == 0
             && let Some((key, value)) = exported(line.bytes, &mut scratch)
         {
-            emit(Row { line: line.number, key, value: Some(value) })
+            (rows.emit)(Row { line: line.number, key, value: Some(value) })
                 .map_err(|problem| problem.at(line.number))?;
             continue;
         }
-        let mut each = |line, object: &[u8]| row(line, object, options.key_encoding, wanted, emit);
+        let mut each = |line, object: &[u8]| row(line, object, rows);
         // Nearly every line is one whole object, and needs no splitting. A row that fails is not emitted.
         let whole = splitter.depth == 0 && matches!(line.bytes, [b'{', .., b'}']);
         if !whole || each(line.number, line.bytes).is_err() {
@@ -145,37 +140,31 @@ fn null_too<'de, D: Deserializer<'de>>(field: D) -> Result<Option<&'de RawValue>
     Deserialize::deserialize(field).map(Some)
 }
 
-fn row(
-    line: u64,
-    object: &[u8],
-    encoding: KeyEncoding,
-    wanted: Wanted,
-    emit: &mut Emit<'_>,
-) -> Result<(), Problem> {
-    let Ok(object) = str::from_utf8(object) else { return binary_row(line, object, emit) };
+fn row(line: u64, object: &[u8], rows: &mut Rows<'_>) -> Result<(), Problem> {
+    let Ok(object) = str::from_utf8(object) else { return binary_row(line, object, rows) };
     let fields: Fields<'_> = serde_json::from_str(object).map_err(invalid)?;
     let typed;
     let key = match (fields.key, fields.key_base64) {
         (Some(_), Some(_)) => return Err(Problem::BothForms("key")),
         (Some(key), None) => {
             typed = text(key)?;
-            encoding.decode(&typed)?
+            rows.options.key_encoding.decode(&typed)?
         }
         (None, Some(key)) => from_base64(&text(key)?).ok_or(Problem::Base64("key_base64"))?.into(),
         (None, None) => return Err(Problem::NoKey),
     };
-    if wanted == Wanted::Keys {
-        return emit(Row { line, key: &key, value: None });
+    if rows.wanted == Wanted::Keys {
+        return (rows.emit)(Row { line, key: &key, value: None });
     }
     fields.value.or(fields.value_base64).ok_or(Problem::NoValue)?;
     match [fields.value, fields.value_base64].map(|field| field.filter(|raw| raw.get() != "null")) {
         [Some(_), Some(_)] => Err(Problem::BothForms("value")),
-        [Some(value), None] => emit(Row { line, key: &key, value: Some(text(value)?.as_bytes()) }),
+        [Some(value), None] => (rows.emit)(Row { line, key: &key, value: Some(text(value)?.as_bytes()) }),
         [None, Some(value)] => {
             let value = from_base64(&text(value)?).ok_or(Problem::Base64("value_base64"))?;
-            emit(Row { line, key: &key, value: Some(&value) })
+            (rows.emit)(Row { line, key: &key, value: Some(&value) })
         }
-        [None, None] => emit(Row { line, key: &key, value: None }),
+        [None, None] => (rows.emit)(Row { line, key: &key, value: None }),
     }
 }
 
@@ -191,7 +180,7 @@ fn text(raw: &RawValue) -> Result<Cow<'_, str>, Problem> {
 
 /// `kcat -J` copies a record's bytes into its strings, UTF-8 or not. In any other file they mean a legacy
 /// code page.
-fn binary_row(line: u64, object: &[u8], emit: &mut Emit<'_>) -> Result<(), Problem> {
+fn binary_row(line: u64, object: &[u8], rows: &mut Rows<'_>) -> Result<(), Problem> {
     #[derive(Deserialize)]
     struct Kcat {
         key: Option<RawString>,
@@ -201,7 +190,7 @@ fn binary_row(line: u64, object: &[u8], emit: &mut Emit<'_>) -> Result<(), Probl
     }
     let record: Kcat = serde_json::from_slice(object).map_err(|_| Problem::NotUtf8)?;
     let value = record.payload.as_ref().map(|payload| &payload.0[..]);
-    emit(Row { line, key: &record.key.ok_or(Problem::NoKey)?.0, value })
+    (rows.emit)(Row { line, key: &record.key.ok_or(Problem::NoKey)?.0, value })
 }
 
 struct RawString(Vec<u8>);

@@ -86,7 +86,12 @@ pub(super) enum Wanted {
     KeysAndValues,
 }
 
-type Emit<'a> = dyn FnMut(Row<'_>) -> Result<(), Problem> + 'a;
+/// What the rows of one file are read for, and where they go.
+struct Rows<'a> {
+    options: &'a FileOptions,
+    wanted: Wanted,
+    emit: &'a mut dyn FnMut(Row<'_>) -> Result<(), Problem>,
+}
 
 /// Hands over every row in order, or fails at the first that is broken. A file without rows fails too,
 /// unless that is allowed.
@@ -102,11 +107,12 @@ pub(super) fn read(
         rows += 1;
         emit(row)
     };
+    let to = &mut Rows { options, wanted, emit: &mut counting };
     let outcome =
         Lines::open(bytes).and_then(|mut lines| match Layout::detect(name, lines.head(), options, wanted)? {
-            Layout::Json => json::read(&mut lines, options, wanted, &mut counting),
-            Layout::Table(header) => table::read(&mut lines, &header, options, &mut counting),
-            Layout::Plain => plain::read(&mut lines, options, wanted, &mut counting),
+            Layout::Json => json::read(&mut lines, to),
+            Layout::Table(header) => table::read(&mut lines, &header, to),
+            Layout::Plain => plain::read(&mut lines, to),
         });
     match outcome {
         Ok(()) if rows == 0 && wanted == Wanted::Keys => Err(Located::from(Problem::Empty).in_file(name)),

@@ -1,32 +1,21 @@
 //! One key a line, or a key and a value with a separator between them, as console producers read.
 
 use super::lines::Lines;
-use super::{Emit, FileFormat, FileOptions, Row, Wanted, listed_key};
+use super::{FileFormat, Row, Rows, Wanted, listed_key};
 use crate::input::expect::error::{Located, Problem};
 
-pub(super) fn read(
-    lines: &mut Lines<'_>,
-    options: &FileOptions,
-    wanted: Wanted,
-    emit: &mut Emit<'_>,
-) -> Result<(), Located> {
+pub(super) fn read(lines: &mut Lines<'_>, rows: &mut Rows<'_>) -> Result<(), Located> {
     while let Some(line) = lines.next()? {
         if !line.is_blank() {
-            row(line.number, line.text()?, options, wanted, emit)
-                .map_err(|problem| problem.at(line.number))?;
+            row(line.number, line.text()?, rows).map_err(|problem| problem.at(line.number))?;
         }
     }
     Ok(())
 }
 
-fn row(
-    line: u64,
-    text: &str,
-    options: &FileOptions,
-    wanted: Wanted,
-    emit: &mut Emit<'_>,
-) -> Result<(), Problem> {
-    let (key, value) = match wanted {
+fn row(line: u64, text: &str, rows: &mut Rows<'_>) -> Result<(), Problem> {
+    let options = rows.options;
+    let (key, value) = match rows.wanted {
         Wanted::Keys if options.format == FileFormat::Lines => (text, None),
         Wanted::Keys => (listed_key(text, options)?, None),
         Wanted::KeysAndValues => {
@@ -37,5 +26,5 @@ fn row(
             (key, Some(value).filter(|value| options.null_marker.as_deref() != Some(value)))
         }
     };
-    emit(Row { line, key: &options.key_encoding.decode(key)?, value: value.map(str::as_bytes) })
+    (rows.emit)(Row { line, key: &options.key_encoding.decode(key)?, value: value.map(str::as_bytes) })
 }

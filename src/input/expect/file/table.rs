@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::cells::{Cell, Cells, Dialect};
 use super::lines::{Line, Lines};
-use super::{Emit, FileOptions, LONGEST_RECORD, Row, Wanted, listed_key, refuse_damaged};
+use super::{FileOptions, LONGEST_RECORD, Row, Rows, Wanted, listed_key, refuse_damaged};
 use crate::input::expect::encoding::from_base64;
 use crate::input::expect::error::{Located, Problem};
 
@@ -132,12 +132,7 @@ pub(super) fn row_of_several_columns(head: &[Line<'_>], is_table: bool) -> Optio
     head.iter().find(shows_it).map(|line| line.number)
 }
 
-pub(super) fn read(
-    lines: &mut Lines<'_>,
-    header: &Header,
-    options: &FileOptions,
-    emit: &mut Emit<'_>,
-) -> Result<(), Located> {
+pub(super) fn read(lines: &mut Lines<'_>, header: &Header, rows: &mut Rows<'_>) -> Result<(), Located> {
     let (mut cells, mut first_line) = (Cells::default(), 0);
     while let Some(line) = lines.next()? {
         if line.number <= header.line {
@@ -149,9 +144,7 @@ pub(super) fn read(
         let line_end = str::from_utf8(line.end).unwrap_or_default();
         let outcome = match cells.feed(line.text()?, line_end, header.dialect) {
             Ok(()) if cells.bytes() > LONGEST_RECORD => Err(Problem::TooLong),
-            Ok(()) if !cells.is_open() && cells.filled() > 0 => {
-                row(first_line, &cells, header, options, emit)
-            }
+            Ok(()) if !cells.is_open() && cells.filled() > 0 => row(first_line, &cells, header, rows),
             outcome => outcome,
         };
         outcome.map_err(|problem| problem.at(first_line))?;
@@ -159,13 +152,8 @@ pub(super) fn read(
     if cells.is_open() { Err(Problem::Quote("is never closed").at(first_line)) } else { Ok(()) }
 }
 
-fn row(
-    line: u64,
-    cells: &Cells,
-    header: &Header,
-    options: &FileOptions,
-    emit: &mut Emit<'_>,
-) -> Result<(), Problem> {
+fn row(line: u64, cells: &Cells, header: &Header, rows: &mut Rows<'_>) -> Result<(), Problem> {
+    let options = rows.options;
     let misfit = || Problem::Columns { found: cells.iter().len(), expected: header.width };
     if cells.iter().len() < header.width || cells.iter().skip(header.width).any(|cell| !cell.is_blank()) {
         return Err(misfit());
@@ -189,5 +177,5 @@ fn row(
         Some((value, false)) => Some(value.text.as_bytes().into()),
         None => None,
     };
-    emit(Row { line, key: &key, value: value.as_deref() })
+    (rows.emit)(Row { line, key: &key, value: value.as_deref() })
 }

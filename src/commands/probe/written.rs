@@ -119,13 +119,11 @@ impl WrittenRecords {
 
 impl Written {
     fn change(&self, stored: &Stored) -> Option<&'static str> {
+        let headers = self.entry.encoded_headers();
         let changes = [
             (stored.key.as_ref() != Some(&self.entry.key), "has another key"),
             (stored.value != self.entry.value, "has another value"),
-            (
-                stored.headers.as_ref().is_some_and(|headers| *headers != self.entry.encoded_headers()),
-                "has other headers",
-            ),
+            (stored.headers.as_ref().is_some_and(|kept| *kept != headers), "has other headers"),
             (self.aborted && stored.txn_state == TxnState::Committed, "was aborted but reads as committed"),
             (!self.aborted && stored.txn_state == TxnState::Aborted, "was committed but reads as aborted"),
         ];
@@ -150,13 +148,8 @@ impl Collector for ReadRecords {
         let record = seen.record;
         if record.offset <= self.last {
             let (key, value) = (record.key.map(<[u8]>::to_vec), record.value.map(<[u8]>::to_vec));
-            let stored = Stored {
-                key,
-                value,
-                headers: self.with_headers.then(|| record.headers.to_vec()),
-                txn_state: seen.txn_state,
-            };
-            self.records.insert(record.offset, stored);
+            let headers = self.with_headers.then(|| record.headers.to_vec());
+            self.records.insert(record.offset, Stored { key, value, headers, txn_state: seen.txn_state });
         }
     }
 }
