@@ -110,6 +110,8 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
+    use crate::diagnose::TopicSnapshot;
+    use crate::diagnose::tests::example::{ANY_RATIO, Example, ROLL_ALWAYS, only};
     use crate::model::PacedCommit;
     use crate::observe::{CheckOptions, Selection, observe, select};
     use crate::reference::{Broker, Config, Log, NewRecord};
@@ -150,5 +152,24 @@ mod tests {
             [999, 1_004, 1_009, 1_019, 1_009]
         );
         assert_eq!(reader(0.0).ahead, 1_020);
+    }
+
+    #[test]
+    fn a_group_that_stands_before_an_expiring_tombstone_will_miss_the_delete() {
+        let topic = Example::topic(&[ROLL_ALWAYS, ANY_RATIO]);
+        topic.write("z=1 a=1 a b=1");
+        topic.clean();
+        topic.wait(25 * 3_600_000);
+        let subjects = select(&topic.source, &topic.selection, &topic.options.assume).unwrap().subjects;
+        let facts = observe(&topic.source, subjects, &topic.options, |_| ()).remove(0).facts;
+        let context = topic.options.context(&topic.source);
+        let found_at = |offset| {
+            let commit = Commit { group: "g".into(), topic: "t".into(), partition: 0, offset, active: None };
+            let commits = [PacedCommit { commit, seen_at: context.now, pace: 0.0 }];
+            let report =
+                crate::diagnose::topic(&context, TopicSnapshot { commits: &commits, ..(&facts).into() });
+            only(Code::ConsumerMissesDeletes, &report.findings)
+        };
+        assert_eq!([2, 3].map(found_at), [Some((Severity::Warning, 1)), None]);
     }
 }

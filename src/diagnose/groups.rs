@@ -76,3 +76,31 @@ fn expires_first(group: &Group, targets: &BTreeMap<String, Target>, now: Millis)
             .advising(EXPIRES_FIRST.fix),
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnose::tests::example::{HOUR, Info, Warning, only};
+    use crate::kafka::internal::CommitValue;
+
+    /// An idle group stands at offset 100, and its commits are kept for a day.
+    fn found(log_start: i64, data_retention: Millis) -> Vec<Finding> {
+        let mut group = Group { name: "billing".into(), retention: Some(24 * HOUR), ..Group::default() };
+        group.commits.insert("t", 0, CommitValue { offset: 100, committed_at: 0, expires_at: None });
+        let target =
+            Target { retention: Retention::For(data_retention), log_starts: [(0, log_start)].into() };
+        findings(&GroupFacts { groups: vec![group], targets: [("t".into(), target)].into() }, HOUR)
+    }
+
+    #[test]
+    fn retention_has_overtaken_a_group() {
+        assert_eq!(only(Code::CommitBelowLogStart, &found(100, HOUR)), None);
+        assert_eq!(only(Code::CommitBelowLogStart, &found(101, HOUR)), Some((Warning, 1)));
+    }
+
+    #[test]
+    fn the_data_outlives_the_commit() {
+        assert_eq!(only(Code::CommitExpiresBeforeData, &found(0, 24 * HOUR)), None);
+        assert_eq!(only(Code::CommitExpiresBeforeData, &found(0, 25 * HOUR)), Some((Info, 1)));
+    }
+}

@@ -238,3 +238,26 @@ fn no_key_matched(assertion: &Absent, topic: &TopicCase<'_>, unmatched: IfUnmatc
         Finding::new(Code::NoKeyMatched, Severity::Warning, assertion.list.len() as u64, message.to_owned());
     Some(Finding { topic, ..finding }.clears(Clears::Unknown).with_fix([fix]))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_deleted_value_is_readable_until_a_pass_has_removed_it() {
+        let topic = Example::topic(&[ROLL_ALWAYS, ANY_RATIO]);
+        topic.write("a=1 a b=1");
+        assert_eq!(topic.verify_finds(&absent("a"), Code::StillReadable), Some((Error, 1)));
+        topic.clean();
+        assert_eq!(topic.verify_finds(&absent("a"), Code::StillReadable), None);
+    }
+
+    #[test]
+    fn a_list_that_matches_nothing_may_be_the_wrong_list() {
+        let topic = Example::topic(&[]);
+        topic.write("a=1");
+        assert_eq!(topic.verify_finds(&absent("typo"), Code::NoKeyMatched), Some((Warning, 1)));
+        assert_eq!(topic.verify_finds(&absent("a"), Code::NoKeyMatched), None);
+    }
+}

@@ -136,3 +136,28 @@ fn no_removal(topic: &TopicCase<'_>, gaps: u64) -> Finding {
     let advice = format!("{step}. If it is enough that nothing is superseded, give --allow-no-removal.");
     topic.finding(Code::NothingWasCompacted, Severity::Error, records, message).advising(advice)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_replaced_value_fails_until_a_pass_has_removed_it() {
+        let topic = Example::topic(&[ROLL_ALWAYS, ANY_RATIO]);
+        topic.write("a=1 a=2 b=1");
+        assert_eq!(topic.verify_finds(&compacted(), Code::NotCompacted), Some((Error, 1)));
+        topic.clean();
+        assert_eq!(topic.verify_finds(&compacted(), Code::NotCompacted), None);
+    }
+
+    #[test]
+    fn a_topic_in_which_nothing_was_ever_replaced_proves_nothing() {
+        let topic = Example::topic(&[ROLL_ALWAYS, ANY_RATIO]);
+        topic.write("a=1 b=1");
+        assert_eq!(topic.verify_finds(&compacted(), Code::NothingWasCompacted), Some((Error, 2)));
+        topic.write("a=2 c=1");
+        topic.clean();
+        assert_eq!(topic.verify_finds(&compacted(), Code::NothingWasCompacted), None);
+    }
+}

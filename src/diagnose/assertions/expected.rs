@@ -127,3 +127,21 @@ fn sample(is_missing: bool, mismatch: &Mismatch) -> Option<KeySample> {
     let (partition, offset) = place.map(|place| (place.partition, place.offset)).unzip();
     Some(KeySample { key: mismatch.key.clone()?, partition, offset, note: Some(note) })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn each_way_to_differ_from_the_expected_state_has_its_code() {
+        for (code, differing) in
+            [(Code::MissingKey, "a=1 b=1 c=1"), (Code::UnexpectedKey, "a=1 b"), (Code::WrongValue, "a=1 b=2")]
+        {
+            let topic = Example::topic(&[]);
+            topic.write("a=1 b=1");
+            assert_eq!(topic.verify_finds(&expect(differing), code), Some((Error, 1)));
+            assert_eq!(topic.verify_finds(&expect("a=1 b=1"), code), None);
+        }
+    }
+}

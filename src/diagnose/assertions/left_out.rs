@@ -37,3 +37,27 @@ pub(crate) fn warning(left_out: &LeftOut) -> Option<Finding> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_pattern_does_not_read_a_topic_that_is_not_compacted() {
+        let mut topic = Example::topic(&[]);
+        topic.source.world().create_topic("events", 1, 1, &[("cleanup.policy", "delete")]).unwrap();
+        assert_eq!(topic.verify_finds(&compacted(), Code::TopicNotRead), None);
+        topic.selection.include.push("^events$".parse().unwrap());
+        assert_eq!(topic.verify_finds(&compacted(), Code::TopicNotRead), Some((Warning, 1)));
+    }
+
+    #[test]
+    fn a_mistyped_pattern_is_named() {
+        let mut topic = Example::topic(&[]);
+        topic.selection.include.push("^t$".parse().unwrap());
+        assert_eq!(topic.verify_finds(&compacted(), Code::PatternMatchedNothing), None);
+        topic.selection.include.push("^typo$".parse().unwrap());
+        assert_eq!(topic.verify_finds(&compacted(), Code::PatternMatchedNothing), Some((Warning, 1)));
+    }
+}

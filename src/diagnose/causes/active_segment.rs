@@ -135,3 +135,19 @@ fn on_redpanda(blocked: &BlockedRecords<'_>, rolls_at: Option<Millis>, then_clea
     };
     blocked.note(Code::ActiveSegment, &because).clears(clears).with_fix(can_be_sooner.then_some(sooner))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn an_idle_topic_keeps_its_old_value_until_a_write_closes_the_segment() {
+        let topic = Example::topic(&[("segment.ms", "60000")]);
+        topic.write("a=1 a=2");
+        topic.wait(HOUR);
+        assert_eq!(topic.finds(Code::ActiveSegment), Some((Info, 1)));
+        topic.write("b=1");
+        assert_eq!(topic.finds(Code::ActiveSegment), None);
+    }
+}

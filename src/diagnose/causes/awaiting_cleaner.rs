@@ -26,3 +26,18 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
     let clears = if may_stop_short || is_damaged { Clears::Unknown } else { Clears::ByItself };
     blocked.note(Code::AwaitingCleaner, because).clears(clears).with_fix([fix])
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn an_old_value_that_nothing_holds_back_waits_for_the_next_pass() {
+        let topic = Example::topic(&[ROLL_ALWAYS, ANY_RATIO]);
+        topic.write("a=1 a=2 b=1");
+        assert_eq!(topic.finds(Code::AwaitingCleaner), Some((Info, 1)));
+        topic.clean();
+        assert_eq!(topic.finds(Code::AwaitingCleaner), None);
+    }
+}

@@ -19,3 +19,16 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         .finding(Code::CleanerDisabled, Severity::Error, &because)
         .with_fix([Fix::advice(fix).destroying(HISTORY)])
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_broker_without_a_cleaner_is_an_error_before_anything_is_superseded() {
+        let topic = Example::topic(&[("log.cleaner.enable", "false")]);
+        assert_eq!(topic.finds(Code::CleanerDisabled), Some((Error, 0)));
+        assert_eq!(Example::topic(&[]).finds(Code::CleanerDisabled), None);
+    }
+}

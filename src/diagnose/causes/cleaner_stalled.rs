@@ -99,3 +99,19 @@ fn uncleanable(blocked: &BlockedRecords<'_>, mark: &Finding) -> Finding {
     let because = format!("the broker's log has the reason. {}", mark.message);
     blocked.finding(mark.code, mark.severity, &because).with_fix(mark.fix.clone())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_pass_that_is_due_for_the_whole_grace_and_never_comes_is_a_stall() {
+        let mut topic = Example::topic(&[ROLL_ALWAYS, ANY_RATIO]);
+        topic.write("a=1 a=2 b=1");
+        topic.source.world().write("t", 0, |log| log.set_stalled(true));
+        assert_eq!(topic.finds(Code::CleanerStalled), None);
+        topic.options.grace = 30_000;
+        assert_eq!(topic.finds(Code::CleanerStalled), Some((Error, 1)));
+    }
+}

@@ -39,3 +39,21 @@ pub(super) fn force_a_pass(blocked: &BlockedRecords<'_>) -> Option<Fix> {
         _ => Some(blocked.drop_ratio()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn one_update_in_a_large_clean_log_is_not_worth_a_pass() {
+        let topic = Example::topic(&[ROLL_ALWAYS, ANY_RATIO]);
+        topic.write("a=1 b=1 c=1 d=1 e=1 e=2 f=1");
+        topic.clean();
+        topic.set("min.cleanable.dirty.ratio", "0.9");
+        topic.write("a=2 g=1");
+        assert_eq!(topic.finds(Code::DirtyRatio), Some((Info, 1)));
+        topic.set("min.cleanable.dirty.ratio", "0.01");
+        assert_eq!(topic.finds(Code::DirtyRatio), None);
+    }
+}

@@ -49,3 +49,20 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_segment_that_starts_in_the_future_does_not_roll_by_time() {
+        let topic = Example::topic(&[]);
+        let soon = topic.now() + 30 * MINUTE;
+        topic.log(|log| log.append([NewRecord::new("a", "1").at(soon)]));
+        topic.write("a=2");
+        assert_eq!(topic.finds(Code::FutureTimestamp), Some((Warning, 1)));
+        topic.wait(HOUR);
+        assert_eq!(topic.finds(Code::FutureTimestamp), None);
+    }
+}

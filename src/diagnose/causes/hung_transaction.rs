@@ -171,3 +171,18 @@ fn confirm(case: &ReplicaCase<'_>) -> Vec<Fix> {
     };
     case.topic.transactions_tool().into_iter().chain([confirm]).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_transaction_that_is_open_for_longer_than_any_timeout_is_suspect() {
+        let topic = Example::topic(&[]);
+        topic.log(|log| log.append_transactional(1, [NewRecord::new("a", "1")]));
+        assert_eq!(topic.finds(Code::HungTransaction), None);
+        topic.wait(HOUR);
+        assert_eq!(topic.finds(Code::HungTransaction), Some((Warning, 0)));
+    }
+}

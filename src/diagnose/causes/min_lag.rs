@@ -23,3 +23,18 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
     let fix = blocked.set(why, "min.compaction.lag.ms", 0);
     blocked.note(Code::MinLag, &because).clears_after(blocked.clears_once_free(), until.min()).with_fix([fix])
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_replacement_that_is_younger_than_the_minimum_lag_is_left_alone() {
+        let topic = Example::topic(&[ROLL_ALWAYS, ANY_RATIO, ("min.compaction.lag.ms", "600000")]);
+        topic.write("a=1 a=2 b=1");
+        assert_eq!(topic.finds(Code::MinLag), Some((Info, 1)));
+        topic.wait(11 * MINUTE);
+        assert_eq!(topic.finds(Code::MinLag), None);
+    }
+}

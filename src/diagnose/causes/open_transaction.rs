@@ -30,3 +30,19 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         .with_fix(case.topic.transactions_tool())
         .with_fix([fix])
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn an_open_transaction_holds_back_the_records_of_other_producers() {
+        let topic = Example::topic(&[ROLL_ALWAYS, ANY_RATIO]);
+        topic.log(|log| log.append_transactional(1, [NewRecord::new("other", "1")]));
+        topic.write("a=1 a=2 b=1");
+        assert_eq!(topic.finds(Code::OpenTransaction), Some((Info, 1)));
+        topic.log(|log| log.commit(1));
+        assert_eq!(topic.finds(Code::OpenTransaction), None);
+    }
+}

@@ -30,3 +30,18 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         .finding(Code::PolicyNotCompact, severity, &because)
         .with_fix([fix.destroying("all but the latest record of each key, and every record without a key")])
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_topic_that_only_deletes_keeps_every_old_value() {
+        let topic = Example::topic(&[("cleanup.policy", "delete")]);
+        topic.write("a=1 a=2 a=3");
+        assert_eq!(topic.finds(Code::PolicyNotCompact), Some((Error, 2)));
+        topic.set("cleanup.policy", "compact");
+        assert_eq!(topic.finds(Code::PolicyNotCompact), None);
+    }
+}

@@ -40,3 +40,22 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         .finding(Code::RecordTooLarge, Severity::Error, &because)
         .with_fix([raise.destroying(HISTORY), restart])
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_compressed_record_above_the_limit_stops_the_pass() {
+        let topic = Example::topic(&[ROLL_ALWAYS, ANY_RATIO]);
+        topic.write("a=1 a=2 b=1");
+        let with_record_of = |bytes| {
+            topic.finds_if(Code::RecordTooLarge, |facts| {
+                facts.subject.settings.insert("max.decompressed.message.bytes".into(), "1000".into());
+                facts.replicas[0].segments[0].largest_compressed.bytes = bytes;
+            })
+        };
+        assert_eq!([1_000, 1_001].map(with_record_of), [None, Some((Error, 1))]);
+    }
+}

@@ -55,3 +55,20 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
     };
     blocked.note(Code::Undetermined, &because).clears(Clears::Unknown).with_fix(fix)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn without_the_threshold_a_closed_segment_may_or_may_not_be_due() {
+        let topic = Example::topic(&[ROLL_ALWAYS, ANY_RATIO]);
+        topic.write("a=1 a=2 b=1");
+        assert_eq!(topic.finds(Code::Undetermined), None);
+        let found = topic.finds_if(Code::Undetermined, |facts| {
+            facts.subject.settings.remove("min.cleanable.dirty.ratio");
+        });
+        assert_eq!(found, Some((Info, 1)));
+    }
+}

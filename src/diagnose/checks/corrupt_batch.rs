@@ -52,3 +52,21 @@ pub(in crate::diagnose) fn repair(case: &ReplicaCase<'_>) -> [Fix; 2] {
         .destroying("whatever only the damaged replica holds"),
     ]
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+    use crate::model::{BatchError, Damage};
+    #[test]
+    fn a_batch_that_fails_its_checksum_is_an_error() {
+        let topic = Example::topic(&[]);
+        topic.write("a=1");
+        assert_eq!(topic.finds(Code::CorruptBatch), None);
+        let damage = Damage { offset: 0, resumed_at: 0, error: Some(BatchError::Checksum) };
+        assert_eq!(
+            topic.finds_if(Code::CorruptBatch, |facts| facts.replicas[0].damage.push(damage)),
+            Some((Error, 1))
+        );
+    }
+}

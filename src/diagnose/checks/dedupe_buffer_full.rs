@@ -38,3 +38,19 @@ pub(super) fn check(case: &ReplicaCase<'_>) -> Option<Finding> {
             .advising(fix),
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_buffer_with_room_for_two_keys_cannot_map_three() {
+        // A key takes 24 bytes, and the map is filled to 90%.
+        let topic = Example::topic(&[("log.cleaner.dedupe.buffer.size", "72")]);
+        topic.write("a=1 b=1");
+        assert_eq!(topic.finds(Code::DedupeBufferFull), None);
+        topic.write("c=1");
+        assert_eq!(topic.finds(Code::DedupeBufferFull), Some((Info, 3)));
+    }
+}

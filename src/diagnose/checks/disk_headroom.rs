@@ -25,3 +25,20 @@ pub(super) fn check(case: &ReplicaCase<'_>) -> Option<Finding> {
     let finding = case.finding(Code::DiskHeadroom, Severity::Warning, 1, message).advising(RULE.fix);
     (needed > *free && case.topic.config.compacts() != Some(false)).then(|| case.topic.if_compacted(finding))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_pass_needs_room_for_a_copy_of_the_latest_records() {
+        let topic = Example::topic(&[]);
+        topic.write("a=1 b=1");
+        let size = topic.source.world().log("t", 0).size();
+        topic.source.world().disk_bytes = Some(3 * size);
+        assert_eq!(topic.finds(Code::DiskHeadroom), None);
+        topic.source.world().disk_bytes = Some(size + 1);
+        assert_eq!(topic.finds(Code::DiskHeadroom), Some((Warning, 1)));
+    }
+}

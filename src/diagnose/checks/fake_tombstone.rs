@@ -46,3 +46,18 @@ pub(in crate::diagnose) fn finding(
     let finding = case.finding(Code::FakeTombstone, severity, count, message).with_fix([fix]);
     Some(case.topic.if_compacted(finding.with_keys(keys.iter().map(|at| case.sample(at)).collect())))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn the_text_null_deletes_nothing() {
+        let topic = Example::topic(&[]);
+        topic.write("a=1 a=null");
+        assert_eq!(topic.finds(Code::FakeTombstone), Some((Warning, 1)));
+        topic.write("a");
+        assert_eq!(topic.finds(Code::FakeTombstone), None);
+    }
+}

@@ -46,3 +46,20 @@ fn fit(topic: &TopicCase<'_>, sample: &ConflictSample) -> String {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_tombstone_in_another_partition_leaves_the_value() {
+        let topic = Example::topic(&[("message.timestamp.type", "LogAppendTime")]);
+        topic.write("a=1");
+        topic.wait(MINUTE);
+        topic.write_to(1, "a");
+        assert_eq!(topic.finds(Code::KeySplit), Some((Error, 1)));
+        topic.write("a");
+        assert_eq!(topic.finds(Code::KeySplit), None);
+    }
+}

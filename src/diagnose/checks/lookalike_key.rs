@@ -30,3 +30,18 @@ pub(super) fn check(topic: &TopicCase<'_>) -> Vec<Finding> {
         (what + &how, Fix::advice("Make all producers serialize keys alike."))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_tombstone_for_the_quoted_key_leaves_the_plain_one() {
+        let topic = Example::topic(&[]);
+        topic.write(r#"alice=1 "alice""#);
+        assert_eq!(topic.finds(Code::LookalikeKey), Some((Error, 1)));
+        topic.write("alice");
+        assert_eq!(topic.finds(Code::LookalikeKey), None);
+    }
+}

@@ -21,3 +21,18 @@ pub(super) fn check(case: &ReplicaCase<'_>) -> Option<Finding> {
     let finding = case.finding(Code::NoTimestamps, Severity::Info, count, message).clears(Clears::Unknown);
     (count > 0 && matches!(case.topic.dialect, Dialect::Kafka { .. })).then(|| finding.advising(RULE.fix))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_timestamp_of_minus_one_is_none() {
+        let topic = Example::topic(&[]);
+        topic.write("a=1");
+        assert_eq!(topic.finds(Code::NoTimestamps), None);
+        topic.log(|log| log.append([NewRecord::new("b", "1").at(-1)]));
+        assert_eq!(topic.finds(Code::NoTimestamps), Some((Info, 1)));
+    }
+}

@@ -20,3 +20,19 @@ pub(super) fn check(case: &ReplicaCase<'_>) -> Option<Finding> {
     let finding = case.finding(Code::NullKey, Severity::Warning, count, message);
     Some(case.topic.if_compacted(finding.clears(Clears::Unknown).advising(RULE.fix)))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_keyless_record_from_before_the_policy_changed_is_at_risk() {
+        let topic = Example::topic(&[("cleanup.policy", "delete")]);
+        topic.write("a=1");
+        assert_eq!(topic.finds(Code::NullKey), None);
+        topic.log(|log| log.append([NewRecord::keyless("1")]));
+        topic.set("cleanup.policy", "compact");
+        assert_eq!(topic.finds(Code::NullKey), Some((Warning, 1)));
+    }
+}

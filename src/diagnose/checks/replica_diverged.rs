@@ -54,3 +54,26 @@ fn key_sample(seen: &[LatestRecord], brokers: &[i32]) -> KeySample {
     }
     KeySample { partition: Some(seen[0].partition), note: Some(note), ..KeySample::new(&seen[0].key) }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_follower_that_was_away_until_the_tombstone_had_gone_keeps_the_value() {
+        let mut topic = Example::topic(&[ROLL_ALWAYS, ANY_RATIO, ("delete.retention.ms", "1000")]);
+        topic.options.all_replicas = true;
+        topic.write("a=1");
+        assert_eq!(topic.finds(Code::ReplicaDiverged), None);
+        topic.source.world().stop_broker(2);
+        topic.write("a b=1");
+        // The first pass removes the value, and the second the tombstone.
+        topic.clean();
+        topic.wait(MINUTE);
+        topic.write("c=1");
+        topic.clean();
+        topic.source.world().start_broker(2);
+        assert_eq!(topic.finds(Code::ReplicaDiverged), Some((Error, 1)));
+    }
+}

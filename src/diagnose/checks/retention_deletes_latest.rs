@@ -41,3 +41,18 @@ pub(super) fn check(topic: &TopicCase<'_>) -> Option<Finding> {
     );
     Some(topic.finding(Code::RetentionDeletesLatest, severity, live_keys, message).with_fix([fix]))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn retention_puts_every_live_key_at_risk() {
+        let topic = Example::topic(&[("cleanup.policy", "compact,delete")]);
+        topic.write("a=1 b=1");
+        assert_eq!(topic.finds(Code::RetentionDeletesLatest), Some((Info, 2)));
+        topic.set("retention.ms", "-1");
+        assert_eq!(topic.finds(Code::RetentionDeletesLatest), None);
+    }
+}

@@ -87,3 +87,19 @@ fn oldest_certain(case: &ReplicaCase<'_>) -> Option<Replacement> {
     .flatten()
     .min()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_deleted_value_that_outlives_the_deadline_is_an_error() {
+        let mut topic = Example::topic(&[("message.timestamp.type", "LogAppendTime")]);
+        topic.options.max_stale = Some(HOUR);
+        topic.write("a=1 a");
+        assert_eq!(topic.finds(Code::StaleTooLong), None);
+        topic.wait(2 * HOUR);
+        assert_eq!(topic.finds(Code::StaleTooLong), Some((Error, 1)));
+    }
+}

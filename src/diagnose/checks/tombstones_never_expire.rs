@@ -29,3 +29,18 @@ pub(super) fn check(topic: &TopicCase<'_>) -> Option<Finding> {
     };
     Some(topic.finding(Code::TombstonesNeverExpire, Severity::Info, count, message).with_fix([fix]))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_tombstone_with_no_retention_limit_stays_for_good() {
+        let topic = Example::topic(&[("delete.retention.ms", "9223372036854775807")]);
+        topic.write("a=1 a");
+        assert_eq!(topic.finds(Code::TombstonesNeverExpire), Some((Info, 1)));
+        topic.set("delete.retention.ms", "86400000");
+        assert_eq!(topic.finds(Code::TombstonesNeverExpire), None);
+    }
+}

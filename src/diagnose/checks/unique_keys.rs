@@ -33,3 +33,18 @@ pub(super) fn check(topic: &TopicCase<'_>) -> Option<Finding> {
     let fix = Fix::advice(format!("If it should not grow without end: {}", RULE.fix.replacen('S', "s", 1)));
     Some(topic.finding(Code::UniqueKeys, Severity::Info, live, message).with_fix([fix]))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    #[test]
+    fn a_thousand_orders_with_a_key_each_leave_nothing_to_compact() {
+        let topic = Example::topic(&[]);
+        (0..1_000).for_each(|order| topic.write(&format!("order-{order}=new")));
+        assert_eq!(topic.finds(Code::UniqueKeys), Some((Info, 1_000)));
+        (0..100).for_each(|order| topic.write(&format!("order-{order}=paid")));
+        assert_eq!(topic.finds(Code::UniqueKeys), None);
+    }
+}

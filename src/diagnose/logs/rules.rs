@@ -80,3 +80,72 @@ pub(crate) static COMPACTION_OVERDUE: Rule = Rule {
           makes a partition eligible.",
     fix: "If the delay is too long, lower max.compaction.lag.ms by as much, or raise log.cleaner.threads.",
 };
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnose::tests::example::*;
+    use crate::model::Code;
+
+    const BEGIN: &str = "Cleaner 0: Beginning cleaning of log carts-1";
+    const END: &str = "Log cleaner thread 0 cleaned log carts-1 (dirty section = [7, 9])";
+    const RESTART: &str = "[2025-02-12 11:00:00,000] INFO Loading logs from log dirs ArrayBuffer(/data)";
+
+    #[test]
+    fn a_partition_is_uncleanable_until_the_broker_restarts() {
+        let mark = "[kafka-log-cleaner-thread-0]: Unexpected exception thrown when cleaning log Log(/data/carts-1). \
+                    Marking its partition (carts-1) as uncleanable";
+        assert_eq!(log_finds(&[mark], Code::UncleanablePartition), Some((Error, 1)));
+        assert_eq!(log_finds(&[mark, RESTART], Code::UncleanablePartition), None);
+    }
+
+    #[test]
+    fn a_thread_is_dead_until_the_broker_restarts() {
+        let death = "[kafka-log-cleaner-thread-0]: Error due to";
+        assert_eq!(log_finds(&[death], Code::CleanerThreadDied), Some((Error, 1)));
+        assert_eq!(log_finds(&[death, RESTART], Code::CleanerThreadDied), None);
+    }
+
+    #[test]
+    fn a_log_directory_is_offline_until_the_broker_restarts() {
+        let failure = "Failed to clean up log for carts-1 in dir /data due to IOException";
+        assert_eq!(log_finds(&[failure], Code::LogDirOffline), Some((Error, 1)));
+        assert_eq!(log_finds(&[failure, RESTART], Code::LogDirOffline), None);
+    }
+
+    #[test]
+    fn three_passes_from_one_offset_make_no_progress() {
+        assert_eq!(log_finds(&[BEGIN, END].repeat(2), Code::CleanerNoProgress), None);
+        assert_eq!(log_finds(&[BEGIN, END].repeat(3), Code::CleanerNoProgress), Some((Warning, 3)));
+    }
+
+    #[test]
+    fn redpanda_logs_a_failure_of_its_housekeeping() {
+        let failure =
+            "WARN  2025-02-12 10:14:06,100 [shard 0] storage - Error processing housekeeping(): no space";
+        assert_eq!(log_finds(&[failure], Code::CompactionFailed), Some((Warning, 1)));
+    }
+
+    #[test]
+    fn the_invalid_messages_of_a_pass_are_records_without_a_key() {
+        let invalid = "[kafka-log-cleaner-thread-0]: \tFound 12 invalid messages during compaction.";
+        assert_eq!(log_finds(&[BEGIN, END], Code::KeylessRecordsDropped), None);
+        assert_eq!(log_finds(&[BEGIN, END, invalid], Code::KeylessRecordsDropped), Some((Warning, 12)));
+    }
+
+    #[test]
+    fn a_checkpoint_below_the_start_is_a_note_and_one_beyond_the_end_a_warning() {
+        let below = "Resetting first dirty offset of carts-1 to log start offset 610 since the checkpointed offset 590 \
+                     is invalid.";
+        let beyond = "The last checkpoint dirty offset for partition carts-1 is 990, which is larger than the log end \
+                      offset 950. Resetting to the log start offset 610.";
+        assert_eq!(log_finds(&[below], Code::CheckpointReset), Some((Info, 1)));
+        assert_eq!(log_finds(&[beyond], Code::CheckpointReset), Some((Warning, 1)));
+    }
+
+    #[test]
+    fn a_delay_beyond_the_maximum_lag_is_noted() {
+        let delay = "[kafka-log-cleaner-thread-0]: \tCleanable partitions: 5, Delayed partitions: 2, max delay: 93000";
+        assert_eq!(log_finds(&[BEGIN, END], Code::CompactionOverdue), None);
+        assert_eq!(log_finds(&[BEGIN, END, delay], Code::CompactionOverdue), Some((Info, 2)));
+    }
+}

@@ -7,7 +7,7 @@ mod input;
 mod parse;
 mod summary;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 pub(crate) use self::input::{Reader, read};
 pub(crate) use self::parse::Zone;

@@ -43,7 +43,7 @@ fn fold(mut parser: Parser) -> Summary {
 
 /// The summary of a log in which every line is understood.
 #[track_caller]
-fn summary(text: &str) -> Summary {
+pub(crate) fn summary(text: &str) -> Summary {
     let summary = fold(parsed([text], &utc()));
     assert_eq!(summary.lines.unparsed_samples, [""; 0]);
     summary

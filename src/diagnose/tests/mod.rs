@@ -1,7 +1,10 @@
 //! What may be an error, and what is said where a setting is not known.
 
+pub(super) mod example;
+
 use std::time::Duration;
 
+use self::example::{ANY_RATIO, HOUR, MINUTE, ROLL_ALWAYS};
 use super::*;
 use crate::model::{BatchError, Clears, Damage, NotChecked, RecordSize, Severity, TransactionStatus};
 use crate::observe::{CheckOptions, Selection, observe, select, watch};
@@ -9,10 +12,7 @@ use crate::reference::{Broker, Config, Log, NewRecord};
 use crate::source::Source;
 use crate::source::reference::ReferenceSource;
 
-const MINUTE: i64 = 60_000;
-const HOUR: i64 = 60 * MINUTE;
-/// Every write rolls, and every closed segment is due.
-const EAGER: [(&str, &str); 2] = [("internal.segment.bytes", "100"), ("min.cleanable.dirty.ratio", "0")];
+const EAGER: [(&str, &str); 2] = [ROLL_ALWAYS, ANY_RATIO];
 
 fn cluster(partitions: usize, settings: &[(&str, &str)]) -> ReferenceSource {
     let source = ReferenceSource::new(Config::new(Broker::Kafka4_3));
