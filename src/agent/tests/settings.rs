@@ -159,3 +159,36 @@ fn keys_reach_the_routes_only_when_asked_for_and_values_never() {
         }
     }
 }
+
+#[test]
+fn a_fix_that_names_no_key_is_shown_whole() {
+    let mut rig = Rig::new(|_| ());
+    rig.create("t", 1, &FAST);
+    rig.write("t", 0, &[("a", "1"), ("a", "2")]);
+    rig.roll("t", 0);
+    rig.round();
+    assert_eq!(rig.codes("t"), ["awaiting-cleaner"]);
+    let served = json::render(&rig.status());
+    assert!(served.contains("cleanpoint verify") && served.contains("--wait 5m"), "{served}");
+}
+
+#[test]
+fn a_logged_event_stands_for_a_day() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let lines = [
+        "Cleaner 0: Beginning cleaning of log t-0",
+        "Log cleaner thread 0 cleaned log t-0 (dirty section = [7, 9])",
+        "[kafka-log-cleaner-thread-0]: \tFound 12 invalid messages during compaction.",
+        "Resetting first dirty offset of t-0 to log start offset 610 since the checkpointed offset 590 is invalid.\n",
+    ];
+    fs::write(&log, lines.join("\n")).unwrap();
+    let mut rig = Rig::new(|config| config.cleaner_logs.push(log.path().to_owned()));
+    rig.create("t", 1, &[]);
+    rig.round();
+    let both = vec!["keyless-records-dropped", "checkpoint-reset"];
+    for (hours, codes) in [(23, both), (2, Vec::new())] {
+        rig.world().advance(hours * 60 * MINUTE);
+        rig.rounds(1);
+        assert_eq!(rig.codes("t"), codes);
+    }
+}

@@ -1,6 +1,7 @@
 //! Certificates and keys from JKS, PKCS12 and PEM. The content decides which, since keytool writes PKCS12
 //! even to a file named `.jks`.
 
+use foreign_types::ForeignType;
 use jks::{KeyStore, KeyStoreError, KeyStoreOptions};
 use openssl::pkcs12::Pkcs12;
 use openssl::pkey::{PKey, Private};
@@ -91,12 +92,36 @@ fn open_pkcs12(
     bytes: &[u8],
     password: Option<&str>,
 ) -> Result<(Option<PKey<Private>>, Vec<X509>), StoreProblem> {
-    let store = Pkcs12::from_der(bytes).map_err(|_| Format)?;
+    let mut store = Pkcs12::from_der(bytes).map_err(|_| Format)?;
     let password = Some(password.unwrap_or_default()).filter(|text| !text.contains('\0')).ok_or(Password)?;
     // Java 8 and OpenSSL 1 encrypt certificates with RC2, which OpenSSL 3 keeps in this provider.
     let _legacy = Provider::try_load(None, "legacy", true);
+    add_missing_mac(&mut store, password);
     let opened = store.parse2(password).map_err(|_| Password)?;
     Ok((opened.pkey, opened.cert.into_iter().chain(opened.ca.into_iter().flatten()).collect()))
+}
+
+/// Java opens a store that has no MAC, whatever the password. OpenSSL 3.0 takes the lack for a wrong password.
+#[allow(unsafe_code)]
+fn add_missing_mac(store: &mut Pkcs12, password: &str) {
+    unsafe extern "C" {
+        fn PKCS12_mac_present(store: *const openssl_sys::PKCS12) -> std::ffi::c_int;
+    }
+    let (store, text, length) = (store.as_ptr(), password.as_ptr().cast(), password.len() as i32);
+    // SAFETY: both are borrowed for the calls, and a null salt and digest mean the defaults. Parsing shows a failure.
+    unsafe {
+        if PKCS12_mac_present(store) == 0 {
+            openssl_sys::PKCS12_set_mac(
+                store,
+                text,
+                length,
+                std::ptr::null_mut(),
+                0,
+                1,
+                std::ptr::null_mut(),
+            );
+        }
+    }
 }
 
 /// As in Java, a store opens unchecked where no password is given.

@@ -228,3 +228,28 @@ fn javas_file_and_kcats_describe_one_connection() {
     });
     assert_eq!(java, kcat);
 }
+
+#[test]
+fn a_pkcs12_store_opens_however_it_is_protected_and_only_with_its_password() {
+    let dir = tempfile::tempdir().unwrap();
+    let openssl = |args: &str| {
+        let output =
+            std::process::Command::new("openssl").args(args.split_whitespace()).current_dir(&dir).output();
+        Some(output.unwrap()).filter(|output| output.status.success()).expect(args).stdout
+    };
+    openssl(
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=a -keyout key -out certificate",
+    );
+    for protection in ["", "-legacy", "-nomac", "-nomac -certpbe NONE", "-certpbe NONE -keypbe NONE"] {
+        for password in ["", "secret", "pässwört"] {
+            let store = openssl(&format!(
+                "pkcs12 -export -inkey key -in certificate -passout pass:{password} {protection}"
+            ));
+            let (key, chain) = stores::key(&store, Some(password), None).expect(protection);
+            assert!(chain[0].public_key().unwrap().public_eq(&key));
+            assert_eq!(stores::certificates(&store, Some(password)).unwrap(), chain);
+            let wrong = stores::key(&store, Some("wrong"), None);
+            assert!(matches!(wrong, Err(error::StoreProblem::Password)), "{protection}");
+        }
+    }
+}
