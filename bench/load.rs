@@ -24,6 +24,11 @@ pub struct Load {
     keys: Option<u64>,
     #[arg(long, default_value_t = 8)]
     partitions: i32,
+    #[arg(long, default_value_t = 1)]
+    replicas: i32,
+    /// Make a tombstone of every record but the first of each key
+    #[arg(long)]
+    deletes: bool,
     #[arg(long, default_value_t = 100)]
     value_bytes: usize,
     #[arg(long, default_value = "none")]
@@ -52,7 +57,10 @@ impl Load {
             // Each key once, and then at random, so that no cache can guess the next.
             write!(key, "user-{:09}", if i < keys { i } else { random.u64(..keys) })?;
             fill(&mut value, self.value_bytes, &mut random)?;
-            while let Err((error, _)) = producer.send(BaseRecord::to(&self.topic).key(&key).payload(&value)) {
+            let payload = (i < keys || !self.deletes).then_some(&value);
+            while let Err((error, _)) =
+                producer.send(BaseRecord { payload, ..BaseRecord::to(&self.topic).key(&key) })
+            {
                 match error {
                     KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull) => {
                         producer.poll(Duration::from_millis(5))
@@ -66,7 +74,7 @@ impl Load {
     }
 
     fn create_topic(&self, config: &ClientConfig) -> Result {
-        let topic = NewTopic::new(&self.topic, self.partitions, TopicReplication::Fixed(1))
+        let topic = NewTopic::new(&self.topic, self.partitions, TopicReplication::Fixed(self.replicas))
             .set("cleanup.policy", "compact")
             .set("min.compaction.lag.ms", "31536000000")
             .set("internal.segment.bytes", &self.segment_bytes);

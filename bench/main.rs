@@ -1,5 +1,6 @@
-//! What scripts/bench needs besides the product and its peers. It shares no code with the product.
+//! What the benchmarks need besides the product and its peers. It shares no code with the product.
 
+mod commits;
 mod floor;
 mod load;
 mod proxy;
@@ -13,6 +14,8 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + 
 enum Tool {
     /// Create a topic that the cleaner leaves alone, and fill it
     Load(load::Load),
+    /// Commit an offset for each partition of a topic, in many groups
+    Commits(commits::Commits),
     /// Fetch a topic and discard the bytes: the least that any reader has to do
     Floor(floor::Floor),
     /// Forward a loopback port to another, with a delay
@@ -24,6 +27,7 @@ enum Tool {
 fn main() -> Result {
     match Tool::parse() {
         Tool::Load(load) => load.run(),
+        Tool::Commits(commits) => commits.run(),
         Tool::Floor(floor) => floor.run(),
         Tool::Proxy(proxy) => proxy.run(),
         Tool::ServerLog(log) => log.run(),

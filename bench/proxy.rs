@@ -1,10 +1,12 @@
-//! Adds latency, and takes no bandwidth away.
+//! Adds latency, takes no bandwidth away, and can note what the broker sends.
 
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::path::PathBuf;
 use std::sync::mpsc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use crate::Result;
 
@@ -14,6 +16,9 @@ pub struct Proxy {
     to_port: u16,
     /// Added to each round trip, and once to each new connection
     round_trip_ms: u64,
+    /// Append a line for each piece that the broker sends: the time in milliseconds, and the bytes
+    #[arg(long)]
+    log: Option<PathBuf>,
 }
 
 impl Proxy {
@@ -21,14 +26,21 @@ impl Proxy {
         let one_way = Duration::from_millis(self.round_trip_ms) / 2;
         for client in TcpListener::bind(("127.0.0.1", self.from_port))?.incoming() {
             let (client, broker) = (client?, TcpStream::connect(("127.0.0.1", self.to_port))?);
-            forward(client.try_clone()?, broker.try_clone()?, 2 * one_way, one_way)?;
-            forward(broker, client, Duration::ZERO, one_way)?;
+            let log = self.log.as_ref().map(|path| File::options().create(true).append(true).open(path));
+            forward(client.try_clone()?, broker.try_clone()?, 2 * one_way, one_way, None)?;
+            forward(broker, client, Duration::ZERO, one_way, log.transpose()?)?;
         }
         Ok(())
     }
 }
 
-fn forward(mut from: TcpStream, mut to: TcpStream, handshake: Duration, delay: Duration) -> io::Result<()> {
+fn forward(
+    mut from: TcpStream,
+    mut to: TcpStream,
+    handshake: Duration,
+    delay: Duration,
+    mut log: Option<File>,
+) -> Result {
     to.set_nodelay(true)?;
     let (sender, under_way) = mpsc::channel::<(Instant, Vec<u8>)>();
     thread::spawn(move || {
@@ -40,12 +52,16 @@ fn forward(mut from: TcpStream, mut to: TcpStream, handshake: Duration, delay: D
             }
         }
     });
-    thread::spawn(move || {
+    thread::spawn(move || -> Result {
         for (due, bytes) in under_way {
             thread::sleep(due.saturating_duration_since(Instant::now()));
+            if let Some(log) = &mut log {
+                // One write, so that the lines of several connections do not mix.
+                log.write_all(format!("{} {}\n", UNIX_EPOCH.elapsed()?.as_millis(), bytes.len()).as_bytes())?;
+            }
             to.write_all(&bytes)?;
         }
-        to.shutdown(Shutdown::Both)
+        Ok(to.shutdown(Shutdown::Both)?)
     });
     Ok(())
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What scripts/test and scripts/bench share. Source it from the repository's root.
+# What the scripts share. Source it from the repository's root.
 
 export CLEANPOINT_CACHE=${CLEANPOINT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/cleanpoint}
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$CLEANPOINT_CACHE/target}
@@ -35,6 +35,25 @@ install_packages() {
 # The crate builds librdkafka from source and links the system's OpenSSL, and Kafka runs from its jars.
 need_build_and_broker() {
   command -v cargo >/dev/null || fail "install Rust first: https://rustup.rs"
-  need cc:gcc g++ make pkg-config java:default-jre-headless mvn:maven kcat
+  need cc:gcc g++ make pkg-config openssl java:default-jre-headless mvn:maven kcat
   pkg-config --exists openssl || install_packages libssl-dev
+}
+
+within_five_minutes() {
+  local end=$((SECONDS + 300))
+  until "$@" >/dev/null 2>&1; do
+    ((SECONDS < end)) || fail "waited in vain for: $*"
+    sleep 1
+  done
+}
+
+# Sets $cleanpoint and $tool.
+# shellcheck disable=SC2034
+build_for_bench() {
+  if [[ -n ${BENCH_BINARIES:-} ]]; then
+    cleanpoint=$BENCH_BINARIES/cleanpoint tool=$BENCH_BINARIES/bench-tool
+  else
+    cargo build --locked --release --bin cleanpoint --example bench-tool
+    cleanpoint=$CARGO_TARGET_DIR/release/cleanpoint tool=$CARGO_TARGET_DIR/release/examples/bench-tool
+  fi
 }

@@ -13,12 +13,8 @@ use crate::Millis;
 /// A file's text as UTF-8. A byte order mark names the encoding, and without one it is `unmarked`. With neither,
 /// the bytes pass unchanged.
 pub(crate) fn decode<R: Read>(bytes: R, unmarked: Option<&'static Encoding>) -> impl Read + use<R> {
-    DecodeReaderBytesBuilder::new()
-        .encoding(unmarked)
-        .bom_override(true)
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(bytes)
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.encoding(unmarked).bom_override(true).utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
 /// All of [`decode`], with U+FFFD for bytes that are not of the encoding.

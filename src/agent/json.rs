@@ -24,10 +24,8 @@ pub(crate) fn render(status: &Status) -> String {
     let shard = status.config.shard.to_string();
     let agent =
         json!({"up": status.is_up(), "ready": status.is_ready, "error": status.outage, "shard": shard});
-    json::document(
-        "agent",
-        check.plus(agent).plus(List("scans", status.topics.iter().map(|topic| scan(topic)))),
-    )
+    let scans = List("scans", status.topics.iter().map(|topic| scan(topic)));
+    json::document("agent", check.plus(agent).plus(scans))
 }
 
 fn scan(topic: &TopicStatus) -> Value {

@@ -4,9 +4,11 @@
 //! read. So the time is measured, and the fetches of a topic that has had its turn are refused.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use parking_lot::Mutex;
 
 use crate::source::{FetchGate, SourceError, SourceResult};
 use crate::{ErrorKind, Millis};
@@ -47,19 +49,15 @@ impl Turns {
         Self { others_wait, state: Mutex::new(State { by_topic, last_response_at: now }) }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn of(&self, topic: &str) -> Turn {
-        self.state().by_topic.get(topic).copied().unwrap_or_default()
+        self.state.lock().by_topic.get(topic).copied().unwrap_or_default()
     }
 }
 
 impl FetchGate for Turns {
     /// Fails once the topic's turn is over.
     fn admit(&self, topic: &str) -> SourceResult<()> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let Some(turn) = state.by_topic.get_mut(topic) else { return Ok(()) };
         turn.was_cut_short |=
             turn.took > turn.allowed && turn.fetches >= FEWEST_FETCHES && self.others_wait.load(Relaxed);
@@ -68,7 +66,7 @@ impl FetchGate for Turns {
 
     /// Shares the time since the last response among the topics of this one, by their bytes in it.
     fn charge(&self, bytes_by_topic: &BTreeMap<Arc<str>, usize>, now: Millis) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let elapsed = (now - state.last_response_at).max(0);
         state.last_response_at += elapsed;
         // One byte more each, so that waiting for empty responses counts too.

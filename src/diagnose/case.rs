@@ -105,11 +105,8 @@ impl<'a> TopicCase<'a> {
     }
 
     pub fn fix(&self, why: impl Into<String>, operation: Operation) -> Fix {
-        let origin = self.context.cluster.origin.clone();
-        Fix::new(
-            why,
-            Action { origin, dialect: self.dialect, topic: self.facts.name().to_owned(), operation },
-        )
+        let (origin, topic) = (self.context.cluster.origin.clone(), self.facts.name().to_owned());
+        Fix::new(why, Action { origin, dialect: self.dialect, topic, operation })
     }
 
     pub fn set(&self, why: impl Into<String>, name: &'static str, value: impl ToString) -> Fix {

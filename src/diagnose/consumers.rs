@@ -3,7 +3,7 @@
 use super::TopicCase;
 use crate::diagnose::TopicReport;
 use crate::diagnose::cleaner::TombstoneState;
-use crate::model::{Clears, Code, Commit, Finding, NotChecked, PacedCommit, Rule, Severity};
+use crate::model::{Code, Commit, Finding, NotChecked, PacedCommit, Rule, Severity};
 use crate::{Millis, Offset, text};
 
 pub(crate) static RULE: Rule = Rule {
@@ -97,10 +97,7 @@ pub(super) fn findings(
             "Get {group} past them before the next pass, and do not nudge the topic meanwhile. If that is too late, \
              rebuild its state from the start of the topic."
         );
-        topic
-            .finding(Code::ConsumerMissesDeletes, Severity::Warning, count, message)
-            .clears(Clears::NeedsAction)
-            .advising(fix)
+        topic.finding(Code::ConsumerMissesDeletes, Severity::Warning, count, message).advising(fix)
     };
     late.chunk_by(|a, b| a.commit.group == b.commit.group).map(finding).collect()
 }

@@ -45,10 +45,8 @@ fn below_log_start(group: &Group, targets: &BTreeMap<String, Target>) -> Option<
         group.name,
         text::count(count, "commit"),
     );
-    Some(
-        Finding::new(Code::CommitBelowLogStart, Severity::Warning, count, message)
-            .advising(BELOW_LOG_START.fix),
-    )
+    let finding = Finding::new(Code::CommitBelowLogStart, Severity::Warning, count, message);
+    Some(finding.advising(BELOW_LOG_START.fix))
 }
 
 fn expires_first(group: &Group, targets: &BTreeMap<String, Target>, now: Millis) -> Option<Finding> {
@@ -71,10 +69,8 @@ fn expires_first(group: &Group, targets: &BTreeMap<String, Target>, now: Millis)
         text::relative(expiry, now),
         text::span(limit),
     );
-    Some(
-        Finding::new(Code::CommitExpiresBeforeData, Severity::Info, count, message)
-            .advising(EXPIRES_FIRST.fix),
-    )
+    let finding = Finding::new(Code::CommitExpiresBeforeData, Severity::Info, count, message);
+    Some(finding.advising(EXPIRES_FIRST.fix))
 }
 
 #[cfg(test)]

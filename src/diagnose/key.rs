@@ -45,19 +45,13 @@ pub(super) fn findings(
         if history.has_undecided {
             by_cause.entry(Cause::of_open_transaction(case)).or_default();
         }
-        findings.extend(
-            by_cause
-                .iter()
-                .map(|(cause, (count, segments))| causes::of_records(case, *cause, segments, *count)),
-        );
+        for (cause, (count, segments)) in by_cause {
+            findings.push(causes::of_records(case, cause, &segments, count));
+        }
         let latest = history.latest.filter(|_| case.is_primary);
         findings.extend(latest.and_then(|latest| {
-            checks::fake_tombstone::finding(
-                case,
-                latest.kind,
-                1,
-                &[KeyAt { key: key.to_vec(), offset: latest.offset }],
-            )
+            let sample = KeyAt { key: key.to_vec(), offset: latest.offset };
+            checks::fake_tombstone::finding(case, latest.kind, 1, &[sample])
         }));
     }
     findings
@@ -96,10 +90,8 @@ fn key_facts(topic: &TopicFacts, key: &[u8], histories: &[KeyHistory], absent: &
     let places = absent.erasure.iter().flat_map(|erasure| &erasure.keys).flat_map(|listed| &listed.places);
     for place in places.filter(|place| place.reason == Reason::ReplicaDiverged) {
         let seen = everywhere.iter().filter(|at| at.partition == place.partition && at.key == key).cloned();
-        found.diverged.insert(
-            place.partition,
-            ConflictSample { keys: 1, examples: vec![oldest_first(seen.collect())] },
-        );
+        let examples = vec![oldest_first(seen.collect())];
+        found.diverged.insert(place.partition, ConflictSample { keys: 1, examples });
     }
     found
 }

@@ -81,14 +81,8 @@ impl fmt::Display for Split {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Partitioners(a, b) => {
-                write!(
-                    f,
-                    "two partitioners, {} ({}) and {} ({})",
-                    a.name(),
-                    a.clients(),
-                    b.name(),
-                    b.clients()
-                )
+                let [a, b] = [a, b].map(|one| format!("{} ({})", one.name(), one.clients()));
+                write!(f, "two partitioners, {a} and {b}")
             }
             Self::Grown { partitioner, earlier } => {
                 write!(f, "an earlier partition count of {earlier}, with {}", partitioner.name())

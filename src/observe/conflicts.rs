@@ -2,6 +2,9 @@
 //!
 //! The scan leaves a fingerprint of each key. Those that occur twice are candidates, and a second read of their
 //! partitions settles them by their full hashes.
+//!
+//! Say that partitions 0 and 3 both have the fingerprint of `alice`. The second read finds a value for `alice` in 0, and
+//! in 3 either a later tombstone for it, which is a missed delete, or another key, which is a chance collision.
 
 use std::collections::HashSet;
 

@@ -119,8 +119,7 @@ pub(crate) fn fix(steps: &[Fix]) -> Value {
 }
 
 pub(crate) fn not_checked(entries: &[NotChecked]) -> Value {
-    entries
-        .iter()
-        .map(|entry| json!({"what": entry.what, "reason": entry.reason, "topic": entry.topic}))
-        .collect()
+    let entry =
+        |NotChecked { what, reason, topic }: &_| json!({"what": what, "reason": reason, "topic": topic});
+    entries.iter().map(entry).collect()
 }

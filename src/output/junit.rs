@@ -65,10 +65,8 @@ pub(crate) fn finding_cases<'a>(
 ) -> impl Iterator<Item = Case<'a>> {
     let mut groups = BTreeMap::<_, Vec<&Finding>>::new();
     for finding in findings {
-        groups
-            .entry((finding.topic.as_deref().unwrap_or(CLUSTER), finding.code.into_str()))
-            .or_default()
-            .push(finding);
+        let suite = finding.topic.as_deref().unwrap_or(CLUSTER);
+        groups.entry((suite, finding.code.into_str())).or_default().push(finding);
     }
     groups.into_iter().map(move |((suite, code), findings)| {
         let worst = findings.iter().max_by_key(|finding| (finding.severity, finding.count));

@@ -37,10 +37,8 @@ impl StagedFile {
     fn copy(&self, name: &Path, permissions: Option<fs::Permissions>) -> io::Result<()> {
         let (mut from, mut to) = (&self.0, File::create_new(name)?);
         let ready = permissions.map_or(Ok(()), |kept| to.set_permissions(kept)).and_then(|()| from.rewind());
-        ready
-            .and_then(|()| io::copy(&mut from, &mut to))
-            .map(drop)
-            .inspect_err(|_| drop(fs::remove_file(name)))
+        let copied = ready.and_then(|()| io::copy(&mut from, &mut to));
+        copied.map(drop).inspect_err(|_| drop(fs::remove_file(name)))
     }
 }
 

@@ -2,7 +2,8 @@
 //! shares of their keys.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::driver::Driver;
 use super::reading::{Finished, Reading};
@@ -88,7 +89,7 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> Reader<'_, F> {
     fn in_parallel<'j>(&self, groups: Vec<Group<'j, C>>) -> Vec<(Task<'j>, Result<Finished<C>, ScanError>)> {
         let threads = self.budget.threads.min(groups.len());
         let queue = Mutex::new(groups.into_iter());
-        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let next = || queue.lock().next();
         let read = |group: Group<'j, C>| {
             let start = |(task, paused): (Task<'j>, Option<_>)| {
                 (task, paused.unwrap_or_else(|| self.start(task, KeyShare::ALL)))

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::mpsc;
+
+use parking_lot::Mutex;
 
 use super::cursor::Event;
 use crate::kafka::batch::{Batch, Inflater};
@@ -44,7 +46,7 @@ impl Inflating {
         if runs.len() < 2 {
             return events.iter().for_each(|event| take(event, None, own));
         }
-        let spare = || spare.lock().unwrap_or_else(PoisonError::into_inner);
+        let spare = || spare.lock();
         let unclaimed = AtomicUsize::new(0);
         let inflate_next = |inflater: &mut Inflater| {
             let at = unclaimed.fetch_add(1, Relaxed);
@@ -68,11 +70,8 @@ impl Inflating {
                 }
                 let inflated = ready.remove(&at).unwrap_or_default();
                 for (i, event) in run.iter().enumerate() {
-                    take(
-                        event,
-                        inflated.bodies.get(i).cloned().flatten().map(|body| &inflated.bytes[body]),
-                        own,
-                    );
+                    let body = inflated.bodies.get(i).cloned().flatten();
+                    take(event, body.map(|body| &inflated.bytes[body]), own);
                 }
                 spare().push(inflated);
             }

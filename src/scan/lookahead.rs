@@ -137,11 +137,8 @@ impl Lookahead {
             plan.into_iter().filter(|lane| !lane.is_empty()).map(|lane| (send(&lane), lane)).collect();
         while let Some((pending, lane)) = under_way.pop_front() {
             let (before, responses) = (self.sample.bytes, pending());
-            let lane: Lane<'_> = lane
-                .into_iter()
-                .zip(responses)
-                .filter_map(|(want, chunk)| self.keep(want, chunk.ok()?))
-                .collect();
+            let answered = lane.into_iter().zip(responses);
+            let lane: Lane<'_> = answered.filter_map(|(want, chunk)| self.keep(want, chunk.ok()?)).collect();
             self.sample.rounds += 1;
             budget.progress.fetched_bytes.fetch_add((self.sample.bytes - before) as u64, Relaxed);
             if !lane.is_empty() && self.sample.bytes < room && budget.reason_to_stop(source).is_none() {

@@ -149,6 +149,21 @@ fn a_failing_wait_on_a_busy_topic_reads_only_what_is_new() {
 }
 
 #[test]
+fn a_failing_wait_polls_less_often_where_batches_are_large() {
+    let source = Arc::new(filled(1, 1, 0));
+    let large = ["a", "a", "b"].map(|key| NewRecord::new(key, [0; 300_000]));
+    source.world().write("t", 0, |log| log.append(large)).unwrap();
+    let assertions = Assertions { compacted: Some(Default::default()), ..Assertions::default() };
+    let options = VerifyOptions { check: limited(usize::MAX), wait: Some(60_000), nudge: None };
+    let metered = options.check.budget.meter(source);
+    assert_eq!(
+        verify(&metered, &Selection::of("t"), &assertions, &options).unwrap().outcome(),
+        Outcome::Pending
+    );
+    assert!((20 << 20..40 << 20).contains(&metered.fetched_bytes()), "{}", metered.fetched_bytes());
+}
+
+#[test]
 fn large_keys_are_counted_and_not_kept_as_samples() {
     let source = filled(1, 1, 0);
     for (key, value) in [(&[7; 100_000][..], ""), (b"small", "")].repeat(2) {

@@ -2,6 +2,8 @@
 //!
 //! A response never spans segments, so one that stops short of every cap and limit has reached an end. One
 //! that stops at a cap or limit proves nothing, and the next fetch asks for its last batch again.
+//!
+//! With a cap of 4 MiB and an end at 900, a response of 1 MiB that stops at offset 499 shows that a segment ends there.
 
 use crate::Offset;
 use crate::kafka::batch::{self, Batch, BatchError, Frame};

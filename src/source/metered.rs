@@ -5,10 +5,11 @@
 //! within the limit, although up to half a second's bytes are in flight and unpaid.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicU64;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::*;
 
@@ -36,7 +37,6 @@ pub(crate) struct Metered {
 }
 
 struct Meter {
-    fetched: AtomicU64,
     /// Both are `None` without a rate limit.
     all: Option<Account>,
     urgent: Option<Account>,
@@ -51,11 +51,11 @@ struct Account {
 
 impl Account {
     fn paid_at(&self) -> Millis {
-        *self.paid_at.lock().unwrap_or_else(PoisonError::into_inner) as Millis
+        *self.paid_at.lock() as Millis
     }
 
     fn charge(&self, bytes: u64, asked_at: Millis) {
-        let mut paid_at = self.paid_at.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut paid_at = self.paid_at.lock();
         *paid_at = paid_at.max(asked_at as f64) + bytes as f64 * 1e3 / self.bytes_per_second;
     }
 }
@@ -68,12 +68,8 @@ impl Metered {
                 paid_at: Mutex::new(f64::MIN),
             })
         };
-        let meter = Meter {
-            fetched: AtomicU64::new(0),
-            all: account(STEADY_RATE),
-            urgent: account(URGENT_RATE),
-            progress: Arc::clone(progress),
-        };
+        let meter =
+            Meter { all: account(STEADY_RATE), urgent: account(URGENT_RATE), progress: Arc::clone(progress) };
         Self { inner, meter: Arc::new(meter), is_urgent: false, gate: None }
     }
 
@@ -92,7 +88,7 @@ impl Metered {
     }
 
     pub fn fetched_bytes(&self) -> u64 {
-        self.meter.fetched.load(Relaxed)
+        self.meter.progress.metered_bytes.load(Relaxed)
     }
 
     fn fetch_at_rate(&self, request: Fetch) -> Pending<Vec<SourceResult<Chunk>>> {
@@ -108,7 +104,7 @@ impl Metered {
         Box::new(move || {
             let chunks = pending();
             let bytes = chunks.iter().flatten().map(|chunk| chunk.bytes.len() as u64).sum();
-            meter.fetched.fetch_add(bytes, Relaxed);
+            meter.progress.metered_bytes.fetch_add(bytes, Relaxed);
             for account in meter.all.iter().chain(meter.urgent.iter().filter(|_| is_urgent)) {
                 account.charge(bytes, asked_at);
             }

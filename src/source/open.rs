@@ -59,12 +59,8 @@ impl Connection {
 
     /// The settings for a cluster, read and checked. [`Config::librdkafka`] makes an rdkafka client of them.
     pub fn config(&self) -> Result<Config> {
-        Ok(Config::load(
-            self.bootstrap.as_deref(),
-            self.command_config.as_deref(),
-            &self.properties,
-            self.timeout,
-        )?)
+        let (bootstrap, file) = (self.bootstrap.as_deref(), self.command_config.as_deref());
+        Ok(Config::load(bootstrap, file, &self.properties, self.timeout)?)
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use crate::Millis;
 
@@ -11,7 +12,10 @@ use crate::Millis;
 pub(crate) struct Progress {
     pub total_offsets: AtomicU64,
     pub read_offsets: AtomicU64,
+    /// By scans.
     pub fetched_bytes: AtomicU64,
+    /// By everything that goes through the rate limit: spot checks and sample records too.
+    pub metered_bytes: AtomicU64,
     /// Set it to end the scan early, with every unfinished replica unread.
     pub cancelled: AtomicBool,
     deadline: Mutex<Option<Millis>>,
@@ -21,11 +25,11 @@ pub(crate) struct Progress {
 
 impl Progress {
     pub fn activity(&self) -> String {
-        self.activity.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.activity.lock().clone()
     }
 
     pub fn set_activity(&self, activity: String) {
-        *self.activity.lock().unwrap_or_else(PoisonError::into_inner) = activity;
+        *self.activity.lock() = activity;
     }
 
     pub fn add_to_total(&self, offsets: u64) {
@@ -38,10 +42,10 @@ impl Progress {
 
     /// A replica that is not read by then stays unread.
     pub fn set_deadline(&self, deadline: Option<Millis>) {
-        *self.deadline.lock().unwrap_or_else(PoisonError::into_inner) = deadline;
+        *self.deadline.lock() = deadline;
     }
 
     pub fn is_past_deadline(&self, now: Millis) -> bool {
-        self.deadline.lock().unwrap_or_else(PoisonError::into_inner).is_some_and(|deadline| now >= deadline)
+        self.deadline.lock().is_some_and(|deadline| now >= deadline)
     }
 }

@@ -146,11 +146,8 @@ impl Verify {
         options.check.all_replicas = all_replicas || assertions.absent.is_some();
         let report =
             verify::verify(&*self.cluster.source, &Selection::of(&self.topic), &assertions, &options)?;
-        Ok(Report::new(
-            &View { report: &report, assertions: &assertions, style: ViewStyle::default() },
-            &report.check,
-            None,
-        ))
+        let view = View { report: &report, assertions: &assertions, style: ViewStyle::default() };
+        Ok(Report::new(&view, &report.check, None))
     }
 }
 

@@ -6,8 +6,10 @@ mod faults;
 mod settings;
 mod watching;
 
-use std::sync::{Arc, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
+
+use parking_lot::MutexGuard;
 
 use super::plan::ReadQueue;
 use super::watchlist::Watchlist;

@@ -93,12 +93,8 @@ fn lower_lag_and_nudge(source: &ReferenceSource, topic: &str) -> Result<()> {
 
 fn write_readings(source: &ReferenceSource, topic: &str) -> Result<()> {
     let mut random = fastrand::Rng::with_seed(1);
-    source.world().create_topic(
-        topic,
-        3,
-        1,
-        &[("segment.ms", "300000"), ("min.cleanable.dirty.ratio", "0.01")],
-    )?;
+    let settings = [("segment.ms", "300000"), ("min.cleanable.dirty.ratio", "0.01")];
+    source.world().create_topic(topic, 3, 1, &settings)?;
     for _ in 0..1_000 {
         let (sensor, degrees) = (random.i32(0..60), format!("{:.1}", 18.0 + 6.0 * random.f32()));
         source.world().write(topic, sensor % 3, |log| log.put(format!("sensor-{sensor}"), degrees))?;
@@ -119,12 +115,8 @@ fn delete_carol(source: &ReferenceSource, topic: &str) -> Result<()> {
 
 fn write_stock_levels(source: &ReferenceSource, topic: &str) -> Result<()> {
     let mut random = fastrand::Rng::with_seed(1);
-    source.world().create_topic(
-        topic,
-        2,
-        1,
-        &[("segment.ms", "900000"), ("min.cleanable.dirty.ratio", "0.1")],
-    )?;
+    let settings = [("segment.ms", "900000"), ("min.cleanable.dirty.ratio", "0.1")];
+    source.world().create_topic(topic, 2, 1, &settings)?;
     for round in 0..24 {
         for partition in 0..2 {
             // The last round brings new items only.

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::{Encode, ExportError, LiveKey, LiveKeys, LiveRecord, complete};
 use crate::Offset;
@@ -36,8 +37,8 @@ pub(super) fn copy(
         progress: &options.progress,
     };
     let reads = complete(jobs, scan::scan(source, jobs, options, copier)).map(drop);
-    output.into_inner().unwrap_or_else(PoisonError::into_inner).written.map_err(ExportError::Output)?;
-    reads.map(|()| positions.values().map(|position| lock(position).records).sum())
+    output.into_inner().written.map_err(ExportError::Output)?;
+    reads.map(|()| positions.values().map(|position| position.lock().records).sum())
 }
 
 /// How far a partition has been written. It outlives a read that starts again, so nothing is written twice.
@@ -81,7 +82,7 @@ struct Copier<'a, 'o> {
 
 impl Copier<'_, '_> {
     fn flush(&self, buffer: &[u8]) {
-        let mut output = lock(self.output);
+        let mut output = self.output.lock();
         if output.written.is_ok() {
             output.written = output.out.write_all(buffer);
             self.progress.cancelled.fetch_or(output.written.is_err(), Relaxed);
@@ -97,13 +98,11 @@ impl Collector for Copier<'_, '_> {
     fn record(&mut self, seen: &ScannedRecord<'_>) {
         let (Some(key), TxnState::Committed) = (seen.record.key, seen.txn_state) else { return };
         let (offset, timestamp) = (seen.record.offset, seen.record.timestamp);
-        let mut position = lock(self.position);
+        let mut position = self.position.lock();
         let taken = position.takes(LiveKey { offset, hash: seen.hash.other_half() });
         let Some(value) = seen.record.value.filter(|_| taken) else { return };
-        (self.encode)(
-            &LiveRecord { key, value, partition: self.partition, offset, timestamp },
-            &mut position.buffer,
-        );
+        let record = LiveRecord { key, value, partition: self.partition, offset, timestamp };
+        (self.encode)(&record, &mut position.buffer);
         position.records += 1;
         if position.buffer.len() >= FLUSH_BYTES {
             self.flush(&position.buffer);
@@ -112,12 +111,8 @@ impl Collector for Copier<'_, '_> {
     }
 
     fn finish(&mut self, _: &KeyIndex) {
-        self.flush(&std::mem::take(&mut lock(self.position).buffer));
+        self.flush(&std::mem::take(&mut self.position.lock().buffer));
     }
 
     fn merge((): &mut (), (): ()) {}
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

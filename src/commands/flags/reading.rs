@@ -55,8 +55,19 @@ pub(crate) struct LimitArgs {
 
 impl LimitArgs {
     pub fn options(&self) -> Result<Budget> {
+        self.memory_limit.inspect(|_| return_large_blocks());
         Ok(Budget { bytes_per_second: self.rate_limit, ..Budget::within(self.memory_limit)? })
     }
+}
+
+/// Left alone, glibc keeps the large blocks that one share of the keys has freed, up to a third of a small limit.
+#[allow(unsafe_code)]
+fn return_large_blocks() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes two numbers, and may be called at any time.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10)
+    };
 }
 
 #[derive(Debug, Clone, Args)]
@@ -119,10 +130,8 @@ pub(crate) fn parse_millis(span: &str) -> Result<Millis, text::QuantityError> {
 }
 
 fn parse_rate(rate: &str) -> Result<u64, text::QuantityError> {
-    text::parse_size(rate.strip_suffix("/s").unwrap_or(rate))
-        .ok()
-        .filter(|rate| *rate >= 1_000)
-        .ok_or(text::QuantityError::Size)
+    let bytes = text::parse_size(rate.strip_suffix("/s").unwrap_or(rate))?;
+    if bytes >= 1_000 { Ok(bytes) } else { Err(text::QuantityError::Size) }
 }
 
 pub(crate) fn parse_setting(setting: &str) -> Result<(String, String), crate::model::SettingError> {

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::Nudges;
@@ -15,6 +16,9 @@ use crate::observe::{self, Change, Monitor, Outlook, TopicMonitor};
 use crate::{Millis, Result, diagnose, text};
 
 const POLL: Millis = 200;
+/// A spot check or a sample key costs a whole batch, of up to a megabyte. Where batches are large, polls are rarer.
+const POLLED_BYTES_A_SECOND: u64 = 512 << 10;
+const SLOWEST_POLL: Millis = 5_000;
 /// Where no look can show what is awaited, the pause between reads doubles up to this.
 const LONGEST_PAUSE: Millis = 30_000;
 
@@ -64,11 +68,14 @@ pub(super) fn until<'a>(
     };
     let mut waiters: Vec<_> = reads.into_iter().map(waiter).collect();
     waiters.iter_mut().try_for_each(Waiter::after_read)?;
+    let mut fetched = progress.metered_bytes.load(Relaxed);
     while waiters.iter().any(Waiter::is_waiting) && !progress.is_cancelled() {
         let left = deadline - source.now();
         let span = text::span(left.max(1_000));
         progress.set_activity(format!("waiting for the assertions to pass, {span} left"));
-        source.sleep(Duration::from_millis(left.clamp(0, POLL) as u64));
+        let before = std::mem::replace(&mut fetched, progress.metered_bytes.load(Relaxed));
+        let pause = ((fetched - before) * 1_000 / POLLED_BYTES_A_SECOND) as Millis;
+        source.sleep(Duration::from_millis(left.clamp(0, pause.clamp(POLL, SLOWEST_POLL)) as u64));
         let waiting = waiters.iter_mut().filter(|waiter| waiter.is_waiting());
         if source.now() >= deadline {
             waiting.for_each(Waiter::last_look);

@@ -66,11 +66,8 @@ fn on_kafka(blocked: &BlockedRecords<'_>, rolls_at: Option<Millis>) -> Finding {
         _ if settings.is_empty() => nudge(blocked, of_age, roll_after).destroying(blocked.lost_to_a_pass()),
         _ => nudge(blocked, of_age, roll_after),
     };
-    blocked
-        .note(Code::ActiveSegment, &because)
-        .clears_after(Clears::NeedsWrite, of_age)
-        .with_fix(settings)
-        .with_fix([nudge])
+    let finding = blocked.note(Code::ActiveSegment, &because).clears_after(Clears::NeedsWrite, of_age);
+    finding.with_fix(settings).with_fix([nudge])
 }
 
 fn is_untimed(blocked: &BlockedRecords<'_>) -> bool {

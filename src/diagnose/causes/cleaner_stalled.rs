@@ -68,16 +68,13 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         text::span(case.facts.watched_for.unwrap_or(0)),
     );
     let fix = match case.broker.backoff.filter(|backoff| *backoff > case.topic.context.watch().max(15_000)) {
-        Some(backoff) => case
-            .topic
-            .fix(
-                format!(
-                    "The cleaner of broker {broker} sleeps {} between rounds. Restore the default.",
-                    text::span(backoff)
-                ),
-                Operation::SetBrokerConfig { broker, name: "log.cleaner.backoff.ms", value: "15000".into() },
-            )
-            .destroying(HISTORY),
+        Some(backoff) => {
+            let pause = text::span(backoff);
+            let why =
+                format!("The cleaner of broker {broker} sleeps {pause} between rounds. Restore the default.");
+            let (name, value) = ("log.cleaner.backoff.ms", "15000".into());
+            case.topic.fix(why, Operation::SetBrokerConfig { broker, name, value }).destroying(HISTORY)
+        }
         None => Fix::advice(format!(
             "Run `cleanpoint logs` on log-cleaner.log and server.log of broker {broker}, which say whether the \
              cleaner gave up, died or is behind. Mend what they name; a restart then clears the first two."
@@ -87,10 +84,8 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         return blocked.finding(Code::CleanerStalled, severity, &because).with_fix([fix]);
     }
 
-    let wait = case.topic.fix(
-        "Give the cleaner the whole grace. If this passes, it was only busy.",
-        Operation::Verify { wait: case.topic.context.grace },
-    );
+    let why = "Give the cleaner the whole grace. If this passes, it was only busy.";
+    let wait = case.topic.fix(why, Operation::Verify { wait: case.topic.context.grace });
     blocked.finding(Code::CleanerStalled, severity, &because).clears(Clears::Unknown).with_fix([wait, fix])
 }
 

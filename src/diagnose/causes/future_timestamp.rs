@@ -19,6 +19,7 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
     };
     let mend =
         Fix::advice("Correct the producer's clock, or the unit of its timestamps: Kafka takes milliseconds.");
+    let warning = |because: &str| blocked.finding(Code::FutureTimestamp, Severity::Warning, because);
     match blocked.hold() {
         Some(Obstacle::FutureLag { timestamp, until }) => {
             let because = format!(
@@ -28,10 +29,7 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
             );
             let why = "Lift the minimum lag, and put it back afterwards.";
             let lift = blocked.set(why, "min.compaction.lag.ms", 0);
-            blocked
-                .finding(Code::FutureTimestamp, Severity::Warning, &because)
-                .clears_after(Clears::Unknown, until)
-                .with_fix([lift, mend])
+            warning(&because).clears_after(Clears::Unknown, until).with_fix([lift, mend])
         }
         _ => {
             let because = format!(
@@ -42,10 +40,7 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
                 "Make it roll once it holds 1 MiB, the least that Kafka 4 allows, and put the size back afterwards.",
                 "segment.bytes", "1048576",
             );
-            blocked
-                .finding(Code::FutureTimestamp, Severity::Warning, &because)
-                .clears(Clears::NeedsWrite)
-                .with_fix([by_size, mend])
+            warning(&because).clears(Clears::NeedsWrite).with_fix([by_size, mend])
         }
     }
 }

@@ -148,11 +148,8 @@ pub(super) fn suspicion(case: &ReplicaCase<'_>) -> Option<Finding> {
         text::span(age),
         text::span(limit(case)),
     );
-    Some(
-        case.finding(Code::HungTransaction, Severity::Warning, 0, message)
-            .clears(Clears::Unknown)
-            .with_fix(confirm(case)),
-    )
+    let finding = case.finding(Code::HungTransaction, Severity::Warning, 0, message);
+    Some(finding.clears(Clears::Unknown).with_fix(confirm(case)))
 }
 
 fn confirm(case: &ReplicaCase<'_>) -> Vec<Fix> {

@@ -214,11 +214,8 @@ fn finding(case: &ReplicaCase<'_>, cause: Cause, segments: &[usize]) -> Finding 
 }
 
 pub(super) fn superseded_by(case: &ReplicaCase<'_>, segments: &[usize]) -> u64 {
-    segments
-        .iter()
-        .filter_map(|i| case.facts.segments[*i].replacements.as_ref())
-        .map(|replacements| replacements.count)
-        .sum()
+    let replacements = segments.iter().filter_map(|i| case.facts.segments[*i].replacements.as_ref());
+    replacements.map(|replacements| replacements.count).sum()
 }
 
 fn with_retention(case: &ReplicaCase<'_>, finding: Finding) -> Finding {

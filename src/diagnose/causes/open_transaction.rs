@@ -24,11 +24,8 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         "Let the producer commit or abort; a timeout does so otherwise. This shows who it is.",
         Operation::DescribeProducers { partition: case.facts.replica.partition },
     );
-    blocked
-        .note(Code::OpenTransaction, &because)
-        .clears(blocked.clears_once_free())
-        .with_fix(case.topic.transactions_tool())
-        .with_fix([fix])
+    let finding = blocked.note(Code::OpenTransaction, &because).clears(blocked.clears_once_free());
+    finding.with_fix(case.topic.transactions_tool()).with_fix([fix])
 }
 
 #[cfg(test)]

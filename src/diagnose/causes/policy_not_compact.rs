@@ -21,11 +21,8 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         because +=
             &format!(" Retention removes records after {}, the latest of a key too.", text::span(retention));
     }
-    let fix = topic.set(
-        "If consumers need only the latest value of each key, compact the topic.",
-        "cleanup.policy",
-        "compact",
-    );
+    let why = "If consumers need only the latest value of each key, compact the topic.";
+    let fix = topic.set(why, "cleanup.policy", "compact");
     blocked
         .finding(Code::PolicyNotCompact, severity, &because)
         .with_fix([fix.destroying("all but the latest record of each key, and every record without a key")])

@@ -27,11 +27,8 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         text::number(bytes),
         text::number(case.topic.config.max_decompressed_bytes.unwrap_or(0)),
     );
-    let raise = case.topic.set(
-        "Raise the limit to the size of the largest record.",
-        "max.decompressed.message.bytes",
-        bytes,
-    );
+    let why = "Raise the limit to the size of the largest record.";
+    let raise = case.topic.set(why, "max.decompressed.message.bytes", bytes);
     let restart = Fix::advice(format!(
         "If a pass has already failed, restart broker {}: until then its cleaner skips the partition.",
         case.facts.replica.broker

@@ -32,11 +32,8 @@ pub(super) fn findings(
         if missed { finding } else { topic.if_compacted(finding) }
     };
     let kinds = [(&conflicts.missed, true), (&conflicts.other, false)];
-    kinds
-        .into_iter()
-        .filter(|(sample, _)| sample.keys > 0 && topic.is_meant_to_compact())
-        .map(finding)
-        .collect()
+    let found = kinds.into_iter().filter(|(sample, _)| sample.keys > 0 && topic.is_meant_to_compact());
+    found.map(finding).collect()
 }
 
 /// Whether offsets or the broker's clock show a tombstone to be later than a live value.

@@ -35,10 +35,8 @@ pub(super) fn check(case: &ReplicaCase<'_>) -> Option<Finding> {
         let blocked = text::count(causes::superseded_by(case, segments), "superseded record");
         message += &format!(" The cleaner cannot get past it to remove {blocked}.");
     }
-    Some(
-        case.finding(Code::CorruptBatch, Severity::Error, damage.len() as u64, message)
-            .with_fix(repair(case)),
-    )
+    let finding = case.finding(Code::CorruptBatch, Severity::Error, damage.len() as u64, message);
+    Some(finding.with_fix(repair(case)))
 }
 
 pub(in crate::diagnose) fn repair(case: &ReplicaCase<'_>) -> [Fix; 2] {

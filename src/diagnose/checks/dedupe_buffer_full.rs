@@ -14,10 +14,8 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 pub(super) fn check(case: &ReplicaCase<'_>) -> Option<Finding> {
-    let capacity = case
-        .broker
-        .offset_map_capacity
-        .filter(|keys| *keys > 0 && case.topic.config.compacts() == Some(true))?;
+    let is_compacted = case.topic.config.compacts() == Some(true);
+    let capacity = case.broker.offset_map_capacity.filter(|keys| *keys > 0 && is_compacted)?;
     let zones = case.facts.segments.iter().zip(&case.view.segments);
     let dirty = zones.filter(|(_, (zone, _))| matches!(zone, Zone::Dirty | Zone::HeldBack | Zone::Active));
     let keys = Some(dirty.map(|(segment, _)| segment.latest_keys).sum()).filter(|keys| *keys > capacity)?;
@@ -32,11 +30,8 @@ pub(super) fn check(case: &ReplicaCase<'_>) -> Option<Finding> {
         "If its heap has room, multiply log.cleaner.dedupe.buffer.size of broker {broker} by {}.",
         keys.div_ceil(capacity)
     );
-    Some(
-        case.finding(Code::DedupeBufferFull, Severity::Info, keys, message)
-            .clears(Clears::Unknown)
-            .advising(fix),
-    )
+    let finding = case.finding(Code::DedupeBufferFull, Severity::Info, keys, message);
+    Some(finding.clears(Clears::Unknown).advising(fix))
 }
 
 #[cfg(test)]

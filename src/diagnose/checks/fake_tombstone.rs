@@ -15,12 +15,8 @@ pub(crate) static RULE: Rule = Rule {
 pub(super) fn check(case: &ReplicaCase<'_>) -> impl Iterator<Item = Finding> {
     let facts = case.facts;
     let null_texts = finding(case, ValueKind::NullText, facts.counts.null_texts, &facts.null_text_keys);
-    null_texts.into_iter().chain(finding(
-        case,
-        ValueKind::Empty,
-        facts.counts.empty_values,
-        &facts.empty_value_keys,
-    ))
+    let empty = finding(case, ValueKind::Empty, facts.counts.empty_values, &facts.empty_value_keys);
+    null_texts.into_iter().chain(empty)
 }
 
 pub(in crate::diagnose) fn finding(

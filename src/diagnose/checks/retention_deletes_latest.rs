@@ -34,11 +34,8 @@ pub(super) fn check(topic: &TopicCase<'_>) -> Option<Finding> {
         Some(Role::StreamsChangelog) | None => Severity::Info,
     };
     let live_keys = topic.facts.primaries().map(|facts| facts.counts.live_keys).sum();
-    let fix = topic.set(
-        "Unless keys are meant to expire, take delete out of the policy.",
-        "cleanup.policy",
-        "compact",
-    );
+    let why = "Unless keys are meant to expire, take delete out of the policy.";
+    let fix = topic.set(why, "cleanup.policy", "compact");
     Some(topic.finding(Code::RetentionDeletesLatest, severity, live_keys, message).with_fix([fix]))
 }
 

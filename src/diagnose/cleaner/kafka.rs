@@ -3,6 +3,9 @@
 //! It may take the closed segments from its point up to the first that holds an open transaction or is
 //! younger than the minimum lag. It chooses the log when those are more than the ratio of its bytes, or when
 //! a closed dirty segment is older than the maximum lag. Every answer has to hold for each possible point.
+//!
+//! Take four closed segments of one size, and a point at the base of segment 2 or 3. The dirty ratio is 0.5 or 0.25.
+//! Under a threshold of 0.2 a pass is due, under 0.6 it is not, and under 0.4 the cause is undetermined.
 
 use super::point::{Point, PointRange, map_may_fill};
 use super::{Doubt, Log, LogView, Obstacle, Waited, Zone};
@@ -35,11 +38,8 @@ struct Cleaner<'a> {
 pub(super) fn view(log: &Log<'_>) -> LogView {
     let cleaner = Cleaner::new(log);
     let moments = cleaner.moments(cleaner.closed, cleaner.stable());
-    let ratios = cleaner
-        .points
-        .candidates()
-        .flat_map(|point| moments.each_ref().map(|now| cleaner.ratios(now, point)))
-        .flatten();
+    let ratios_at = |point| moments.each_ref().map(|now| cleaner.ratios(now, point));
+    let ratios = cleaner.points.candidates().flat_map(ratios_at).flatten();
     let (least, most) = ratios.fold((1.0, 0.0), |(least, most), ratio| (ratio.min(least), ratio.max(most)));
     LogView {
         cleaner_point: Some(cleaner.points.offsets.clone()),

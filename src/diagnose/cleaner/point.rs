@@ -2,6 +2,9 @@
 //!
 //! A pass ends at the base of a segment, unless its key map fills first. So the point is counted in half
 //! steps: `2n` is the base of segment `n`, and `2n + 1` is somewhere inside it.
+//!
+//! Say that segment 1 lacks some offsets, and that a record in segment 4 replaces one that is still there. A pass has
+//! been over segment 1, and none has mapped segment 4. So the point is the base of segment 2, 3 or 4: steps 4 to 8.
 
 use std::ops::RangeInclusive;
 
@@ -43,10 +46,8 @@ impl PointRange {
         let firm = (2 * first_with(&|segment| segment.replacements.is_some()) + inside).min(2 * closed);
         let stamps = log.shows_horizons() && matches!(log.topic.delete_retention, Retention::For(_));
         let unvisited = 2 * first_with(&|s| s.has_aborted || (stamps && s.has_unstamped_tombstone));
-        let logged = log
-            .cleaned_to
-            .filter(|end| *end <= facts.bounds.high_watermark)
-            .map_or(0, |end| step_of(facts, end));
+        let logged_end = log.cleaned_to.filter(|end| *end <= facts.bounds.high_watermark);
+        let logged = logged_end.map_or(0, |end| step_of(facts, end));
         let low =
             (2 * rewritten_segments(facts)).saturating_sub(inside).max(logged / (2 - inside) * (2 - inside));
         let (low, high) = match firm.min(unvisited) {

@@ -93,12 +93,8 @@ fn hold(log: &Log<'_>, run: &Segment, has_rolled: bool, never_cleaned: bool) -> 
     }
 
     // Redpanda rolls by its own clock, so a producer's timestamp never shows that a segment has closed.
-    let closed_at = log
-        .topic
-        .roll_after
-        .limit()
-        .filter(|_| run.broker_timed)
-        .map(|age| run.max_timestamp.saturating_add(age));
+    let roll_after = log.topic.roll_after.limit().filter(|_| run.broker_timed);
+    let closed_at = roll_after.map(|age| run.max_timestamp.saturating_add(age));
     let newest = || log.facts.segments.iter().map(|run| run.max_timestamp).max().unwrap_or(0);
     let free_by = |time: Millis| min_lag == 0 || newest().saturating_add(min_lag) <= time;
     let ungated = (ratio == 0.0 || (never_cleaned && least_dirty_ratio(log) >= ratio)) && !log.topic.tiered;

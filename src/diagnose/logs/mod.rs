@@ -18,13 +18,8 @@ pub(crate) fn diagnose_logs(logs: &BrokerLogs) -> Vec<Finding> {
     for broker in logs.values() {
         let of_partitions = broker.partitions.iter().flat_map(|(partition, history)| {
             let buffer_full = (history.full_buffer_passes > 0).then(|| buffer_full(history));
-            let found = history
-                .mark
-                .as_deref()
-                .map(uncleanable)
-                .into_iter()
-                .chain(events(history))
-                .chain(buffer_full);
+            let mark = history.mark.as_deref().map(uncleanable);
+            let found = mark.into_iter().chain(events(history)).chain(buffer_full);
             found.map(|finding| placed(finding, Some(partition)))
         });
         all.extend(

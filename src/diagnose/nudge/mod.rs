@@ -4,7 +4,7 @@ mod risk;
 
 pub(crate) use risk::{Guard, Risk, Risks};
 
-use super::cleaner::{self, Log, Obstacle, TombstoneState};
+use super::cleaner::{self, Doubt, Log, Obstacle, TombstoneState};
 use super::{Cause, ReplicaCase, causes};
 use crate::model::{Clears, Dialect, Fix, Retention, TRANSACTIONS_TOPIC};
 use crate::{Millis, Offset, text};
@@ -120,12 +120,9 @@ fn unguarded(case: &ReplicaCase<'_>, need: Need) -> Plan {
             wait("The segment is closed, and an open transaction holds the cleaner back.")
         }
         (_, Obstacle::Active { .. }) => roll(case, not_before),
-        (
-            _,
-            Obstacle::Undetermined(
-                cleaner::Doubt::Settings | cleaner::Doubt::Segments | cleaner::Doubt::Software,
-            ),
-        ) => perhaps_due(not_before),
+        (_, Obstacle::Undetermined(Doubt::Settings | Doubt::Segments | Doubt::Software)) => {
+            perhaps_due(not_before)
+        }
         // The active segment is empty. This marker fills it, and the next one rolls it.
         _ if matches!(need, Need::PassAfter(_)) => Plan::Roll { at: not_before, sooner: Vec::new() },
         (Cause::MinLag, _) => wait("The segment is closed, and waits for min.compaction.lag.ms."),

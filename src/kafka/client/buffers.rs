@@ -1,11 +1,10 @@
 //! Reuses the memory of large responses. A fresh buffer costs a page fault for every 4 KiB read into it.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-
-use super::pool::locked;
+use parking_lot::Mutex;
 
 /// The allocator recycles anything smaller well enough.
 const SMALLEST: usize = 128 << 10;
@@ -23,8 +22,8 @@ pub(super) struct Buffers(Arc<Idle>);
 impl Buffers {
     /// An empty buffer with room for `size` bytes.
     pub fn take(&self, size: usize) -> Vec<u8> {
-        let reused = if size < SMALLEST { None } else { locked(&self.0).pop().map(|(buffer, _)| buffer) };
-        locked(&self.0).retain(|(_, since)| since.elapsed() < LONGEST_IDLE);
+        let reused = if size < SMALLEST { None } else { self.0.lock().pop().map(|(buffer, _)| buffer) };
+        self.0.lock().retain(|(_, since)| since.elapsed() < LONGEST_IDLE);
         // Responses to one request size differ by a few header bytes, which must not cost a new buffer.
         reused
             .filter(|buffer| buffer.capacity() >= size)
@@ -54,7 +53,7 @@ impl AsRef<[u8]> for Loan {
 impl Drop for Loan {
     fn drop(&mut self) {
         let Some(home) = self.home.upgrade() else { return };
-        let mut idle = locked(&home);
+        let mut idle = home.lock();
         if idle.iter().map(|(buffer, _)| buffer.capacity()).sum::<usize>() + self.buffer.capacity()
             <= MOST_IDLE_BYTES
         {
@@ -75,7 +74,7 @@ mod tests {
         buffer.extend_from_slice(b"records");
         let address = buffer.as_ptr();
         let slice = buffers.lend(buffer).slice(2..);
-        assert!(locked(&buffers.0).is_empty());
+        assert!(buffers.0.lock().is_empty());
         drop(slice);
         let again = buffers.take(SMALLEST + 100);
         assert_eq!((again.as_ptr(), again.len()), (address, 0));
@@ -84,8 +83,8 @@ mod tests {
     #[test]
     fn any_response_frees_the_buffers_that_have_lain_idle() {
         let buffers = Buffers::default();
-        locked(&buffers.0).push((Vec::with_capacity(SMALLEST), Instant::now() - LONGEST_IDLE));
+        buffers.0.lock().push((Vec::with_capacity(SMALLEST), Instant::now() - LONGEST_IDLE));
         buffers.take(1);
-        assert!(locked(&buffers.0).is_empty());
+        assert!(buffers.0.lock().is_empty());
     }
 }

@@ -91,16 +91,8 @@ impl Fault {
     /// Whether a new connection may fare better.
     pub fn is_transient(&self) -> bool {
         use Fault::*;
-        matches!(
-            self,
-            Unreachable(_)
-                | Silent(_)
-                | Closed
-                | Truncated { .. }
-                | Garbled(_)
-                | NotTls
-                | ClosedAfterCertificate
-        )
+        matches!(self, Unreachable(_) | Silent(_) | Closed | Truncated { .. } | Garbled(_))
+            || matches!(self, NotTls | ClosedAfterCertificate)
     }
 
     fn next_step(&self) -> &'static str {

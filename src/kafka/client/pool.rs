@@ -3,12 +3,13 @@
 //! A broker answers a connection's requests in turn, so each request in flight has a connection of its own.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::api::{Api, Versions};
@@ -45,11 +46,6 @@ pub(crate) struct Client {
     outages: Outages,
 }
 
-/// A panic elsewhere leaves these maps and lists usable.
-pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Client {
     pub fn new(config: Config) -> Self {
         let dialer = Dialer { config, buffers: Default::default(), tokens: Default::default() };
@@ -66,7 +62,7 @@ impl Client {
     }
 
     pub fn broker_ids(&self) -> Vec<i32> {
-        locked(&self.brokers).keys().copied().collect()
+        self.brokers.lock().keys().copied().collect()
     }
 
     /// First contact: learns the brokers, and returns the cluster's id and the versions that it offers.
@@ -136,7 +132,7 @@ impl Client {
         let mut patience = self.timeout() / 3;
         let mut backoff = FIRST_BACKOFF;
         let mut refreshed = Ok(());
-        if matches!(target, Target::Broker(id) if !locked(&self.brokers).contains_key(&id)) {
+        if matches!(target, Target::Broker(id) if !self.brokers.lock().contains_key(&id)) {
             self.refresh_brokers(patience).await?;
         }
         loop {
@@ -218,7 +214,7 @@ impl Client {
         let started = Instant::now();
         let answer = connection.exchange(request, version).await;
         let took = started.elapsed();
-        let mut idle = locked(&self.idle);
+        let mut idle = self.idle.lock();
         match answer {
             Ok(answer) => {
                 let idle = idle.entry(address).or_default();
@@ -247,7 +243,7 @@ impl Client {
     }
 
     fn take_idle(&self, address: &Address) -> Option<Connection> {
-        let mut idle = locked(&self.idle);
+        let mut idle = self.idle.lock();
         let idle = idle.get_mut(address)?;
         idle.retain(Connection::is_fresh);
         idle.pop()
@@ -285,7 +281,7 @@ impl Client {
     }
 
     fn addresses(&self, target: Target) -> ClientResult<Vec<Address>> {
-        let brokers = locked(&self.brokers);
+        let brokers = self.brokers.lock();
         let bootstrap = &self.dialer.config.bootstrap;
         match target {
             Target::Broker(id) => Ok(vec![brokers.get(&id).ok_or(ClientError::BrokerGone(id))?.clone()]),
@@ -310,7 +306,7 @@ impl Client {
             let address = Address { host: broker.host.to_string(), port: broker.port.try_into().ok()? };
             Some((broker.node_id.0, address))
         });
-        *locked(&self.brokers) = listed.collect();
+        *self.brokers.lock() = listed.collect();
     }
 }
 

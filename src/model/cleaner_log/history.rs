@@ -115,10 +115,8 @@ impl Pass {
     }
 
     pub fn messages_removed(&self) -> Option<i64> {
-        Some(
-            SizeChange { before: self.figures.messages_before?, after: self.figures.messages_after? }
-                .removed(),
-        )
+        let (before, after) = (self.figures.messages_before?, self.figures.messages_after?);
+        Some(SizeChange { before, after }.removed())
     }
 
     pub fn topic_id(&self) -> Option<&str> {

@@ -73,9 +73,7 @@ fn parse(text: &str) -> Result<Offsets, usize> {
         let offset = offset.parse().ok().filter(|offset| *offset < 1 << 58)?;
         Some(((topic.to_owned(), partition.parse().ok()?), offset))
     };
-    let offsets = lines
-        .zip(3usize..)
-        .map(|(line, number)| entry(line).ok_or(number))
-        .collect::<Result<Offsets, _>>()?;
+    let entries = lines.zip(3usize..).map(|(line, number)| entry(line).ok_or(number));
+    let offsets = entries.collect::<Result<Offsets, _>>()?;
     if offsets.len() == count { Ok(offsets) } else { Err(2) }
 }

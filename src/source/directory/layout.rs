@@ -149,11 +149,8 @@ impl Layout {
 /// `orders-3` is partition 3 of `orders`.
 fn partition_of(name: &str) -> Option<(&str, i32)> {
     let (topic, number) = name.rsplit_once('-').filter(|(topic, _)| !topic.is_empty())?;
-    number
-        .parse()
-        .ok()
-        .filter(|partition: &i32| partition.to_string() == number)
-        .map(|partition| (topic, partition))
+    let partition: i32 = number.parse().ok()?;
+    (partition.to_string() == number).then_some((topic, partition))
 }
 
 /// `orders-3.ID-delete` was `orders-3`.

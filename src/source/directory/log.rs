@@ -183,10 +183,8 @@ impl Log {
         let from = self.segments.partition_point(|segment| segment.file.base <= offset).saturating_sub(1);
         self.segments[from..].iter().find_map(|segment| {
             let stretches = &segment.survey.stretches;
-            Some((
-                &**segment,
-                stretches.get(stretches.partition_point(|stretch| stretch.offsets.end <= offset))?,
-            ))
+            let first = stretches.partition_point(|stretch| stretch.offsets.end <= offset);
+            Some((&**segment, stretches.get(first)?))
         })
     }
 
@@ -223,11 +221,8 @@ impl Log {
             let last =
                 crate::kafka::batch::batches(&chunk.bytes).last().map_or(offset, |batch| batch.last_offset);
             let later = &self.aborted[self.aborted.partition_point(|(marker, _)| *marker < offset)..];
-            chunk.aborted = later
-                .iter()
-                .map(|(_, aborted)| *aborted)
-                .filter(|aborted| aborted.first_offset <= last)
-                .collect();
+            let aborted = later.iter().map(|(_, aborted)| *aborted);
+            chunk.aborted = aborted.filter(|aborted| aborted.first_offset <= last).collect();
         }
         Ok(Some(chunk))
     }

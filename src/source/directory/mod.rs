@@ -14,7 +14,9 @@ mod tests;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use self::checkpoints::{Checkpoints, Marks};
 use self::error::DirectoryError;
@@ -44,12 +46,8 @@ impl Directory {
         Ok(Self { cluster, layout, logs: Mutex::default() })
     }
 
-    fn logs(&self) -> MutexGuard<'_, Logs> {
-        self.logs.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn known(&self, replica: &Replica) -> Option<Arc<Log>> {
-        self.logs().get(&(replica.topic.clone(), replica.partition)).cloned()
+        self.logs.lock().get(&(replica.topic.clone(), replica.partition)).cloned()
     }
 
     /// The checkpoints were read before this looks at the files, so they never run ahead of them.
@@ -59,7 +57,7 @@ impl Directory {
             || self.layout.retired(&replica.topic, replica.partition).map(|dirs| !dirs.is_empty());
         if self.layout.lists_retired && !dir.exists() && is_retired()? {
             let log = Arc::new(Log::empty()?);
-            self.logs().insert((replica.topic.clone(), replica.partition), log.clone());
+            self.logs.lock().insert((replica.topic.clone(), replica.partition), log.clone());
             return Ok(log);
         }
         let log = Log::survey(&dir, marks, self.known(replica).as_deref());
@@ -67,7 +65,7 @@ impl Directory {
             return Err(SourceError::Moved);
         }
         let log = Arc::new(log?);
-        self.logs().insert((replica.topic.clone(), replica.partition), log.clone());
+        self.logs.lock().insert((replica.topic.clone(), replica.partition), log.clone());
         Ok(log)
     }
 

@@ -1,8 +1,9 @@
 //! A pool of consumers, each of which reads one partition at a time and keeps its place between fetches.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{ClientConfig, Message, TopicPartitionList};
@@ -59,10 +60,6 @@ impl Consumers {
         Ok(Self { config: config.clone(), settings, idle: Mutex::default() })
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<Placed>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn lease(&self) -> SourceResult<Lease<'_>> {
         self.lease_best(|placed| placed.place.is_none())
     }
@@ -74,7 +71,7 @@ impl Consumers {
     }
 
     fn lease_best(&self, suits: impl Fn(&Placed) -> bool) -> SourceResult<Lease<'_>> {
-        let mut idle = self.idle();
+        let mut idle = self.idle.lock();
         let best = idle.iter().position(suits).or(idle.len().checked_sub(1)).map(|place| idle.remove(place));
         drop(idle);
         let placed = match best {
@@ -208,6 +205,6 @@ impl Drop for Lease<'_> {
         // A consumer that keeps its partition goes on fetching. One that cannot let go is not used again.
         let usable =
             self.placed.take().filter(|placed| placed.place.is_some() || placed.consumer.unassign().is_ok());
-        self.pool.idle().extend(usable);
+        self.pool.idle.lock().extend(usable);
     }
 }

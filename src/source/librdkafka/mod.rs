@@ -71,10 +71,8 @@ impl Librdkafka {
             .entry(replica.topic.clone())
             .or_insert_with(|| self.topic(&replica.topic).map_err(moved_if_unknown));
         let partitions = &topic.as_ref().map_err(Clone::clone)?.partitions;
-        let leader = partitions
-            .iter()
-            .find(|partition| partition.index == replica.partition)
-            .and_then(|partition| partition.leader);
+        let own = partitions.iter().find(|partition| partition.index == replica.partition);
+        let leader = own.and_then(|partition| partition.leader);
         if leader == Some(replica.broker) { Ok(()) } else { Err(SourceError::Moved) }
     }
 
@@ -86,10 +84,8 @@ impl Librdkafka {
                 bounds if bounds.high_watermark >= written => return Ok(bounds),
                 _ if Instant::now() < deadline => std::thread::sleep(PAUSE),
                 bounds => {
-                    return Err(SourceError::failed(
-                        ErrorKind::Refused,
-                        ReaderError::OpenTransaction(bounds.last_stable),
-                    ));
+                    let open = ReaderError::OpenTransaction(bounds.last_stable);
+                    return Err(SourceError::failed(ErrorKind::Refused, open));
                 }
             }
         }
@@ -124,10 +120,8 @@ impl Librdkafka {
             .map_err(|error| translate(&error, None, None))?;
         let settings = results.into_iter().map(|result| {
             let entries = result.map(|resource| resource.entries).unwrap_or_default().into_iter();
-            entries
-                .filter(|entry| !entry.is_sensitive)
-                .filter_map(|entry| Some((entry.name, entry.value?)))
-                .collect()
+            let public = entries.filter(|entry| !entry.is_sensitive);
+            public.filter_map(|entry| Some((entry.name, entry.value?))).collect()
         });
         Ok(settings.collect())
     }

@@ -87,12 +87,8 @@ fn batches_from(log: &Log, offset: Offset) -> impl Iterator<Item = (usize, &[Bat
 
 /// The aborted transactions that overlap these offsets, in the order of their markers.
 fn aborted(log: &Log, from: Offset, last: Offset) -> Vec<AbortedTransaction> {
-    let mut overlapping: Vec<_> = log
-        .producers()
-        .aborted
-        .iter()
-        .filter(|((_, marker), first)| *marker >= from && **first <= last)
-        .collect();
+    let aborted = log.producers().aborted.iter();
+    let mut overlapping = Vec::from_iter(aborted.filter(|((_, end), first)| *end >= from && **first <= last));
     overlapping.sort_by_key(|((_, marker), _)| *marker);
     let listed = |(&(producer_id, _), &first_offset)| AbortedTransaction { producer_id, first_offset };
     overlapping.into_iter().map(listed).collect()

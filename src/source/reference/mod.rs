@@ -5,12 +5,13 @@ mod fetch;
 mod tests;
 mod world;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 #[cfg(test)]
 pub(crate) use world::Withheld;
 pub(crate) use world::World;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{Admin, Chunk, Fetch, Pending, SegmentTest, Source, SourceError, SourceResult};
 use crate::model::{
@@ -62,18 +63,18 @@ impl ReferenceSource {
 
     /// The hidden state. Drop the guard before using the source.
     pub fn world(&self) -> MutexGuard<'_, World> {
-        self.world.lock().unwrap_or_else(PoisonError::into_inner)
+        self.world.lock()
     }
 
     /// Runs `hook` before each fetch and each timing test is answered, to race a scan. It replaces any other.
     #[cfg(test)]
     pub fn before_each_read(&self, hook: impl FnMut(&mut World) + Send + 'static) {
-        *self.before_read.lock().unwrap() = Some(Box::new(hook));
+        *self.before_read.lock() = Some(Box::new(hook));
     }
 
     fn world_after_hook(&self) -> MutexGuard<'_, World> {
         let mut world = self.world();
-        if let Some(hook) = &mut *self.before_read.lock().unwrap_or_else(PoisonError::into_inner) {
+        if let Some(hook) = &mut *self.before_read.lock() {
             hook(&mut world);
         }
         world

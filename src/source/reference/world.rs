@@ -96,10 +96,8 @@ impl World {
     /// Changes a topic's setting on every replica.
     pub fn set(&mut self, topic: &str, name: &str, value: &str) -> Result<()> {
         let partitions = &mut self.topics.get_mut(topic).expect("the topic exists").partitions;
-        partitions
-            .iter_mut()
-            .flat_map(|hosted| hosted.replicas.values_mut())
-            .try_for_each(|log| log.set(name, value))
+        let mut logs = partitions.iter_mut().flat_map(|hosted| hosted.replicas.values_mut());
+        logs.try_for_each(|log| log.set(name, value))
     }
 
     /// The leader's log.
@@ -180,10 +178,8 @@ impl World {
 
     /// The log of a replica, unless its topic, its leader or its broker has changed.
     pub(super) fn pinned(&self, replica: &Replica) -> SourceResult<&Log> {
-        let topic = self
-            .topics
-            .get(&*replica.topic)
-            .ok_or_else(|| SourceError::UnknownTopic(replica.topic.to_string()))?;
+        let unknown = || SourceError::UnknownTopic(replica.topic.to_string());
+        let topic = self.topics.get(&*replica.topic).ok_or_else(unknown)?;
         let hosted = (topic.partitions.get(replica.partition as usize))
             .filter(|_| replica.topic_id.is_none_or(|id| id == topic.id))
             .filter(|hosted| replica.leader_epoch.is_none_or(|epoch| epoch == hosted.leader_epoch))

@@ -1,6 +1,6 @@
 //! Settings, producers, disks and consumer groups.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
@@ -9,6 +9,7 @@ use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::describe_configs_response::DescribeConfigsResult;
 use kafka_protocol::messages::describe_producers_request::TopicRequest;
 use kafka_protocol::messages::list_groups_response::ListedGroup;
+use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
 use kafka_protocol::messages::{
     ApiKey, DescribeConfigsRequest, DescribeLogDirsRequest, DescribeProducersRequest, ListGroupsRequest,
     OffsetFetchRequest,
@@ -27,6 +28,10 @@ const BROKER_RESOURCE: i8 = 4;
 /// A topic's settings take about 1.5 KB, so this keeps a response to a few megabytes.
 const TOPICS_PER_REQUEST: usize = 2_000;
 const GROUPS_AT_ONCE: usize = 8;
+/// A group answers for each partition that is named, committed or not. Beyond this it is asked for all its commits.
+const MOST_NAMED_PARTITIONS: i32 = 100;
+
+type PartitionCounts = BTreeMap<String, i32>;
 
 impl Session {
     pub(super) async fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<Settings>> {
@@ -122,7 +127,7 @@ impl Session {
         Ok(dirs.collect())
     }
 
-    pub(super) async fn commits(&self, topics: &BTreeSet<String>) -> SourceResult<Commits> {
+    pub(super) async fn commits(&self, topics: &PartitionCounts) -> SourceResult<Commits> {
         let mut all = Commits::default();
         all.not_checked.extend(self.groups_without_coordinator().await);
         let brokers = Vec::from_iter(self.client.broker_ids());
@@ -158,7 +163,7 @@ impl Session {
     }
 
     /// A broker lists the groups that it coordinates.
-    async fn commits_at(&self, broker: BrokerId, topics: &BTreeSet<String>) -> SourceResult<Commits> {
+    async fn commits_at(&self, broker: BrokerId, topics: &PartitionCounts) -> SourceResult<Commits> {
         let answer = self.client.call(Target::Broker(broker), &ListGroupsRequest::default()).await?;
         if answer.error_code != 0 {
             return Err(rejected(ApiKey::ListGroups, answer.error_code));
@@ -185,9 +190,16 @@ impl Session {
         &self,
         broker: BrokerId,
         group: ListedGroup,
-        topics: &BTreeSet<String>,
+        topics: &PartitionCounts,
     ) -> SourceResult<SourceResult<Vec<Commit>>> {
-        let request = OffsetFetchRequest::default().with_group_id(group.group_id.clone()).with_topics(None);
+        let name = |(topic, count): (&String, &i32)| {
+            OffsetFetchRequestTopic::default()
+                .with_name(field(topic))
+                .with_partition_indexes((0..*count).collect())
+        };
+        let named = (topics.values().sum::<i32>() <= MOST_NAMED_PARTITIONS)
+            .then(|| topics.iter().map(name).collect());
+        let request = OffsetFetchRequest::default().with_group_id(group.group_id.clone()).with_topics(named);
         let answer = self.client.call(Target::Broker(broker), &request).await?;
         match ResponseError::try_from_code(answer.error_code) {
             None => {}
@@ -198,7 +210,7 @@ impl Session {
         let state = group.group_state.as_str();
         let active = (!state.is_empty()).then_some(!matches!(state, "Empty" | "Dead"));
         let mut commits = Vec::new();
-        for topic in answer.topics.iter().filter(|topic| topics.contains(topic.name.as_str())) {
+        for topic in answer.topics.iter().filter(|topic| topics.contains_key(topic.name.as_str())) {
             let committed =
                 topic.partitions.iter().filter(|data| data.error_code == 0 && data.committed_offset >= 0);
             commits.extend(committed.map(|data| Commit {

@@ -133,8 +133,8 @@ impl Source for Wire {
     }
 
     fn commits(&self, topics: &[Topic]) -> SourceResult<Commits> {
-        let names = topics.iter().map(|topic| topic.name.clone()).collect();
-        self.start(|session| async move { session.commits(&names).await })()
+        let counts = topics.iter().map(|topic| (topic.name.clone(), topic.partitions.len() as i32)).collect();
+        self.start(|session| async move { session.commits(&counts).await })()
     }
 
     fn admin(&self) -> SourceResult<&dyn Admin> {

@@ -4,8 +4,9 @@
 //! quota allows in one window, which nobody reports. A cap that cuts a batch in two gives itself away.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::Session;
@@ -35,7 +36,7 @@ impl Session {
 
 impl Caps {
     fn of(&self, broker: BrokerId) -> Arc<BrokerCaps> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(broker).or_default().clone()
+        self.0.lock().entry(broker).or_default().clone()
     }
 
     /// Fills in `room` and `first`.
@@ -55,7 +56,7 @@ impl Caps {
         let total = chunks.iter().flatten().map(|chunk| chunk.bytes.len()).sum();
         let cut = ends_inside_a_batch(&last.bytes);
         let caps = self.of(broker);
-        let mut seen = caps.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut seen = caps.seen.lock();
         if cut || *seen == Some(total) {
             *seen = Some(total);
             share_out(total, fetch.partition_bytes, chunks);

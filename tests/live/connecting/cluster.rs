@@ -106,3 +106,25 @@ fn the_agent_checks_an_absent_list_on_leaders_alone_through_librdkafka() {
     agent.shows("expectation_mismatches", "still-readable", 1.0);
     agent.shows("scan_failed", "", 0.0);
 }
+
+#[test]
+fn groups_are_asked_only_for_their_commits_in_a_small_topic() {
+    let [asked, other] = ["asked", "other"].map(|name| shared().topic(name).create());
+    asked.write([delete("a")]);
+    let mut offsets = TopicPartitionList::new();
+    [&asked, &other]
+        .iter()
+        .for_each(|topic| offsets.add_partition_offset(&topic.name, 0, Offset::Offset(0)).unwrap());
+    let consumer: BaseConsumer =
+        shared().client_config().set("group.id", unique_name("both")).create().unwrap();
+    eventually(PATIENCE, "the commit is taken", || consumer.commit(&offsets, CommitMode::Sync).is_ok());
+
+    let other_name = other.name.clone();
+    let proxy = Proxy::to(&[shared().bootstrap()], move |response| {
+        let is_too_much =
+            response.api == ApiKey::OffsetFetch && response.find(other_name.as_bytes()).is_some();
+        if is_too_much { Fate::Cut(0) } else { Fate::Pass }
+    });
+    let report = proxy.cleanpoint("tombstones", &asked.name).args(["--timeout", "3s"]).run().exits(0).json();
+    assert_eq!(report["groups"].as_array().unwrap().len(), 1, "{report}");
+}

@@ -80,12 +80,8 @@ impl Reader {
             }
             if pipes.iter().all(|pipe| pipe.path != argument.path) {
                 let text = open_pipe(&argument, follows).map_err(unreadable)?;
-                pipes.push(Stream::of_pipe(
-                    argument.path.clone(),
-                    argument.owner(&argument.path),
-                    text,
-                    zone,
-                ));
+                let owner = argument.owner(&argument.path);
+                pipes.push(Stream::of_pipe(argument.path.clone(), owner, text, zone));
             }
         }
         let (zone, files, buffer) = (zone.clone(), HashMap::new(), vec![0; PIECE_BYTES]);

@@ -66,11 +66,8 @@ static THREAD: [Shape<ThreadEvent>; 18] = [
         "Cleanable partitions: ",
         "([0-9]+), Delayed partitions: ([0-9]+), max delay: ([0-9]+)",
         |f| {
-            Some(ThreadEvent::Overdue(Overdue {
-                cleanable: f.number(1)?,
-                delayed: f.number(2)?,
-                max_delay: f.number(3)?,
-            }))
+            let (cleanable, delayed, max_delay) = (f.number(1)?, f.number(2)?, f.number(3)?);
+            Some(ThreadEvent::Overdue(Overdue { cleanable, delayed, max_delay }))
         },
     ),
     Shape::new("Found ", "([0-9]+) invalid messages", |f| Some(ThreadEvent::KeylessDropped(f.number(1)?))),
@@ -118,20 +115,16 @@ static OTHERS: [Shape<Event>; 20] = [
         "Resetting first dirty offset ",
         r"(?:of (\S+) )?to log start offset ([0-9]+) since the checkpointed offset ([0-9]+) ",
         |f| {
-            reset(
-                f.partition(1),
-                CheckpointReset { checkpoint: f.number(3)?, reset_to: f.number(2)?, log_end: None },
-            )
+            let (checkpoint, reset_to) = (f.number(3)?, f.number(2)?);
+            reset(f.partition(1), CheckpointReset { checkpoint, reset_to, log_end: None })
         },
     ),
     Shape::new(
         "The last checkpoint dirty offset for partition ",
         r"(\S+) is ([0-9]+),[^0-9]*([0-9]+)\.[^0-9]*([0-9]+)\.",
         |f| {
-            reset(
-                f.partition(1),
-                CheckpointReset { checkpoint: f.number(2)?, reset_to: f.number(4)?, log_end: f.number(3) },
-            )
+            let (checkpoint, log_end, reset_to) = (f.number(2)?, f.number(3), f.number(4)?);
+            reset(f.partition(1), CheckpointReset { checkpoint, reset_to, log_end })
         },
     ),
     Shape::new("The cleaning for partition ", r"(\S+) is aborted", |f| {
@@ -239,10 +232,8 @@ fn of_partition(fields: &Fields<'_>, event: PartitionEvent) -> Option<Event> {
 }
 
 fn retention(partition: TopicPartition, segments: usize) -> Option<Event> {
-    Some(Event::Partition(
-        partition,
-        PartitionEvent::RetentionDeleted { segments: segments.try_into().ok()? },
-    ))
+    let segments = segments.try_into().ok()?;
+    Some(Event::Partition(partition, PartitionEvent::RetentionDeleted { segments }))
 }
 
 fn identified(fields: &Fields<'_>) -> Option<Event> {

@@ -22,10 +22,8 @@ impl fmt::Display for Address {
 
 pub(super) fn parse_list(list: &str, protocol: &'static str) -> ConfigResult<Vec<Address>> {
     let entries = list.split([',', ' ', '\t', '\n']).filter(|entry| !entry.is_empty());
-    let addresses = entries
-        .zip(1..)
-        .map(|(entry, place)| parse(entry, place, protocol))
-        .collect::<ConfigResult<Vec<_>>>()?;
+    let parsed = entries.zip(1..).map(|(entry, place)| parse(entry, place, protocol));
+    let addresses = parsed.collect::<ConfigResult<Vec<_>>>()?;
     if addresses.is_empty() { Err(ConfigError::NoBootstrap) } else { Ok(addresses) }
 }
 

@@ -3,9 +3,10 @@
 use std::error::Error;
 use std::ffi::CString;
 use std::ptr::null_mut;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use openssl::x509::X509;
+use parking_lot::Mutex;
 use rdkafka::admin::AdminClient;
 use rdkafka::bindings::rd_kafka_oauthbearer_set_token;
 use rdkafka::client::OAuthToken;
@@ -18,7 +19,6 @@ use super::login::Delegated;
 use super::tls::Trust;
 use super::token::TokenError;
 use super::{Config, ConfigError, ConfigResult, Login, PROTOCOLS, Tls, TokenSource, redact};
-use crate::kafka::client::pool::locked;
 
 /// How long a token that does not say is taken to last, before it is fetched again.
 const ASSUMED_TOKEN_LIFE_MS: i64 = 300_000;
@@ -186,7 +186,7 @@ pub(crate) struct Context {
 impl Context {
     /// The last reason that a connection failed for.
     pub fn take_complaint(&self) -> Option<(RDKafkaErrorCode, String)> {
-        locked(&self.complaint).take()
+        self.complaint.lock().take()
     }
 }
 
@@ -200,7 +200,7 @@ impl ClientContext for Context {
         if let Some(code) =
             error.rdkafka_error_code().filter(|code| !matches!(code, AllBrokersDown | PartitionEOF))
         {
-            *locked(&self.complaint) = Some((code, redact::librdkafka_message(reason)));
+            *self.complaint.lock() = Some((code, redact::librdkafka_message(reason)));
         }
     }
 

@@ -214,10 +214,8 @@ impl Properties {
             let bytes = read_file(&format!("the file for {key},"), path)?;
             Ok(text::decode_all(&bytes, UTF_8).trim_end_matches(['\r', '\n']).to_owned())
         };
-        let value = match (
-            class.and_then(|class| class.rsplit('.').next()).unwrap_or(provider),
-            target.split_once(':'),
-        ) {
+        let kind = class.and_then(|class| class.rsplit('.').next()).unwrap_or(provider);
+        let value = match (kind, target.split_once(':')) {
             ("env" | "EnvVarConfigProvider", _) => std::env::var(target)
                 .map_err(|_| unset(format!("the environment variable {}", redact::name(target)))),
             ("file" | "FileConfigProvider", None) => whole(Path::new(target)),

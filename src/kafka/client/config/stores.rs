@@ -1,6 +1,8 @@
 //! Certificates and keys from JKS, PKCS12 and PEM. The content decides which, since keytool writes PKCS12
 //! even to a file named `.jks`.
 
+use std::ptr::null_mut;
+
 use foreign_types::ForeignType;
 use jks::{KeyStore, KeyStoreError, KeyStoreOptions};
 use openssl::pkcs12::Pkcs12;
@@ -111,15 +113,7 @@ fn add_missing_mac(store: &mut Pkcs12, password: &str) {
     // SAFETY: both are borrowed for the calls, and a null salt and digest mean the defaults. Parsing shows a failure.
     unsafe {
         if PKCS12_mac_present(store) == 0 {
-            openssl_sys::PKCS12_set_mac(
-                store,
-                text,
-                length,
-                std::ptr::null_mut(),
-                0,
-                1,
-                std::ptr::null_mut(),
-            );
+            openssl_sys::PKCS12_set_mac(store, text, length, null_mut(), 0, 1, null_mut());
         }
     }
 }

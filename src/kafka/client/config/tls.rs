@@ -205,14 +205,9 @@ fn trust_store(trust: &Trust, revoked: Option<&Path>) -> ConfigResult<X509Store>
 }
 
 fn identity(properties: &mut Properties) -> ConfigResult<Option<(PKey<Private>, Vec<X509>)>> {
-    let key_at = take_any(
-        properties,
-        &["ssl.keystore.location", "ssl.keystore.key", "ssl.key.location", "ssl.key.pem"],
-    )?;
-    let chain_at = take_any(
-        properties,
-        &["ssl.keystore.certificate.chain", "ssl.certificate.location", "ssl.certificate.pem"],
-    )?;
+    let of_key = ["ssl.keystore.location", "ssl.keystore.key", "ssl.key.location", "ssl.key.pem"];
+    let of_chain = ["ssl.keystore.certificate.chain", "ssl.certificate.location", "ssl.certificate.pem"];
+    let (key_at, chain_at) = (take_any(properties, &of_key)?, take_any(properties, &of_chain)?);
     let (password, key_password) =
         (properties.take("ssl.keystore.password")?, properties.take("ssl.key.password")?);
     let Some((setting, value)) = key_at else {
