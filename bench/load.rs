@@ -24,6 +24,9 @@ pub struct Load {
     keys: Option<u64>,
     #[arg(long, default_value_t = 8)]
     partitions: i32,
+    /// Spread the records over this many topics, each with its number after the name
+    #[arg(long)]
+    topics: Option<usize>,
     #[arg(long, default_value_t = 1)]
     replicas: i32,
     /// Make a tombstone of every record but the first of each key
@@ -31,6 +34,9 @@ pub struct Load {
     deletes: bool,
     #[arg(long, default_value_t = 100)]
     value_bytes: usize,
+    /// How the key with a number is written
+    #[arg(long, value_enum, default_value_t = KeyFormat::Text)]
+    key_format: KeyFormat,
     #[arg(long, default_value = "none")]
     codec: String,
     /// The most records in a batch
@@ -40,11 +46,40 @@ pub struct Load {
     segment_bytes: String,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum KeyFormat {
+    Text,
+    Json,
+    /// A record of one long, under schema 1
+    Avro,
+}
+
+impl KeyFormat {
+    fn write(self, number: u64, key: &mut Vec<u8>) -> Result {
+        match self {
+            Self::Text => write!(key, "user-{number:09}")?,
+            Self::Json => write!(key, r#"{{"id":{number}}}"#)?,
+            Self::Avro => {
+                key.extend([0, 0, 0, 0, 1]);
+                let mut zigzag = number << 1;
+                while zigzag >= 0x80 {
+                    key.push(zigzag as u8 | 0x80);
+                    zigzag >>= 7;
+                }
+                key.push(zigzag as u8);
+            }
+        }
+        Ok(())
+    }
+}
+
 impl Load {
     pub fn run(self) -> Result {
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", &self.bootstrap);
-        self.create_topic(&config)?;
+        let numbered = |count| (0..count).map(|number| format!("{}-{number}", self.topic)).collect();
+        let topics: Vec<_> = self.topics.map_or_else(|| vec![self.topic.clone()], numbered);
+        self.create_topics(&topics, &config)?;
         config.set("compression.codec", &self.codec).set("batch.num.messages", &self.batch);
         config.set("partitioner", "murmur2").set("enable.idempotence", "true").set("linger.ms", "200");
         config.set("delivery.report.only.error", "true").set("queue.buffering.max.messages", "400000");
@@ -55,11 +90,11 @@ impl Load {
         for i in 0..self.records {
             key.clear();
             // Each key once, and then at random, so that no cache can guess the next.
-            write!(key, "user-{:09}", if i < keys { i } else { random.u64(..keys) })?;
+            self.key_format.write(if i < keys { i } else { random.u64(..keys) }, &mut key)?;
             fill(&mut value, self.value_bytes, &mut random)?;
             let payload = (i < keys || !self.deletes).then_some(&value);
-            while let Err((error, _)) =
-                producer.send(BaseRecord { payload, ..BaseRecord::to(&self.topic).key(&key) })
+            while let Err((error, _)) = producer
+                .send(BaseRecord { payload, ..BaseRecord::to(&topics[i as usize % topics.len()]).key(&key) })
             {
                 match error {
                     KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull) => {
@@ -73,16 +108,23 @@ impl Load {
         Ok(producer.flush(PATIENCE)?)
     }
 
-    fn create_topic(&self, config: &ClientConfig) -> Result {
-        let topic = NewTopic::new(&self.topic, self.partitions, TopicReplication::Fixed(self.replicas))
-            .set("cleanup.policy", "compact")
-            .set("min.compaction.lag.ms", "31536000000")
-            .set("internal.segment.bytes", &self.segment_bytes);
+    fn create_topics(&self, names: &[String], config: &ClientConfig) -> Result {
+        let topics = Vec::from_iter(names.iter().map(|name| {
+            NewTopic::new(name, self.partitions, TopicReplication::Fixed(self.replicas))
+                .set("cleanup.policy", "compact")
+                .set("min.compaction.lag.ms", "31536000000")
+                .set("internal.segment.bytes", &self.segment_bytes)
+        }));
         let (admin, options): (AdminClient<_>, _) =
             (config.create()?, AdminOptions::new().request_timeout(Some(PATIENCE)));
         let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-        let created = runtime.block_on(admin.create_topics([&topic], &options))?.remove(0);
-        created.map(drop).map_err(|(name, code)| format!("cannot create {name}: {code}").into())
+        // The controller takes only so many changes at once.
+        for topics in topics.chunks(500) {
+            for created in runtime.block_on(admin.create_topics(topics, &options))? {
+                created.map_err(|(name, code)| format!("cannot create {name}: {code}"))?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -4,6 +4,7 @@ mod commits;
 mod floor;
 mod load;
 mod proxy;
+mod registry;
 mod server_log;
 
 use clap::Parser;
@@ -20,6 +21,8 @@ enum Tool {
     Floor(floor::Floor),
     /// Forward a loopback port to another, with a delay
     Proxy(proxy::Proxy),
+    /// Serve the schema of the Avro keys on a loopback port
+    Registry(registry::Registry),
     /// Print a server log in which one line in a hundred is the cleaner's
     ServerLog(server_log::ServerLog),
 }
@@ -30,6 +33,7 @@ fn main() -> Result {
         Tool::Commits(commits) => commits.run(),
         Tool::Floor(floor) => floor.run(),
         Tool::Proxy(proxy) => proxy.run(),
+        Tool::Registry(registry) => registry.run(),
         Tool::ServerLog(log) => log.run(),
     }
 }

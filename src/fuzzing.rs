@@ -6,6 +6,7 @@ use kafka_protocol::messages::*;
 
 use crate::kafka::batch::{self, BatchSpec, Inflater};
 use crate::kafka::client::{self, Api};
+pub use crate::keys::fuzz::key;
 use crate::source::directory::segment;
 
 /// Reads batches, and checks that records which parse survive being written and read again.

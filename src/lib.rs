@@ -24,6 +24,7 @@ mod observe;
 mod output;
 mod prefetch;
 pub mod reference;
+mod registry;
 mod scan;
 mod signals;
 mod source;

@@ -45,7 +45,7 @@ pub(super) fn compare(
             return Some((read.facts, Err(error.to_string())));
         }
     };
-    let mut read = Verifier::new(source, &assertions, options, &subjects).read(subjects).pop()?;
+    let mut read = Verifier::new(source, &assertions, options, &subjects).read(subjects, |_| ()).pop()?;
     if !read.facts.is_complete() {
         return Some((read.facts, Err("the topic could not be read in full".to_owned())));
     }

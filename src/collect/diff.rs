@@ -1,9 +1,15 @@
 //! The observed latest record of each key against the expected one, both ways.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::expected_keys::{Identifier, Identity};
 use crate::Offset;
+use crate::input::expect::Expect;
 use crate::input::expect::state::{ExpectedState, Fingerprint};
-use crate::keys::{KeyHash, KeyIndex};
-use crate::model::{Diff, Mismatch, Mismatches, Place, SAMPLE};
+use crate::keys::decode::{Data, Decoder};
+use crate::keys::{KeyHash, KeyIndex, Match, WholeKeys};
+use crate::model::{Diff, Doubt, Mismatch, Mismatches, Place, SAMPLE, Undecoded};
 use crate::scan::{Budget, Collector, Reservation, ScannedRecord};
 
 /// How many keys ahead a lookup is announced, so that its cache miss overlaps with others.
@@ -20,6 +26,10 @@ pub(crate) struct PartitionState {
     most_unlisted: usize,
     /// Unlisted keys for which there was no room.
     only_counted: u64,
+    undecoded: Option<Undecoded>,
+    /// For each deleted key of the file, the surest live key that may be it.
+    doubts: BTreeMap<usize, (Match, Offset)>,
+    whole_keys: WholeKeys,
     memory: Vec<Reservation>,
 }
 
@@ -31,13 +41,40 @@ pub(crate) struct Comparer<'a> {
     budget: Budget,
     /// For each key of the index, the fingerprint of its latest value.
     values: Vec<Option<Fingerprint>>,
+    identifier: Identifier<'a>,
+    /// By their numbers in the index, the keys that are more than their bytes say.
+    identities: Vec<(usize, Identity)>,
     scratch: Vec<u8>,
 }
 
 impl<'a> Comparer<'a> {
-    /// With `subset`, live keys that the state does not name are let be.
-    pub fn new(expected: &'a ExpectedState, subset: bool, partition: i32, budget: &Budget) -> Self {
-        Self { expected, subset, partition, budget: budget.clone(), values: Vec::new(), scratch: Vec::new() }
+    pub fn new(expect: &'a Expect, decoder: Arc<Decoder<'a>>, partition: i32, budget: &Budget) -> Self {
+        let (expected, subset, budget) = (&expect.state, expect.subset, budget.clone());
+        let (identifier, (values, identities, scratch)) =
+            (Identifier::new(expected, subset, decoder), Default::default());
+        Self { expected, subset, partition, budget, values, identifier, identities, scratch }
+    }
+
+    /// With `--json-values`, a value that is not the expected one as it stands is decoded first.
+    fn fingerprint(&mut self, seen: &ScannedRecord<'_>, number: usize, value: &[u8]) -> Fingerprint {
+        let (expected, rules) = (self.expected, self.expected.rules);
+        let plain = rules.fingerprint(value, &mut self.scratch);
+        let line = || match self
+            .identities
+            .binary_search_by_key(&number, |(own, _)| *own)
+            .map(|at| self.identities[at].1)
+        {
+            Ok(Identity::Expected(line)) => Some(line),
+            _ => expected.find(seen.hash),
+        };
+        if !rules.as_json || line().is_none_or(|line| expected.writes()[line].value == Some(plain)) {
+            return plain;
+        }
+        match self.identifier.decoder.value(value, seen.record.headers).map(|decoded| decoded.data) {
+            Ok(Data::Text(text)) => rules.fingerprint(text.as_bytes(), &mut self.scratch),
+            Ok(data) => rules.fingerprint(data.to_string().as_bytes(), &mut self.scratch),
+            Err(_) => plain,
+        }
     }
 }
 
@@ -46,12 +83,16 @@ impl Collector for Comparer<'_> {
 
     #[inline]
     fn record(&mut self, scanned: &ScannedRecord<'_>) {
-        let fingerprint = |value| self.expected.rules.fingerprint(value, &mut self.scratch);
-        scanned.keep_latest(&mut self.values, || scanned.record.value.map(fingerprint));
+        let Some(number) = scanned.key_number else { return };
+        if number == self.values.len() {
+            self.identities.extend(self.identifier.identify(scanned).map(|identity| (number, identity)));
+        }
+        let fingerprint = scanned.record.value.map(|value| self.fingerprint(scanned, number, value));
+        scanned.keep_latest(&mut self.values, || fingerprint);
     }
 
     fn bytes(&self) -> usize {
-        size_of_val(&self.values[..])
+        size_of_val(&self.values[..]) + size_of_val(&self.identities[..])
     }
 
     fn finish(&mut self, index: &KeyIndex) -> PartitionState {
@@ -59,12 +100,27 @@ impl Collector for Comparer<'_> {
             self.budget.keep(self.budget.room_to_keep().min(index.len() * BYTES_AN_UNLISTED_KEY));
         let mut state = PartitionState::new(self.partition, memory.amount());
         let mut ahead = index.iter().skip(LOOKAHEAD);
-        for ((hash, latest), value) in index.iter().zip(&self.values) {
+        let mut identities = self.identities.iter().peekable();
+        for (number, ((hash, latest), value)) in index.iter().zip(&self.values).enumerate() {
             if let Some((next, _)) = ahead.next() {
                 self.expected.prefetch(next);
             }
-            state.add(self.expected, self.subset, hash, latest.offset, *value);
+            let (mut line, offset) = (self.expected.find(hash), latest.offset);
+            match identities.next_if(|(own, _)| *own == number).map(|(_, identity)| *identity) {
+                Some(Identity::Expected(own)) => line = Some(own),
+                Some(Identity::Like(like)) if value.is_some() => state.doubt(like, offset),
+                Some(Identity::Undecoded) if value.is_some() && state.undecoded.is_none() => {
+                    state.undecoded = self.identifier.first_failure.clone().map(|why| Undecoded {
+                        offset,
+                        why,
+                        is_value: false,
+                    });
+                }
+                _ => {}
+            }
+            state.add(self.expected, self.subset, (hash, line), offset, *value);
         }
+        state.whole_keys = self.identifier.whole_keys();
         memory.resize(state.unlisted.len() * BYTES_AN_UNLISTED_KEY);
         state.memory.push(memory);
         state
@@ -75,6 +131,9 @@ impl Collector for Comparer<'_> {
         whole.unlisted.extend(share.unlisted);
         whole.only_counted += share.only_counted;
         whole.memory.extend(share.memory);
+        whole.undecoded = whole.undecoded.take().or(share.undecoded);
+        whole.whole_keys.merge(&share.whole_keys);
+        share.doubts.into_values().for_each(|(like, offset)| whole.doubt(like, offset));
     }
 }
 
@@ -91,16 +150,23 @@ impl PartitionState {
         Self { partition, most_unlisted: (memory / BYTES_AN_UNLISTED_KEY).max(SAMPLE), ..Self::default() }
     }
 
+    fn doubt(&mut self, like: Match, offset: Offset) {
+        let known = self.doubts.entry(like.listed).or_insert((like, offset));
+        if like.relation < known.0.relation {
+            *known = (like, offset);
+        }
+    }
+
     /// Takes the latest committed record of a key, once. With `subset`, keys outside the file are let be.
     fn add(
         &mut self,
         expected: &ExpectedState,
         subset: bool,
-        hash: KeyHash,
+        (hash, line): (KeyHash, Option<usize>),
         offset: Offset,
         value: Option<Fingerprint>,
     ) {
-        match (expected.find(hash), value) {
+        match (line, value) {
             (Some(key), None) => self.listed.push((key, offset, Found::Tombstone)),
             (Some(key), _) if expected.writes()[key].value == value => {
                 self.listed.push((key, offset, Found::Expected))
@@ -129,7 +195,31 @@ impl Diff {
         diff.compare_listed(expected, partitions);
         diff.locate_samples(partitions);
         diff.add_unlisted(partitions);
+        diff.add_doubts(expected, partitions);
         diff
+    }
+
+    fn add_doubts(&mut self, expected: &ExpectedState, partitions: &[&PartitionState]) {
+        self.undecoded =
+            partitions.iter().find_map(|state| Some((state.partition, state.undecoded.clone()?)));
+        let mut whole_keys = WholeKeys::default();
+        partitions.iter().for_each(|state| whole_keys.merge(&state.whole_keys));
+        let placed = partitions.iter().flat_map(|state| {
+            state
+                .doubts
+                .values()
+                .map(|(like, offset)| (*like, Place { partition: state.partition, offset: *offset }))
+        });
+        let mut all: Vec<_> = placed.collect();
+        all.sort_by_key(|(like, _)| (like.listed, like.relation));
+        all.dedup_by_key(|(like, _)| like.listed);
+        let doubt = |(Match { listed, relation }, place)| Doubt {
+            key: expected.deleted().key(listed).to_vec(),
+            relation,
+            place,
+            is_beside_whole_keys: relation.is_part() && whole_keys.are_like(expected.deleted(), listed),
+        };
+        self.doubts = all.into_iter().map(doubt).collect();
     }
 
     fn compare_listed(&mut self, expected: &ExpectedState, partitions: &[&PartitionState]) {
@@ -211,7 +301,8 @@ mod tests {
             let mut state = PartitionState::new(partition, usize::MAX);
             for (offset, (key, value)) in (0..).zip(*latest) {
                 let value = value.map(|value| rules.fingerprint(value.as_bytes(), &mut Vec::new()));
-                state.add(&expected, subset, KeyHash::of(key.as_bytes()), offset, value);
+                let hash = KeyHash::of(key.as_bytes());
+                state.add(&expected, subset, (hash, expected.find(hash)), offset, value);
             }
             states.push(state);
         }

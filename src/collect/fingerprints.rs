@@ -1,15 +1,19 @@
 //! Eight bytes for each key, from which the keys that may lie in two partitions, or look alike, are found.
 
-use crate::keys::{KeyHash, KeyIndex, lookalike};
+use std::sync::Arc;
+
+use crate::keys::KeyIndex;
+use crate::keys::decode::Decoder;
+use crate::keys::lookalike::Form;
 use crate::model::TxnState;
 use crate::scan::{Budget, Collector, Reservation, ScannedRecord};
 
 const SHARDS: usize = 256;
 
-pub(crate) struct Fingerprinter {
+pub(crate) struct Fingerprinter<'a> {
     budget: Budget,
     /// With look-alikes: the fingerprint of each key's canonical form. Otherwise the index has them all.
-    forms: Option<Vec<u64>>,
+    forms: Option<(Arc<Decoder<'a>>, Vec<u64>)>,
     scratch: Vec<u8>,
 }
 
@@ -19,32 +23,41 @@ pub(crate) struct Fingerprints {
     _memory: Reservation,
 }
 
-impl Fingerprinter {
-    pub fn new(budget: &Budget, with_lookalikes: bool) -> Self {
-        Self { budget: budget.clone(), forms: with_lookalikes.then(Vec::new), scratch: Vec::new() }
+impl<'a> Fingerprinter<'a> {
+    /// With a decoder, look-alikes get one fingerprint.
+    pub fn new(budget: &Budget, decoder: Option<Arc<Decoder<'a>>>) -> Self {
+        Self {
+            budget: budget.clone(),
+            forms: decoder.map(|decoder| (decoder, Vec::new())),
+            scratch: Vec::new(),
+        }
     }
 }
 
-impl Collector for Fingerprinter {
+impl Collector for Fingerprinter<'_> {
     /// `None` where they do not fit the budget.
     type Output = Option<Vec<Fingerprints>>;
 
     #[inline]
     fn record(&mut self, scanned: &ScannedRecord<'_>) {
         let is_new_key = scanned.replaces.is_none() && scanned.txn_state == TxnState::Committed;
-        if let Some(forms) = self.forms.as_mut().filter(|_| is_new_key) {
-            forms.extend(scanned.record.key.map(|key| form(key, scanned.hash, &mut self.scratch).short()));
+        if let Some(((decoder, forms), key)) =
+            self.forms.as_mut().filter(|_| is_new_key).zip(scanned.record.key)
+        {
+            forms.push(
+                Form::of(decoder, key, scanned.record.headers, scanned.hash, &mut self.scratch).group.short(),
+            );
         }
     }
 
     fn bytes(&self) -> usize {
-        self.forms.as_deref().map_or(0, size_of_val)
+        self.forms.as_ref().map_or(0, |(_, forms)| size_of_val(&forms[..]))
     }
 
     fn finish(&mut self, index: &KeyIndex) -> Self::Output {
         let memory = self.budget.try_keep(index.len() * size_of::<u64>())?;
         let prints = match &self.forms {
-            Some(forms) => by_shard(|| forms.iter().copied()),
+            Some((_, forms)) => by_shard(|| forms.iter().copied()),
             None => by_shard(|| index.iter().map(|(hash, _)| hash.short())),
         };
         Some(vec![Fingerprints { prints, _memory: memory }])
@@ -53,12 +66,6 @@ impl Collector for Fingerprinter {
     fn merge(whole: &mut Self::Output, share: Self::Output) {
         *whole = whole.take().zip(share).map(|(whole, share)| whole.into_iter().chain(share).collect());
     }
-}
-
-/// The hash that a key shares with its look-alikes.
-pub(crate) fn form(key: &[u8], hash: KeyHash, scratch: &mut Vec<u8>) -> KeyHash {
-    let canonical = lookalike::canonical(key, scratch);
-    if canonical == key { hash } else { KeyHash::of(canonical) }
 }
 
 /// Every occurrence of the fingerprints that occur more than once, sorted. It sorts one shard at a time, which

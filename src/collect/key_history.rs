@@ -1,44 +1,36 @@
-//! Lists the records of one key and of its look-alikes.
+//! Lists the records that have to do with one id.
 
-use crate::keys::lookalike::{self};
-use crate::keys::{KeyIndex, Latest, ValueKind};
-use crate::model::{KeyHistory, KeyRecord, TxnState};
+use std::sync::Arc;
+
+use super::listed_keys::ListedKeys;
+use crate::keys::{KeyIndex, Latest, Relation, ValueKind};
+use crate::model::{FoundKey, KeyHistory, KeyRecord, Sightings, TxnState};
 use crate::scan::{Collector, ScannedRecord};
 
 /// For each replica. A key with more has its oldest records counted, and not listed.
 pub(crate) const MOST_LISTED: usize = 10_000;
 
 pub(crate) struct KeyRecords<'a> {
-    key: &'a [u8],
-    form: Vec<u8>,
+    listed: ListedKeys<'a>,
     /// How many bytes of values may be kept, if they were asked for. The oldest make way.
     most_value_bytes: Option<usize>,
     value_bytes: usize,
-    scratch: Vec<u8>,
+
     history: KeyHistory,
 }
 
 impl<'a> KeyRecords<'a> {
-    pub fn new(key: &'a [u8], most_value_bytes: Option<usize>) -> Self {
-        let form = lookalike::search_form(key, &mut Vec::new()).to_vec();
-        Self {
-            key,
-            form,
-            most_value_bytes,
-            value_bytes: 0,
-            scratch: Vec::new(),
-            history: KeyHistory::default(),
-        }
+    /// For a list of one.
+    pub fn new(listed: ListedKeys<'a>, most_value_bytes: Option<usize>) -> Self {
+        Self { listed, most_value_bytes, value_bytes: 0, history: KeyHistory::default() }
     }
 
     #[cold]
-    fn add(&mut self, seen: &ScannedRecord<'_>, key: &[u8]) {
-        let near_miss = lookalike::difference(self.key, key).map(|difference| (key.to_vec(), difference));
+    fn add(&mut self, seen: &ScannedRecord<'_>, relation: Relation, key: Arc<FoundKey>) {
         let (offset, value) = (seen.record.offset, seen.record.value);
-        match (key == self.key, seen.txn_state) {
-            (false, _) if near_miss.is_none() => return,
+        match (relation.is_its_key(), seen.txn_state) {
             (true, TxnState::Committed) => {
-                self.history.latest = Some(Latest { offset, kind: ValueKind::of(value) });
+                self.history.latest = Some((Arc::clone(&key), Latest { offset, kind: ValueKind::of(value) }));
                 match self.history.replacing.last_mut() {
                     _ if seen.replaces.is_none() => {}
                     Some((first, count)) if *first >= seen.segment => *count += 1,
@@ -47,11 +39,6 @@ impl<'a> KeyRecords<'a> {
             }
             (true, TxnState::Undecided) => self.history.has_undecided = true,
             _ => {}
-        }
-        if let Some(replaced) = seen.replaces {
-            let earlier =
-                self.history.records.iter_mut().rev().find(|record| record.offset == replaced.offset);
-            earlier.into_iter().for_each(|record| record.is_superseded = true);
         }
         if self.history.records.len() == MOST_LISTED {
             let oldest = self.history.records.pop_front().and_then(|oldest| oldest.value);
@@ -76,35 +63,51 @@ impl<'a> KeyRecords<'a> {
             value: kept_value.map(<[u8]>::to_vec),
             horizon: seen.horizon.filter(|_| value.is_none()),
             is_superseded: false,
-            near_miss,
+            key,
+            relation,
         });
     }
 }
 
 impl Collector for KeyRecords<'_> {
-    type Output = KeyHistory;
-
-    fn finish(&mut self, _: &KeyIndex) -> KeyHistory {
-        std::mem::take(&mut self.history)
-    }
-
-    /// The key itself is in one share, and its look-alikes may be in others.
-    fn merge(whole: &mut KeyHistory, mut share: KeyHistory) {
-        if share.latest.is_some() || share.has_undecided {
-            std::mem::swap(whole, &mut share);
-        }
-        whole.records.extend(share.records);
-        whole.records.make_contiguous().sort_by_key(|record| record.offset);
-        whole.unlisted += share.unlisted;
-        whole.values_left_out += share.values_left_out;
-    }
+    type Output = (Sightings, KeyHistory);
 
     #[inline]
     fn record(&mut self, seen: &ScannedRecord<'_>) {
-        if let Some(key) =
-            seen.record.key.filter(|key| lookalike::search_form(key, &mut self.scratch) == self.form)
-        {
-            self.add(seen, key);
+        self.listed.record(seen);
+        if self.listed.bytes() == 0 {
+            return;
         }
+        if let Some(replaced) = seen.replaces
+            && let Ok(at) =
+                self.history.records.binary_search_by_key(&replaced.offset, |record| record.offset)
+        {
+            self.history.records[at].is_superseded = true;
+        }
+        if let Some((relation, key)) = self.listed.relation(seen) {
+            self.add(seen, relation, Arc::clone(key));
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        self.listed.bytes()
+    }
+
+    fn finish(&mut self, index: &KeyIndex) -> Self::Output {
+        (self.listed.finish(index), std::mem::take(&mut self.history))
+    }
+
+    fn merge((sightings, whole): &mut Self::Output, (more, share): Self::Output) {
+        ListedKeys::merge(sightings, more);
+        whole.records.extend(share.records);
+        whole.records.make_contiguous().sort_by_key(|record| record.offset);
+        let over = whole.records.len().saturating_sub(MOST_LISTED);
+        whole.records.drain(..over);
+        whole.unlisted += share.unlisted + over as u64;
+        whole.values_left_out += share.values_left_out;
+        whole.replacing.extend(share.replacing);
+        whole.latest =
+            whole.latest.take().into_iter().chain(share.latest).max_by_key(|(_, latest)| latest.offset);
+        whole.has_undecided |= share.has_undecided;
     }
 }

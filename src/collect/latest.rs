@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU64;
 
+use crate::kafka::batch::Record;
 use crate::keys::{KeyHash, KeyIndex};
 use crate::scan::{Collector, ScannedRecord};
 use crate::{Millis, Offset};
@@ -10,6 +11,8 @@ use crate::{Millis, Offset};
 pub(crate) struct KeyState {
     /// The keys of one group are compared with each other.
     pub group: u64,
+    /// See [`crate::keys::lookalike::Form::field`].
+    pub field: u32,
     pub key: KeyHash,
     /// For the caller to fill in, when it joins the states of several replicas.
     pub replica: usize,
@@ -26,7 +29,7 @@ impl KeyState {
 }
 
 pub(crate) struct KeyStates<F> {
-    /// Gives a key's group, or `None` for a key that is not wanted.
+    /// Gives a key's group and field, or `None` for a key that is not wanted.
     group_of: F,
     states: Vec<KeyState>,
 }
@@ -37,19 +40,20 @@ impl<F> KeyStates<F> {
     }
 }
 
-impl<F: FnMut(&[u8], KeyHash) -> Option<u64> + Send> Collector for KeyStates<F> {
+impl<F: FnMut(&Record<'_>, KeyHash) -> Option<(u64, u32)> + Send> Collector for KeyStates<F> {
     type Output = Vec<KeyState>;
 
     #[inline]
-    fn wants(&mut self, key: Option<&[u8]>, hash: KeyHash) -> bool {
-        key.and_then(|key| (self.group_of)(key, hash)).is_some()
+    fn wants(&mut self, record: &Record<'_>, hash: KeyHash) -> bool {
+        record.key.is_some() && (self.group_of)(record, hash).is_some()
     }
 
     fn record(&mut self, scanned: &ScannedRecord<'_>) {
         let record = scanned.record;
-        let Some(group) = record.key.and_then(|key| (self.group_of)(key, scanned.hash)) else { return };
+        let Some((group, field)) = (self.group_of)(record, scanned.hash) else { return };
         scanned.keep_latest(&mut self.states, || KeyState {
             group,
+            field,
             key: scanned.hash,
             replica: 0,
             offset: record.offset,

@@ -2,6 +2,7 @@
 
 pub(crate) mod diff;
 pub(crate) mod digest;
+mod expected_keys;
 pub(crate) mod fingerprints;
 pub(crate) mod groups;
 pub(crate) mod key_history;

@@ -2,8 +2,13 @@
 
 use super::groups::GroupRecords;
 use super::key_history::KeyRecords;
+use super::listed_keys::ListedKeys;
 use super::tombstones::TombstoneAges;
+use crate::kafka::batch::Record;
+use crate::keys::KeyList;
+use crate::keys::decode::Decoder;
 use crate::keys::{KeyHash, KeyIndex};
+use crate::model::Absent;
 use crate::reference::{Broker, Config, Log, NewRecord};
 use crate::scan::{self, Budget, Collector, Job, ScannedRecord};
 use crate::source::Source;
@@ -17,8 +22,8 @@ struct Measured<C>(C);
 impl<C: Collector> Collector for Measured<C> {
     type Output = (C::Output, usize);
 
-    fn wants(&mut self, key: Option<&[u8]>, hash: KeyHash) -> bool {
-        self.0.wants(key, hash)
+    fn wants(&mut self, record: &Record<'_>, hash: KeyHash) -> bool {
+        self.0.wants(record, hash)
     }
 
     fn record(&mut self, scanned: &ScannedRecord<'_>) {
@@ -90,7 +95,9 @@ fn commits_are_decoded_in_shares() {
 #[test]
 fn a_keys_history_keeps_the_newest_values_and_one_count_a_segment() {
     let source = log_of((0..12_000).map(|_| NewRecord::new("key", [0; 100])));
-    let (history, _) = read(&source, LIMIT, |_| KeyRecords::new(b"key", Some(1_000)));
+    let absent = Absent { list: KeyList::of("keys", [&b"key"[..]]).unwrap(), require_absent: false };
+    let listed = || ListedKeys::new(&absent, Decoder::of_bytes("t").into());
+    let ((_, history), _) = read(&source, LIMIT, |_| KeyRecords::new(listed(), Some(1_000)));
     let with_value: Vec<_> =
         history.records.iter().filter(|record| record.value.is_some()).map(|r| r.offset).collect();
     assert_eq!(with_value, Vec::from_iter(11_990..12_000));

@@ -6,6 +6,7 @@ use super::cleaner::{Log, LogView};
 use crate::Millis;
 use crate::diagnose::Keys;
 use crate::diagnose::logs::joined;
+use crate::keys::decode::Layers;
 use crate::model::cleaner_log::BrokerLogs;
 use crate::model::{
     Action, BrokerConfig, Cluster, Code, Dialect, Finding, Fix, KeyAt, KeySample, Operation, Origin,
@@ -115,6 +116,16 @@ impl<'a> TopicCase<'a> {
 
     /// A step that writes a tombstone. For a key that no command can write, it is advice.
     pub fn delete_key(&self, why: &str, key: &[u8], partition: i32) -> Fix {
+        let layers = self.facts.shown(Some(partition), key).map(|shown| shown.layers);
+        self.delete_key_in(why, key, layers.unwrap_or_default(), partition)
+    }
+
+    pub(super) fn delete_key_in(&self, why: &str, key: &[u8], layers: Layers, partition: i32) -> Fix {
+        if layers.has_schema_header {
+            return Fix::advice(format!(
+                "{why} Use the producer's own serializer: consumers need the schema's header on it."
+            ));
+        }
         let operation = Operation::WriteTombstone { key: key.to_vec(), partition };
         let why_command = format!("{why} The command does it for one key.");
         if kcat_delimiters(key).is_some() { self.fix(why_command, operation) } else { Fix::advice(why) }

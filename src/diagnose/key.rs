@@ -1,18 +1,18 @@
 //! The findings that speak of one key.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::assertions::{AssertionReport, Reason};
 use super::{Cause, TopicCase, causes, checks};
-use crate::keys::ValueKind;
+use crate::keys::decode::Layers;
+use crate::keys::{Relation, ValueKind};
 use crate::model::{
-    Code, ConflictSample, Finding, KeyAt, KeyFacts, KeyHistory, LatestRecord, TopicFacts, TxnState,
+    Code, ConflictSample, Finding, KeyAt, KeyFacts, KeyHistory, KeyRecord, LatestRecord, TopicFacts, TxnState,
 };
 
 /// Takes a history for each replica, what `--absent` makes of the key, and the findings about the whole topic.
 pub(super) fn findings(
     whole: &TopicCase<'_>,
-    key: &[u8],
     histories: &[KeyHistory],
     absent: &AssertionReport,
     mut findings: Vec<Finding>,
@@ -28,7 +28,7 @@ pub(super) fn findings(
         }
         code => code == Code::CorruptBatch,
     });
-    let facts = TopicFacts { keys: key_facts(whole.facts, key, histories, absent), ..whole.facts.clone() };
+    let facts = TopicFacts { keys: key_facts(whole.facts, histories, absent), ..whole.facts.clone() };
     let topic = TopicCase::new(whole.context, &facts);
     let replicas = topic.replicas();
     findings.extend(checks::of_keys(&topic));
@@ -48,9 +48,9 @@ pub(super) fn findings(
         for (cause, (count, segments)) in by_cause {
             findings.push(causes::of_records(case, cause, &segments, count));
         }
-        let latest = history.latest.filter(|_| case.is_primary);
-        findings.extend(latest.and_then(|latest| {
-            let sample = KeyAt { key: key.to_vec(), offset: latest.offset };
+        let latest = history.latest.as_ref().filter(|_| case.is_primary);
+        findings.extend(latest.and_then(|(key, latest)| {
+            let sample = KeyAt { key: key.bytes.clone(), offset: latest.offset };
             checks::fake_tombstone::finding(case, latest.kind, 1, &[sample])
         }));
     }
@@ -58,21 +58,34 @@ pub(super) fn findings(
 }
 
 /// What `check` would have found, had the topic held no other key.
-fn key_facts(topic: &TopicFacts, key: &[u8], histories: &[KeyHistory], absent: &AssertionReport) -> KeyFacts {
-    let (mut everywhere, mut alike) = (Vec::new(), Vec::new());
+fn key_facts(topic: &TopicFacts, histories: &[KeyHistory], absent: &AssertionReport) -> KeyFacts {
+    let (mut found, mut everywhere, mut groups) =
+        (KeyFacts::default(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    let records = || histories.iter().flat_map(|history| &history.records);
+    // Each window of an id is a key of its own, with its own look-alikes.
+    let is_as_given = |record: &KeyRecord| matches!(record.relation, Relation::Same | Relation::Lookalike(_));
+    let as_given: BTreeSet<_> =
+        records().filter(|record| is_as_given(record)).map(|record| record.key.form.group).collect();
     for (facts, history) in topic.replicas.iter().zip(histories) {
-        for record in
-            history.records.iter().filter(|one| one.txn_state == TxnState::Committed && !one.is_superseded)
-        {
+        let latest =
+            history.records.iter().filter(|one| one.txn_state == TxnState::Committed && !one.is_superseded);
+        for record in latest.filter(|record| record.relation.is_its_key() || is_as_given(record)) {
             let latest = LatestRecord {
-                key: record.near_miss.as_ref().map_or(key, |(other, _)| other).to_vec(),
+                key: record.key.bytes.clone(),
                 partition: facts.replica.partition,
                 broker: facts.replica.broker,
                 offset: record.offset,
                 timestamp: record.timestamp,
                 live: record.kind != ValueKind::Tombstone,
             };
-            alike.extend(topic.is_primary(facts).then(|| latest.clone()));
+            let group = Some(record.key.form.group).filter(|group| !as_given.contains(group));
+            groups
+                .entry(group)
+                .or_default()
+                .extend(topic.is_primary(facts).then(|| (latest.clone(), record.relation)));
+            if record.key.shown.layers != Layers::default() {
+                found.shown_keys.insert(latest.key.clone(), record.key.shown.clone());
+            }
             everywhere.push(latest);
         }
     }
@@ -80,17 +93,25 @@ fn key_facts(topic: &TopicFacts, key: &[u8], histories: &[KeyHistory], absent: &
         records.sort_by_key(|at| (at.timestamp, !at.live, at.offset));
         records
     };
-    let (mut found, mut of_key) = (KeyFacts::default(), KeyFacts::default());
-    alike.sort_by(|a, b| a.key.cmp(&b.key));
-    found.add(&alike, |records| Some(oldest_first(records.to_vec())));
-    // A look-alike that is split is another key's finding.
-    alike.retain(|record| record.key == key);
-    of_key.add(&alike, |records| Some(oldest_first(records.to_vec())));
-    found.split = of_key.split;
+    let mut of_own_keys = KeyFacts::default();
+    for mut alike in groups.into_values() {
+        alike.sort_by(|a, b| a.0.key.cmp(&b.0.key));
+        // A look-alike that is split is another key's finding.
+        let own: Vec<_> =
+            alike.iter().filter(|(_, relation)| relation.is_its_key()).map(|(at, _)| at.clone()).collect();
+        of_own_keys.add(&own, |records| Some(oldest_first(records.to_vec())));
+        found.add(&Vec::from_iter(alike.into_iter().map(|(at, _)| at)), |records| {
+            Some(oldest_first(records.to_vec()))
+        });
+    }
+    found.split = of_own_keys.split;
     let places = absent.erasure.iter().flat_map(|erasure| &erasure.keys).flat_map(|listed| &listed.places);
     for place in places.filter(|place| place.reason == Reason::ReplicaDiverged) {
-        let seen = everywhere.iter().filter(|at| at.partition == place.partition && at.key == key).cloned();
-        let examples = vec![oldest_first(seen.collect())];
+        let is_its = |at: &&LatestRecord| {
+            at.partition == place.partition && place.key.as_ref().is_some_and(|key| key.bytes == at.key)
+        };
+        let seen: Vec<_> = everywhere.iter().filter(is_its).cloned().collect();
+        let examples = Vec::from_iter((!seen.is_empty()).then(|| oldest_first(seen)));
         found.diverged.insert(place.partition, ConflictSample { keys: 1, examples });
     }
     found

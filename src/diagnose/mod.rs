@@ -55,7 +55,7 @@ pub(crate) struct TopicSnapshot<'a> {
     /// From the agent's last read of the whole topic, since it keeps no keys to judge them again.
     pub earlier_results: &'a [AssertionResult],
     /// Narrows the findings to one key, of which each replica has a history.
-    pub key: Option<(&'a [u8], &'a [KeyHistory])>,
+    pub key: Option<&'a [KeyHistory]>,
 }
 
 impl<'a> From<&'a TopicFacts> for TopicSnapshot<'a> {
@@ -106,10 +106,18 @@ fn report(context: &Context<'_>, snapshot: TopicSnapshot<'_>, unmatched: IfUnmat
     found.extend(consumers::findings(&topic, snapshot.commits, &mut report));
     found.extend(snapshot.groups.iter().flat_map(|facts| groups::findings(facts, context.now)));
     report.findings = match snapshot.key {
-        Some((key, histories)) => key::findings(&topic, key, histories, &report.assertions, found),
+        Some(histories) => key::findings(&topic, histories, &report.assertions, found),
         None => report.assertions.before(found),
     };
     let of_assertions = report.assertions.results.iter_mut().flat_map(|result| &mut result.findings);
-    report.findings.iter_mut().chain(of_assertions).for_each(|finding| context.keys.apply(finding));
+    for finding in report.findings.iter_mut().chain(of_assertions) {
+        context.keys.apply(finding);
+        for sample in finding.keys.iter_mut().filter(|sample| sample.decoded.is_none()) {
+            sample.decoded = topic
+                .facts
+                .shown(sample.partition.or(finding.partition), &sample.key)
+                .map(|shown| shown.text.clone());
+        }
+    }
     report
 }

@@ -41,6 +41,8 @@ impl Code {
             Self::WrongValue => &assertions::expected::WRONG_VALUE,
             Self::StillReadable => &assertions::absent::STILL_READABLE,
             Self::NoKeyMatched => &assertions::absent::NO_KEY_MATCHED,
+            Self::PartOfKey => &assertions::doubts::PART_OF_KEY,
+            Self::UndecodedKeys => &assertions::doubts::UNDECODED_KEYS,
             Self::TopicNotRead => &assertions::left_out::TOPIC_NOT_READ,
             Self::PatternMatchedNothing => &assertions::left_out::PATTERN_MATCHED_NOTHING,
             Self::UncleanablePartition => &logs::rules::UNCLEANABLE_PARTITION,

@@ -1,62 +1,60 @@
-//! Keys as people read them. A decoding is used only where it accounts for every byte.
+//! Keys as people read them: first what a key holds, and then how it is written. `explain` takes that back.
 
-use crate::kafka::internal::{GroupKey, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, transactional_id};
-use crate::{Millis, text};
+use super::decode::{Data, Decoded, Decoder, Format, Layers, as_text};
+use crate::text;
 
 /// Longer text is cut, so that one key cannot flood a report.
-const LONGEST: usize = 120;
-/// The years 2001 to 2096. Eight bytes outside this range are not taken for a time.
-const PLAUSIBLE_TIMES: std::ops::Range<Millis> = 1_000_000_000_000..4_000_000_000_000;
+const LONGEST: usize = 200;
 
-/// Safe for a terminal. The topic's name says which decodings are worth trying.
+/// Safe for a terminal. It has only the bytes and the topic's name to go by.
 pub(crate) fn display(topic: &str, key: &[u8]) -> String {
-    let decoded = match topic {
-        OFFSETS_TOPIC => GroupKey::parse(key).map(|key| key.describe()),
-        TRANSACTIONS_TOPIC => transactional_id(key).map(|id| format!("transactional id {id}")),
-        _ if topic.ends_with("-changelog") && as_text(key).is_none() => windowed(key),
-        _ => None,
-    };
-    decoded.map_or_else(|| display_value(key), |decoded| shorten(&decoded))
+    ShownKey::of(&Decoder::of_bytes(topic), key, &[]).text
 }
 
 pub(crate) fn display_value(bytes: &[u8]) -> String {
-    shorten(&plain(&bytes[..bytes.len().min(64 << 10)]))
+    of_reading(&bytes[..bytes.len().min(64 << 10)], None)
 }
 
-fn plain(bytes: &[u8]) -> String {
-    match (as_text(bytes), bytes) {
-        // Quotes show where white space starts and ends.
-        (Some(text), _) if text.is_empty() || text.trim() != text => format!("\"{text}\""),
-        (Some(text), _) => text.to_owned(),
-        // Schema ids are small, which tells them from most other keys that start with a zero. Eight bytes
-        // are more likely a long.
-        (None, [0, 0, a, b, c, rest @ ..])
-            if !rest.is_empty() && bytes.len() != 8 && [*a, *b, *c] != [0; 3] =>
-        {
-            let body = as_text(rest).map_or_else(|| format!("0x{}", text::hex(rest)), str::to_owned);
-            format!("schema {}: {body}", u32::from_be_bytes([0, *a, *b, *c]))
-        }
-        (None, _) => format!("0x{}", text::hex(bytes)),
+/// A key, as far as its topic's decoder could take it apart.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct ShownKey {
+    /// Safe for a terminal.
+    pub text: String,
+    pub layers: Layers,
+}
+
+impl ShownKey {
+    pub fn of(decoder: &Decoder<'_>, key: &[u8], headers: &[u8]) -> Self {
+        let decoded = decoder.key(key, headers).ok();
+        let undecoded = Layers {
+            format: if as_text(key).is_some() { Format::Text } else { Format::Binary },
+            ..Layers::default()
+        };
+        Self { text: of_reading(key, decoded.as_ref()), layers: decoded.map_or(undecoded, |one| one.layers) }
     }
 }
 
-fn as_text(bytes: &[u8]) -> Option<&str> {
-    str::from_utf8(bytes).ok().filter(|text| !text.chars().any(|c| c.is_control() && !c.is_whitespace()))
-}
-
-/// Kafka Streams appends a session's end and start, a window's start and a sequence number, or just a start.
-fn windowed(key: &[u8]) -> Option<String> {
-    let time_from_end = |from_end: usize| {
-        let (inner, rest) = key.split_at(key.len().checked_sub(from_end)?);
-        let time = Millis::from_be_bytes(*rest.first_chunk()?);
-        PLAUSIBLE_TIMES.contains(&time).then(|| (inner, text::instant(time)))
+pub(super) fn of_reading(key: &[u8], decoded: Option<&Decoded>) -> String {
+    let Some(Decoded { data, layers, .. }) = decoded else {
+        return shorten(&as_text(key).map_or_else(|| format!("0x{}", text::hex(key)), quoted_if_padded));
     };
-    if let (Some((inner, end)), Some((_, start))) = (time_from_end(16), time_from_end(8)) {
-        return Some(format!("{} in session {start} to {end}", plain(inner)));
-    }
-    let (inner, start) =
-        time_from_end(12).or_else(|| time_from_end(8)).filter(|(inner, _)| !inner.is_empty())?;
-    Some(format!("{} in window {start}", plain(inner)))
+    let is_text = layers.schema.is_none()
+        && !layers.has_schema_header
+        && matches!(layers.format, Format::Text | Format::Json | Format::Struct);
+    let own_text = as_text(Decoder::without_window(key).filter(|_| layers.window.is_some()).unwrap_or(key));
+    let held = match (data, own_text) {
+        (_, Some(text)) if is_text => quoted_if_padded(text),
+        (Data::Text(text), _) => quoted_if_padded(text),
+        _ => data.to_string(),
+    };
+    let written = (!is_text).then(|| format!(" ({})", layers.describe()));
+    let window = layers.window.map(|window| format!(" {}", window.describe()));
+    [Some(shorten(&held)), written, window].into_iter().flatten().collect()
+}
+
+/// Quotes show where white space starts and ends.
+fn quoted_if_padded(text: &str) -> String {
+    if text.is_empty() || text.trim() != text { format!("\"{text}\"") } else { text.to_owned() }
 }
 
 fn shorten(shown: &str) -> String {
@@ -69,20 +67,23 @@ fn shorten(shown: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::kafka::internal::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 
     #[test]
     fn keys_are_decoded_where_that_is_safe() {
         let start = 1_700_000_000_000_i64.to_be_bytes();
         let window = [b"alice", &start[..], &[0; 4]].concat();
         let session = [b"alice", &1_700_000_060_000_i64.to_be_bytes()[..], &start].concat();
-        let cases: [(&str, &[u8], &str); 13] = [
+        let cases: [(&str, &[u8], &str); 15] = [
             ("t", b"alice", "alice"),
             ("t", b"", r#""""#),
             ("t", b"bob\n", r#""bob\n""#),
-            ("t", b"\x1b[2J", "0x1b5b324a"),
+            ("t", b"\x1b[2Jx", "0x1b5b324a78"),
             ("t", "a\u{202e}".as_bytes(), r"a\u{202e}"),
-            ("t", b"\0\0\0\0\x07{\"id\":1}", r#"schema 7: {"id":1}"#),
-            ("t", &start, "0x0000018bcfe56800"),
+            ("t", b"\0\0\0\0\x07{\"id\":1}", r#"{"id":1} (JSON, schema 7)"#),
+            ("t", b"\0\0\0\0\x012", "25 (Avro, schema 1)"),
+            ("t", br#"{"schema":{"type":"struct"},"payload":{"id":42}}"#, r#"{"id":42} (Connect envelope)"#),
+            ("t", &42_i64.to_be_bytes(), "42 (long)"),
             ("app-store-changelog", &window, "alice in window 2023-11-14T22:13:20Z"),
             (
                 "app-store-changelog",

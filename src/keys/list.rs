@@ -1,25 +1,122 @@
-//! A list of keys, and how a key in a topic relates to them.
+//! A list of ids, and the tables in which the parts of a key are looked up.
 
-use super::lookalike::{self, Difference};
-use super::{KeyHash, KeyMap, KeyTable};
+use std::collections::BTreeSet;
+use std::sync::{LazyLock, OnceLock};
+
+use regex::Regex;
+
+use super::decode::{Data, Decoder, Format, Undecodable, as_text};
+use super::id::{self, Words};
+use super::{KeyHash, KeyTable, lookalike};
+
+/// What [`super::display`] puts after a key that it has decoded.
+static SHOWN: LazyLock<Regex> = LazyLock::new(|| {
+    let formats =
+        "(?:short|int|long|binary UUID|Avro|Protobuf|JSON|Connect envelope|foreign-key subscription)";
+    let layers = format!(r"(?<layers> \({formats}(?:, schema [-0-9a-f]+)?\))?");
+    let window = r"(?<window> in (?:window|session \S+ to) \d{4}-\S+Z)?";
+    Regex::new(&format!("^(?<key>.*?){layers}{window}$")).expect("a fixed pattern")
+});
+
+/// Where to look for an id.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Matching {
+    /// Dotted paths, split. A path may leave out the outer fields.
+    pub fields: Vec<Vec<String>>,
+    /// Its first group is the id within a text key.
+    pub pattern: Option<Regex>,
+    pub is_exact: bool,
+    pub in_values: bool,
+    pub in_headers: bool,
+}
+
+impl Matching {
+    pub(super) fn names(&self, path: &[&str]) -> bool {
+        let ends_with =
+            |field: &Vec<String>| field.len() <= path.len() && path[path.len() - field.len()..] == field[..];
+        // A header's name, or a field's, may have dots of its own.
+        let is_dotted = |field: &Vec<String>| {
+            field.len() > 1 && path.last().is_some_and(|name| name.split('.').eq(field))
+        };
+        self.fields.iter().any(|field| ends_with(field) || is_dotted(field))
+    }
+
+    pub(super) fn captured<'a>(&self, key: &'a [u8]) -> Option<&'a str> {
+        Some(self.pattern.as_ref()?.captures(str::from_utf8(key).ok()?)?.get(1)?.as_str())
+    }
+
+    /// Visits the ids whose own key this is.
+    pub fn ids(&self, key: &Data, visit: &mut impl FnMut(&str)) {
+        let is_sole = key.sole().is_some();
+        key.leaves(&mut |path, leaf| {
+            let id = leaf.text().filter(|_| is_sole || self.names(path));
+            id.into_iter().chain(id.and_then(|id| self.captured(id.as_bytes()))).for_each(&mut *visit);
+        });
+    }
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct KeyList {
     pub name: String,
     /// Of the file's bytes, as `sha256sum` gives it. `None` for keys that came from a program.
     pub sha256: Option<String>,
+    pub matching: Matching,
     keys: KeyTable,
     lines: Vec<u64>,
-    /// The keys by their look-alike form, so that one lookup finds both kinds of match.
-    by_form: KeyMap<Vec<usize>>,
+    tables: OnceLock<Tables>,
 }
 
-/// How a key in the topic relates to a listed one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Match {
-    pub listed: usize,
-    /// `None` for the very same bytes.
-    pub difference: Option<Difference>,
+/// Each is by [`id::fingerprint`].
+#[derive(Debug, Default)]
+pub(super) struct Tables {
+    pub whole: Table,
+    /// From an id's first word to its last, which is how it is found inside a longer text.
+    pub cores: Table,
+    /// The columns and words of listed lines.
+    pub parts: Table,
+    /// Of the cores.
+    pub word_counts: Vec<usize>,
+    /// By listed id.
+    pub shape_of: Vec<u64>,
+    pub shapes: BTreeSet<u64>,
+    /// Whether some entries are JSON, or are keys as a report shows them.
+    pub has_json: bool,
+    pub has_shown_keys: bool,
+    /// Whether some entries are bytes that cannot be taken apart. Keys like those need not be either.
+    pub has_framed_bytes: bool,
+    pub has_other_bytes: bool,
+}
+
+/// Nearly every lookup finds nothing, and a filter that fits the processor's cache says so.
+#[derive(Debug, Default)]
+pub(super) struct Table {
+    entries: Vec<(u64, usize)>,
+    filter: Vec<u64>,
+}
+
+impl Table {
+    fn seal(&mut self) {
+        self.entries.sort_unstable();
+        self.entries.dedup();
+        self.filter = vec![0; (self.entries.len() / 4).next_power_of_two()];
+        for i in 0..self.entries.len() {
+            let (word, bits) = self.place_in_filter(self.entries[i].0);
+            self.filter[word] |= bits;
+        }
+    }
+
+    #[inline]
+    fn place_in_filter(&self, print: u64) -> (usize, u64) {
+        (print as usize & (self.filter.len() - 1), 1 << (print >> 58) | 1 << (print >> 52 & 63))
+    }
+
+    #[inline]
+    pub fn get(&self, print: u64) -> impl Iterator<Item = usize> {
+        let (word, bits) = self.place_in_filter(print);
+        let entries = if self.filter[word] & bits == bits { &self.entries[..] } else { &[] };
+        let from = &entries[entries.partition_point(|(own, _)| *own < print)..];
+        from.iter().take_while(move |(own, _)| *own == print).map(|(_, listed)| *listed)
+    }
 }
 
 impl KeyList {
@@ -27,15 +124,17 @@ impl KeyList {
         Self { name: name.to_owned(), ..Self::default() }
     }
 
+    pub fn matched_by(self, matching: &Matching) -> Self {
+        Self { matching: matching.clone(), ..self }
+    }
+
     pub fn add(&mut self, key: &[u8], line: u64) {
         if self.keys.insert(key, KeyHash::of(key)) == self.lines.len() {
-            let form = KeyHash::of(lookalike::search_form(key, &mut Vec::new()));
-            self.by_form.entry(form).or_default().push(self.lines.len());
             self.lines.push(line);
         }
     }
 
-    /// Distinct keys. There is at least one.
+    /// Distinct keys.
     pub fn len(&self) -> usize {
         self.keys.len()
     }
@@ -49,15 +148,98 @@ impl KeyList {
         self.lines[number]
     }
 
+    pub(super) fn find(&self, hash: KeyHash) -> Option<usize> {
+        self.keys.find(hash)
+    }
+
+    /// Equal for ids that are written alike, such as two numbers or two e-mail addresses.
+    pub fn shape(&self, number: usize) -> u64 {
+        self.tables().shape_of[number]
+    }
+
+    /// Whether the list is given as bytes of the kind that could not be taken apart.
+    pub(super) fn is_bytes_like(&self, undecodable: &Undecodable) -> bool {
+        if undecodable.is_framed() { self.tables().has_framed_bytes } else { self.tables().has_other_bytes }
+    }
+
     #[inline]
-    pub(crate) fn matches(&self, key: &[u8], hash: KeyHash, scratch: &mut Vec<u8>) -> Vec<Match> {
-        let form = lookalike::search_form(key, scratch);
-        let form = if std::ptr::eq(form, key) { hash } else { KeyHash::of(form) };
-        let Some(candidates) = self.by_form.get(&form) else { return Vec::new() };
-        let relate = |&listed: &usize| match self.key(listed) {
-            same if same == key => Some(Match { listed, difference: None }),
-            other => lookalike::difference(other, key).map(|how| Match { listed, difference: Some(how) }),
+    pub(super) fn tables(&self) -> &Tables {
+        self.tables.get_or_init(|| {
+            let (mut tables, mut words, decoder) =
+                (Tables::default(), Words::default(), Decoder::of_bytes(""));
+            for number in 0..self.len() {
+                tables.add(number, self.key(number), &mut words, &decoder);
+            }
+            tables.word_counts.sort_unstable();
+            [&mut tables.whole, &mut tables.cores, &mut tables.parts].into_iter().for_each(Table::seal);
+            tables
+        })
+    }
+}
+
+impl Tables {
+    fn add(&mut self, number: usize, key: &[u8], words: &mut Words, decoder: &Decoder<'_>) {
+        self.add_whole(number, key);
+        self.shape_of.push(0);
+        let Some(text) = as_text(key) else {
+            let decoded = decoder.key(key, &[]);
+            let is_framed =
+                decoded.as_ref().map_or_else(Undecodable::is_framed, |one| one.layers.schema.is_some());
+            self.has_framed_bytes |= is_framed;
+            // Bytes that look framed may be anything.
+            self.has_other_bytes |= decoded.as_ref().map_or(true, |one| one.layers.format == Format::Uuid);
+            let decoded = decoded.ok().filter(|one| one.layers.window.is_none());
+            if let Some(id) = decoded.as_ref().and_then(|one| one.data.sole()?.1.text()) {
+                self.add_id(number, id.as_bytes(), words);
+            }
+            return;
         };
-        candidates.iter().filter_map(relate).collect()
+        let shown = text.ends_with([')', 'Z']).then(|| SHOWN.captures(text)).flatten();
+        let shown = shown.filter(|shown| shown["key"].len() < text.len());
+        self.has_shown_keys |= shown.is_some() || text.starts_with("0x") || text.starts_with('"');
+        if let Some(shown) = shown {
+            // The key's other windows are not the one that is meant.
+            if shown.name("window").is_none() {
+                self.add_id(number, shown["key"].as_bytes(), words);
+            }
+            return;
+        }
+        self.add_id(number, key, words);
+        let is_one_word = matches!(&words.spans[..], [word] if word.len() == key.len());
+        if !is_one_word {
+            let first = self.parts.entries.len();
+            for print in id::parts_of_line(key, words).map(id::fingerprint) {
+                if !self.parts.entries[first..].iter().rev().take(16).any(|(known, _)| *known == print) {
+                    self.parts.entries.push((print, number));
+                }
+            }
+        }
+        // A large int or long can spell text.
+        let as_int = text.parse::<i32>().ok().map(|int| int.to_be_bytes().to_vec());
+        let as_long = text.parse::<i64>().ok().map(|long| long.to_be_bytes().to_vec());
+        for bytes in as_int.iter().chain(&as_long).filter(|bytes| as_text(bytes).is_some()) {
+            self.add_whole(number, bytes);
+        }
+    }
+
+    fn add_id(&mut self, number: usize, id: &[u8], words: &mut Words) {
+        self.add_whole(number, id);
+        self.has_json |= matches!(id, [b'{' | b'[', ..]);
+        words.split(id);
+        self.shape_of[number] = words.shape;
+        self.shapes.insert(words.shape);
+        if let Some(core) = words.core() {
+            self.cores.entries.push((id::fingerprint(&id[core]), number));
+            if !self.word_counts.contains(&words.spans.len()) {
+                self.word_counts.push(words.spans.len());
+            }
+        }
+    }
+
+    fn add_whole(&mut self, number: usize, id: &[u8]) {
+        let entry = (id::fingerprint(lookalike::search_form(id, &mut Vec::new())), number);
+        if self.whole.entries.last() != Some(&entry) {
+            self.whole.entries.push(entry);
+        }
     }
 }

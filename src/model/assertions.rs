@@ -1,8 +1,11 @@
 //! What a read has found out for each assertion of `verify`. Lists by replica are in the order of the topic's facts.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use crate::keys::{KeyList, Latest, Match};
+use crate::keys::decode::Undecodable;
+use crate::keys::lookalike::Form;
+use crate::keys::{KeyList, Latest, Match, Relation, ShownKey, WholeKeys};
 use crate::{Millis, Offset};
 
 /// How many keys of each kind are named.
@@ -46,6 +49,7 @@ pub(crate) struct ExpectFacts {
     pub subset: bool,
     pub shows_values: bool,
     pub compares_json: bool,
+    pub has_deletes: bool,
     /// `None` unless each partition was read in full, and compared once.
     pub diff: Option<Diff>,
 }
@@ -62,6 +66,20 @@ pub(crate) struct Diff {
     pub split: Mismatches,
     /// For want of memory, an unexpected key that is live in several partitions may count once for each.
     pub may_count_twice: bool,
+    /// A live key that could not be taken apart, with its partition.
+    pub undecoded: Option<(i32, Undecoded)>,
+    /// With `--subset`: live keys that may be ones which the file deletes.
+    pub doubts: Vec<Doubt>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Doubt {
+    /// As the file has it.
+    pub key: Vec<u8>,
+    pub relation: Relation,
+    pub place: Place,
+    /// Whether the topic keeps such ids as whole keys, so that a part says little.
+    pub is_beside_whole_keys: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -79,6 +97,8 @@ pub(crate) struct Mismatch {
     pub places: Vec<Place>,
     /// `None` for a key outside the file whose record has gone since the scan.
     pub key: Option<Vec<u8>>,
+    /// What such a key holds, where it is more than text.
+    pub decoded: Option<String>,
     /// Of the key's last write in the file.
     pub line: Option<u64>,
     /// `None` for a delete, and for a key outside the file.
@@ -110,17 +130,48 @@ pub(crate) struct Absent {
 #[derive(Debug)]
 pub(crate) struct AbsentFacts<'a> {
     pub assertion: &'a Absent,
-    pub by_replica: Vec<Vec<Trace>>,
+    pub by_replica: Vec<Sightings>,
     pub leftovers: Vec<LeftoverRecord>,
     /// Why some files could not be searched.
     pub unread_files: Vec<String>,
-    /// Whether this read or an earlier one found the very bytes of a listed key.
+    /// Whether this read or an earlier one found a listed id's own key.
     pub saw_listed_key: bool,
 }
 
-/// The readable records of one listed key, or of one look-alike of it. Each offset is the last of its kind.
+/// What one replica holds of the listed ids.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Sightings {
+    pub traces: Vec<Trace>,
+    pub whole_keys: WholeKeys,
+    /// The first record in which an id could not have been recognised.
+    pub undecoded: Option<Undecoded>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Undecoded {
+    pub offset: Offset,
+    pub why: Undecodable,
+    pub is_value: bool,
+}
+
+impl Undecoded {
+    pub fn describe(&self) -> String {
+        format!("some {} {}", if self.is_value { "values" } else { "keys" }, self.why)
+    }
+}
+
+/// A key in the topic. The default stands for none.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct FoundKey {
+    pub bytes: Vec<u8>,
+    pub shown: ShownKey,
+    pub form: Form,
+}
+
+/// The readable records of one key that has to do with a listed id. Each offset is the last of its kind.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Trace {
+    pub key: Arc<FoundKey>,
     pub matches: Vec<Match>,
     /// Among committed records.
     pub latest: Option<Latest>,

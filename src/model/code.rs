@@ -40,6 +40,8 @@ pub(crate) enum Code {
     WrongValue,
     StillReadable,
     NoKeyMatched,
+    PartOfKey,
+    UndecodedKeys,
     TopicNotRead,
     PatternMatchedNothing,
     UncleanablePartition,

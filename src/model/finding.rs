@@ -85,6 +85,8 @@ impl Finding {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct KeySample {
     pub key: Vec<u8>,
+    /// What it holds, for a key that is more than text.
+    pub decoded: Option<String>,
     pub partition: Option<i32>,
     pub offset: Option<Offset>,
     /// What is special about this key, such as the value that was expected.
@@ -94,6 +96,10 @@ pub(crate) struct KeySample {
 impl KeySample {
     pub fn new(key: &[u8]) -> Self {
         Self { key: key.to_vec(), ..Self::default() }
+    }
+
+    pub fn shown(&self, topic: &str) -> String {
+        self.decoded.clone().unwrap_or_else(|| crate::keys::display(topic, &self.key))
     }
 }
 

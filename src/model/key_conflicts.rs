@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::BrokerId;
+use crate::keys::ShownKey;
 use crate::{Millis, Offset};
 
 /// Enough keys to tell partitioners apart.
@@ -19,6 +20,8 @@ pub(crate) struct KeyFacts {
     pub diverged: BTreeMap<i32, ConflictSample>,
     /// Keys were compared as bytes only.
     pub skipped_lookalikes: bool,
+    /// For the keys of the examples that are more than text.
+    pub shown_keys: BTreeMap<Vec<u8>, ShownKey>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

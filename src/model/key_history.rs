@@ -1,9 +1,10 @@
-//! The records of one key and of its look-alikes, which `explain` lists.
+//! The records that have to do with one id, which `explain` lists.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
-use crate::keys::lookalike::Difference;
-use crate::keys::{Latest, ValueKind};
+use super::FoundKey;
+use crate::keys::{Latest, Relation, ValueKind};
 use crate::{Millis, Offset};
 
 /// What one replica holds of the key.
@@ -17,7 +18,8 @@ pub(crate) struct KeyHistory {
     pub values_left_out: u64,
     /// For each segment with records of it that replace an earlier one: the first of those, and their number.
     pub replacing: Vec<(Offset, u64)>,
-    pub latest: Option<Latest>,
+    /// Of the id's own keys.
+    pub latest: Option<(Arc<FoundKey>, Latest)>,
     pub has_undecided: bool,
 }
 
@@ -32,8 +34,15 @@ pub(crate) struct KeyRecord {
     pub value: Option<Vec<u8>>,
     pub horizon: Option<Millis>,
     pub is_superseded: bool,
-    /// Set for a look-alike: its bytes, and how they differ.
-    pub near_miss: Option<(Vec<u8>, Difference)>,
+    pub key: Arc<FoundKey>,
+    pub relation: Relation,
+}
+
+impl KeyRecord {
+    /// Whether it only may have to do with the id.
+    pub fn is_near_miss(&self) -> bool {
+        self.relation > Relation::InHeader
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -33,6 +33,8 @@ pub(crate) struct ReplicaFacts {
     pub open_transactions: Vec<OpenTransaction>,
     /// Some keys whose latest value is the text `null`.
     pub null_text_keys: Vec<KeyAt>,
+    /// For the sample keys that are more than text.
+    pub shown_keys: std::collections::BTreeMap<Vec<u8>, crate::keys::ShownKey>,
     /// Some keys whose latest value is empty.
     pub empty_value_keys: Vec<KeyAt>,
     pub damage: Vec<Damage>,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{BrokerId, NotChecked, ReplicaFacts, Settings, Topic};
+use crate::keys::ShownKey;
 use crate::model::KeyFacts;
 
 /// A topic that was asked for.
@@ -77,6 +78,14 @@ impl TopicFacts {
     pub fn primary(&self, partition: i32) -> Option<&ReplicaFacts> {
         let first = self.replicas.partition_point(|facts| facts.replica.partition < partition);
         self.replicas.get(first).filter(|facts| facts.replica.partition == partition)
+    }
+
+    /// For a sample key that is more than text.
+    pub fn shown(&self, partition: Option<i32>, key: &[u8]) -> Option<&ShownKey> {
+        let first = self.replicas.partition_point(|facts| Some(facts.replica.partition) < partition);
+        let mut replicas =
+            self.replicas[first..].iter().take_while(|facts| Some(facts.replica.partition) == partition);
+        self.keys.shown_keys.get(key).or_else(|| replicas.find_map(|facts| facts.shown_keys.get(key)))
     }
 
     pub fn is_primary(&self, facts: &ReplicaFacts) -> bool {

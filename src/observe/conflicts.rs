@@ -6,12 +6,15 @@
 //! Say that partitions 0 and 3 both have the fingerprint of `alice`. The second read finds a value for `alice` in 0, and
 //! in 3 either a later tombstone for it, which is a missed delete, or another key, which is a chance collision.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::CheckOptions;
 use super::key_states::SecondRead;
 use crate::collect::fingerprints::{self, Fingerprints};
+use crate::kafka::batch::Record;
 use crate::keys::KeyHash;
+use crate::keys::decode::Decoder;
+use crate::keys::lookalike::Form;
 use crate::model::{LatestRecord, NotChecked, TopicFacts};
 use crate::source::Source;
 
@@ -22,6 +25,7 @@ pub(super) fn find(
     source: &dyn Source,
     topic: &mut TopicFacts,
     prints: Vec<Option<Vec<Fingerprints>>>,
+    decoder: &Decoder<'_>,
     options: &CheckOptions,
 ) {
     let of_primaries = topic.replicas.iter().zip(prints).filter(|(facts, _)| topic.is_primary(facts));
@@ -48,16 +52,27 @@ pub(super) fn find(
             rest.split_off(..rest.partition_point(|print| print <= last)).into_iter().flatten().collect();
         let group_of = || {
             let (wanted, mut scratch) = (&wanted, Vec::new());
-            move |key: &[u8], hash: KeyHash| {
-                let form = if options.deep { fingerprints::form(key, hash, &mut scratch) } else { hash };
+            move |record: &Record<'_>, hash: KeyHash| {
+                let Form { group, field } = match options.deep {
+                    true => Form::of(decoder, record.key?, record.headers, hash, &mut scratch),
+                    false => Form { group: hash, field: 0 },
+                };
                 // The other half of the hash parts the keys whose fingerprints are equal by chance.
-                wanted.contains(&form.short()).then_some(form.short() ^ form.other_half())
+                wanted.contains(&group.short()).then_some((group.short() ^ group.other_half(), field))
             }
         };
         let Some(read) = SecondRead::of(source, topic, &replicas, options, group_of) else { return };
         for alike in read.states.chunk_by(|a, b| a.group == b.group) {
-            let alike: Vec<_> = alike.iter().map(|state| read.record(state)).collect();
-            topic.keys.add(&alike, |records| read.with_keys(source, &example(records)));
+            // A key whose field has no name is like any other, and goes with the first that has one.
+            let fields =
+                BTreeSet::from_iter(alike.iter().map(|state| state.field).filter(|field| *field != 0));
+            let first = fields.first().copied().unwrap_or(0);
+            for field in [first].into_iter().chain(fields.into_iter().skip(1)) {
+                let states =
+                    alike.iter().filter(|state| state.field == field || (state.field == 0 && field == first));
+                let alike: Vec<_> = states.map(|state| read.record(state)).collect();
+                topic.keys.add(&alike, |records| read.with_keys(source, &example(records)));
+            }
         }
     }
 }

@@ -11,6 +11,7 @@ use super::{CheckOptions, jobs};
 use crate::Offset;
 use crate::collect::digest::Digest;
 use crate::collect::latest::KeyState;
+use crate::kafka::batch::Record;
 use crate::keys::KeyHash;
 use crate::model::{ConflictSample, ReplicaFacts, TopicFacts};
 use crate::scan::Job;
@@ -54,7 +55,8 @@ pub(super) fn find(
         let mut sample = ConflictSample::default();
         for wanted in differing.chunks((SecondRead::capacity(&options.budget) / states_a_bucket).max(1)) {
             let wanted: HashSet<_> = wanted.iter().collect();
-            let group_of = || |_: &[u8], key: KeyHash| wanted.contains(&digest.bucket(key)).then_some(0);
+            let group_of =
+                || |_: &Record<'_>, key: KeyHash| wanted.contains(&digest.bucket(key)).then_some((0, 0));
             let Some(read) = SecondRead::of(source, topic, &replicas, options, group_of) else { break };
             let retention = jobs(source, &topic.subject, options).pop().and_then(|job| job.delete_retention);
             let began = read.replicas.iter().map(|facts| facts.read_at).min().unwrap_or(0);

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::CheckOptions;
 use super::read::{jobs, unread_replica};
 use crate::collect::latest::{KeyState, KeyStates};
+use crate::kafka::batch::Record;
 use crate::keys::KeyHash;
 use crate::model::{LatestRecord, Replica, ReplicaFacts, TopicFacts};
 use crate::scan::{self, Budget, Job};
@@ -25,7 +26,7 @@ impl SecondRead {
     }
 
     /// `None` where a replica could not be read, which is then noted in the topic's facts.
-    pub fn of<F: FnMut(&[u8], KeyHash) -> Option<u64> + Send>(
+    pub fn of<F: FnMut(&Record<'_>, KeyHash) -> Option<(u64, u32)> + Send>(
         source: &dyn Source,
         topic: &mut TopicFacts,
         replicas: &[Replica],

@@ -4,6 +4,7 @@ pub(crate) mod assertions;
 mod brokers;
 pub(crate) mod commits;
 mod conflicts;
+mod decoders;
 mod divergence;
 mod key_states;
 mod monitor;
@@ -18,11 +19,13 @@ mod watch;
 use std::sync::Arc;
 
 pub(crate) use self::brokers::Brokers;
+pub(crate) use self::decoders::Decoders;
 pub(crate) use self::monitor::{Baseline, Change, Monitor, Outlook};
-pub(crate) use self::read::{Observed, PausedReads, jobs, leaders, observe, reread, resume};
+pub(crate) use self::read::{Observed, PausedReads, jobs, leaders, observe, observe_in_turn, reread, resume};
 pub(crate) use self::select::{Selected, Selection, select, select_among};
 pub(crate) use self::watch::{TopicMonitor, look, watch, watch_suspects};
 use crate::diagnose::{self, Context, Diagnosis, Keys, Snapshot, TopicSnapshot};
+use crate::keys::decode::Schemas;
 use crate::model::cleaner_log::BrokerLogs;
 use crate::model::{NotChecked, Settings};
 use crate::scan::Budget;
@@ -50,6 +53,7 @@ pub(crate) struct CheckOptions {
     /// What those logs cannot speak for.
     pub not_checked: Vec<NotChecked>,
     pub keys: Keys,
+    pub registry: Option<Arc<dyn Schemas>>,
     /// Whether a read keeps its state, so that [`resume`] fetches only what is new.
     pub is_resumable: bool,
     pub budget: Budget,
@@ -67,6 +71,7 @@ impl Default for CheckOptions {
             broker_logs: None,
             not_checked: Vec::new(),
             keys: Keys::Shown,
+            registry: None,
             is_resumable: false,
             budget: Budget::default(),
         }

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::brokers::Brokers;
-use super::{CheckOptions, Selection, conflicts, divergence, select};
+use super::{CheckOptions, Decoders, Selection, conflicts, decoders, divergence, select};
 use crate::collect::digest::Digester;
 use crate::collect::fingerprints::Fingerprinter;
+use crate::diagnose::Keys;
+use crate::keys::decode::Decoder;
 use crate::model::{
     BrokerConfig, BrokerId, Dialect, KeyFacts, NotChecked, OpenTransaction, Replica, ReplicaFacts, Retention,
     SelectedTopic, TopicConfig, TopicFacts, Unread,
@@ -16,39 +18,51 @@ use crate::source::{Source, SourceError};
 
 /// Small topics share their requests. Their fingerprints are held together, so their offsets are capped.
 const WAVE_OFFSETS: u64 = 2_000_000;
+/// However small they are, each replica has its own counters until its wave ends.
+const WAVE_REPLICAS: u64 = 2_000;
 
 /// The caller's collector, and those that compare keys across partitions and replicas.
-type WithComparisons<C> = (C, (Option<Fingerprinter>, Option<Digester>));
-pub(crate) type PausedReads<C> = Vec<Paused<WithComparisons<C>>>;
+type WithComparisons<'a, C> = (C, (Option<Fingerprinter<'a>>, Option<Digester>));
+pub(crate) type PausedReads<'a, C> = Vec<Paused<WithComparisons<'a, C>>>;
 
-pub(crate) struct Observed<C: Collector> {
+pub(crate) struct Observed<'a, C: Collector> {
     pub facts: TopicFacts,
     /// One for each of the facts' replicas.
     pub outputs: Vec<C::Output>,
-    pub paused: PausedReads<C>,
+    pub paused: PausedReads<'a, C>,
 }
 
 /// One result for each topic, in order. What could not be read is in the facts, as unread.
-pub(crate) fn observe<C: Collector>(
-    source: &dyn Source,
+pub(crate) fn observe<'a, C: Collector>(
+    source: &'a dyn Source,
     topics: Vec<SelectedTopic>,
     options: &CheckOptions,
     collect: impl Fn(&Replica) -> C + Sync,
-) -> Vec<Observed<C>> {
-    let mut reader = TopicReader { source, options, collect, brokers: Brokers::default() };
-    waves(source, topics).into_iter().flat_map(|wave| reader.read_settled(wave, Vec::new())).collect()
+) -> Vec<Observed<'a, C>> {
+    observe_in_turn(source, topics, options, collect).collect()
+}
+
+/// The same, with each result as soon as it is there.
+pub(crate) fn observe_in_turn<'a, C: Collector>(
+    source: &'a dyn Source,
+    topics: Vec<SelectedTopic>,
+    options: &CheckOptions,
+    collect: impl Fn(&Replica) -> C + Sync,
+) -> impl Iterator<Item = Observed<'a, C>> {
+    let mut reader = TopicReader { source, options: options.clone(), collect, brokers: Brokers::default() };
+    waves(source, topics).into_iter().flat_map(move |wave| reader.read_settled(wave, Vec::new()))
 }
 
 /// Reads a topic again, with its present leaders and settings. Replicas in `paused` are read on from there.
 ///
 /// Comparing keys across partitions and replicas would fetch everything again, so the earlier comparison stands.
-pub(crate) fn resume<C: Collector>(
-    source: &dyn Source,
+pub(crate) fn resume<'a, C: Collector>(
+    source: &'a dyn Source,
     earlier: &TopicFacts,
-    mut paused: PausedReads<C>,
+    mut paused: PausedReads<'a, C>,
     options: &CheckOptions,
     collect: impl Fn(&Replica) -> C + Sync,
-) -> Option<Observed<C>> {
+) -> Option<Observed<'a, C>> {
     let topic = select_again(source, &earlier.subject, options).unwrap_or_else(|| earlier.subject.clone());
     let keeps_comparison =
         !paused.is_empty() && earlier.is_complete() && topic.topic.id == earlier.subject.topic.id;
@@ -59,7 +73,7 @@ pub(crate) fn resume<C: Collector>(
         .for_each(|(_, comparisons)| *comparisons = (None, None));
     let this_read =
         CheckOptions { compare_keys: options.compare_keys && !keeps_comparison, ..options.clone() };
-    let mut reader = TopicReader { source, options: &this_read, collect, brokers: Brokers::default() };
+    let mut reader = TopicReader { source, options: this_read, collect, brokers: Brokers::default() };
     let mut read = reader.read_settled(vec![topic], paused).pop()?;
     if keeps_comparison && options.compare_keys {
         read.facts.keys = earlier.keys.clone();
@@ -158,7 +172,7 @@ fn waves(source: &dyn Source, subjects: Vec<SelectedTopic>) -> Vec<Vec<SelectedT
     let mut offsets = BTreeMap::<&str, u64>::new();
     for (replica, bounds) in leaders.iter().zip(source.bounds(&leaders)) {
         let span = bounds.map_or(0, |bounds| bounds.high_watermark.abs_diff(bounds.log_start));
-        *offsets.entry(&replica.topic).or_default() += span.min(WAVE_OFFSETS);
+        *offsets.entry(&replica.topic).or_default() += span.clamp(WAVE_OFFSETS / WAVE_REPLICAS, WAVE_OFFSETS);
     }
     let (mut waves, mut filled) = (Vec::<Vec<SelectedTopic>>::new(), 0);
     for subject in subjects {
@@ -177,17 +191,21 @@ fn waves(source: &dyn Source, subjects: Vec<SelectedTopic>) -> Vec<Vec<SelectedT
 
 struct TopicReader<'a, F> {
     source: &'a dyn Source,
-    options: &'a CheckOptions,
+    options: CheckOptions,
     collect: F,
     brokers: Brokers,
 }
 
-impl<C: Collector, F: Fn(&Replica) -> C + Sync> TopicReader<'_, F> {
+impl<'a, C: Collector, F: Fn(&Replica) -> C + Sync> TopicReader<'a, F> {
     /// Partitions that were read before a topic was recreated belong to the old one, so such a topic is read again.
-    fn read_settled(&mut self, topics: Vec<SelectedTopic>, paused: PausedReads<C>) -> Vec<Observed<C>> {
+    fn read_settled(
+        &mut self,
+        topics: Vec<SelectedTopic>,
+        paused: PausedReads<'a, C>,
+    ) -> Vec<Observed<'a, C>> {
         let mut wave = self.read(topics, paused);
         for at in recreated(self.source, &wave) {
-            let new = select_again(self.source, &wave[at].facts.subject, self.options);
+            let new = select_again(self.source, &wave[at].facts.subject, &self.options);
             let mut again = self.read(new.into_iter().collect(), Vec::new());
             let is_settled = recreated(self.source, &again).is_empty();
             match again.pop().filter(|_| is_settled) {
@@ -198,8 +216,8 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> TopicReader<'_, F> {
         wave
     }
 
-    fn read(&mut self, topics: Vec<SelectedTopic>, paused: PausedReads<C>) -> Vec<Observed<C>> {
-        let Self { source, options, .. } = *self;
+    fn read(&mut self, topics: Vec<SelectedTopic>, paused: PausedReads<'a, C>) -> Vec<Observed<'a, C>> {
+        let (source, options) = (self.source, &self.options.clone());
         let jobs_of: Vec<_> = topics.iter().map(|topic| jobs(source, topic, options)).collect();
         let mut all_jobs = jobs_of.concat();
         for job in &mut all_jobs {
@@ -215,17 +233,19 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> TopicReader<'_, F> {
         let digested =
             if options.compare_keys && options.all_replicas && is_replicated { &all_jobs[..] } else { &[] };
         let ranges = divergence::common_ranges(source, digested);
-        let collect = &self.collect;
+        let (collect, decoders) = (&self.collect, Decoders::new(source, &topics, options));
         let collect = |replica: &Replica| {
+            let decoder = options.deep.then(|| decoders.of(&replica.topic));
             let prints =
-                compared.contains(&*replica.topic).then(|| Fingerprinter::new(&options.budget, options.deep));
+                compared.contains(&*replica.topic).then(|| Fingerprinter::new(&options.budget, decoder));
             let digest =
                 ranges.get(&(Arc::clone(&replica.topic), replica.partition)).cloned().map(Digester::new);
             (collect(replica), (prints, digest))
         };
         let mut results = scan::resume(source, &all_jobs, &options.budget, collect, paused).into_iter();
         let assemble = |(topic, jobs): (SelectedTopic, Vec<Job>)| {
-            self.assemble(topic, jobs.iter().zip(results.by_ref()))
+            let decoder = decoders.of(&topic.topic.name);
+            self.assemble(topic, &decoder, jobs.iter().zip(results.by_ref()))
         };
         topics.into_iter().zip(jobs_of).map(assemble).collect()
     }
@@ -233,9 +253,10 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> TopicReader<'_, F> {
     fn assemble<'j>(
         &mut self,
         subject: SelectedTopic,
-        results: impl Iterator<Item = (&'j Job, Result<Scanned<WithComparisons<C>>, ScanError>)>,
-    ) -> Observed<C> {
-        let Self { source, options, .. } = *self;
+        decoder: &Decoder<'_>,
+        results: impl Iterator<Item = (&'j Job, Result<Scanned<WithComparisons<'a, C>>, ScanError>)>,
+    ) -> Observed<'a, C> {
+        let (source, options) = (self.source, &self.options);
         let mut facts = TopicFacts {
             not_checked: Vec::from_iter(unread_followers(&subject, options)),
             subject,
@@ -271,8 +292,11 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> TopicReader<'_, F> {
             fingerprints.extend(prints);
             digests.extend(digest);
         }
-        conflicts::find(source, &mut facts, fingerprints, options);
+        conflicts::find(source, &mut facts, fingerprints, decoder, options);
         divergence::find(source, &mut facts, digests, options);
+        if options.keys == Keys::Shown || options.deep {
+            decoders::show_samples(decoder, &mut facts, options.deep && options.compare_keys);
+        }
         Observed { facts, outputs, paused }
     }
 }
@@ -324,7 +348,7 @@ pub(super) fn unread_replica(replica: &Replica, scan_error: &ScanError) -> Unrea
 }
 
 /// The positions of the topics that are no longer those that were read.
-fn recreated<C: Collector>(source: &dyn Source, wave: &[Observed<C>]) -> Vec<usize> {
+fn recreated<C: Collector>(source: &dyn Source, wave: &[Observed<'_, C>]) -> Vec<usize> {
     let names: Vec<_> = wave.iter().map(|observed| observed.facts.name().to_owned()).collect();
     let changed = |(at, now): (usize, Result<crate::model::Topic, SourceError>)| match now {
         Ok(topic) => (topic.id != wave[at].facts.subject.topic.id).then_some(at),
@@ -333,7 +357,7 @@ fn recreated<C: Collector>(source: &dyn Source, wave: &[Observed<C>]) -> Vec<usi
     source.describe(&names).into_iter().enumerate().filter_map(changed).collect()
 }
 
-impl<C: Collector> Observed<C> {
+impl<C: Collector> Observed<'_, C> {
     fn discard(&mut self, reason: &str) {
         let facts = &mut self.facts;
         facts.unread =

@@ -3,12 +3,15 @@
 use regex::Regex;
 
 use crate::diagnose::Role;
-use crate::kafka::internal::OFFSETS_TOPIC;
+use crate::kafka::internal::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use crate::model::{
     Dialect, LeftOut, NotChecked, Origin, SelectedTopic, Settings, Topic, TopicConfig, WhyUnread,
 };
 use crate::source::{Source, SourceError, SourceResult};
 use crate::{Error, Result, text};
+
+const KAFKAS_OWN: [&str; 5] =
+    [OFFSETS_TOPIC, TRANSACTIONS_TOPIC, "__share_group_state", "__cluster_metadata", "__remote_log_metadata"];
 
 /// With no name and no pattern: every topic that is compacted, or by its name should be.
 #[derive(Debug, Clone, Default)]
@@ -20,6 +23,8 @@ pub(crate) struct Selection {
     pub exclude: Vec<Regex>,
     /// Empty means all.
     pub partitions: Vec<i32>,
+    /// Finds every topic but Kafka's own, whatever its policy.
+    pub any_policy: bool,
 }
 
 #[derive(Debug, Default)]
@@ -80,7 +85,7 @@ fn as_typed(pattern: &Regex) -> &str {
 
 impl Selected {
     fn leave_out(&mut self, selection: &Selection, topic: &str, reason: WhyUnread) {
-        if selection.includes(topic) {
+        if selection.includes(topic) || (selection.any_policy && selection.include.is_empty()) {
             self.left_out.push(LeftOut::Topic { topic: topic.to_owned(), reason });
         }
     }
@@ -109,8 +114,13 @@ pub(crate) fn select_among(
 ) -> Result<Selected> {
     let mut selected = Selected::default();
     let mut names = selection.topics.clone();
-    if names.is_empty() || !selection.include.is_empty() {
-        let listed = source.topic_names()?;
+    if names.is_empty() || !selection.include.is_empty() || selection.any_policy {
+        let mut listed = source.topic_names()?;
+        if selection.any_policy {
+            listed.retain(|name| !KAFKAS_OWN.contains(&name.as_str()));
+            let reason = "Kafka's own hold no records of applications, and one without Describe for this login is not listed";
+            selected.not_checked.push(NotChecked::new("other topics", reason));
+        }
         selected.listed = listed.len();
         for pattern in selection.include.iter().filter(|p| !listed.iter().any(|name| p.is_match(name))) {
             let what = format!("--include {}", as_typed(pattern));
@@ -147,7 +157,11 @@ pub(crate) fn select_among(
         };
         let compacts = TopicConfig::new(Dialect::Unknown, &subject.settings).compacts();
         match compacts {
-            _ if !discovered || Role::of(name).is_some() || compacts.unwrap_or(is_files) => {
+            _ if !discovered
+                || selection.any_policy
+                || Role::of(name).is_some()
+                || compacts.unwrap_or(is_files) =>
+            {
                 let is_unwanted = |index: &i32| !selection.partitions.contains(index);
                 let unwanted: Vec<_> = subject.partitions.iter().copied().filter(is_unwanted).collect();
                 match narrow(subject, &selection.partitions) {

@@ -2,7 +2,7 @@
 
 use super::style::{self, BOLD, DIM, paint};
 use crate::model::{Clears, Finding, Fix, KeySample, NotChecked};
-use crate::{keys, text};
+use crate::text;
 
 const LABEL: usize = 9;
 const MOST_OF_A_KIND: usize = 5;
@@ -95,7 +95,7 @@ fn samples(finding: &Finding) -> String {
             |(i, sample)| style::labelled(2, if i == 0 { "keys" } else { "" }, LABEL, &noted(topic, sample));
         return shown.iter().enumerate().map(line).collect();
     }
-    match shown.iter().map(|sample| keys::display(topic, &sample.key)).collect::<Vec<_>>() {
+    match shown.iter().map(|sample| sample.shown(topic)).collect::<Vec<_>>() {
         none if none.is_empty() => String::new(),
         keys => style::labelled(2, "keys", LABEL, &keys.join(", ")),
     }
@@ -108,7 +108,7 @@ pub(crate) fn noted(topic: &str, sample: &KeySample) -> String {
         (None, _) => String::new(),
     };
     let note = sample.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
-    format!("{}{place}{note}", keys::display(topic, &sample.key))
+    format!("{}{place}{note}", sample.shown(topic))
 }
 
 pub(crate) fn clears(finding: &Finding) -> String {

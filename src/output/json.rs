@@ -107,8 +107,13 @@ pub(crate) fn finding(finding: &Finding) -> Value {
 }
 
 /// A field that is not known is left out.
-fn key(KeySample { key, partition, offset, note }: &KeySample) -> impl Serialize {
-    let known = [("partition", json!(partition)), ("offset", json!(offset)), ("note", json!(note))];
+fn key(KeySample { key, decoded, partition, offset, note }: &KeySample) -> impl Serialize {
+    let known = [
+        ("decoded", json!(decoded)),
+        ("partition", json!(partition)),
+        ("offset", json!(offset)),
+        ("note", json!(note)),
+    ];
     let known = known.into_iter().filter(|(_, value)| !value.is_null());
     BytesField("key", Some(key)).plus(Value::from_iter(known))
 }

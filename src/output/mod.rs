@@ -12,4 +12,4 @@ pub(crate) mod sink;
 mod staged;
 pub(crate) mod style;
 
-pub(crate) use self::report::{Format, Report, Status};
+pub(crate) use self::report::{Format, Report, Status, incomplete_read};

@@ -18,10 +18,13 @@ const QUIET: Duration = Duration::from_secs(1);
 /// Runs `work`. Without a terminal there is no bar, and only a long wait is announced, once.
 pub(crate) fn showing<T>(progress: &Progress, work: impl FnOnce() -> T) -> T {
     let (running, finished) = mpsc::channel::<()>();
+    let announce =
+        || progress.take_announcements().iter().for_each(|line| sink::notice(&text::printable(line)));
     std::thread::scope(|scope| {
         scope.spawn(move || {
             let (started, mut bar, mut announced) = (Instant::now(), None, false);
             while finished.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                bar.as_ref().map_or_else(announce, |bar: &ProgressBar| bar.suspend(announce));
                 let activity = progress.activity();
                 if started.elapsed() < QUIET {
                 } else if std::io::stderr().is_terminal() {
@@ -31,6 +34,7 @@ pub(crate) fn showing<T>(progress: &Progress, work: impl FnOnce() -> T) -> T {
                 }
             }
             bar.iter().for_each(ProgressBar::finish_and_clear);
+            announce();
         });
         let _running = running;
         work()

@@ -66,16 +66,7 @@ pub(crate) trait Report {
 
     /// Why the exit status is 2. They go to standard error, since the report may have gone to a file.
     fn complaints(&self) -> Vec<String> {
-        let mut topics = self.diagnosis().into_iter().flat_map(|diagnosis| &diagnosis.topics);
-        let complaint = topics.find(|topic| !topic.complete).map(|topic| {
-            let reason = match topic.unread.first() {
-                Some(unread) => &unread.reason,
-                None if topic.replicas.iter().any(|read| !read.complete) => "a damaged batch hides offsets",
-                None => "a leftover file is unreadable; the report names it under what was not checked",
-            };
-            format!("could not read all of topic {}: {reason}", topic.name)
-        });
-        Vec::from_iter(complaint)
+        Vec::from_iter(self.diagnosis().and_then(incomplete_read))
     }
 
     /// Whether an assertion does not hold. Its findings then fail the command too.
@@ -114,4 +105,15 @@ pub(crate) trait Report {
         self.complaints().iter().for_each(|complaint| sink::error(complaint));
         Ok(self.status(fail_on))
     }
+}
+
+/// For the first topic that was not read in full.
+pub(crate) fn incomplete_read(diagnosis: &Diagnosis) -> Option<String> {
+    let topic = diagnosis.topics.iter().find(|topic| !topic.complete)?;
+    let reason = match topic.unread.first() {
+        Some(unread) => &unread.reason,
+        None if topic.replicas.iter().any(|read| !read.complete) => "a damaged batch hides offsets",
+        None => "a leftover file is unreadable; the report names it under what was not checked",
+    };
+    Some(format!("could not read all of topic {}: {reason}", topic.name))
 }

@@ -41,7 +41,7 @@ pub(crate) trait Collector: Send {
     const INDEXES_KEYS: bool = true;
 
     /// A record that is not wanted is neither indexed nor counted, so the facts then speak of the other keys only.
-    fn wants(&mut self, _key: Option<&[u8]>, _hash: KeyHash) -> bool {
+    fn wants(&mut self, _record: &Record<'_>, _hash: KeyHash) -> bool {
         true
     }
 

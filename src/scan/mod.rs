@@ -28,7 +28,7 @@ use std::time::Duration;
 pub(crate) use self::budget::{Budget, Footprint, Reservation};
 pub(crate) use self::collector::{Collector, ScannedRecord};
 pub(crate) use self::reading::Paused;
-pub(crate) use self::spot_checks::{key_at, record_at, still_there, still_there_in};
+pub(crate) use self::spot_checks::{first_records, key_at, record_at, still_there, still_there_in};
 use crate::Millis;
 use crate::model::{Replica, ReplicaFacts, Topic};
 pub(crate) use crate::source::Progress;

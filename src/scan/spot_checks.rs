@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::Offset;
 use crate::kafka::batch::{self, Batch, BatchError, Frame, Inflater, Record};
-use crate::model::{GapProof, Replica};
+use crate::model::{Bounds, GapProof, Replica};
 use crate::source::{Chunk, Fetch, Isolation, Source, SourceError, SourceResult};
 
 const RESPONSE_BYTES: usize = 8 << 20;
@@ -99,6 +99,33 @@ pub(crate) fn record_at<T>(
     let mut inflater = Inflater::default();
     let mut records = batch::batches(&chunk.bytes).next()?.records(&mut inflater).ok()?;
     take(records.find_map(|record| record.ok().filter(|record| record.offset == offset))?)
+}
+
+/// Visits the first records of a log. It visits none on any failure.
+pub(crate) fn first_records(
+    source: &dyn Source,
+    replica: &Replica,
+    bounds: Bounds,
+    visit: &mut dyn FnMut(&Record<'_>),
+) {
+    const SAMPLE_BYTES: usize = 16 << 10;
+    const MOST_FETCHES: usize = 4;
+    let (mut next, mut inflater, mut has_visited) = (bounds.log_start, Inflater::default(), false);
+    // A cleaned log can start with markers and empty batches.
+    for _ in 0..MOST_FETCHES {
+        let Ok(chunk) = fetch_one(source, replica, next, SAMPLE_BYTES) else { return };
+        for batch in batch::batches(&chunk.bytes) {
+            next = batch.last_offset + 1;
+            let records = batch.records(&mut inflater).into_iter().flatten().flatten();
+            for record in records.filter(|_| !batch.is_control()) {
+                has_visited = true;
+                visit(&record);
+            }
+        }
+        if has_visited || next >= bounds.high_watermark {
+            return;
+        }
+    }
 }
 
 /// The first offset after `damaged` from which batches can be read again, or `end`.

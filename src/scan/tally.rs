@@ -136,7 +136,7 @@ impl Tally {
                 let record = record?;
                 // A null key has the zero hash, which is in the first share.
                 let hash = if let Some(key) = record.key { KeyHash::of(key) } else { KeyHash::default() };
-                if record.offset >= self.log_start && share.holds(hash) && collector.wants(record.key, hash) {
+                if record.offset >= self.log_start && share.holds(hash) && collector.wants(&record, hash) {
                     self.index.prefetch_slot(hash);
                     window[filled] = (record, hash);
                     filled += 1;
@@ -283,6 +283,7 @@ impl Tally {
             tombstone_offsets: Arc::new(self.tombstones.offsets.clone()),
             replaced: self.ages.finish(),
             open_transactions: self.layout.open_transactions.clone(),
+            shown_keys: Default::default(),
             null_text_keys: self.null_texts.finish(&self.index),
             empty_value_keys: self.empty_values.finish(&self.index),
             damage: self.layout.damage.clone(),

@@ -21,6 +21,8 @@ pub(crate) struct Progress {
     deadline: Mutex<Option<Millis>>,
     /// What the command is doing while it is not reading.
     activity: Mutex<String>,
+    /// Results so far, for standard error.
+    announcements: Mutex<Vec<String>>,
 }
 
 impl Progress {
@@ -30,6 +32,14 @@ impl Progress {
 
     pub fn set_activity(&self, activity: String) {
         *self.activity.lock() = activity;
+    }
+
+    pub fn announce(&self, line: String) {
+        self.announcements.lock().push(line);
+    }
+
+    pub fn take_announcements(&self) -> Vec<String> {
+        std::mem::take(&mut self.announcements.lock())
     }
 
     pub fn add_to_total(&self, offsets: u64) {

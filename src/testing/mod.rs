@@ -50,6 +50,7 @@ pub use report::{Counts, Finding, Report, Severity};
 pub use verify::Verify;
 
 use crate::Result;
+use crate::keys::decode::Schemas;
 use crate::observe::{self, CheckOptions, Selection};
 use crate::output::check::CheckReport;
 use crate::reference::Log;
@@ -61,6 +62,7 @@ use crate::source::{Connection, Source};
 #[derive(Clone)]
 pub struct Cluster {
     source: Arc<dyn Source>,
+    registry: Option<Arc<dyn Schemas>>,
 }
 
 /// Client settings for a [`Cluster`].
@@ -99,12 +101,12 @@ impl Cluster {
 
     /// One broker, with this log as the one partition of its one topic.
     pub fn of_log(topic: &str, log: Log) -> Self {
-        Self { source: Arc::new(ReferenceSource::of(topic, log)) }
+        Self { source: Arc::new(ReferenceSource::of(topic, log)), registry: None }
     }
 
     /// Diagnoses a topic, as `cleanpoint check -t TOPIC` does. It passes unless a finding is an error.
     pub fn check(&self, topic: &str) -> Result<Report> {
-        let check = observe::check(&*self.source, &Selection::of(topic), &check_options()?)?;
+        let check = observe::check(&*self.source, &Selection::of(topic), &self.check_options()?)?;
         let report = CheckReport { check, verbose: false };
         Ok(Report::new(&report, &report.check, Some(crate::model::Severity::Error)))
     }
@@ -112,6 +114,14 @@ impl Cluster {
     /// Starts to say what must hold for a topic, as `cleanpoint verify -t TOPIC` does.
     pub fn verify(&self, topic: &str) -> Verify {
         Verify::new(self.clone(), topic)
+    }
+
+    fn check_options(&self) -> Result<CheckOptions> {
+        Ok(CheckOptions {
+            budget: Budget::within(None)?,
+            registry: self.registry.clone(),
+            ..CheckOptions::default()
+        })
     }
 }
 
@@ -128,7 +138,7 @@ impl ClusterBuilder {
         self
     }
 
-    /// One setting, which beats the file.
+    /// One setting, which beats the file. `schema.registry.url` names the registry that decodes keys.
     pub fn set(mut self, name: &str, value: &str) -> Self {
         self.connection.properties.extend([(name, value)]);
         self
@@ -136,10 +146,7 @@ impl ClusterBuilder {
 
     /// Connects and logs in.
     pub fn connect(self) -> Result<Cluster> {
-        Ok(Cluster { source: self.connection.open()? })
+        let (source, registry) = self.connection.open_with_registry()?;
+        Ok(Cluster { source, registry })
     }
-}
-
-fn check_options() -> Result<CheckOptions> {
-    Ok(CheckOptions { budget: Budget::within(None)?, ..CheckOptions::default() })
 }

@@ -1,12 +1,11 @@
-use crate::input::expect::AssertionFiles;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Cluster, Report, check_options};
+use super::{Cluster, Report};
 use crate::commands::verify::report::{View, ViewStyle};
 use crate::commands::verify::{self, VerifyOptions};
 use crate::input::expect::state::ExpectedState;
-use crate::input::expect::{Assertions, Expect};
+use crate::input::expect::{AssertionFiles, Assertions, Expect};
 use crate::keys::KeyList;
 use crate::model::{Absent, Compacted};
 use crate::nudge::NudgeOptions;
@@ -117,6 +116,16 @@ impl Verify {
         self.with(|flags| flags.files.require_absent = true)
     }
 
+    /// The expected or absent keys are values of this field, which is a dotted path. Several may be given.
+    pub fn key_field(self, path: &str) -> Self {
+        self.with(|flags| flags.files.matching.fields.push(path.split('.').map(str::to_owned).collect()))
+    }
+
+    /// Keys are compared as bytes, and not by the ids that they hold.
+    pub fn exact_keys(self) -> Self {
+        self.with(|flags| flags.files.matching.is_exact = true)
+    }
+
     /// Followers are read too.
     pub fn all_replicas(self) -> Self {
         self.with(|flags| flags.all_replicas = true)
@@ -141,8 +150,11 @@ impl Verify {
     pub fn run(self) -> Result<Report> {
         let Flags { wait, ref nudge, all_replicas, .. } = self.flags;
         let assertions = self.flags.assertions()?;
-        let mut options =
-            VerifyOptions { check: check_options()?, wait: wait.map(text::millis), nudge: nudge.clone() };
+        let mut options = VerifyOptions {
+            check: self.cluster.check_options()?,
+            wait: wait.map(text::millis),
+            nudge: nudge.clone(),
+        };
         options.check.all_replicas = all_replicas || assertions.absent.is_some();
         let report =
             verify::verify(&*self.cluster.source, &Selection::of(&self.topic), &assertions, &options)?;
@@ -157,11 +169,15 @@ impl Flags {
         let mut all = self.files.read()?;
         if let Some(writes) = &self.writes {
             let writes = writes.iter().map(|(key, value)| (&key[..], value.as_deref()));
-            all.expect = Some(Expect { state: ExpectedState::of("the expectation", writes, rules)?, subset });
+            all.expect = Some(Expect {
+                state: ExpectedState::of("the expectation", writes, rules)?.matched_by(&self.files.matching),
+                subset,
+            });
         }
         if let Some(keys) = &self.absent_keys {
             all.absent = Some(Absent {
-                list: KeyList::of("the list", keys.iter().map(Vec::as_slice))?,
+                list: KeyList::of("the list", keys.iter().map(Vec::as_slice))?
+                    .matched_by(&self.files.matching),
                 require_absent,
             });
         }

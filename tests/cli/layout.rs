@@ -8,13 +8,14 @@ use regex::Regex;
 use crate::support::*;
 
 /// A module may import only those before it.
-const ORDER: [&str; 20] = [
+const ORDER: [&str; 21] = [
     "text",
     "error",
     "signals",
     "prefetch",
     "kafka",
     "keys",
+    "registry",
     "model",
     "reference",
     "source",

@@ -100,7 +100,8 @@ impl Case {
     }
 
     fn explain(&self, key: &str) -> Explanation {
-        explain(&*self.source(), &Selection::of(TOPIC), key.as_bytes(), false, &self.options).unwrap()
+        let absent = Absent { list: KeyList::of("key", [key.as_bytes()]).unwrap(), require_absent: false };
+        explain(&*self.source(), &Selection::of(TOPIC), &absent, false, &self.options).unwrap()
     }
 
     fn verify(&self, assertions: Assertions, wait: Option<Millis>) -> VerifyReport {

@@ -11,6 +11,7 @@ use toml::{Table, Value};
 
 use super::layers::{parse, parser, switch, word};
 use crate::agent::TopicOptions;
+use crate::commands::flags::matching::MatchArgs;
 use crate::commands::flags::reading::parse_millis;
 use crate::commands::nudge::flags::MarkerArgs;
 use crate::commands::verify::flags::{FileArgs, StateArgs};
@@ -27,6 +28,8 @@ struct TopicKeys {
     state: StateArgs,
     #[command(flatten)]
     files: FileArgs,
+    #[command(flatten)]
+    matching: MatchArgs,
     #[arg(long)]
     nudge: bool,
     #[command(flatten)]
@@ -35,7 +38,8 @@ struct TopicKeys {
 
 impl TopicKeys {
     fn options(self) -> TopicOptions {
-        let files = Some(self.state.files(&self.files)).filter(|files| files.paths().next().is_some());
+        let files = Some(self.state.files(&self.files, &self.matching))
+            .filter(|files| files.paths().next().is_some());
         TopicOptions {
             max_stale: self.max_stale,
             expectation: files,

@@ -16,6 +16,7 @@ use super::flags::connection::ConnectionArgs;
 use super::flags::reading::{CheckArgs, Replicas, SelectionArgs};
 use crate::agent::{self, Config, Series, Shard};
 use crate::input::cleaner_log::Zone;
+use crate::observe::Selection;
 use crate::output::Status;
 use crate::{Error, ErrorKind, Result, text};
 
@@ -58,6 +59,9 @@ struct Flags {
     connection: ConnectionArgs,
     #[command(flatten)]
     selection: SelectionArgs,
+    /// Watch every topic but Kafka's own, whatever its policy
+    #[arg(long, help_heading = "Topics")]
+    all_topics: bool,
     #[command(flatten)]
     diagnosis: CheckArgs,
 }
@@ -85,7 +89,7 @@ impl AgentArgs {
         }
         connection.config()?;
 
-        let mut selection = flags.selection.selection();
+        let mut selection = Selection { any_policy: flags.all_topics, ..flags.selection.selection() };
         // A topic with settings of its own is watched beside the others, not in their place.
         if selection.topics.is_empty() && selection.include.is_empty() {
             selection.include.extend(Regex::new(""));
@@ -94,6 +98,7 @@ impl AgentArgs {
         // They are followed, and may be silent so far, so the options must not read them.
         let cleaner_logs = std::mem::take(&mut flags.diagnosis.cleaner_log);
         let mut check = flags.diagnosis.options()?;
+        check.registry = connection.registry()?;
         check.budget.bytes_per_second.get_or_insert(agent::DEFAULT_RATE);
         let config = Config {
             listen: flags.listen,

@@ -1,5 +1,6 @@
 //! `explain`: why one key can still be read. Its status is that of `verify --absent` for a list of one.
 
+mod everywhere;
 pub(crate) mod flags;
 mod report;
 
@@ -8,12 +9,12 @@ use crate::collect::key_history::KeyRecords;
 use crate::collect::listed_keys::ListedKeys;
 use crate::diagnose::assertions::{KeyPlace, KeyStatus};
 use crate::diagnose::{Diagnosis, TopicSnapshot, diagnose};
-use crate::keys::KeyList;
+
 use crate::model::{
-    Absent, AssertionFacts, Code, Finding, KeyHistory, KeyRecord, NotChecked, Replica, Trace,
+    Absent, AssertionFacts, Code, Finding, KeyHistory, KeyRecord, NotChecked, Replica, Sightings,
 };
 use crate::observe::assertions::absent_facts;
-use crate::observe::{CheckOptions, Selection, observe, select, watch_suspects};
+use crate::observe::{CheckOptions, Decoders, Selection, observe, select, watch_suspects};
 use crate::source::Source;
 
 pub(crate) struct Explanation {
@@ -21,7 +22,7 @@ pub(crate) struct Explanation {
     pub status: KeyStatus,
     /// What keeps it from being absent, worst first.
     pub places: Vec<KeyPlace>,
-    /// Says what it takes for the values to go. `None` where none is readable.
+    /// Says what it takes for the values to go, or for a doubt to be settled.
     pub remedy: Option<Finding>,
     /// By replica, then by offset.
     pub records: Vec<(Replica, KeyRecord)>,
@@ -30,40 +31,40 @@ pub(crate) struct Explanation {
     pub check: Diagnosis,
 }
 
+/// For a list of one, and one topic.
 pub(crate) fn explain(
     source: &dyn Source,
     selection: &Selection,
-    key: &[u8],
+    assertion: &Absent,
     show_values: bool,
     options: &CheckOptions,
 ) -> Result<Explanation> {
     let with_retired = source.with_retired_partitions();
     let source = with_retired.as_deref().unwrap_or(source);
     let options = &CheckOptions { compare_keys: false, ..options.clone() };
-    let assertion = Absent { list: KeyList::of("the command line", [key])?, require_absent: false };
+    let select = || Ok::<_, crate::Error>(select(source, selection, &options.assume)?.all_or_error()?.0);
+    let subjects = select()?;
+    let decoder = Decoders::new(source, &subjects, options).of(&subjects[0].topic.name);
     // Each replica keeps its own values, and a report holds them once more, escaped.
     let most_value_bytes = show_values.then_some(options.budget.key_memory / 16);
-    let collect = |_: &Replica| (ListedKeys::new(&assertion.list), KeyRecords::new(key, most_value_bytes));
-    let read = || -> Result<_> {
-        let (subjects, _) = select(source, selection, &options.assume)?.all_or_error()?;
-        Ok(observe(source, subjects, options, collect).swap_remove(0))
-    };
-    let mut topic = read()?;
+    let collect =
+        |_: &Replica| KeyRecords::new(ListedKeys::new(assertion, decoder.clone()), most_value_bytes);
+    let read = |subjects| observe(source, subjects, options, collect).swap_remove(0);
+    let mut topic = read(subjects);
     let waiting = topic.facts.replicas.iter().zip(&topic.outputs).filter(|(_, output)| is_waiting(output));
     let waiting: Vec<_> = waiting.map(|(facts, _)| &facts.replica).collect();
     let mut monitor =
         watch_suspects(source, &[&topic.facts], options, |one| waiting.contains(&one)).remove(0);
     if !monitor.moved().is_empty() {
-        topic = read()?;
+        topic = read(select()?);
         monitor.read(&topic.facts);
     }
     monitor.annotate(&mut topic.facts);
 
     let (facts, (traces, histories)): (_, (_, Vec<_>)) = (topic.facts, topic.outputs.into_iter().unzip());
-    let absent = Some(absent_facts(source, &assertion, &facts, traces));
+    let absent = Some(absent_facts(source, assertion, &decoder, &facts, traces));
     let assertions = AssertionFacts { absent, ..AssertionFacts::default() };
-    let snapshot =
-        TopicSnapshot { assertions: Some(&assertions), key: Some((key, &histories)), ..(&facts).into() };
+    let snapshot = TopicSnapshot { assertions: Some(&assertions), key: Some(&histories), ..(&facts).into() };
     let reason = "they do not all fit in memory, so only the newest are shown; raise --memory-limit";
     let lacks_values = histories.iter().any(|history| history.values_left_out > 0);
     let not_checked = lacks_values.then(|| NotChecked::new("older values", reason).of(facts.name()));
@@ -73,17 +74,31 @@ pub(crate) fn explain(
     let found = judged.erasure.as_ref().and_then(|erasure| erasure.keys.first());
     let unseen = if check.is_complete() { KeyStatus::Absent } else { KeyStatus::Unknown };
     let (status, places) = found.map_or((unseen, Vec::new()), |found| (found.status, found.places.clone()));
-    let remedy = judged.findings().find(|finding| finding.code == Code::StillReadable).cloned();
+    let remedy = judged
+        .findings()
+        .find(|finding| {
+            matches!(finding.code, Code::StillReadable | Code::UndecodedKeys)
+                || (finding.code == Code::PartOfKey && status == KeyStatus::Unknown)
+        })
+        .cloned();
     let unlisted = histories.iter().map(|history| history.unlisted).sum();
     let records = facts.replicas.iter().zip(histories).flat_map(|(facts, history)| {
         history.records.into_iter().map(|record| (facts.replica.clone(), record))
     });
-    Ok(Explanation { key: key.to_vec(), status, places, remedy, records: records.collect(), unlisted, check })
+    Ok(Explanation {
+        key: assertion.list.key(0).to_vec(),
+        status,
+        places,
+        remedy,
+        records: records.collect(),
+        unlisted,
+        check,
+    })
 }
 
 /// Whether a record of the key waits for the cleaner, or for a transaction to end.
-fn is_waiting((traces, history): &(Vec<Trace>, KeyHistory)) -> bool {
-    traces.iter().any(|trace| trace.aborted.value.is_some())
+fn is_waiting((sightings, history): &(Sightings, KeyHistory)) -> bool {
+    sightings.traces.iter().any(|trace| trace.aborted.value.is_some())
         || history.has_undecided
         || !history.replacing.is_empty()
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Explanation;
 use crate::diagnose::assertions::{KeyStatus, Reason};
 use crate::diagnose::{Diagnosis, TopicReport};
-use crate::keys::{self, ValueKind};
+use crate::keys::{self, Relation, ValueKind};
 use crate::model::{Clears, KeyRecord, Replica, TxnState};
 use crate::output::check::terminal;
 use crate::output::json::{self, BytesField, List, Object};
@@ -38,7 +38,7 @@ impl Report for Explanation {
         });
         let list = |name, is_near_miss| {
             let records =
-                self.records.iter().filter(move |(_, record)| record.near_miss.is_some() == is_near_miss);
+                self.records.iter().filter(move |(_, record)| record.is_near_miss() == is_near_miss);
             List(name, records.map(record_json))
         };
         let records = list("records", false)
@@ -57,18 +57,12 @@ impl Report for Explanation {
 
 fn render(explanation: &Explanation) -> String {
     let topic = &explanation.check.topics[0];
-    let colour = match explanation.status {
-        KeyStatus::Absent => GOOD,
-        KeyStatus::TombstoneOnly | KeyStatus::Live if explanation.check.findings().next().is_none() => NOTE,
-        KeyStatus::Live => BAD,
-        _ => WARN,
-    };
-    let badge = style::badge(colour, &explanation.status.into_str().to_uppercase());
+    let badge = badge(explanation.status, explanation.check.findings().next().is_some());
     let key = paint(BOLD, &keys::display(&topic.name, &explanation.key));
     let mut out = format!("{badge}  {key} in {}\n", text::printable(&topic.name));
     out += &style::paragraph(LABEL, &headline(explanation));
     out += &records(explanation, topic);
-    out += &near_misses(explanation, topic);
+    out += &other_keys(explanation);
     out += &terminal::unread(topic);
     out += &findings::render(&topic.findings);
     out += "\n";
@@ -77,6 +71,16 @@ fn render(explanation: &Explanation) -> String {
     }
     out += &style::labelled(2, "read", LABEL, &coverage(topic));
     out + &findings::not_checked(&explanation.check.not_checked)
+}
+
+pub(super) fn badge(status: KeyStatus, is_a_problem: bool) -> String {
+    let colour = match status {
+        KeyStatus::Absent => GOOD,
+        KeyStatus::TombstoneOnly | KeyStatus::Live if !is_a_problem => NOTE,
+        KeyStatus::Live => BAD,
+        _ => WARN,
+    };
+    style::badge(colour, &status.into_str().to_uppercase())
 }
 
 fn headline(explanation: &Explanation) -> String {
@@ -90,7 +94,8 @@ fn headline(explanation: &Explanation) -> String {
         (KeyStatus::Live, Some((Reason::NotDeleted, _))) => {
             "It has a current value, and no delete of it is readable.".to_owned()
         }
-        (KeyStatus::Live, Some((_, cause))) => format!("It still has a current value: {cause}.{outlook}"),
+        (KeyStatus::Live | KeyStatus::Pending, Some((Reason::Mentioned { .. }, cause))) => format!("It is still readable: {cause}.{outlook}"),
+(KeyStatus::Live, Some((_, cause))) => format!("It still has a current value: {cause}.{outlook}"),
         (KeyStatus::Pending, Some((_, cause))) => {
             format!("It has no current value, but one is still readable: {cause}.{outlook}")
         }
@@ -100,10 +105,9 @@ fn headline(explanation: &Explanation) -> String {
         (KeyStatus::Unknown, Some((Reason::Lookalike(_), cause))) => {
             format!("These very bytes have no value, but {cause}.")
         }
-        (KeyStatus::Absent, _) => {
-            "No record has these key bytes, or any like them. If you expected one, check --key-encoding."
-                .to_owned()
-        }
+        (KeyStatus::Unknown, Some((Reason::PartOfKey { .. } | Reason::Undecoded(_), cause))) => format!("No key was found that is surely its own, but {cause}."),
+(KeyStatus::Absent, _) if !explanation.records.is_empty() => "No key is its own. Those below only have a part in common with it, in a topic that keeps such ids as whole keys.".to_owned(),
+(KeyStatus::Absent, _) => "No key holds it, or is like it. If you expected one, check --key-encoding.".to_owned(),
         _ => "No value was found, but not everything could be read.".to_owned(),
     }
 }
@@ -127,9 +131,12 @@ fn records(explanation: &Explanation, topic: &TopicReport) -> String {
         if let Some(horizon) = record.horizon {
             state += &format!(", horizon {}", text::relative(horizon, explanation.check.checked_at));
         }
-        if record.near_miss.is_some() {
-            state += ", near miss";
-        }
+        state += match record.relation {
+            Relation::Same | Relation::Holds => "",
+            Relation::InValue => ", in the value",
+            Relation::InHeader => ", in a header",
+            _ => ", near miss",
+        };
         vec![place, record.offset.to_string(), written, content(record), state]
     };
     // The last records of each replica say the most.
@@ -167,17 +174,26 @@ fn state(record: &KeyRecord) -> &'static str {
     }
 }
 
-fn near_misses(explanation: &Explanation, topic: &TopicReport) -> String {
-    let forms: BTreeMap<_, _> =
-        explanation.records.iter().filter_map(|(_, record)| record.near_miss.clone()).collect();
-    let one = |(other, difference): (&Vec<u8>, _)| {
-        let shown = keys::display(&topic.name, other);
-        let line = format!("{shown} differs in {difference}: {}.", differing_bytes(&explanation.key, other));
-        style::labelled(2, "near", LABEL, &line)
+/// The keys in the topic that are not the very bytes that were given.
+fn other_keys(explanation: &Explanation) -> String {
+    let others = explanation
+        .records
+        .iter()
+        .filter(|(_, record)| record.relation != Relation::Same && !record.key.bytes.is_empty());
+    let others: BTreeMap<_, _> =
+        others.map(|(_, record)| ((record.relation, &record.key.bytes), &record.key.shown.text)).collect();
+    let one = |((relation, bytes), shown): (&(Relation, &Vec<u8>), &&String)| match relation {
+        Relation::Lookalike(difference) => {
+            let line =
+                format!("{shown} differs in {difference}: {}.", differing_bytes(&explanation.key, bytes));
+            style::labelled(2, "near", LABEL, &line)
+        }
+        Relation::PartOfKey | Relation::PartOfLine => style::labelled(2, "near", LABEL, shown),
+        _ => style::labelled(2, "key", LABEL, shown),
     };
-    match forms.iter().take(NEAR_MISSES_SHOWN).map(one).collect::<String>() {
+    match others.iter().take(NEAR_MISSES_SHOWN).map(one).collect::<String>() {
         none if none.is_empty() => none,
-        lines => format!("\n{lines}{}", style::more(forms.len(), NEAR_MISSES_SHOWN)),
+        lines => format!("\n{lines}{}", style::more(others.len(), NEAR_MISSES_SHOWN)),
     }
 }
 
@@ -219,8 +235,15 @@ fn record_json((replica, record): &(Replica, KeyRecord)) -> impl Serialize {
         "horizon": json::time(record.horizon),
     });
     let value = record.value.as_deref().map(|value| BytesField("value", Some(value)));
-    let near_miss = record.near_miss.as_ref();
-    let near_miss =
-        near_miss.map(|(key, how)| BytesField("key", Some(key)).plus(json!({"difference": how.to_string()})));
-    fields.plus(value).plus(near_miss)
+    let difference = match record.relation {
+        Relation::Lookalike(difference) => Some(difference.to_string()),
+        relation => relation.is_part().then(|| "its other parts".to_owned()),
+    };
+    let key = (record.relation != Relation::Same).then(|| {
+        let difference = difference.map(|difference| json!({"difference": difference}));
+        BytesField("key", Some(&record.key.bytes))
+            .plus(json!({"decoded": record.key.shown.text}))
+            .plus(difference)
+    });
+    fields.plus(value).plus(key)
 }

@@ -101,7 +101,14 @@ impl Collector for Copier<'_, '_> {
         let mut position = self.position.lock();
         let taken = position.takes(LiveKey { offset, hash: seen.hash.other_half() });
         let Some(value) = seen.record.value.filter(|_| taken) else { return };
-        let record = LiveRecord { key, value, partition: self.partition, offset, timestamp };
+        let record = LiveRecord {
+            key,
+            value,
+            headers: seen.record.headers,
+            partition: self.partition,
+            offset,
+            timestamp,
+        };
         (self.encode)(&record, &mut position.buffer);
         position.records += 1;
         if position.buffer.len() >= FLUSH_BYTES {

@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::report::LineFormat;
-use super::{ExportError, Exported, export};
+use super::report::{Decoding, LineFormat};
+use super::{ExportError, Exported, LiveRecord, export};
 use crate::commands::flags::connection::ConnectionArgs;
 use crate::commands::flags::reading::LimitArgs;
 use crate::input::expect::KeyEncoding;
-use crate::observe::{self, CheckOptions, Selection};
+use crate::observe::{self, CheckOptions, Decoders, Selection};
 use crate::output::sink::Sink;
 use crate::output::{Status, progress, sink};
 use crate::{Result, text};
@@ -33,6 +33,9 @@ pub(crate) struct Export {
     /// How to write keys; give the same to verify
     #[arg(long, value_enum, value_name = "ENCODING", default_value_t)]
     key_encoding: KeyEncoding,
+    /// Write keys and values as JSON, where they can be decoded; give verify --json-values
+    #[arg(long, conflicts_with = "key_encoding")]
+    decode: bool,
     /// Add each record's partition, offset and timestamp
     #[arg(long)]
     positions: bool,
@@ -49,14 +52,17 @@ impl Export {
     pub fn run(self) -> Result<Status> {
         let options = CheckOptions { budget: self.limits.options()?, ..CheckOptions::default() };
         let mut sink = Sink::open(self.output.as_deref())?;
-        let source = options.budget.meter(self.connection.open()?);
+        let (source, options) = self.connection.open_for(&options)?;
         let selection = Selection { partitions: self.partition, ..Selection::of(&self.topic) };
         let (subjects, _) = observe::select(&source, &selection, &options.assume)?.all_or_error()?;
         let jobs: Vec<_> =
             subjects.iter().flat_map(|subject| observe::jobs(&source, subject, &options)).collect();
         let format = LineFormat { key_encoding: self.key_encoding, positions: self.positions };
-        let mut run =
-            || export(&source, &jobs, &options.budget, &|record, out| format.write(record, out), &mut sink);
+        let decoding =
+            self.decode.then(|| Decoding::new(Decoders::new(&source, &subjects, &options).of(&self.topic)));
+        let encode =
+            |record: &LiveRecord<'_>, out: &mut Vec<u8>| format.write(record, decoding.as_ref(), out);
+        let mut run = || export(&source, &jobs, &options.budget, &encode, &mut sink);
         // A bar would run into the lines on a terminal.
         let on_terminal = self.output.is_none() && std::io::IsTerminal::is_terminal(&std::io::stdout());
         match if on_terminal { run() } else { progress::showing(&options.budget.progress, run) } {
@@ -64,6 +70,7 @@ impl Export {
             Err(ExportError::Output(cause)) => sink.finish(Err(cause))?,
             Err(error) => return Err(error.into()),
         }
+        decoding.iter().flat_map(Decoding::warnings).for_each(|warning| sink::notice(&warning));
         Ok(Status::Passed)
     }
 }

@@ -8,6 +8,7 @@ mod tests;
 
 use std::io::{self, Write};
 
+use crate::kafka::batch::Record;
 use crate::keys::{KeyHash, KeyIndex, KeyShare};
 use crate::scan::{self, Budget, Collector, Footprint, Job, Reservation, ScanError, Scanned};
 use crate::source::Source;
@@ -17,6 +18,7 @@ use crate::{Error, ErrorKind, Millis, Offset};
 pub(crate) struct LiveRecord<'a> {
     pub key: &'a [u8],
     pub value: &'a [u8],
+    pub headers: &'a [u8],
     pub partition: i32,
     pub offset: Offset,
     pub timestamp: Millis,
@@ -132,7 +134,7 @@ impl Collector for LiveKeyFinder<'_> {
     type Output = Option<LiveKeys>;
 
     #[inline]
-    fn wants(&mut self, _: Option<&[u8]>, hash: KeyHash) -> bool {
+    fn wants(&mut self, _: &Record<'_>, hash: KeyHash) -> bool {
         // The scan takes its own shares from the other half of the hash.
         self.share.holds(hash.swapped())
     }

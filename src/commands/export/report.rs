@@ -1,12 +1,15 @@
 //! The JSON Lines of `export`, which `verify --expect` reads. It runs once a key, so it builds no values.
 
 use std::io::Write;
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use parking_lot::Mutex;
 
 use super::LiveRecord;
 use crate::input::expect::KeyEncoding;
+use crate::keys::decode::{Decoder, Format, Layers, Undecodable};
 use crate::output::json;
 use crate::text;
 
@@ -17,12 +20,63 @@ pub(crate) struct LineFormat {
     pub positions: bool,
 }
 
+/// For `--decode`.
+pub(super) struct Decoding<'a> {
+    decoder: Arc<Decoder<'a>>,
+    /// For keys and for values: how many stayed bytes, and why the first did.
+    failures: [Mutex<Option<(u64, Undecodable)>>; 2],
+}
+
+impl<'a> Decoding<'a> {
+    pub fn new(decoder: Arc<Decoder<'a>>) -> Self {
+        Self { decoder, failures: Default::default() }
+    }
+
+    /// Of the key and of the value. `None` for one that is written as it is.
+    fn json(&self, record: &LiveRecord<'_>) -> [Option<String>; 2] {
+        let readings = [
+            (record.key, self.decoder.key(record.key, record.headers)),
+            (record.value, self.decoder.value(record.value, record.headers)),
+        ];
+        let mut failures = self.failures.iter();
+        readings.map(|(bytes, reading)| {
+            let failure = failures.next()?;
+            let decoded = reading.map_err(|why| failure.lock().get_or_insert((0, why)).0 += 1).ok()?;
+            // Plain JSON keeps its layout, by which Kafka tells keys apart.
+            let as_it_is = |json: &&str| json.trim() == *json && !json.contains(text::is_unprintable);
+            match decoded.layers == (Layers { format: Format::Json, ..Layers::default() }) {
+                true => str::from_utf8(bytes).ok().filter(as_it_is).map(str::to_owned),
+                false => Some(decoded.with_window().to_string()),
+            }
+        })
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        ["key", "value"].into_iter().zip(&self.failures).filter_map(|(what, failure)| {
+            let (count, why) = failure.lock().clone()?;
+            let step = why.next_step().map(|step| format!("\n  {step}")).unwrap_or_default();
+            Some(format!(
+                "warning: undecoded-keys: {} left as bytes, since some {}{step}",
+                text::count_is(count, what),
+                text::printable(&why.to_string())
+            ))
+        })
+    }
+}
+
 impl LineFormat {
-    pub fn write(self, record: &LiveRecord<'_>, out: &mut Vec<u8>) {
+    pub(super) fn write(self, record: &LiveRecord<'_>, decoding: Option<&Decoding<'_>>, out: &mut Vec<u8>) {
+        let [key, value] = decoding.map(|decoding| decoding.json(record)).unwrap_or_default();
         out.push(b'{');
-        field("key", self.key_encoding.encode(record.key).as_deref(), record.key, out);
+        match key {
+            Some(json) => decoded("key", &json, out),
+            None => field("key", self.key_encoding.encode(record.key).as_deref(), record.key, out),
+        }
         out.push(b',');
-        field("value", str::from_utf8(record.value).ok(), record.value, out);
+        match value {
+            Some(json) => decoded("value", &json, out),
+            None => field("value", str::from_utf8(record.value).ok(), record.value, out),
+        }
         if self.positions {
             let LiveRecord { partition, offset, timestamp, .. } = *record;
             let time = serde_json::Value::from(json::time(Some(timestamp).filter(|time| *time >= 0)));
@@ -30,6 +84,13 @@ impl LineFormat {
         }
         out.extend_from_slice(b"}\n");
     }
+}
+
+fn decoded(name: &str, json: &str, out: &mut Vec<u8>) {
+    let start = out.len();
+    // A null would read as a delete.
+    let _ = write!(out, r#""{name}":{}"#, if json == "null" { r#""null""# } else { json });
+    escape_unprintable(json, start, out);
 }
 
 fn field(name: &str, text: Option<&str>, bytes: &[u8], out: &mut Vec<u8>) {
@@ -48,6 +109,11 @@ fn field(name: &str, text: Option<&str>, bytes: &[u8], out: &mut Vec<u8>) {
 fn string(text: &str, out: &mut Vec<u8>) {
     let start = out.len();
     let _ = serde_json::to_writer(&mut *out, text);
+    escape_unprintable(text, start, out);
+}
+
+/// For `text`, which has just been written from `start` on.
+fn escape_unprintable(text: &str, start: usize, out: &mut Vec<u8>) {
     let is_plain = text.bytes().fold(true, |plain, byte| plain & (byte < 0x7f));
     if is_plain || !text.contains(text::is_unprintable) {
         return;
@@ -64,7 +130,11 @@ mod tests {
 
     fn line(format: LineFormat, key: &[u8], value: &[u8]) -> String {
         let mut out = Vec::new();
-        format.write(&LiveRecord { key, value, partition: 2, offset: 7, timestamp: 1_500 }, &mut out);
+        format.write(
+            &LiveRecord { key, value, headers: &[], partition: 2, offset: 7, timestamp: 1_500 },
+            None,
+            &mut out,
+        );
         String::from_utf8(out).unwrap()
     }
 

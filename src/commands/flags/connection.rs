@@ -7,9 +7,9 @@ use std::time::Duration;
 use clap::Args;
 
 use crate::kafka::client::Overrides;
+use crate::observe::CheckOptions;
 use crate::output::progress;
-use crate::scan::Budget;
-use crate::source::{Connection, Reader, Source};
+use crate::source::{Connection, Metered, Reader, Source};
 use crate::{Result, text};
 
 #[derive(Debug, Clone, Args)]
@@ -27,6 +27,9 @@ pub(crate) struct ConnectionArgs {
     /// Read a broker's data directory, or a copy of one partition, in place of a cluster
     #[arg(long, value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
+    /// The Schema Registry that decodes keys [default: schema.registry.url in the client settings]
+    #[arg(long, value_name = "URL")]
+    pub schema_registry: Option<String>,
     /// Which client reads the cluster
     #[arg(long, value_enum, default_value_t = Reader::Auto)]
     pub reader: Reader,
@@ -41,9 +44,19 @@ impl ConnectionArgs {
     }
 
     /// Runs `work` on the source, within the rate limit and with its progress shown.
-    pub fn read<T>(&self, budget: &Budget, work: impl FnOnce(&dyn Source) -> Result<T>) -> Result<T> {
-        let source = budget.meter(self.open()?);
-        progress::showing(&budget.progress, || work(&source))
+    pub fn read<T>(
+        &self,
+        options: &CheckOptions,
+        work: impl FnOnce(&dyn Source, &CheckOptions) -> Result<T>,
+    ) -> Result<T> {
+        let (source, options) = self.open_for(options)?;
+        progress::showing(&options.budget.progress, || work(&source, &options))
+    }
+
+    /// The source within the rate limit, and the options with the registry.
+    pub fn open_for(&self, options: &CheckOptions) -> Result<(Metered, CheckOptions)> {
+        let (source, registry) = self.connection()?.open_with_registry()?;
+        Ok((options.budget.meter(source), CheckOptions { registry, ..options.clone() }))
     }
 
     pub fn connection(&self) -> Result<Connection> {
@@ -60,6 +73,7 @@ impl ConnectionArgs {
             properties: Overrides::parse(&self.properties)?,
             data_dir: self.data_dir.clone(),
             reader: self.reader,
+            schema_registry: self.schema_registry.clone(),
             timeout: self.timeout,
         })
     }

@@ -1,6 +1,7 @@
 //! The flags that several commands share.
 
 pub(crate) mod connection;
+pub(crate) mod matching;
 pub(crate) mod output;
 pub(crate) mod reading;
 
@@ -34,7 +35,7 @@ impl DiagnosisArgs {
         steps: impl FnOnce(&dyn Source, &CheckOptions) -> Result<R>,
     ) -> Result<Status> {
         let options = self.check.options()?;
-        let report = self.connection.read(&options.budget, |source| steps(source, &options))?;
+        let report = self.connection.read(&options, steps)?;
         self.output.publish(&report, Some(self.fail_on))
     }
 }

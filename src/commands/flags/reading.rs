@@ -31,7 +31,7 @@ pub(crate) struct SelectionArgs {
 impl SelectionArgs {
     pub fn selection(&self) -> Selection {
         let Self { topic, include, exclude, partition } = self.clone();
-        Selection { topics: topic, include, exclude, partitions: partition }
+        Selection { topics: topic, include, exclude, partitions: partition, any_policy: false }
     }
 }
 
@@ -120,7 +120,7 @@ impl CheckArgs {
 }
 
 /// Kafka's own tools match whole names too.
-fn whole_name(pattern: &str) -> Result<Regex, regex::Error> {
+pub(crate) fn whole_name(pattern: &str) -> Result<Regex, regex::Error> {
     Regex::new(pattern)?;
     Regex::new(&format!("^(?:{pattern})$"))
 }

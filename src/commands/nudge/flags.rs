@@ -68,7 +68,7 @@ impl Nudge {
         };
         let (selection, options) = (self.selection.selection(), self.marker.options(self.dry_run));
         let topics =
-            self.connection.read(&check.budget, |source| nudge(source, &selection, &check, &options))?;
+            self.connection.read(&check, |source, check| nudge(source, &selection, check, &options))?;
         self.output.publish(&Nudged { topics, dry_run: self.dry_run }, None)
     }
 }

@@ -12,9 +12,12 @@ use crate::collect::tombstones::{Ages, Tombstone, TombstoneAges};
 use crate::diagnose::cleaner::TombstoneState;
 use crate::diagnose::consumers::Reader;
 use crate::diagnose::{Diagnosis, TopicCase, TopicSnapshot, diagnose};
+use crate::kafka::batch::Record;
+use crate::keys::ShownKey;
+use crate::keys::decode::Decoder;
 use crate::model::{Dialect, NotChecked, PacedCommit, Replica, SelectedTopic, TombstoneGroup, TopicConfig};
 use crate::observe::commits::CommitTracker;
-use crate::observe::{CheckOptions, Observed, Selection, observe, select};
+use crate::observe::{CheckOptions, Decoders, Observed, Selection, observe, select};
 use crate::source::Source;
 use crate::{Millis, Result, scan};
 
@@ -48,6 +51,7 @@ pub(crate) struct OldTombstone {
     pub state: TombstoneState,
     /// `None` where it has gone since the scan.
     pub key: Option<Vec<u8>>,
+    pub shown: Option<String>,
 }
 
 pub(crate) fn tombstones(
@@ -62,6 +66,7 @@ pub(crate) fn tombstones(
     let ends: BTreeMap<_, _> =
         subjects.iter().map(|topic| (topic.topic.name.clone(), as_timestamps(topic))).collect();
     let collect = |replica: &Replica| TombstoneAges::new(ends[&*replica.topic].to_vec(), oldest);
+    let decoders = Decoders::new(source, &subjects, options);
     let observed = observe(source, subjects, options, collect);
     let commits = paced_commits(source, &observed, options, &mut not_checked);
     let reason = "a group may have missed one already, and nothing is left to show it";
@@ -74,21 +79,23 @@ pub(crate) fn tombstones(
     let snapshot = options.snapshot(source, snapshots, not_checked);
     let cases =
         observed.iter().map(|topic| (TopicCase::new(&snapshot.context, &topic.facts), &topic.outputs));
-    let topics = cases.map(|(case, ages)| summarise(source, &case, ages, oldest)).collect();
+    let topics = cases
+        .map(|(case, ages)| summarise(source, &case, &decoders.of(case.facts.name()), ages, oldest))
+        .collect();
     Ok(TombstonesReport { check: diagnose(snapshot), topics })
 }
 
 /// By topic. The pace is measured only where a running group has a horizon ahead.
 fn paced_commits(
     source: &dyn Source,
-    observed: &[Observed<TombstoneAges>],
+    observed: &[Observed<'_, TombstoneAges>],
     options: &CheckOptions,
     not_checked: &mut Vec<NotChecked>,
 ) -> BTreeMap<String, Vec<PacedCommit>> {
     let topics: Vec<_> = observed.iter().map(|topic| topic.facts.subject.topic.clone()).collect();
     let (context, mut tracker) = (options.context(source), CommitTracker::default());
     let mut commits = tracker.ask(source, &topics, |_| Some(0.0));
-    let races_a_horizon = |topic: &Observed<_>| {
+    let races_a_horizon = |topic: &Observed<'_, _>| {
         let case = TopicCase::new(&context, &topic.facts);
         let mut readers =
             commits.get(topic.facts.name()).into_iter().flatten().filter_map(|one| Reader::new(&case, one));
@@ -118,6 +125,7 @@ fn bar_ends(source: &dyn Source, topic: &SelectedTopic) -> [Millis; 6] {
 fn summarise(
     source: &dyn Source,
     case: &TopicCase<'_>,
+    decoder: &Decoder<'_>,
     ages: &[Ages],
     most_listed: usize,
 ) -> TopicTombstones {
@@ -139,11 +147,10 @@ fn summarise(
         oldest.extend(ages.oldest.iter().map(|tombstone| (&facts.replica, *tombstone, state(tombstone))));
     }
     oldest.sort_by_key(|(_, tombstone, _)| tombstone.timestamp);
-    let with_key = |(replica, tombstone, state): (&Replica, Tombstone, TombstoneState)| OldTombstone {
-        partition: replica.partition,
-        tombstone,
-        state,
-        key: scan::key_at(source, replica, tombstone.offset),
+    let with_key = |(replica, tombstone, state): (&Replica, Tombstone, TombstoneState)| {
+        let both = |at: Record<'_>| Some((at.key?.to_vec(), ShownKey::of(decoder, at.key?, at.headers).text));
+        let (key, shown) = scan::record_at(source, replica, tombstone.offset, both).unzip();
+        OldTombstone { partition: replica.partition, tombstone, state, key, shown }
     };
     TopicTombstones { ages: bars, oldest: oldest.into_iter().take(most_listed).map(with_key).collect() }
 }

@@ -13,7 +13,7 @@ use crate::output::check::terminal;
 use crate::output::json::{self, BytesField, List, Object};
 use crate::output::style::{self};
 use crate::output::{Report, check, findings};
-use crate::{Millis, keys, text};
+use crate::{Millis, text};
 
 const BAR_CELLS: u64 = 30;
 const READERS_SHOWN: usize = 20;
@@ -69,7 +69,7 @@ fn topic_in_full(topic: &TopicReport, detail: &TopicTombstones, now: Millis) -> 
         return out;
     }
     let mut tables = vec![states(topic, now), histogram(&detail.ages)];
-    tables.extend((!detail.oldest.is_empty()).then(|| oldest(topic, &detail.oldest, now)));
+    tables.extend((!detail.oldest.is_empty()).then(|| oldest(&detail.oldest, now)));
     tables.extend(readers_behind(topic).next().map(|_| readers(topic, now)));
     out + "\n" + &tables.join("\n")
 }
@@ -107,9 +107,9 @@ fn histogram(bars: &[AgeBar]) -> String {
     style::table(2, &["age by timestamp", ">count", ""], bars.iter().enumerate().map(row))
 }
 
-fn oldest(topic: &TopicReport, oldest: &[OldTombstone], now: Millis) -> String {
+fn oldest(oldest: &[OldTombstone], now: Millis) -> String {
     let row = |old: &OldTombstone| {
-        let key = old.key.as_ref().map(|key| style::shorten(&keys::display(&topic.name, key), 34));
+        let key = old.shown.as_ref().map(|shown| style::shorten(shown, 34));
         vec![
             key.unwrap_or_else(|| "(just gone)".to_owned()),
             old.partition.to_string(),

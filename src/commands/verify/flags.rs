@@ -6,6 +6,7 @@ use clap::{ArgGroup, Args};
 use super::report::{View, ViewStyle};
 use super::{VerifyOptions, verify};
 use crate::commands::flags::connection::ConnectionArgs;
+use crate::commands::flags::matching::MatchArgs;
 use crate::commands::flags::output::{FailOn, OutputArgs};
 use crate::commands::flags::reading::{CheckArgs, SelectionArgs, parse_millis};
 use crate::commands::nudge::flags::MarkerArgs;
@@ -14,6 +15,7 @@ use crate::input::expect::file::{FileFormat, FileOptions};
 use crate::input::expect::state::ValueRules;
 use crate::input::expect::{AssertionFiles, Assertions, KeyEncoding};
 use crate::model::Compacted;
+use crate::observe::Selection;
 use crate::output::Status;
 use crate::{Error, ErrorKind, Millis, Result};
 
@@ -23,14 +25,15 @@ use crate::{Error, ErrorKind, Millis, Result};
 /// all pass, 1 when one does not, and 2 if it could not read everything. Only --nudge writes.
 #[derive(Debug, Args)]
 #[command(
-    group(ArgGroup::new("which").args(["topic", "include"]).multiple(true).required(true)),
+    group(ArgGroup::new("which").args(["topic", "include", "all_topics"]).multiple(true).required(true)),
     mut_arg("replicas", |arg| arg.help("Which copies of each partition to read [default: leader; all with --absent]")),
     mut_arg("force", |arg| arg.requires("nudge")),
+    mut_arg("search", |arg| arg.requires("absent")),
     after_help = "\
 Examples:
   cleanpoint verify -b localhost:9092 -t customer-state --wait 60s --nudge
   cleanpoint verify -b localhost:9092 -t customer-state --compacted --expect state.jsonl
-  cleanpoint verify -b localhost:9092 -t customer-state --absent erased.csv --hash-keys \\
+  cleanpoint verify -b localhost:9092 --all-topics --absent erased.csv --hash-keys \\
     --format json --output evidence.json"
 )]
 pub(crate) struct Verify {
@@ -46,6 +49,11 @@ pub(crate) struct Verify {
     connection: ConnectionArgs,
     #[command(flatten)]
     selection: SelectionArgs,
+    /// Look for the ids of --absent in every topic but Kafka's own, whatever its policy
+    #[arg(long, requires = "absent", conflicts_with_all = ["expect", "compacted", "allow_no_removal"], help_heading = "Topics")]
+    all_topics: bool,
+    #[command(flatten)]
+    matching: MatchArgs,
     #[command(flatten)]
     diagnosis: CheckArgs,
     #[command(flatten)]
@@ -144,21 +152,27 @@ impl Verify {
         let assertions = self.read_assertions()?;
         options.check.all_replicas |= self.diagnosis.replicas.is_none() && assertions.absent.is_some();
         options.check.keys = if self.hash_keys { Keys::Hidden } else { Keys::Shown };
-        let selection = self.selection.selection();
-        let report = self
-            .connection
-            .read(&options.check.budget, |source| verify(source, &selection, &assertions, &options))?;
+        let selection = Selection { any_policy: self.all_topics, ..self.selection.selection() };
+        let report = self.connection.read(&options.check, |source, check| {
+            verify(
+                source,
+                &selection,
+                &assertions,
+                &VerifyOptions { check: check.clone(), ..options.clone() },
+            )
+        })?;
         let style = ViewStyle {
             key_encoding: self.files.key_encoding,
             hash_keys: self.hash_keys,
             fail_on: self.fail_on.map(FailOn::severity),
             verbose: self.verbose,
+            is_summary: self.all_topics && !self.verbose,
         };
         self.output.publish(&View { report: &report, assertions: &assertions, style }, self.fail_on)
     }
 
     fn read_assertions(&self) -> Result<Assertions> {
-        let mut files = self.state.files(&self.files);
+        let mut files = self.state.files(&self.files, &self.matching);
         files.rules.keep = self.show_values;
         if files.paths().eq([Path::new("-"); 2]) {
             return Err(Error::new(ErrorKind::Input, OneInput));
@@ -170,10 +184,18 @@ impl Verify {
 }
 
 impl StateArgs {
-    pub fn files(&self, options: &FileArgs) -> AssertionFiles {
+    pub fn files(&self, options: &FileArgs, matching: &MatchArgs) -> AssertionFiles {
         let Self { expect, subset, json_values, absent, require_absent } = self.clone();
         let rules = ValueRules { as_json: json_values, keep: false };
-        AssertionFiles { expect, subset, rules, absent, require_absent, options: options.options() }
+        AssertionFiles {
+            expect,
+            subset,
+            rules,
+            absent,
+            require_absent,
+            options: options.options(),
+            matching: matching.matching(),
+        }
     }
 }
 

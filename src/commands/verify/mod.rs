@@ -8,7 +8,7 @@ mod wait;
 
 use crate::diagnose::assertions::Outcome;
 use crate::diagnose::nudge::Risks;
-use crate::diagnose::{Diagnosis, Snapshot, diagnose};
+use crate::diagnose::{self, Diagnosis, Snapshot, diagnose};
 use crate::input::expect::Assertions;
 use crate::model::{Fix, LeftOut};
 use crate::nudge::{self, NudgeOptions};
@@ -38,6 +38,8 @@ pub(crate) struct VerifyReport {
     pub nudges: Vec<Nudges>,
     pub started_at: Millis,
     pub left_out: Vec<LeftOut>,
+    /// With `--all-topics`: those that could not even be described, and why.
+    pub unread_topics: Vec<(String, String)>,
 }
 
 /// What `--nudge` did to one topic.
@@ -53,7 +55,21 @@ pub(crate) struct Nudges {
 
 impl VerifyReport {
     pub fn outcome(&self) -> Outcome {
-        self.check.topics.iter().map(|topic| topic.assertions.outcome()).max().unwrap_or(Outcome::Unknown)
+        let unread = self.unread_topics.first().map(|_| Outcome::Unknown);
+        self.check
+            .topics
+            .iter()
+            .map(|topic| topic.assertions.outcome())
+            .chain(unread)
+            .max()
+            .unwrap_or(Outcome::Unknown)
+    }
+
+    /// Why the exit status is 2.
+    pub fn complaints(&self) -> Vec<String> {
+        let unread =
+            self.unread_topics.iter().map(|(topic, why)| format!("could not read topic {topic}: {why}"));
+        crate::output::incomplete_read(&self.check).into_iter().chain(unread).collect()
     }
 }
 
@@ -71,17 +87,35 @@ pub(crate) fn verify(
     let source = with_retired.as_deref().unwrap_or(source);
     let mut selected = observe::select(source, selection, &options.check.assume)?;
     let left_out = std::mem::take(&mut selected.left_out);
+    // One topic that fails must not cost the result of all the others.
+    let failed = selected.failed.extract_if(.., |(name, _)| {
+        selection.any_policy && !selection.topics.contains(name) && !selected.subjects.is_empty()
+    });
+    let unread_topics = failed.map(|(topic, error)| (topic, error.to_string())).collect();
     let (subjects, not_checked) = selected.all_or_error()?;
     let wait = options.wait.or(options.nudge.as_ref().map(|_| WAIT_WITH_NUDGE));
     let deadline = wait.map(|wait| started_at.saturating_add(wait));
     let check = CheckOptions { is_resumable: deadline.is_some(), ..options.check.clone() };
     check.budget.progress.set_deadline(deadline.map(|deadline| deadline.saturating_add(READ_OVERTIME)));
     let verifier = Verifier::new(source, assertions, &check, &subjects);
+    let (total, mut done, reading_since) = (subjects.len(), 0, source.now());
+    let reads = verifier.read(subjects, |read| {
+        done += 1;
+        if selection.any_policy {
+            let status = diagnose::topic(&check.context(source), read.snapshot()).id_status();
+            check.budget.progress.announce(format!(
+                "[{done}/{total}] {}: {}",
+                read.facts.name(),
+                status.into_str()
+            ));
+        }
+    });
     let (reads, nudges): (Vec<_>, _) = match deadline {
         Some(deadline) => {
-            wait::until(&verifier, subjects, deadline, options.nudge.as_ref())?.into_iter().unzip()
+            let took = source.now() - reading_since;
+            wait::until(&verifier, reads, took, deadline, options.nudge.as_ref())?.into_iter().unzip()
         }
-        None => wait::once(&verifier, subjects).into_iter().map(|read| (read, Nudges::default())).unzip(),
+        None => wait::once(&verifier, reads).into_iter().map(|read| (read, Nudges::default())).unzip(),
     };
     let snapshot = check.snapshot(source, reads.iter().map(TopicRead::snapshot), not_checked);
     Ok(VerifyReport {
@@ -89,5 +123,6 @@ pub(crate) fn verify(
         nudges,
         started_at,
         left_out,
+        unread_topics,
     })
 }

@@ -9,7 +9,7 @@ use super::Nudges;
 use crate::diagnose::TopicCase;
 use crate::diagnose::assertions::{AssertionReport, Outcome};
 use crate::diagnose::nudge::{self as planner, Need, Plan, Risks};
-use crate::model::SelectedTopic;
+
 use crate::nudge::{self, NudgeOptions};
 use crate::observe::assertions::{TopicRead, Verifier};
 use crate::observe::{self, Change, Monitor, Outlook, TopicMonitor};
@@ -23,8 +23,7 @@ const SLOWEST_POLL: Millis = 5_000;
 const LONGEST_PAUSE: Millis = 30_000;
 
 /// Without a wait. What looks stuck is watched as `check` would, so that both give the same cause.
-pub(super) fn once<'a>(verifier: &Verifier<'a>, subjects: Vec<SelectedTopic>) -> Vec<TopicRead<'a>> {
-    let mut reads = verifier.read(subjects);
+pub(super) fn once<'a>(verifier: &Verifier<'a>, mut reads: Vec<TopicRead<'a>>) -> Vec<TopicRead<'a>> {
     let awaited = reads.iter_mut().map(|read| (judge(verifier, read).awaited.removals, read));
     let blocked: Vec<_> = awaited.filter(|(removals, _)| !removals.is_empty()).collect();
     let topics: Vec<_> = blocked.iter().map(|(_, read)| &read.facts).collect();
@@ -43,16 +42,16 @@ fn judge(verifier: &Verifier<'_>, read: &TopicRead<'_>) -> AssertionReport {
     diagnose::topic(&verifier.options.context(verifier.source), read.snapshot()).assertions
 }
 
+/// `took` is how long the first reads did.
 pub(super) fn until<'a>(
     verifier: &Verifier<'a>,
-    subjects: Vec<SelectedTopic>,
+    reads: Vec<TopicRead<'a>>,
+    took: Millis,
     deadline: Millis,
     nudging: Option<&NudgeOptions>,
 ) -> Result<Vec<(TopicRead<'a>, Nudges)>> {
     let (source, progress) = (verifier.source, &verifier.options.budget.progress);
-    let started = source.now();
-    let reads = verifier.read(subjects);
-    let took = source.now() - started;
+
     let waiter = |read| Waiter {
         verifier,
         deadline,

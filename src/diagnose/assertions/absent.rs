@@ -1,6 +1,8 @@
 //! `--absent`: evidence that each key of a list is gone, from one scan.
 
-use super::{Assertion, AssertionResult, Erasure, KeyPlace, KeyStatus, ListedKey, Outcome, Reason};
+use super::{
+    Assertion, AssertionResult, Erasure, KeyPlace, KeyStatus, ListedKey, Outcome, Reason, doubts, removal,
+};
 use crate::diagnose::{ReplicaCase, TopicCase, TopicSnapshot, causes};
 use crate::model::{
     Absent, AbsentFacts, Clears, Code, Finding, Fix, KeySample, NotChecked, Rule, SAMPLE, Severity,
@@ -87,8 +89,15 @@ pub(super) fn not_checked(
     let files =
         "a cleaned segment's old file stays for file.delete.delay.ms; --data-dir searches a broker's files";
     all.extend(topic.context.is_live().then(|| NotChecked::new("files on disk", files)));
-    let copies = "backups, mirrors, derived topics and consumers' stores keep their own; so do values and longer keys \
-                  that contain a listed key";
+    let copies = match facts.assertion.list.matching.in_values {
+        true => {
+            "backups, mirrors and consumers' stores keep their own, and a hashed or encrypted id is not recognised"
+        }
+        false => {
+            "backups, mirrors, derived topics and consumers' stores keep their own; so do other keys' values, \
+                  which --search values looks in"
+        }
+    };
     all.push(NotChecked::new("other copies of the data", copies));
     let encoding = "no record has any listed key; name a topic with -t to be warned of that";
     all.extend(
@@ -111,15 +120,21 @@ pub(super) fn judge(
             KeyStatus::Unknown => Outcome::Unknown,
             _ => Outcome::Pending,
         });
-    let parts: Vec<_> =
+    let outcome = outcome.max();
+    let counts: Vec<_> =
         counted().map(|(status, count)| format!("{} {}", text::number(count), status.into_str())).collect();
     let listed = text::count(assertion.list.len() as u64, "key");
     let partly = if erasure.complete { "" } else { " Not everything could be read." };
-    let summary = format!("Of {listed} in {}: {}.{partly}", assertion.list.name, parts.join(", "));
+    let summary = format!("Of {listed} in {}: {}.{partly}", assertion.list.name, counts.join(", "));
     let mut findings = Vec::from_iter(still_readable(assertion, erasure, topic, replicas));
     findings.extend(lookalikes(assertion, erasure, topic));
+    findings.extend(parts(assertion, erasure, topic));
+    if let Some((KeyPlace { partition, reason: Reason::Undecoded(undecoded), .. }, ids)) = &erasure.undecoded
+    {
+        findings.push(doubts::undecoded(topic, *ids, *partition, undecoded));
+    }
     findings.extend(no_key_matched(assertion, topic, unmatched));
-    let outcome = outcome.max().unwrap_or(Outcome::Passed);
+    let outcome = outcome.unwrap_or(Outcome::Passed);
     AssertionResult::new(Assertion::Absent, topic.facts, outcome, summary, findings)
 }
 
@@ -149,7 +164,8 @@ fn still_readable(
     let message = format!("{readable} of the list can still be read. Causes: {}.", causes.join(", "));
     // One key of each cause comes before a second of any.
     let in_turn = (0..SAMPLE).flat_map(|turn| groups.iter().filter_map(move |group| group.get(turn)));
-    let keys = in_turn.take(SAMPLE).map(|key| sample(assertion, key, &key.places[0])).collect();
+    let keys =
+        in_turn.take(SAMPLE).map(|key| sample(assertion, key.number, key.status, &key.places[0])).collect();
     let mut finding = topic.finding(Code::StillReadable, Severity::Error, count, message).with_keys(keys);
     finding.clears = Clears::ByItself;
     for group in &groups {
@@ -166,13 +182,17 @@ fn still_readable(
 
 /// What ends the first key of a cause.
 fn remedy(assertion: &Absent, key: &ListedKey, replicas: &[ReplicaCase<'_>]) -> (Clears, Vec<Fix>) {
-    let KeyPlace { partition, broker, offset, ref reason } = key.places[0];
+    let KeyPlace { partition, broker, offset, ref reason, key: ref found } = key.places[0];
     let case = replicas.iter().find(|case| case.facts.replica.is(partition, broker)).unwrap_or(&replicas[0]);
     let advice = |clears, why: &str| (clears, vec![Fix::advice(why)]);
     let cleaning = |offset| {
         causes::why_unseen(case, offset)
             .map_or((Clears::Unknown, Vec::new()), |cause| (cause.clears, cause.fix))
     };
+    if let Some(removal) = removal::other_than_a_tombstone(case.topic, reason) {
+        return advice(Clears::Unknown, &format!("What removes it: {removal}"));
+    }
+    let reason = if let Reason::Mentioned { stays: Some(reason), .. } = reason { reason } else { reason };
     match reason {
         Reason::Superseded { by, .. } => cleaning(*by),
         Reason::AbortedValue(_) | Reason::Tombstone { horizon: None, .. } => cleaning(offset),
@@ -192,7 +212,11 @@ fn remedy(assertion: &Absent, key: &ListedKey, replicas: &[ReplicaCase<'_>]) -> 
         ),
         _ => {
             let why = "Write a null for each live key's exact bytes, to the partition that holds its value.";
-            let fix = case.topic.delete_key(why, assertion.list.key(key.number), partition);
+            let (bytes, layers) =
+                found.as_ref().map_or((assertion.list.key(key.number), Default::default()), |found| {
+                    (&found.bytes, found.shown.layers)
+                });
+            let fix = case.topic.delete_key_in(why, bytes, layers, partition);
             (Clears::NeedsAction, vec![fix.destroying("that key")])
         }
     }
@@ -213,16 +237,44 @@ fn lookalikes(assertion: &Absent, erasure: &Erasure, topic: &TopicCase<'_>) -> O
         text::count(count, "key")
     );
     let fix = "Make all producers serialize keys alike, and delete each form. `cleanpoint explain` shows the bytes.";
-    let keys = found.iter().take(SAMPLE).map(|(key, place)| sample(assertion, key, place)).collect();
+    let keys = found
+        .iter()
+        .take(SAMPLE)
+        .map(|(key, place)| sample(assertion, key.number, key.status, place))
+        .collect();
     let severity = if missed { Severity::Error } else { Severity::Warning };
     Some(topic.finding(Code::LookalikeKey, severity, count, message).with_keys(keys).advising(fix))
 }
 
-fn sample(assertion: &Absent, key: &ListedKey, place: &KeyPlace) -> KeySample {
+fn parts(assertion: &Absent, erasure: &Erasure, topic: &TopicCase<'_>) -> Vec<Finding> {
+    let is_part = |place: &&KeyPlace| matches!(place.reason, Reason::PartOfKey { .. });
+    let open = erasure.keys.iter().filter(|key| key.status == KeyStatus::Unknown);
+    let open: Vec<_> = open.filter_map(|key| Some((key.number, key.places.iter().find(is_part)?))).collect();
+    let beside = erasure.beside_whole_keys.iter().map(|(number, place)| (*number, place)).collect();
+    let finding = |(found, is_beside): (Vec<(usize, &KeyPlace)>, bool)| {
+        let sample = |(number, place): &(usize, &KeyPlace)| KeySample {
+            note: place.key.as_ref().map(|key| format!("beside the key {}", key.shown.text)),
+            ..sample(assertion, *number, KeyStatus::Unknown, place)
+        };
+        doubts::part_of_key(
+            topic,
+            found.len() as u64,
+            is_beside,
+            found.iter().take(SAMPLE).map(sample).collect(),
+        )
+    };
+    [(open, false), (beside, true)].into_iter().filter(|(found, _)| !found.is_empty()).map(finding).collect()
+}
+
+fn sample(assertion: &Absent, number: usize, status: KeyStatus, place: &KeyPlace) -> KeySample {
     let KeyPlace { partition, offset, ref reason, .. } = *place;
-    let note = Some(format!("{}, {}: {}", key.status.into_str(), reason.code(), reason.describe()));
-    let key = assertion.list.key(key.number).to_vec();
-    KeySample { key, partition: Some(partition), offset: Some(offset), note }
+    let note = Some(format!("{}, {}: {}", status.into_str(), reason.code(), reason.describe()));
+    KeySample {
+        partition: Some(partition),
+        offset: Some(offset),
+        note,
+        ..KeySample::new(assertion.list.key(number))
+    }
 }
 
 fn no_key_matched(assertion: &Absent, topic: &TopicCase<'_>, unmatched: IfUnmatched) -> Option<Finding> {

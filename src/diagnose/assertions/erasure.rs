@@ -4,14 +4,17 @@ use std::collections::BTreeMap;
 
 use enum_map::EnumMap;
 
-use super::{Awaited, KeyPlace, KeyStatus, Reason, Removal};
+use super::{Awaited, KeyPlace, KeyStatus, Reason, Removal, removal};
 use crate::Offset;
 use crate::diagnose::cleaner::TombstoneState;
 use crate::diagnose::nudge::Need;
 use crate::diagnose::{Cause, ReplicaCase, TopicCase};
-use crate::keys::lookalike::Difference;
-use crate::keys::{Latest, ValueKind};
+use crate::keys::lookalike::{self, Difference};
+use crate::keys::{Latest, Relation, ValueKind, WholeKeys};
 use crate::model::{AbsentFacts, LeftoverRecord, TombstoneGroup, Trace};
+
+/// Keys that cannot be read leave every listed id open. All are counted, and this many are named.
+const MOST_NAMED_AS_UNDECODED: usize = 20;
 
 /// One topic's answer to a key list.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -22,6 +25,20 @@ pub(crate) struct Erasure {
     /// Whether every offset and every leftover file was read. If not, no key is known to be gone.
     pub complete: bool,
     pub saw_listed_key: bool,
+    /// One for each status and cause, worst first.
+    pub holdings: Vec<Holding>,
+    /// For the ids that are a part of some key, in a topic that keeps such ids as whole keys. They do not count.
+    pub beside_whole_keys: Vec<(usize, KeyPlace)>,
+    /// The first record that could not be read, and how many ids that leaves open.
+    pub undecoded: Option<(KeyPlace, u64)>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Holding {
+    pub ids: u64,
+    /// Of the first.
+    pub place: KeyPlace,
+    pub removed_by: String,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -33,12 +50,12 @@ pub(crate) struct ListedKey {
     pub places: Vec<KeyPlace>,
 }
 
-/// The records of a listed key, or of one look-alike of it, in one replica.
+/// The records of one key that has to do with a listed id, in one replica.
 struct Sighting<'a> {
     replica: usize,
     case: &'a ReplicaCase<'a>,
     trace: &'a Trace,
-    difference: Option<Difference>,
+    relation: Relation,
 }
 
 impl Erasure {
@@ -48,18 +65,23 @@ impl Erasure {
         replicas: &[ReplicaCase<'_>],
         awaited: &mut Awaited,
     ) -> Self {
-        let mut sightings = Vec::new();
-        for (replica, (case, traces)) in replicas.iter().zip(&facts.by_replica).enumerate() {
+        let (list, mut whole_keys) = (&facts.assertion.list, WholeKeys::default());
+        facts.by_replica.iter().for_each(|found| whole_keys.merge(&found.whole_keys));
+        let (mut sightings, mut beside_whole_keys) = (Vec::new(), BTreeMap::new());
+        for (replica, (case, found)) in replicas.iter().zip(&facts.by_replica).enumerate() {
             for (trace, matched) in
-                traces.iter().flat_map(|trace| trace.matches.iter().map(move |one| (trace, one)))
+                found.traces.iter().flat_map(|trace| trace.matches.iter().map(move |one| (trace, one)))
             {
-                let sighting = Sighting { replica, case, trace, difference: matched.difference };
-                sightings.push((matched.listed, sighting));
+                let sighting = Sighting { replica, case, trace, relation: matched.relation };
+                if !(matched.relation.is_part() && whole_keys.are_like(list, matched.listed)) {
+                    sightings.push((matched.listed, sighting));
+                } else if let Some(place) = sighting.place(std::iter::empty()) {
+                    beside_whole_keys.entry(matched.listed).or_insert(place);
+                }
             }
         }
-        sightings.sort_unstable_by_key(|(listed, s)| {
-            (*listed, s.replica, s.difference, s.trace.latest.map(|l| l.offset))
-        });
+        sightings
+            .sort_by_key(|(listed, s)| (*listed, s.replica, s.relation, s.trace.latest.map(|l| l.offset)));
 
         let (mut places, mut removals) = (BTreeMap::new(), BTreeMap::new());
         for of_key in sightings.chunk_by(|a, b| a.0 == b.0) {
@@ -72,19 +94,47 @@ impl Erasure {
         }
         awaited.removals.extend(removals.into_values());
         for LeftoverRecord { replica, path, matched, offset, has_value } in facts.leftovers.iter().cloned() {
-            let reason =
-                matched.difference.map_or(Reason::LeftoverFile { path, has_value }, Reason::Lookalike);
+            if matched.relation.is_part() && whole_keys.are_like(list, matched.listed) {
+                continue;
+            }
+            let reason = doubt(matched.relation).unwrap_or(Reason::LeftoverFile { path, has_value });
             places.entry(matched.listed).or_default().push(place(&replicas[replica], offset, reason));
         }
         awaited.unseen |= !facts.leftovers.is_empty() || !facts.unread_files.is_empty();
         let complete = topic.facts.is_complete() && facts.unread_files.is_empty();
         let mut erasure = Self { complete, saw_listed_key: facts.saw_listed_key, ..Self::default() };
-        erasure.count(facts.assertion.list.len(), places);
+        erasure.beside_whole_keys = beside_whole_keys.into_iter().collect();
+        let undecoded = replicas.iter().zip(&facts.by_replica).find_map(|(case, found)| {
+            found
+                .undecoded
+                .clone()
+                .map(|undecoded| place(case, undecoded.offset, Reason::Undecoded(undecoded)))
+        });
+        erasure.count(list.len(), places, undecoded);
+        erasure.holdings = erasure.holdings(topic);
         erasure
     }
 
-    fn count(&mut self, listed: usize, places: BTreeMap<usize, Vec<KeyPlace>>) {
-        let at_best = if self.complete { KeyStatus::Absent } else { KeyStatus::Unknown };
+    fn count(
+        &mut self,
+        listed: usize,
+        mut places: BTreeMap<usize, Vec<KeyPlace>>,
+        undecoded: Option<KeyPlace>,
+    ) {
+        let at_best =
+            if self.complete && undecoded.is_none() { KeyStatus::Absent } else { KeyStatus::Unknown };
+        if let Some(undecoded) = undecoded {
+            let is_settled =
+                |own: &Vec<KeyPlace>| own.iter().any(|place| place.reason.status() >= KeyStatus::Unknown);
+            let open: Vec<_> =
+                (0..listed).filter(|number| !places.get(number).is_some_and(is_settled)).collect();
+            for (i, number) in open.iter().enumerate() {
+                if i < MOST_NAMED_AS_UNDECODED || places.contains_key(number) {
+                    places.entry(*number).or_default().push(undecoded.clone());
+                }
+            }
+            self.undecoded = (!open.is_empty()).then_some((undecoded, open.len() as u64));
+        }
         for (number, mut places) in places.into_iter().filter(|(_, places)| !places.is_empty()) {
             places.sort_by_key(|place| std::cmp::Reverse(place.reason.status()));
             let status = places[0].reason.status().max(at_best);
@@ -93,10 +143,40 @@ impl Erasure {
         }
         self.counts[at_best] += (listed - self.keys.len()) as u64;
     }
+
+    fn holdings(&self, topic: &TopicCase<'_>) -> Vec<Holding> {
+        let holding = |group: Vec<&ListedKey>| {
+            let place = group[0].places[0].clone();
+            let open = self.undecoded.as_ref().filter(|_| matches!(place.reason, Reason::Undecoded(_)));
+            Holding {
+                ids: open.map_or(group.len() as u64, |(_, ids)| *ids),
+                removed_by: removal::what_removes(topic, &place.reason),
+                place,
+            }
+        };
+        Self::by_cause(self.keys.iter()).into_iter().map(holding).collect()
+    }
+}
+
+/// For a key that only may be the id's own.
+fn doubt(relation: Relation) -> Option<Reason> {
+    match relation {
+        Relation::Lookalike(difference) => Some(Reason::Lookalike(difference)),
+        Relation::PartOfKey | Relation::PartOfLine => {
+            Some(Reason::PartOfKey { is_of_line: relation == Relation::PartOfLine })
+        }
+        _ => None,
+    }
 }
 
 fn place(case: &ReplicaCase<'_>, offset: Offset, reason: Reason) -> KeyPlace {
-    KeyPlace { partition: case.facts.replica.partition, broker: case.facts.replica.broker, offset, reason }
+    KeyPlace {
+        partition: case.facts.replica.partition,
+        broker: case.facts.replica.broker,
+        offset,
+        reason,
+        key: None,
+    }
 }
 
 impl<'a> Sighting<'a> {
@@ -122,15 +202,36 @@ impl<'a> Sighting<'a> {
             .or(trace.superseded.map(|(old, by)| (old, Reason::Superseded { by, cause: self.cause(by) })))
             .or(trace.undecided.value.map(|offset| (offset, Reason::UndecidedValue)))
             .or(trace.aborted.value.map(|offset| (offset, Reason::AbortedValue(self.cause(offset)))));
-        let (offset, reason) = match (value, self.difference) {
-            (value, Some(difference)) => (value?.0, Reason::Lookalike(difference)),
-            (Some(value), None) => value,
+        let (offset, reason) = match (value, doubt(self.relation)) {
+            (value, Some(doubt)) => (value?.0, doubt),
+            (Some(value), None) if self.relation.is_its_key() => value,
+            (Some((offset, reason)), None) => {
+                let stays = self.live().is_none().then(|| Box::new(reason));
+                (offset, Reason::Mentioned { is_in_header: self.relation == Relation::InHeader, stays })
+            }
             (None, None) => {
                 let offset = trace.tombstone.or(trace.undecided.tombstone).or(trace.aborted.tombstone)?;
                 (offset, Reason::Tombstone { state: self.tombstone_state(offset), horizon: trace.horizon })
             }
         };
-        Some(place(self.case, offset, reason))
+        Some(KeyPlace { key: Some(trace.key.clone()), ..place(self.case, offset, reason) })
+    }
+
+    /// `None` where the other key is not this one in another form.
+    fn difference_from(&self, other: &Self) -> Option<Difference> {
+        let (ours, theirs) = (&self.trace.key, &other.trace.key);
+        match other.relation {
+            Relation::Lookalike(difference) if self.relation == Relation::Same => Some(difference),
+            _ if ours.bytes == theirs.bytes || !ours.form.is_like(theirs.form) => None,
+            _ => Some(lookalike::between(
+                (&ours.bytes, ours.shown.layers),
+                (&theirs.bytes, theirs.shown.layers),
+            )),
+        }
+    }
+
+    fn has_key_of(&self, other: &Self) -> bool {
+        other.relation.is_its_key() && self.trace.key.bytes == other.trace.key.bytes
     }
 
     fn tombstone_state(&self, offset: Offset) -> TombstoneState {
@@ -155,14 +256,14 @@ impl<'a> Sighting<'a> {
         } else if let Some(offset) = self.trace.tombstone {
             Reason::Rewritten(offset)
         } else {
-            let missed = deletes.find_map(|(other, offset)| match (other.partition(), other.difference) {
-                (partition, Some(difference)) => {
-                    Some(Reason::DeletedAsLookalike { partition, offset, difference })
-                }
-                (partition, None) => {
-                    (partition != self.partition()).then_some(Reason::DeletedElsewhere { partition, offset })
-                }
-            });
+            let missed =
+                deletes.find_map(|(other, offset)| match (other.partition(), self.difference_from(other)) {
+                    (partition, Some(difference)) => {
+                        Some(Reason::DeletedAsLookalike { partition, offset, difference })
+                    }
+                    (partition, None) => (partition != self.partition() && self.has_key_of(other))
+                        .then_some(Reason::DeletedElsewhere { partition, offset }),
+                });
             missed.unwrap_or(Reason::NotDeleted)
         }
     }
@@ -174,7 +275,7 @@ impl<'a> Sighting<'a> {
         }
         let leader = self.case.topic.facts.primary(self.partition())?;
         let theirs = all.find(|other| {
-            other.case.is_primary && other.partition() == self.partition() && other.difference.is_none()
+            other.case.is_primary && other.partition() == self.partition() && self.has_key_of(other)
         });
         // The leader was read at another moment, and retention trims each replica on its own.
         let is_comparable = (leader.bounds.log_start..leader.bounds.high_watermark).contains(&latest.offset);
@@ -196,7 +297,7 @@ impl<'a> Sighting<'a> {
         awaited: &mut Awaited,
     ) {
         let trace = self.trace;
-        let with_tombstones = with_tombstones && self.difference.is_none();
+        let with_tombstones = with_tombstones && self.relation.is_its_key();
         awaited.write |= self.live().is_some() || trace.undecided.value.is_some();
         awaited.write |= with_tombstones && trace.undecided.tombstone.is_some();
         if self.live().is_some() {

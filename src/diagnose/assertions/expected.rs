@@ -1,9 +1,10 @@
 //! `--expect`: the latest committed record of each key, against the expected state.
 
-use super::{Assertion, AssertionResult, Outcome};
+use super::{Assertion, AssertionResult, Outcome, doubts};
 use crate::diagnose::TopicCase;
 use crate::model::{
-    Code, Diff, ExpectFacts, Finding, Fix, KeySample, Mismatch, Mismatches, Rule, Severity, ValueExcerpt,
+    Code, Diff, Doubt, ExpectFacts, Finding, Fix, KeySample, Mismatch, Mismatches, Rule, SAMPLE, Severity,
+    ValueExcerpt,
 };
 use crate::text;
 
@@ -50,16 +51,66 @@ pub(super) fn judge(expect: &ExpectFacts, topic: &TopicCase<'_>) -> AssertionRes
         (diff.split.count, "live in several partitions"),
     ];
     let mismatches = kinds.iter().map(|(count, _)| count).sum();
+    let (is_open, mut doubts) = doubts(expect, diff, topic);
+    // A key that seems to be missing may be one of those that could not be read.
+    if is_open
+        && (mismatches == 0
+            || (diff.undecoded.is_some()
+                && diff.missing.count > 0
+                && diff.wrong.count + diff.split.count == 0))
+    {
+        let summary =
+            format!("The topic agrees with {name} on {matched}, as far as its keys could be told apart.");
+        return result(Outcome::Unknown, summary, doubts);
+    }
     if mismatches == 0 {
         let others = if expect.subset { "Other keys were not compared." } else { "No other key is live." };
         let summary = format!("The topic agrees with {name} on its {matched}. {others}");
-        return result(Outcome::Passed, summary, Vec::new());
+        return result(Outcome::Passed, summary, doubts);
     }
     let kinds = kinds.iter().filter(|(count, _)| *count > 0);
     let kinds: Vec<_> = kinds.map(|(count, kind)| format!("{} {kind}", text::number(*count))).collect();
     let (keys, kinds) = (text::count(mismatches, "key"), kinds.join(", "));
     let summary = format!("The topic differs from {name} in {keys}: {kinds}. It agrees on {matched}.");
-    result(Outcome::Failed, summary, findings(expect, diff, topic))
+    doubts.splice(..0, findings(expect, diff, topic));
+    result(Outcome::Failed, summary, doubts)
+}
+
+/// Also gives whether they keep it from passing.
+fn doubts(expect: &ExpectFacts, diff: &Diff, topic: &TopicCase<'_>) -> (bool, Vec<Finding>) {
+    let matters = diff.missing.count > 0 || (expect.subset && expect.has_deletes);
+    let undecoded = diff.undecoded.as_ref().filter(|_| matters);
+    let mut found = Vec::from_iter(
+        undecoded
+            .map(|(partition, one)| doubts::undecoded(topic, diff.missing.count.max(1), *partition, one)),
+    );
+    let of_kind = |is_part, is_beside| {
+        let all = diff
+            .doubts
+            .iter()
+            .filter(|one| (one.relation.is_part(), one.is_beside_whole_keys) == (is_part, is_beside));
+        let sample = |one: &Doubt| KeySample {
+            partition: Some(one.place.partition),
+            offset: Some(one.place.offset),
+            ..KeySample::new(&one.key)
+        };
+        Some((all.clone().count() as u64, Vec::from_iter(all.take(SAMPLE).map(sample))))
+            .filter(|(count, _)| *count > 0)
+    };
+    found.extend(of_kind(false, false).map(|(count, keys)| {
+        let message = format!(
+            "The file deletes {} for which a key in another form is live.",
+            text::count(count, "key")
+        );
+        topic
+            .finding(Code::LookalikeKey, Severity::Warning, count, message)
+            .with_keys(keys)
+            .advising(Code::LookalikeKey.rule().fix)
+    }));
+    found.extend(of_kind(true, false).map(|(count, keys)| doubts::part_of_key(topic, count, false, keys)));
+    let is_open = !found.is_empty();
+    found.extend(of_kind(true, true).map(|(count, keys)| doubts::part_of_key(topic, count, true, keys)));
+    (is_open, found)
 }
 
 fn findings(expect: &ExpectFacts, diff: &Diff, topic: &TopicCase<'_>) -> Vec<Finding> {
@@ -94,7 +145,15 @@ fn findings(expect: &ExpectFacts, diff: &Diff, topic: &TopicCase<'_>) -> Vec<Fin
     ];
     let for_split =
         "Give all producers the same partitioner, and write a tombstone where each stale value lies.";
-    let is_split = "live in several partitions, so no value is the latest";
+    let in_one_partition =
+        |one: &Mismatch| one.places.windows(2).any(|two| two[0].partition == two[1].partition);
+    let (is_split, for_split) = match split.sample.iter().any(in_one_partition) {
+        true => (
+            "live under several keys, so no value is the latest",
+            "Give whole keys, as `cleanpoint export --decode` writes them, or --exact-keys.",
+        ),
+        false => ("live in several partitions, so no value is the latest", for_split),
+    };
     let all = [
         finding(Code::MissingKey, missing, "expected, and not live", &for_missing),
         finding(Code::UnexpectedKey, unexpected, "live, and not expected", &for_unexpected),
@@ -125,7 +184,13 @@ fn sample(is_missing: bool, mismatch: &Mismatch) -> Option<KeySample> {
         note += &format!(", also in partition {} at {}", other.partition, other.offset);
     }
     let (partition, offset) = place.map(|place| (place.partition, place.offset)).unzip();
-    Some(KeySample { key: mismatch.key.clone()?, partition, offset, note: Some(note) })
+    Some(KeySample {
+        key: mismatch.key.clone()?,
+        decoded: mismatch.decoded.clone(),
+        partition,
+        offset,
+        note: Some(note),
+    })
 }
 
 #[cfg(test)]

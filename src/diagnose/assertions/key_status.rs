@@ -1,7 +1,7 @@
 //! Where a listed key stands, and why.
 
-use crate::model::Code;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use enum_map::Enum;
 use strum::{IntoStaticStr, VariantArray};
@@ -10,7 +10,7 @@ use crate::diagnose::Cause;
 use crate::diagnose::cleaner::TombstoneState;
 use crate::keys::ValueKind;
 use crate::keys::lookalike::Difference;
-use crate::model::BrokerId;
+use crate::model::{BrokerId, Code, FoundKey, Undecoded};
 use crate::{Millis, Offset, text};
 
 /// Worst last.
@@ -19,7 +19,7 @@ use crate::{Millis, Offset, text};
 pub(crate) enum KeyStatus {
     Absent,
     TombstoneOnly,
-    /// Something was not read, or a look-alike is readable.
+    /// Something was not read or not understood, or a key that may be its own is readable.
     Unknown,
     /// It is not live, but a value is readable.
     Pending,
@@ -33,6 +33,16 @@ pub(crate) struct KeyPlace {
     pub broker: BrokerId,
     pub offset: Offset,
     pub reason: Reason,
+    /// That of the record, where a fetch returned it.
+    pub key: Option<Arc<FoundKey>>,
+}
+
+impl KeyPlace {
+    /// How the record's key is written. It names no key.
+    pub fn form(&self) -> Option<String> {
+        let layers = self.key.as_ref().filter(|key| !key.shown.text.is_empty())?.shown.layers;
+        Some(layers.describe() + if layers.window.is_some() { ", in a window" } else { "" })
+    }
 }
 
 /// Offsets are those of the other record that the reason speaks of. A leftover tombstone has no value.
@@ -46,21 +56,47 @@ pub(crate) enum Reason {
     UndecidedDelete(Offset),
     ReplicaBehind(Offset),
     ReplicaDiverged,
-    DeletedElsewhere { partition: i32, offset: Offset },
-    DeletedAsLookalike { partition: i32, offset: Offset, difference: Difference },
-    Superseded { by: Offset, cause: Cause },
+    DeletedElsewhere {
+        partition: i32,
+        offset: Offset,
+    },
+    DeletedAsLookalike {
+        partition: i32,
+        offset: Offset,
+        difference: Difference,
+    },
+    Superseded {
+        by: Offset,
+        cause: Cause,
+    },
     AbortedValue(Cause),
     UndecidedValue,
-    LeftoverFile { path: PathBuf, has_value: bool },
+    LeftoverFile {
+        path: PathBuf,
+        has_value: bool,
+    },
     Lookalike(Difference),
-    Tombstone { state: TombstoneState, horizon: Option<Millis> },
+    PartOfKey {
+        is_of_line: bool,
+    },
+    Undecoded(Undecoded),
+    /// `stays` says why, for a record that is not its key's latest.
+    Mentioned {
+        is_in_header: bool,
+        stays: Option<Box<Reason>>,
+    },
+    Tombstone {
+        state: TombstoneState,
+        horizon: Option<Millis>,
+    },
 }
 
 impl Reason {
     pub fn status(&self) -> KeyStatus {
         match self {
             Self::Tombstone { .. } | Self::LeftoverFile { has_value: false, .. } => KeyStatus::TombstoneOnly,
-            Self::Lookalike(_) => KeyStatus::Unknown,
+            Self::Lookalike(_) | Self::PartOfKey { .. } | Self::Undecoded(_) => KeyStatus::Unknown,
+            Self::Mentioned { stays: Some(_), .. } => KeyStatus::Pending,
             Self::Superseded { .. }
             | Self::AbortedValue(_)
             | Self::UndecidedValue
@@ -76,6 +112,9 @@ impl Reason {
             Self::DeletedElsewhere { .. } => Code::KeySplit.into_str(),
             Self::DeletedAsLookalike { .. } | Self::Lookalike(_) => Code::LookalikeKey.into_str(),
             Self::Superseded { cause, .. } => cause.into_str(),
+            Self::Undecoded(_) => Code::UndecodedKeys.into_str(),
+            Self::Mentioned { is_in_header: false, .. } => "in-value",
+            Self::Mentioned { is_in_header: true, .. } => "in-header",
             _ => self.into(),
         }
     }
@@ -102,6 +141,17 @@ impl Reason {
             Self::UndecidedValue => "written in a transaction that is still open".into(),
             Self::LeftoverFile { path, .. } => format!("still on disk in {}", path.display()),
             Self::Lookalike(difference) => format!("a readable key differs only in {difference}"),
+            Self::PartOfKey { is_of_line: false } => "it is one part of a readable key".into(),
+            Self::PartOfKey { is_of_line: true } => "a readable key is one part of what was given".into(),
+            Self::Undecoded(undecoded) => undecoded.describe(),
+            Self::Mentioned { is_in_header, stays } => {
+                let stays = stays.as_ref().map(|reason| format!(" that is {}", reason.describe()));
+                format!(
+                    "it is in {} of a record{}",
+                    if *is_in_header { "a header" } else { "the value" },
+                    stays.unwrap_or_default()
+                )
+            }
             Self::Tombstone { horizon: Some(horizon), .. } => {
                 format!("the tombstone can go after {}", text::instant(*horizon))
             }

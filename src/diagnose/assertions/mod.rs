@@ -2,17 +2,19 @@
 
 pub(super) mod absent;
 pub(super) mod compacted;
+pub(super) mod doubts;
 mod erasure;
 pub(super) mod expected;
 mod key_status;
 pub(super) mod left_out;
+mod removal;
 
 use std::collections::BTreeMap;
 
 use strum::IntoStaticStr;
 
 pub(super) use self::absent::IfUnmatched;
-pub(crate) use self::erasure::{Erasure, ListedKey};
+pub(crate) use self::erasure::{Erasure, Holding, ListedKey};
 pub(crate) use self::key_status::{KeyPlace, KeyStatus, Reason};
 use super::nudge::Need;
 use super::{ReplicaCase, TopicCase, TopicReport};

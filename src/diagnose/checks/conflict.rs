@@ -61,18 +61,19 @@ fn stale(seen: &[LatestRecord]) -> Option<&LatestRecord> {
 fn key_sample(topic: &TopicCase<'_>, seen: &[LatestRecord]) -> Option<KeySample> {
     let stale = stale(seen)?;
     let other = |at: &LatestRecord| {
-        let form =
-            (at.key != stale.key).then(|| format!(" as {}", keys::display(topic.facts.name(), &at.key)));
+        let shown = topic.facts.shown(None, &at.key).map(|shown| shown.text.clone());
+        let shown = shown.unwrap_or_else(|| keys::display(topic.facts.name(), &at.key));
+        let form = (at.key != stale.key).then(|| format!(" as {shown}"));
         let what = if at.live { "written" } else { "deleted" };
         format!("{what}{} in partition {} at {}", form.unwrap_or_default(), at.partition, at.offset)
     };
     let others: Vec<_> = seen.iter().filter(|at| *at != stale).map(other).collect();
     let note = Some(format!("live, and {}", others.join(", ")));
     Some(KeySample {
-        key: stale.key.clone(),
         partition: Some(stale.partition),
         offset: Some(stale.offset),
         note,
+        ..KeySample::new(&stale.key)
     })
 }
 

@@ -5,9 +5,10 @@ pub(crate) static RULE: Rule = Rule {
     summary: "Different key bytes look like one key",
     severity: "error where offsets or log append times show that a tombstone missed an older value, else warning; \
                info on changelogs of Kafka Streams, and without a missed delete where the policy is not known",
-    what: "Keys differ only in the order or spacing of JSON fields, in a schema id, in quotes or in surrounding \
-           white space, and one of them is live. `check` looks for this with --deep; `explain` and `verify \
-           --absent` always do.",
+    what: "Keys hold the same, and one of them is live. They differ in their schema id or its lack, their \
+           serializer, Connect's envelope, JSON layout, quotes, surrounding white space, the letter case of a UUID \
+           or an e-mail address, or Unicode normalization. `check` looks for this with --deep; `explain` and \
+           `verify --absent` always do, and also ignore leading zeros.",
     why: "Compaction compares bytes. A write or a delete under one form never removes the value under another.",
     fix: "Make all producers serialize keys alike, and write a tombstone for the exact bytes of each stale form.",
 };
@@ -21,10 +22,11 @@ pub(super) fn check(topic: &TopicCase<'_>) -> Vec<Finding> {
             }
             false => format!("Several forms exist of {keys}, and compaction never merges them."),
         };
-        let difference = sample
-            .examples
-            .first()
-            .and_then(|seen| seen.iter().find_map(|other| lookalike::difference(&seen[0].key, &other.key)));
+        let layers = |key| topic.facts.shown(None, key).map(|shown| shown.layers).unwrap_or_default();
+        let difference = sample.examples.first().and_then(|seen| {
+            let (first, other) = (&seen[0].key, &seen.iter().find(|other| other.key != seen[0].key)?.key);
+            Some(lookalike::between((first, layers(first)), (other, layers(other))))
+        });
         let how =
             difference.map(|difference| format!(" The first differ in {difference}.")).unwrap_or_default();
         (what + &how, Fix::advice("Make all producers serialize keys alike."))

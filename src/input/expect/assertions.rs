@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::file::{FileOptions, Input};
 use super::state::{ExpectedState, ValueRules};
 use crate::Result;
-use crate::keys::KeyList;
+use crate::keys::{KeyList, Matching};
 use crate::model::{Absent, Compacted};
 
 #[derive(Debug, Default)]
@@ -30,6 +30,7 @@ pub(crate) struct AssertionFiles {
     pub absent: Option<PathBuf>,
     pub require_absent: bool,
     pub options: FileOptions,
+    pub matching: Matching,
 }
 
 impl AssertionFiles {
@@ -44,8 +45,12 @@ impl AssertionFiles {
         let list = self.absent.as_deref().map(|path| KeyList::read(Input::open(path)?, options));
         Ok(Assertions {
             compacted: None,
-            expect: state.transpose()?.map(|state| Expect { state, subset }),
-            absent: list.transpose()?.map(|list| Absent { list, require_absent }),
+            expect: state
+                .transpose()?
+                .map(|state| Expect { state: state.matched_by(&self.matching), subset }),
+            absent: list
+                .transpose()?
+                .map(|list| Absent { list: list.matched_by(&self.matching), require_absent }),
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::num::NonZeroU64;
+use std::sync::OnceLock;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -9,7 +10,8 @@ use super::error::Problem;
 use super::file::{self, FileOptions, Input, Row, Wanted};
 use crate::Result;
 use crate::keys::canonical_json::{self, NotJson};
-use crate::keys::{KeyHash, KeyTable};
+use crate::keys::decode::{self, Data};
+use crate::keys::{KeyHash, KeyList, KeyMap, KeyTable, Matching};
 
 /// With `--show-values`, values are kept for the report until they take this much.
 const KEPT_BYTES: usize = 64 << 20;
@@ -60,6 +62,13 @@ pub(crate) struct Expected {
 pub(crate) struct ExpectedState {
     pub name: String,
     pub rules: ValueRules,
+    pub matching: Matching,
+    /// Whether some keys are given as bytes that are not text, or as a report shows them.
+    pub has_binary_keys: bool,
+    pub has_shown_keys: bool,
+    deleted: OnceLock<KeyList>,
+    /// The keys that are JSON, by their canonical form.
+    by_json: OnceLock<KeyMap<usize>>,
     keys: KeyTable,
     writes: Vec<Expected>,
     kept: HashMap<usize, Box<[u8]>>,
@@ -88,6 +97,8 @@ impl ExpectedState {
     fn write(&mut self, Row { line, key, value }: Row<'_>) -> Result<(), Problem> {
         let hash = KeyHash::of(key);
         self.keys.prefetch(hash);
+        self.has_binary_keys |= decode::as_text(key).is_none();
+        self.has_shown_keys |= key.ends_with(b")") || key.ends_with(b"Z");
         let fingerprint =
             |value| self.rules.try_fingerprint(value, &mut self.scratch).ok_or(Problem::TooDeep);
         let value_bytes = value.map_or(0, |value| u32::try_from(value.len()).unwrap_or(u32::MAX));
@@ -118,6 +129,34 @@ impl ExpectedState {
 
     pub fn find(&self, hash: KeyHash) -> Option<usize> {
         self.keys.find(hash)
+    }
+
+    pub fn find_json(&self, key: &Data) -> Option<usize> {
+        let form = |json: &[u8]| {
+            let mut form = Vec::new();
+            canonical_json::write(json, &mut form).ok().map(|()| KeyHash::of(&form))
+        };
+        let by_json = self.by_json.get_or_init(|| {
+            let objects =
+                (0..self.writes.len()).filter(|number| matches!(self.key(*number), [b'{' | b'[', ..]));
+            objects.filter_map(|number| Some((form(self.key(number))?, number))).collect()
+        });
+        by_json.get(&(!by_json.is_empty()).then(|| form(key.to_string().as_bytes()))??).copied()
+    }
+
+    /// The keys whose last write is a delete.
+    pub fn deleted(&self) -> &KeyList {
+        self.deleted.get_or_init(|| {
+            let mut list = KeyList::named(&self.name).matched_by(&self.matching);
+            for (number, write) in self.writes.iter().enumerate().filter(|(_, write)| write.value.is_none()) {
+                list.add(self.key(number), write.line);
+            }
+            list
+        })
+    }
+
+    pub fn matched_by(self, matching: &Matching) -> Self {
+        Self { matching: matching.clone(), ..self }
     }
 
     /// A hint that the key is about to be looked up.

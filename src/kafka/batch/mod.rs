@@ -11,7 +11,7 @@ mod tests;
 pub(crate) use self::codec::{Codec, Inflater};
 pub(crate) use self::encode::{BatchSpec, encode, encode_headers};
 pub(crate) use self::header::{Batch, Frame, HEADER_BYTES, Marker, batches, frame};
-pub(crate) use self::records::{Record, Records};
+pub(crate) use self::records::{Record, Records, headers};
 
 /// The most that one batch may inflate to. Kafka's own default cap on a compressed batch is 1 MiB.
 pub(crate) const MAX_INFLATED_BYTES: usize = 256 << 20;

@@ -102,3 +102,9 @@ fn sized<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     *bytes = rest;
     Some(Some(field))
 }
+
+/// The name and value of each of [`Record::headers`], up to any damage.
+pub(crate) fn headers(mut rest: &[u8]) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
+    let count = varint(&mut rest).unwrap_or(0);
+    (0..count).map_while(move |_| Some((sized(&mut rest)??, sized(&mut rest)?)))
+}

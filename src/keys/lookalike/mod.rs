@@ -1,14 +1,17 @@
 //! Keys that mean the same to people and differ to Kafka.
 
+mod form;
 mod framing;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 
+pub(crate) use form::{Form, between};
 use framing::{Body, Framed};
 
 use super::canonical_json;
+use super::decode::SchemaId;
 
 /// Stands in for the schema id of a binary body, which must not equal an unframed key of the same bytes.
 const ANY_SCHEMA: [u8; 5] = [0, 0xff, 0xff, 0xff, 0xff];
@@ -17,7 +20,7 @@ const ANY_SCHEMA: [u8; 5] = [0, 0xff, 0xff, 0xff, 0xff];
 ///
 /// No two keys of 2 or of 4 bytes share a form: they may be numbers whose bytes happen to spell padded text.
 #[inline]
-pub(crate) fn canonical<'a>(key: &'a [u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
+fn canonical<'a>(key: &'a [u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
     match key {
         [b'"', b'!'..=b'~', b'!'..=b'~', b'"'] => &key[1..3],
         [b'!'..=b'~', b' '..=b'~', b'!'..=b'~', b' '] => &key[..3],
@@ -93,10 +96,15 @@ fn as_text(bytes: &[u8]) -> Option<&str> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Difference {
     /// The two schema ids; `None` for a key without the prefix.
-    SchemaId(Option<u32>, Option<u32>),
+    SchemaId(Option<SchemaId>, Option<SchemaId>),
     Quotes,
     WhiteSpace,
     JsonLayout,
+    /// Of a UUID or an e-mail address.
+    LetterCase,
+    Normalization,
+    LeadingZeros,
+    Format,
 }
 
 /// Completes "the keys differ in".
@@ -104,7 +112,13 @@ impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::SchemaId(Some(a), Some(b)) => write!(f, "the schema id prefix ({a} and {b})"),
-            Self::SchemaId(a, b) => write!(f, "a schema id prefix ({})", a.or(b).unwrap_or_default()),
+            Self::SchemaId(Some(id), None) | Self::SchemaId(None, Some(id)) => {
+                write!(f, "a schema id prefix ({id})")
+            }
+            Self::SchemaId(None, None) | Self::Format => f.write_str("the serializer's format"),
+            Self::LetterCase => f.write_str("letter case"),
+            Self::Normalization => f.write_str("Unicode normalization"),
+            Self::LeadingZeros => f.write_str("leading or trailing zeros"),
             Self::Quotes => f.write_str("quotes"),
             Self::WhiteSpace => f.write_str("surrounding white space"),
             Self::JsonLayout => f.write_str("JSON field order or spacing"),
@@ -119,7 +133,9 @@ pub(crate) fn difference(a: &[u8], b: &[u8]) -> Option<Difference> {
         return None;
     }
     let [(a_id, a), (b_id, b)] = [a, b].map(|key| match Framed::parse(key) {
-        Some(Framed { schema_id, body: Body::Text(body) | Body::Binary(body) }) => (Some(schema_id), body),
+        Some(Framed { schema_id, body: Body::Text(body) | Body::Binary(body) }) => {
+            (Some(SchemaId::Number(schema_id.into())), body)
+        }
         None => (None, key),
     });
     let quote = |key| trimmed(key).first().filter(|_| unwrapped(key) != trimmed(key));
@@ -132,4 +148,13 @@ pub(crate) fn difference(a: &[u8], b: &[u8]) -> Option<Difference> {
     } else {
         Difference::JsonLayout
     })
+}
+
+/// For a listed id and a key's, whose fingerprints are equal.
+pub(super) fn from_listed(listed: &[u8], id: &[u8]) -> Option<Difference> {
+    let [ours, theirs] = [listed, id].map(|key| search_form(key, &mut Vec::new()).to_vec());
+    match ours == theirs {
+        true => difference(listed, id),
+        false => super::id::spelling_difference(&ours, &theirs).or(Some(Difference::Format)),
+    }
 }

@@ -1,10 +1,16 @@
 use std::collections::HashMap;
 
-use super::Difference::{JsonLayout, Quotes, SchemaId, WhiteSpace};
+use super::Difference::{JsonLayout, Quotes, WhiteSpace};
 use super::*;
+use crate::keys::KeyHash;
+use crate::keys::decode::Decoder;
 
-fn form(key: &[u8]) -> Vec<u8> {
-    canonical(key, &mut Vec::new()).to_vec()
+fn form(key: &[u8]) -> KeyHash {
+    Form::of(&Decoder::of_bytes("t"), key, &[], KeyHash::of(key), &mut Vec::new()).group
+}
+
+fn ids(a: Option<u64>, b: Option<u64>) -> Difference {
+    Difference::SchemaId(a.map(SchemaId::Number), b.map(SchemaId::Number))
 }
 
 fn framed(id: u32, body: &[u8]) -> Vec<u8> {
@@ -25,16 +31,12 @@ fn look_alikes_share_a_form_and_their_difference_is_named() {
         (b"alice", b" alice\r\n", WhiteSpace),
         (b"bob", b"bob ", WhiteSpace),
         (b"alice", "\u{feff}alice\u{a0}".as_bytes(), WhiteSpace),
-        (&framed(1, &[2]), &framed(2, &[2]), SchemaId(Some(1), Some(2))),
-        (
-            &framed(100_001, b"\x0aalice"),
-            &framed(100_065, b"\x0aalice"),
-            SchemaId(Some(100_001), Some(100_065)),
-        ),
-        (&framed(7, b"\x0aalice\x02\x80"), &framed(8, b"\x0aalice\x02\x80"), SchemaId(Some(7), Some(8))),
-        (&framed(7, b"\0\x08\x96\x01"), &framed(8, b"\0\x08\x96\x01"), SchemaId(Some(7), Some(8))),
-        (&framed(7, b"\0\x0a\x05alice"), b"alice", SchemaId(Some(7), None)),
-        (br#"{"id":1}"#, &framed(300, br#"{"id": 1}"#), SchemaId(None, Some(300))),
+        (&framed(1, &[2]), &framed(2, &[2]), ids(Some(1), Some(2))),
+        (&framed(100_001, b"\x0aalice"), &framed(100_065, b"\x0aalice"), ids(Some(100_001), Some(100_065))),
+        (&framed(7, b"\x0aalice\x02\x80"), &framed(8, b"\x0aalice\x02\x80"), ids(Some(7), Some(8))),
+        (&framed(7, b"\0\x08\x96\x01"), &framed(8, b"\0\x08\x96\x01"), ids(Some(7), Some(8))),
+        (&framed(7, b"\0\x0a\x05alice"), b"alice", ids(Some(7), None)),
+        (br#"{"id":1}"#, &framed(300, br#"{"id": 1}"#), ids(None, Some(300))),
     ];
     for (a, b, expected) in cases {
         assert_eq!(form(a), form(b), "{}", b.escape_ascii());
@@ -50,7 +52,7 @@ fn different_keys_are_no_look_alikes() {
         (b"1.0", b"1"),
         (b"007", b"7"),
         (b" ", b""),
-        (br#"{"a":1}"#, br#"{"a":"1"}"#),
+        (br#"{"a":1,"b":2}"#, br#"{"a":2,"b":1}"#),
         (br#"{"id":9007199254740993}"#, br#"{"id":9007199254740992}"#),
         (&framed(1, &[2]), &[2]),
         (b"abc\n", b"abc\t"),

@@ -4,6 +4,8 @@
 use super::Expect;
 use crate::collect::diff::PartitionState;
 use crate::input::expect::state::ExpectedState;
+use crate::keys::ShownKey;
+use crate::keys::decode::Decoder;
 use crate::model::{Diff, ExpectFacts, Mismatch, TopicFacts, ValueExcerpt};
 use crate::source::Source;
 use crate::{keys, scan};
@@ -14,6 +16,7 @@ const LEAD_IN: usize = 30;
 pub(super) fn facts(
     source: &dyn Source,
     expect: &Expect,
+    decoder: &Decoder<'_>,
     topic: &TopicFacts,
     partitions: &[&PartitionState],
 ) -> ExpectFacts {
@@ -31,10 +34,23 @@ pub(super) fn facts(
                 })
             });
             describe(mismatch, state, record);
+            let unlisted = mismatch
+                .key
+                .as_ref()
+                .filter(|key| mismatch.number.is_none() && !decoder.is_plain_key(key, &[]));
+            mismatch.decoded = unlisted.map(|key| ShownKey::of(decoder, key, &[]).text);
         }
     }
     let (shows_values, compares_json) = (state.rules.keep, state.rules.as_json);
-    ExpectFacts { file: state.name.clone(), subset: expect.subset, shows_values, compares_json, diff }
+    let has_deletes = state.writes().iter().any(|write| write.value.is_none());
+    ExpectFacts {
+        file: state.name.clone(),
+        subset: expect.subset,
+        shows_values,
+        compares_json,
+        has_deletes,
+        diff,
+    }
 }
 
 /// `record` is the key and value that the topic holds.

@@ -6,7 +6,8 @@ use std::io::{self, Read};
 
 use crate::Offset;
 use crate::kafka::batch::{self, BatchError, Frame, Inflater};
-use crate::keys::{KeyHash, KeyList, Match};
+use crate::keys::decode::Undecodable;
+use crate::keys::{KeyHash, Match, Matcher, Relation};
 use crate::model::{Leftover, LeftoverRecord, TopicFacts};
 use crate::source::{Source, SourceError};
 
@@ -18,16 +19,18 @@ enum LeftoverError {
     Unreadable(#[from] io::Error),
     #[error(transparent)]
     Damaged(#[from] BatchError),
+    #[error("some of its records {0}")]
+    Undecoded(#[from] Undecodable),
 }
 
-/// For each listed key, and whether by a look-alike: its last record in one file, preferring one that has a value.
-type Found = BTreeMap<(usize, bool), (Match, Offset, bool)>;
+/// For each listed key, and how it was matched: its last record in one file, preferring one that has a value.
+type Found = BTreeMap<(usize, Relation), (Match, Offset, bool)>;
 
 /// Also gives why some files could not be searched.
 pub(super) fn search(
     source: &dyn Source,
     topic: &TopicFacts,
-    list: &KeyList,
+    mut matcher: Matcher<'_>,
 ) -> (Vec<LeftoverRecord>, Vec<String>) {
     let (mut records, mut unread) = (Vec::new(), Vec::new());
     for (replica, read) in topic.replicas.iter().enumerate() {
@@ -37,13 +40,13 @@ pub(super) fn search(
         });
         for file in files {
             let mut found = Found::new();
-            if let Err(error) = search_file(&file, list, &mut found) {
-                unread.push(format!("{} could not be read to its end: {error}", file.path.display()));
+            if let Err(error) = search_file(&file, &mut matcher, &mut found) {
+                unread.push(format!("{} could not be searched in full: {error}", file.path.display()));
             }
             for (matched, offset, has_value) in found.into_values() {
                 let record = LeftoverRecord { replica, path: file.path.clone(), matched, offset, has_value };
                 // The tombstone of a look-alike says nothing of the listed key.
-                records.extend((has_value || matched.difference.is_none()).then_some(record));
+                records.extend((has_value || matched.relation.is_its_key()).then_some(record));
             }
         }
     }
@@ -51,13 +54,17 @@ pub(super) fn search(
 }
 
 /// What was found before an error stays in `found`.
-fn search_file(leftover: &Leftover, list: &KeyList, found: &mut Found) -> Result<(), LeftoverError> {
+fn search_file(
+    leftover: &Leftover,
+    matcher: &mut Matcher<'_>,
+    found: &mut Found,
+) -> Result<(), LeftoverError> {
     let mut file = match File::open(&leftover.path) {
         // The broker has deleted it since it was listed.
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         file => file?,
     };
-    let (mut buffer, mut inflater, mut scratch) = (Vec::new(), Inflater::default(), Vec::new());
+    let (mut buffer, mut inflater, mut undecoded) = (Vec::new(), Inflater::default(), Ok(()));
     let end = leftover.below.unwrap_or(Offset::MAX);
     while file.by_ref().take(READ_BYTES).read_to_end(&mut buffer)? > 0 {
         let mut rest = &buffer[..];
@@ -66,7 +73,7 @@ fn search_file(leftover: &Leftover, list: &KeyList, found: &mut Found) -> Result
                 Frame::Whole(batch) => batch,
                 Frame::Partial => break,
                 // A preallocated file ends in zeros.
-                Frame::Broken(_) if rest.iter().all(|byte| *byte == 0) => return Ok(()),
+                Frame::Broken(_) if rest.iter().all(|byte| *byte == 0) => return Ok(undecoded?),
                 Frame::Broken(error) => return Err(error.into()),
             };
             rest = &rest[batch.bytes.len()..];
@@ -74,18 +81,30 @@ fn search_file(leftover: &Leftover, list: &KeyList, found: &mut Found) -> Result
             for record in batch.records(&mut inflater)? {
                 let record = record?;
                 if record.offset >= end {
-                    return Ok(());
+                    return Ok(undecoded?);
                 }
-                let Some(key) = record.key.filter(|_| !batch.is_control()) else { continue };
-                for matched in list.matches(key, KeyHash::of(key), &mut scratch) {
-                    let place = (matched.listed, matched.difference.is_some());
-                    if record.value.is_some() || found.get(&place).is_none_or(|(.., had_value)| !had_value) {
-                        found.insert(place, (matched, record.offset, record.value.is_some()));
+                if batch.is_control() {
+                    continue;
+                }
+                let mut note = |matcher: &Matcher<'_>, read: Result<(), _>, has_value: bool| {
+                    undecoded = undecoded
+                        .clone()
+                        .and(read.or_else(|why| if record.value.is_some() { Err(why) } else { Ok(()) }));
+                    for matched in &matcher.matches {
+                        let place = (matched.listed, matched.relation);
+                        if has_value || found.get(&place).is_none_or(|(.., had_value)| !had_value) {
+                            found.insert(place, (*matched, record.offset, has_value));
+                        }
                     }
+                };
+                if let Some(read) = record.key.map(|key| matcher.key(key, record.headers, KeyHash::of(key))) {
+                    note(matcher, read, record.value.is_some());
                 }
+                let read = matcher.value_and_headers(&record);
+                note(matcher, read, true);
             }
         }
         buffer.drain(..buffer.len() - rest.len());
     }
-    if buffer.iter().all(|byte| *byte == 0) { Ok(()) } else { Err(BatchError::Truncated.into()) }
+    if buffer.iter().all(|byte| *byte == 0) { Ok(undecoded?) } else { Err(BatchError::Truncated.into()) }
 }

@@ -8,15 +8,17 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::{CheckOptions, Observed, PausedReads, leaders, observe, resume};
+use super::{CheckOptions, Decoders, Observed, PausedReads, leaders, observe_in_turn, resume};
 use crate::collect::diff::Comparer;
 use crate::collect::listed_keys::ListedKeys;
 use crate::diagnose::TopicSnapshot;
 use crate::diagnose::assertions::Removal;
 use crate::input::expect::{Assertions, Expect};
+use crate::keys::decode::Decoder;
+use crate::keys::{Matcher, Relation};
 use crate::model::{
-    Absent, AbsentFacts, AssertionFacts, BrokerId, CompactedFacts, Fenced, Replica, SelectedTopic,
-    TopicFacts, Trace,
+    Absent, AbsentFacts, AssertionFacts, BrokerId, CompactedFacts, Fenced, Replica, SelectedTopic, Sightings,
+    TopicFacts,
 };
 use crate::source::Source;
 use crate::{Offset, scan};
@@ -32,12 +34,13 @@ pub(crate) struct Verifier<'a> {
     /// Each partition's high watermark at the start. Later writes do not count, so a busy topic can pass.
     fences: HashMap<PartitionId, Offset>,
     first_leaders: HashMap<PartitionId, BrokerId>,
+    decoders: Decoders<'a>,
 }
 
 pub(crate) struct TopicRead<'a> {
     pub facts: TopicFacts,
     pub assertions: AssertionFacts<'a>,
-    paused: PausedReads<Collectors<'a>>,
+    paused: PausedReads<'a, Collectors<'a>>,
 }
 
 impl TopicRead<'_> {
@@ -59,12 +62,18 @@ impl<'a> Verifier<'a> {
         let fences =
             bounds.filter_map(|(leader, bounds)| Some((id(leader), bounds.ok()?.high_watermark))).collect();
         let first_leaders = leaders.iter().map(|leader| (id(leader), leader.broker)).collect();
-        Self { source, options, assertions, fences, first_leaders }
+        let decoders = Decoders::new(source, subjects, options);
+        Self { source, options, assertions, fences, first_leaders, decoders }
     }
 
-    pub fn read(&self, subjects: Vec<SelectedTopic>) -> Vec<TopicRead<'a>> {
-        let reads = observe(self.source, subjects, self.options, |replica| self.collectors(replica));
-        reads.into_iter().map(|read| self.assemble(read, &AssertionFacts::default())).collect()
+    /// `on_read` gets each topic as soon as it is read.
+    pub fn read(
+        &self,
+        subjects: Vec<SelectedTopic>,
+        on_read: impl FnMut(&TopicRead<'a>),
+    ) -> Vec<TopicRead<'a>> {
+        let reads = observe_in_turn(self.source, subjects, self.options, |replica| self.collectors(replica));
+        reads.map(|read| self.assemble(read, &AssertionFacts::default())).inspect(on_read).collect()
     }
 
     /// Fetches only what is new, but for the replicas in which a pass may have removed or stamped an awaited record.
@@ -99,15 +108,16 @@ impl<'a> Verifier<'a> {
         let led_first = self.first_leaders.get(&id(replica)) == Some(&replica.broker);
         let is_compared = replica.is_leader || !self.options.all_replicas || led_first;
         let compare = |expect: &'a Expect| {
-            Comparer::new(&expect.state, expect.subset, replica.partition, &self.options.budget)
+            Comparer::new(expect, self.decoders.of(&replica.topic), replica.partition, &self.options.budget)
         };
         let fenced = Fenced { fence: self.fences.get(&id(replica)).copied(), superseded: 0, last: None };
-        let listed = absent.as_ref().map(|absent| ListedKeys::new(&absent.list));
+        let listed = absent.as_ref().map(|absent| ListedKeys::new(absent, self.decoders.of(&replica.topic)));
         (compacted.map(|_| fenced), (expect.as_ref().filter(|_| is_compared).map(compare), listed))
     }
 
-    fn assemble(&self, read: Observed<Collectors<'a>>, earlier: &AssertionFacts<'_>) -> TopicRead<'a> {
+    fn assemble(&self, read: Observed<'a, Collectors<'a>>, earlier: &AssertionFacts<'_>) -> TopicRead<'a> {
         let Observed { facts, outputs, paused } = read;
+        let decoder = self.decoders.of(facts.name());
         let (fenced, (states, traces)): (Vec<_>, (Vec<_>, Vec<_>)) = outputs.into_iter().unzip();
         let compacted = self.assertions.compacted.map(|assertion| {
             let by_replica: Vec<_> = fenced.into_iter().flatten().collect();
@@ -121,10 +131,11 @@ impl<'a> Verifier<'a> {
             let mut states: Vec<_> = states.iter().flatten().collect();
             // The replica that led last comes first.
             states.dedup_by_key(|state| state.partition);
-            expected::facts(self.source, expect, &facts, &states)
+            expected::facts(self.source, expect, &decoder, &facts, &states)
         });
         let absent = self.assertions.absent.as_ref().map(|absent| {
-            let mut found = absent_facts(self.source, absent, &facts, traces.into_iter().flatten().collect());
+            let mut found =
+                absent_facts(self.source, absent, &decoder, &facts, traces.into_iter().flatten().collect());
             found.saw_listed_key |= earlier.absent.as_ref().is_some_and(|earlier| earlier.saw_listed_key);
             found
         });
@@ -136,13 +147,16 @@ impl<'a> Verifier<'a> {
 pub(crate) fn absent_facts<'a>(
     source: &dyn Source,
     assertion: &'a Absent,
+    decoder: &Arc<Decoder<'_>>,
     topic: &TopicFacts,
-    by_replica: Vec<Vec<Trace>>,
+    by_replica: Vec<Sightings>,
 ) -> AbsentFacts<'a> {
-    let (leftovers, unread_files) = leftovers::search(source, topic, &assertion.list);
-    let in_logs = by_replica.iter().flatten().flat_map(|trace| &trace.matches);
-    let saw_listed_key =
-        in_logs.chain(leftovers.iter().map(|record| &record.matched)).any(|one| one.difference.is_none());
+    let (leftovers, unread_files) =
+        leftovers::search(source, topic, Matcher::new(&assertion.list, Arc::clone(decoder)));
+    let in_logs = by_replica.iter().flat_map(|one| &one.traces).flat_map(|trace| &trace.matches);
+    let saw_listed_key = in_logs
+        .chain(leftovers.iter().map(|record| &record.matched))
+        .any(|one| one.relation <= Relation::InHeader);
     AbsentFacts { assertion, by_replica, leftovers, unread_files, saw_listed_key }
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{View, sha256};
 use crate::commands::verify::Nudges;
 use crate::diagnose::TopicReport;
-use crate::diagnose::assertions::{Assertion, AssertionResult, Erasure, KeyPlace, ListedKey};
+use crate::diagnose::assertions::{Assertion, AssertionResult, Erasure, Holding, KeyPlace, ListedKey};
 use crate::model::{Absent, Diff, LeftOut};
 use crate::output::check;
 use crate::output::json::{self, BytesField, List, Object};
@@ -18,6 +18,7 @@ pub(super) fn fields(view: View<'_>) -> impl Serialize {
         "started_at": json::time(report.started_at),
         "result": report.outcome().into_str(),
         "left_out": Value::from_iter(report.left_out.iter().map(left_out)),
+    "unread_topics": Value::from_iter(report.unread_topics.iter().map(|(topic, error)| json!({"topic": topic, "error": error}))),
     });
     let nudged = topics
         .clone()
@@ -26,7 +27,7 @@ pub(super) fn fields(view: View<'_>) -> impl Serialize {
     let results = topics
         .flat_map(move |topic| topic.assertions.results.iter().map(move |one| assertion(view, topic, one)));
     let lists = List("assertions", results).plus(List("nudges", nudged.map(nudge)));
-    check::json::diagnosis(&report.check).plus(run).plus(lists)
+    check::json::with_other_findings(&report.check, report.complaints().is_empty(), &[]).plus(run).plus(lists)
 }
 
 fn assertion<'a>(
@@ -57,7 +58,7 @@ fn erasure<'a>(view: View<'a>, absent: &'a Absent, erasure: &'a Erasure) -> impl
             "line": absent.list.line(listed.number),
             "status": listed.status.into_str(),
             "cause": listed.places[0].reason.code(),
-            "places": Value::from_iter(listed.places.iter().map(place)),
+            "places": Value::from_iter(listed.places.iter().map(|one| place(one, !is_hashed))),
         });
         let hashed = is_hashed.then(|| json!({"key_sha256": sha256(bytes)}));
         (!is_hashed).then_some(BytesField("key", Some(bytes))).plus(hashed).plus(state)
@@ -68,7 +69,7 @@ fn erasure<'a>(view: View<'a>, absent: &'a Absent, erasure: &'a Erasure) -> impl
         "listed_keys": absent.list.len(),
         "require_absent": absent.require_absent,
         "counts": Value::from_iter(erasure.counts.iter().map(|(status, count)| (status.into_str(), *count))),
-    });
+"holdings": Value::from_iter(erasure.holdings.iter().map(holding)), });
     list.plus(List("keys", erasure.keys.iter().map(key)))
 }
 
@@ -89,15 +90,21 @@ fn counts(Diff { matched, missing, unexpected, wrong, split, .. }: &Diff) -> Val
     json!({"matched": matched, "missing": missing, "split": split, "unexpected": unexpected, "wrong": wrong})
 }
 
-fn place(KeyPlace { partition, broker, offset, reason }: &KeyPlace) -> Value {
+/// With `shows_key`, it has the record's key as a report shows it.
+pub(crate) fn place(place: &KeyPlace, shows_key: bool) -> Value {
+    let KeyPlace { partition, broker, offset, reason, key } = place;
     json!({
-        "partition": partition,
-        "broker": broker,
-        "offset": offset,
-        "status": reason.status().into_str(),
-        "cause": reason.code(),
-        "message": reason.describe(),
+    "partition": partition, "broker": broker, "offset": offset,
+    "status": reason.status().into_str(), "cause": reason.code(), "message": reason.describe(),
+    "form": place.form(),
+    "found_key": key.as_ref().map(|key| &key.shown.text).filter(|shown| shows_key && !shown.is_empty()),
     })
+}
+
+fn holding(holding: &Holding) -> Value {
+    let Holding { ids, place, removed_by } = holding;
+    let (status, cause) = (place.reason.status().into_str(), place.reason.code());
+    json!({"status": status, "cause": cause, "ids": ids, "form": place.form(), "removed_by": removed_by})
 }
 
 fn nudge((topic, Nudges { markers, risks, gave_up, fix }): (&TopicReport, &Nudges)) -> Value {

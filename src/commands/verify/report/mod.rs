@@ -1,6 +1,7 @@
 //! The report of `verify`.
 
-mod json;
+pub(crate) mod json;
+pub(crate) mod summary;
 mod terminal;
 
 use serde::Serialize;
@@ -31,12 +32,19 @@ pub(crate) struct ViewStyle {
     pub fail_on: Option<Severity>,
     /// Fold nothing.
     pub verbose: bool,
+    /// One entry for each topic that holds an id, in place of a report on every topic.
+    pub is_summary: bool,
 }
 
 impl Report for View<'_> {
     const COMMAND: &'static str = "verify";
 
     fn terminal(&self) -> String {
+        if let Some(absent) = self.assertions.absent.as_ref().filter(|_| self.style.is_summary) {
+            return self.left_out()
+                + &self.summary(absent)
+                + &findings::not_checked(&self.report.check.not_checked);
+        }
         let topics = self.report.check.topics.iter().zip(&self.report.nudges);
         let parts: Vec<_> = topics.map(|(topic, nudges)| self.topic(topic, nudges)).collect();
         self.left_out() + &parts.join("\n") + &findings::not_checked(&self.report.check.not_checked)
@@ -70,6 +78,12 @@ impl Report for View<'_> {
             let others = passed.flat_map(|result| &result.findings).chain(topic.findings_beside_assertions());
             cases.extend(junit::finding_cases(others.filter(|_| fail_on.is_some()), fail_on));
         }
+        cases.extend(
+            self.report
+                .unread_topics
+                .iter()
+                .map(|(topic, why)| Case::new(topic, "read", TestResult::Incomplete, why)),
+        );
         // What else was left out is among the things not checked.
         for left_out in &self.report.left_out {
             if let LeftOut::Topic { topic, reason } = left_out {
@@ -77,6 +91,10 @@ impl Report for View<'_> {
             }
         }
         cases.into_iter().chain(junit::skipped_cases(&self.report.check.not_checked)).collect()
+    }
+
+    fn complaints(&self) -> Vec<String> {
+        self.report.complaints()
     }
 
     fn has_failed(&self) -> bool {

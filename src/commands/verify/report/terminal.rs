@@ -1,6 +1,6 @@
 //! `verify` for a terminal: each assertion's result, then the evidence and the fix.
 
-use super::{View, sha256};
+use super::{View, sha256, summary};
 use crate::commands::verify::{Nudges, Outcome};
 use crate::diagnose::assertions::KeyPlace;
 use crate::diagnose::assertions::{Assertion, Erasure, ListedKey};
@@ -31,6 +31,29 @@ impl View<'_> {
                 format!("{}  {}\n", paint(WARN.bold(), "PARTIAL"), names.trim_start())
             }
         }
+    }
+
+    pub(super) fn summary(&self, absent: &Absent) -> String {
+        let fails = |finding: &&Finding| finding.reaches(self.style.fail_on);
+        let failing = || {
+            self.report.check.findings().filter(fails).filter(|finding| finding.code != Code::StillReadable)
+        };
+        let headline = match self.report.outcome() {
+            Outcome::Passed if failing().next().is_none() => Outcome::Passed,
+            Outcome::Unknown => Outcome::Unknown,
+            _ => Outcome::Failed,
+        };
+        let ids = format!("{} from {}", text::count(absent.list.len() as u64, "id"), absent.list.name);
+        let mut out = format!("{}  {}\n", badge(headline, true), paint(BOLD, "all topics"));
+        out += &style::paragraph(9, &summary::headline(self.report, absent, &ids));
+        out += &summary::rows(self.report, absent, !self.style.hash_keys);
+        // A pass has no rows, so what casts doubt on it is said here.
+        let is_doubt = |finding: &&Finding| matches!(finding.code, Code::NoKeyMatched | Code::PartOfKey);
+        let passed =
+            self.report.check.topics.iter().filter(|topic| topic.assertions.outcome() == Outcome::Passed);
+        let others =
+            passed.flat_map(|topic| &topic.findings).filter(|finding| is_doubt(finding) || fails(finding));
+        out + &findings::render_as(others, Detail::WithTopic)
     }
 
     pub(super) fn topic(&self, topic: &TopicReport, nudges: &Nudges) -> String {
@@ -127,7 +150,13 @@ impl View<'_> {
             let reason = &group[0].places[0].reason;
             let heading = format!(
                 "{} {}: {}",
-                text::number(group.len() as u64),
+                text::number(
+                    erasure
+                        .holdings
+                        .iter()
+                        .find(|one| one.place == group[0].places[0])
+                        .map_or(group.len() as u64, |one| one.ids)
+                ),
                 reason.status().into_str(),
                 reason.code()
             );
@@ -146,7 +175,7 @@ impl View<'_> {
 
     fn listed_key(&self, topic: &TopicReport, absent: &Absent, listed: &ListedKey) -> String {
         let (name, bytes) = (&topic.name, absent.list.key(listed.number));
-        let KeyPlace { partition, broker, offset, ref reason } = listed.places[0];
+        let KeyPlace { partition, broker, offset, ref reason, key: ref found } = listed.places[0];
         let key = match self.style.key_encoding {
             _ if self.style.hash_keys => {
                 format!("line {}, sha256 {}", absent.list.line(listed.number), &sha256(bytes)[..12])
@@ -158,7 +187,11 @@ impl View<'_> {
         };
         let is_leader = topic.primaries().any(|read| read.replica.is(partition, broker));
         let broker = if is_leader { String::new() } else { format!(", broker {broker}") };
-        format!("{key} (partition {partition}, offset {offset}{broker}): {}", reason.describe())
+        let found = found
+            .as_ref()
+            .filter(|found| found.bytes != bytes && !found.bytes.is_empty() && !self.style.hash_keys);
+        let found = found.map(|found| format!(", key {}", found.shown.text)).unwrap_or_default();
+        format!("{key} (partition {partition}, offset {offset}{broker}{found}): {}", reason.describe())
     }
 }
 

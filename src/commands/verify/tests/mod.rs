@@ -4,6 +4,7 @@ mod absent;
 mod compacted;
 mod expected;
 mod faults;
+mod ids;
 mod reads;
 
 use std::time::Duration;

@@ -7,6 +7,7 @@ mod librdkafka;
 mod login;
 mod properties;
 mod redact;
+mod registry;
 mod shell;
 mod stores;
 #[cfg(test)]
@@ -24,6 +25,7 @@ pub(crate) use self::librdkafka::Context;
 pub(crate) use self::login::Login;
 pub(crate) use self::properties::Overrides;
 use self::properties::Properties;
+pub(crate) use self::registry::{RegistryConfig, RegistryLogin};
 pub(crate) use self::tls::Tls;
 pub(crate) use self::token::TokenSource;
 
@@ -45,19 +47,35 @@ pub(crate) struct Config {
     timeout: Option<Duration>,
 }
 
-impl Config {
-    pub fn load(
-        bootstrap: Option<&str>,
-        file: Option<&Path>,
-        overrides: &Overrides,
-        timeout: Option<Duration>,
-    ) -> ConfigResult<Self> {
+/// A properties file and the settings that beat it. It is read once, since it may be standard input.
+pub(crate) struct Settings {
+    properties: Properties,
+    file: Option<PathBuf>,
+    timeout: Option<Duration>,
+}
+
+impl Settings {
+    pub fn read(file: Option<&Path>, overrides: &Overrides, timeout: Option<Duration>) -> ConfigResult<Self> {
         let mut properties = file.map(Properties::read).transpose()?.unwrap_or_default();
         properties.apply(overrides);
-        let file = file.filter(|file| *file != Path::new("-")).map(Path::to_owned);
-        Ok(Self { file, ..Self::from_properties(bootstrap, properties, timeout)? })
+        Ok(Self {
+            properties,
+            file: file.filter(|file| *file != Path::new("-")).map(Path::to_owned),
+            timeout,
+        })
     }
 
+    pub fn of_cluster(&self, bootstrap: Option<&str>) -> ConfigResult<Config> {
+        let config = Config::from_properties(bootstrap, self.properties.clone(), self.timeout)?;
+        Ok(Config { file: self.file.clone(), ..config })
+    }
+
+    pub fn of_registry(&self, url: Option<&str>) -> ConfigResult<Option<RegistryConfig>> {
+        RegistryConfig::from_properties(url, &self.properties, self.timeout)
+    }
+}
+
+impl Config {
     fn from_properties(
         bootstrap: Option<&str>,
         mut properties: Properties,

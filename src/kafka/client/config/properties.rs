@@ -55,7 +55,7 @@ impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Overrides {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Properties(BTreeMap<String, String>);
 
 impl Properties {
@@ -103,6 +103,15 @@ impl Properties {
         let key = key.trim();
         let key = ALIASES.iter().find(|(alias, _)| *alias == key).map_or(key, |(_, name)| name);
         self.0.insert(key.to_owned(), value.trim().to_owned());
+    }
+
+    /// The settings with this prefix, without it. Those that start with one of `shared` need not have it.
+    pub fn under(&self, prefix: &str, shared: &[&str]) -> Self {
+        let is_shared =
+            |key: &str| shared.iter().chain(&["config.providers."]).any(|start| key.starts_with(start));
+        let shared = self.0.iter().filter(|(key, _)| is_shared(key)).map(|(key, value)| (&**key, value));
+        let own = self.0.iter().filter_map(|(key, value)| Some((key.strip_prefix(prefix)?, value)));
+        Self(shared.chain(own).map(|(key, value)| (key.to_owned(), value.clone())).collect())
     }
 
     pub fn take_raw(&mut self, key: &str) -> Option<String> {

@@ -223,7 +223,8 @@ fn a_token_is_bare_or_in_json_and_may_say_when_it_ends() {
 fn javas_file_and_kcats_describe_one_connection() {
     let [java, kcat] = ["java.properties", "kcat.conf"].map(|name| {
         let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/properties").join(name);
-        let config = Config::load(None, Some(&file), &Overrides::default(), None).unwrap();
+        let config =
+            Settings::read(Some(&file), &Overrides::default(), None).unwrap().of_cluster(None).unwrap();
         (config.bootstrap_list(), config.login.unwrap())
     });
     assert_eq!(java, kcat);

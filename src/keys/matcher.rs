@@ -1,0 +1,263 @@
+//! How a key, a value or a header in a topic relates to the ids of a list.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::decode::{Data, Decoded, Decoder, Format, Layers, Undecodable};
+use super::id::{self, Words};
+use super::list::Tables;
+use super::lookalike::{self, Difference};
+use super::{KeyHash, KeyList, display};
+use crate::kafka::batch::Record;
+
+/// Surest first. The examples are for the id 42.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Relation {
+    /// The very same bytes.
+    Same,
+    /// The id is all that the key holds, or is in the field that was named: `{"id":42}`, or a long.
+    Holds,
+    InValue,
+    InHeader,
+    /// `"42"` or `042`.
+    Lookalike(Difference),
+    /// `customer:42`.
+    PartOfKey,
+    /// The key `42`, where `42|2026-01-02` is listed.
+    PartOfLine,
+}
+
+impl Relation {
+    /// Whether the key is the listed id's own.
+    pub fn is_its_key(self) -> bool {
+        self <= Self::Holds
+    }
+
+    pub fn is_part(self) -> bool {
+        self >= Self::PartOfKey
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Match {
+    pub listed: usize,
+    pub relation: Relation,
+}
+
+/// What a topic's keys show of where it keeps its ids. An id that is only a part of a key then says less.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct WholeKeys {
+    /// The shapes of listed ids that whole keys have too.
+    shapes: BTreeSet<u64>,
+    /// Some key has the field that was named, or fits the pattern.
+    has_named_ids: bool,
+}
+
+impl WholeKeys {
+    pub fn merge(&mut self, other: &Self) {
+        self.shapes.extend(&other.shapes);
+        self.has_named_ids |= other.has_named_ids;
+    }
+
+    pub fn are_like(&self, list: &KeyList, listed: usize) -> bool {
+        self.has_named_ids || self.shapes.contains(&list.shape(listed))
+    }
+}
+
+pub(crate) struct Matcher<'a> {
+    pub list: &'a KeyList,
+    pub decoder: Arc<Decoder<'a>>,
+    pub whole_keys: WholeKeys,
+    tables: &'a Tables,
+    /// Of the last call. Each listed id is there once, with its surest relation.
+    pub matches: Vec<Match>,
+    last_shape: u64,
+    words: Words,
+    scratch: Vec<u8>,
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new(list: &'a KeyList, decoder: Arc<Decoder<'a>>) -> Self {
+        let (whole_keys, matches, words, scratch) = Default::default();
+        Self { list, decoder, whole_keys, tables: list.tables(), matches, last_shape: 0, words, scratch }
+    }
+
+    /// After an error, the matches are those that the bytes alone show.
+    #[inline]
+    pub fn key(&mut self, key: &[u8], headers: &[u8], hash: KeyHash) -> Result<(), Undecodable> {
+        self.matches.clear();
+        let mut outcome = Ok(());
+        if self.list.matching.is_exact {
+            self.matches
+                .extend(self.list.find(hash).map(|listed| Match { listed, relation: Relation::Same }));
+        } else if self.decoder.is_plain_key(key, headers) {
+            self.id(key, Relation::Same, true);
+        } else {
+            outcome = self.structured_key(key, headers);
+        }
+        self.keep_surest();
+        outcome
+    }
+
+    fn structured_key(&mut self, key: &[u8], headers: &[u8]) -> Result<(), Undecodable> {
+        self.whole(key, Relation::Same);
+        if let Some(inner) = Decoder::without_window(key) {
+            self.whole(inner, Relation::Holds);
+        }
+        let decoded = self.decoder.key(key, headers);
+        if self.tables.has_shown_keys {
+            let shown = KeyHash::of(display::of_reading(key, decoded.as_ref().ok()).as_bytes());
+            self.matches
+                .extend(self.list.find(shown).map(|listed| Match { listed, relation: Relation::Holds }));
+        }
+        let is_known = |why: &Undecodable| {
+            self.list.is_bytes_like(why) || matches!(why, Undecodable::Binary) && self.tables.has_shown_keys
+        };
+        match decoded {
+            Ok(decoded) => self.decoded_key(&decoded),
+            Err(why) if is_known(&why) => Ok(()),
+            Err(why) => Err(why),
+        }
+    }
+
+    fn decoded_key(&mut self, Decoded { data, layers, other_reading }: &Decoded) -> Result<(), Undecodable> {
+        let in_other_form = Relation::Lookalike(Difference::SchemaId(None, layers.schema));
+        if let Some(other) = other_reading.as_ref().and_then(Data::text) {
+            self.whole(other.as_bytes(), Relation::Lookalike(Difference::Format));
+        }
+        if self.tables.has_json && data.is_container() {
+            let json = data.to_string();
+            // A JSON key's own bytes have been looked up, and say more exactly how it differs.
+            if *layers != (Layers { format: Format::Json, ..Layers::default() }) {
+                self.whole(json.as_bytes(), in_other_form);
+            }
+            self.words.split(json.as_bytes());
+            self.note_shape();
+        }
+        if let Some((_, leaf @ (Data::Number(id) | Data::Text(id)))) =
+            data.sole().filter(|_| self.list.matching.fields.is_empty())
+        {
+            self.id(id.as_bytes(), Relation::Holds, matches!(leaf, Data::Text(_)));
+            return Ok(());
+        }
+        let (mut has_named, mut has_bytes) = (false, false);
+        data.leaves(&mut |path, _| has_named |= self.list.matching.names(path));
+        self.whole_keys.has_named_ids |= has_named;
+        let is_sole = data.sole().is_some();
+        data.leaves(&mut |path, leaf| match (leaf.text(), self.list.matching.names(path) || is_sole) {
+            (Some(id), true) => self.id(id.as_bytes(), Relation::Holds, matches!(leaf, Data::Text(_))),
+            (_, false) if has_named => {}
+            (Some(_), false) => self.anywhere_in(leaf, Relation::PartOfKey),
+            (None, _) => has_bytes |= matches!(leaf, Data::Bytes(_)),
+        });
+        if has_bytes && !self.tables.has_framed_bytes { Err(Undecodable::Binary) } else { Ok(()) }
+    }
+
+    /// Looks where `--search` says. After an error, the matches are those that the bytes alone show.
+    pub fn value_and_headers(&mut self, record: &Record<'_>) -> Result<(), Undecodable> {
+        self.matches.clear();
+        let mut outcome = Ok(());
+        if let Some(value) = record.value.filter(|_| self.list.matching.in_values) {
+            match self.decoder.value(value, record.headers) {
+                Ok(Decoded { data, other_reading, .. }) => {
+                    [data].iter().chain(&other_reading).for_each(|data| self.search(data, Relation::InValue));
+                }
+                Err(why) => {
+                    self.stretches(value, Relation::InValue, usize::MAX);
+                    outcome = Err(why);
+                }
+            }
+        }
+        for header in Decoder::headers(record.headers).filter(|_| self.list.matching.in_headers) {
+            self.search(&Data::Record(vec![header]), Relation::InHeader);
+        }
+        self.keep_surest();
+        outcome
+    }
+
+    fn search(&mut self, data: &Data, relation: Relation) {
+        data.leaves(&mut |path, leaf| {
+            // A value that is not made of fields has no names to go by.
+            if self.list.matching.fields.is_empty() || path.is_empty() || self.list.matching.names(path) {
+                self.anywhere_in(leaf, relation);
+            }
+        });
+    }
+
+    fn anywhere_in(&mut self, leaf: &Data, relation: Relation) {
+        let bytes = match leaf {
+            Data::Number(text) | Data::Text(text) => text.as_bytes(),
+            Data::Bytes(bytes) => bytes,
+            _ => return,
+        };
+        let print = id::fingerprint(lookalike::search_form(bytes, &mut self.scratch));
+        self.matches.extend(self.tables.whole.get(print).map(|listed| Match { listed, relation }));
+        // The digits of 4.42 are no words.
+        if !matches!(leaf, Data::Number(_)) {
+            self.stretches(bytes, relation, bytes.len());
+        }
+    }
+
+    /// For all that a key holds, or a named field. `if_equal` is the relation where a listed id has these bytes.
+    #[inline]
+    fn id(&mut self, id: &[u8], if_equal: Relation, is_text: bool) {
+        let print = self.whole(id, if_equal);
+        if let Some(found) = self.list.matching.captured(id) {
+            self.whole_keys.has_named_ids = true;
+            self.whole(found.as_bytes(), Relation::Holds);
+            return;
+        }
+        if is_text {
+            self.stretches(id, Relation::PartOfKey, id.len());
+        } else {
+            self.words.split(id);
+        }
+        self.note_shape();
+        self.matches.extend(
+            self.tables.parts.get(print).map(|listed| Match { listed, relation: Relation::PartOfLine }),
+        );
+    }
+
+    /// Gives the fingerprint.
+    #[inline]
+    fn whole(&mut self, id: &[u8], if_equal: Relation) -> u64 {
+        let print = id::fingerprint(lookalike::search_form(id, &mut self.scratch));
+        for listed in self.tables.whole.get(print) {
+            let relation = match (self.list.key(listed), if_equal) {
+                (same, _) if same == id => Some(if_equal),
+                (_, Relation::Lookalike(_)) => Some(if_equal),
+                (other, _) => lookalike::from_listed(other, id).map(Relation::Lookalike),
+            };
+            self.matches.extend(relation.map(|relation| Match { listed, relation }));
+        }
+        print
+    }
+
+    /// Looks up each stretch of words that is shorter than `below` bytes.
+    #[inline]
+    fn stretches(&mut self, text: &[u8], relation: Relation, below: usize) {
+        self.words.split(text);
+        for words in &self.tables.word_counts {
+            for stretch in self.words.stretches(*words).filter(|stretch| stretch.len() < below) {
+                let found = self.tables.cores.get(id::fingerprint(&text[stretch]));
+                self.matches.extend(found.map(|listed| Match { listed, relation }));
+            }
+        }
+    }
+
+    #[inline]
+    fn note_shape(&mut self) {
+        let shape = self.words.shape;
+        if std::mem::replace(&mut self.last_shape, shape) != shape && self.tables.shapes.contains(&shape) {
+            self.whole_keys.shapes.insert(shape);
+        }
+    }
+
+    #[inline]
+    fn keep_surest(&mut self) {
+        if self.matches.len() > 1 {
+            self.matches.sort_unstable_by_key(|one| (one.listed, one.relation));
+            self.matches.dedup_by_key(|one| one.listed);
+        }
+    }
+}
