@@ -154,7 +154,12 @@ pub(super) fn parts_of_line<'a>(line: &'a [u8], words: &'a Words) -> impl Iterat
             bare => bare,
         })
     };
-    let columns = split(b"|,;\t").chain(split(b"|,;\t \"'()[]{}<>")).chain(split(b"|,;\t \"'()[]{}<>:/=#"));
+    const SIGNS: &[u8] = b"|,;\t \"'()[]{}<>:/=#";
+    let has_signs = line.iter().any(|byte| !byte.is_ascii_alphanumeric() && SIGNS.contains(byte));
+    let columns = has_signs
+        .then(|| split(&SIGNS[..4]).chain(split(&SIGNS[..15])).chain(split(SIGNS)))
+        .into_iter()
+        .flatten();
     columns
         .chain(words.stretches(1).map(|word| &line[word]))
         .filter(|part| (1..line.len()).contains(&part.len()))

@@ -74,6 +74,8 @@ pub(super) struct Tables {
     pub cores: Table,
     /// The columns and words of listed lines.
     pub parts: Table,
+    /// Without those, a key of several words need not be looked up among the parts.
+    pub has_parts_of_several_words: bool,
     /// Of the cores.
     pub word_counts: Vec<usize>,
     /// By listed id.
@@ -96,8 +98,7 @@ pub(super) struct Table {
 
 impl Table {
     fn seal(&mut self) {
-        self.entries.sort_unstable();
-        self.entries.dedup();
+        self.entries.sort_unstable_by_key(|(print, _)| *print);
         self.filter = vec![0; (self.entries.len() / 4).next_power_of_two()];
         for i in 0..self.entries.len() {
             let (word, bits) = self.place_in_filter(self.entries[i].0);
@@ -207,10 +208,12 @@ impl Tables {
         self.add_id(number, key, words);
         let is_one_word = matches!(&words.spans[..], [word] if word.len() == key.len());
         if !is_one_word {
-            let first = self.parts.entries.len();
-            for print in id::parts_of_line(key, words).map(id::fingerprint) {
-                if !self.parts.entries[first..].iter().rev().take(16).any(|(known, _)| *known == print) {
-                    self.parts.entries.push((print, number));
+            for part in id::parts_of_line(key, words) {
+                self.has_parts_of_several_words = self.has_parts_of_several_words
+                    || !words.spans.iter().any(|word| key[word.clone()] == *part);
+                let entry = (id::fingerprint(part), number);
+                if !self.parts.entries.iter().rev().take(8).any(|known| *known == entry) {
+                    self.parts.entries.push(entry);
                 }
             }
         }

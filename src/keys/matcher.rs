@@ -213,9 +213,11 @@ impl<'a> Matcher<'a> {
             self.words.split(id);
         }
         self.note_shape();
-        self.matches.extend(
-            self.tables.parts.get(print).map(|listed| Match { listed, relation: Relation::PartOfLine }),
-        );
+        if self.words.spans.len() == 1 || self.tables.has_parts_of_several_words {
+            self.matches.extend(
+                self.tables.parts.get(print).map(|listed| Match { listed, relation: Relation::PartOfLine }),
+            );
+        }
     }
 
     /// Gives the fingerprint.

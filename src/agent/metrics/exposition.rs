@@ -1,10 +1,12 @@
 //! Prometheus's text format, written a family at a time, so that only one family's metrics are in memory.
 
 use prometheus::core::Collector;
+use prometheus::proto::MetricFamily;
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
 
 use crate::{Millis, text};
 
+const SERIES_AT_ONCE: usize = 2_000;
 const FIXED: &str = "names, labels and help texts are fixed, and valid";
 
 #[derive(Default)]
@@ -25,31 +27,53 @@ impl Exposition {
         let known = samples.into_iter().filter_map(|(values, sample)| {
             Some((values.map(|value| text::printable(value.as_ref()).into_owned()), sample.into()?))
         });
-        let vector: Box<dyn Collector> = if name.ends_with("_total") {
-            let counters = CounterVec::new(options, &labels).expect(FIXED);
-            known.for_each(|(values, sample)| counters.with_label_values(&values).inc_by(sample));
-            Box::new(counters)
-        } else {
-            let gauges = GaugeVec::new(options, &labels).expect(FIXED);
-            known.for_each(|(values, sample)| gauges.with_label_values(&values).add(sample));
-            Box::new(gauges)
-        };
-        let registry = Registry::new();
-        registry.register(vector).expect(FIXED);
-        let mut families = registry.gather();
-        // Scripts match `{topic="t",partition="0"}` as text. The crate would sort those labels, and print empty ones.
-        for series in families.iter_mut().flat_map(|family| family.mut_metric()) {
-            let mut pairs = series.take_label();
-            pairs.retain(|pair| !pair.value().is_empty());
-            pairs.sort_by_key(|pair| labels.iter().position(|label| *label == pair.name()));
-            series.set_label(pairs);
+        let mut known: Vec<_> = known.collect();
+        known.sort_by(|a, b| b.0.cmp(&a.0));
+        let mut whole: Option<MetricFamily> = None;
+        // A vector takes over a kilobyte a series, so a family of 100,000 is gathered a part at a time.
+        while let Some((last, _)) = known.get(known.len().saturating_sub(SERIES_AT_ONCE)) {
+            let first = known.partition_point(|(values, _)| values > last);
+            for mut part in gather(options.clone(), &labels, known.drain(first..)) {
+                match &mut whole {
+                    Some(whole) => whole.mut_metric().append(part.mut_metric()),
+                    None => whole = Some(part),
+                }
+            }
+            known.shrink_to_fit();
         }
-        TextEncoder.encode_utf8(&families, &mut self.text).expect(FIXED);
+        TextEncoder.encode_utf8(whole.as_slice(), &mut self.text).expect(FIXED);
     }
 
     pub fn unlabelled(&mut self, name: &str, help: &str, sample: impl Into<Option<f64>>) {
         self.family((name, help), [], [([""; 0], sample)]);
     }
+}
+
+fn gather<const N: usize>(
+    options: Opts,
+    labels: &[&str],
+    samples: impl Iterator<Item = ([String; N], f64)>,
+) -> Vec<MetricFamily> {
+    let vector: Box<dyn Collector> = if options.name.ends_with("_total") {
+        let counters = CounterVec::new(options, labels).expect(FIXED);
+        samples.for_each(|(values, sample)| counters.with_label_values(&values).inc_by(sample));
+        Box::new(counters)
+    } else {
+        let gauges = GaugeVec::new(options, labels).expect(FIXED);
+        samples.for_each(|(values, sample)| gauges.with_label_values(&values).add(sample));
+        Box::new(gauges)
+    };
+    let registry = Registry::new();
+    registry.register(vector).expect(FIXED);
+    let mut families = registry.gather();
+    // Scripts match `{topic="t",partition="0"}` as text. The crate would sort those labels, and print empty ones.
+    for series in families.iter_mut().flat_map(|family| family.mut_metric()) {
+        let mut pairs = series.take_label();
+        pairs.retain(|pair| !pair.value().is_empty());
+        pairs.sort_by_key(|pair| labels.iter().position(|label| *label == pair.name()));
+        series.set_label(pairs);
+    }
+    families
 }
 
 pub(super) fn seconds(millis: impl Into<Option<Millis>>) -> Option<f64> {
@@ -65,6 +89,14 @@ mod tests {
         let mut exposition = Exposition::default();
         exposition.family(("x", "Help."), ["group"], [(["a\x1b[2J\r\"é"], 1.0)]);
         assert_eq!(exposition.text.lines().last(), Some(r#"cleanpoint_x{group="a\\u{1b}[2J\\r\"é"} 1"#));
+    }
+
+    #[test]
+    fn a_large_family_has_each_series_once() {
+        let mut exposition = Exposition::default();
+        exposition.family(("x", "Help."), ["n"], (0..9_000).map(|i| ([(i % 3_000).to_string()], 1.0)));
+        let lines: Vec<_> = exposition.text.lines().skip(2).collect();
+        assert!(lines.len() == 3_000 && lines.iter().all(|line| line.ends_with("} 3")));
     }
 
     #[test]
