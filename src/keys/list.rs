@@ -197,7 +197,10 @@ impl Tables {
         };
         let shown = text.ends_with([')', 'Z']).then(|| SHOWN.captures(text)).flatten();
         let shown = shown.filter(|shown| shown["key"].len() < text.len());
-        self.has_shown_keys |= shown.is_some() || text.starts_with("0x") || text.starts_with('"');
+        let is_hex =
+            text.strip_prefix("0x").is_some_and(|hex| hex.bytes().all(|b| b"0123456789abcdef".contains(&b)));
+        self.has_other_bytes |= is_hex;
+        self.has_shown_keys |= shown.is_some() || is_hex || text.starts_with('"');
         if let Some(shown) = shown {
             // The key's other windows are not the one that is meant.
             if shown.name("window").is_none() {

@@ -110,12 +110,9 @@ impl<'a> Matcher<'a> {
             self.matches
                 .extend(self.list.find(shown).map(|listed| Match { listed, relation: Relation::Holds }));
         }
-        let is_known = |why: &Undecodable| {
-            self.list.is_bytes_like(why) || matches!(why, Undecodable::Binary) && self.tables.has_shown_keys
-        };
         match decoded {
             Ok(decoded) => self.decoded_key(&decoded),
-            Err(why) if is_known(&why) => Ok(()),
+            Err(why) if self.list.is_bytes_like(&why) => Ok(()),
             Err(why) => Err(why),
         }
     }

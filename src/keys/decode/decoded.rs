@@ -87,9 +87,9 @@ impl Layers {
 /// Completes "some keys".
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Undecodable {
-    #[error("have schema {0}, and cannot be read without it")]
+    #[error("have schema {}, and cannot be read without it", .0.abbreviated())]
     NoSchema(SchemaId),
-    #[error("have schema {0}, but {1}")]
+    #[error("have schema {}, but {}", .0.abbreviated(), .1)]
     Registry(SchemaId, Arc<str>),
     #[error("do not fit their schema, {0}")]
     Misfit(SchemaId),

@@ -26,6 +26,16 @@ pub(crate) enum SchemaId {
     Glue(Uuid),
 }
 
+impl SchemaId {
+    /// What passes for a GUID may be most of a binary key, which a message must not give away.
+    pub(super) fn abbreviated(self) -> String {
+        match self {
+            Self::Number(id) => id.to_string(),
+            Self::Guid(id) | Self::Glue(id) => format!("{}...", &id.to_string()[..6]),
+        }
+    }
+}
+
 impl fmt::Display for SchemaId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

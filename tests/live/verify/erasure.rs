@@ -169,3 +169,18 @@ fn a_pass_names_what_the_selection_left_out() {
     );
     assert_eq!(left_out("-t @-state", "alice", 0), json!([]));
 }
+
+#[test]
+fn an_id_is_found_in_topics_of_any_policy_with_advice_that_fits_each() {
+    let table = shared().topic("everywhere").create();
+    let events = shared().topic("everywhere").set("cleanup.policy", "delete").create();
+    table.write([put(r#"{"id":42}"#, "paid"), put(r#"{"id":7}"#, "free")]);
+    events.write([put("order-1", r#"{"customer":42}"#)]);
+    let verify = |id: &str| {
+        let both = format!("{}|{}", table.name, events.name);
+        let flags = ["--all-topics", "--include", &both, "--search", "values", "--absent", "-"];
+        shared().cleanpoint("verify").args(flags).stdin(id).run()
+    };
+    verify("42").exits(1).prints("Still readable in 2").prints("A tombstone with").prints("Retention, 7d");
+    verify("43").exits(0);
+}

@@ -61,6 +61,9 @@ fn each_row_of_the_table_of_matches() {
         ("alice", &[b"alice:settings", b"bob"], "absent, with a warning"),
         ("42", &[b"\x01\x02\x03"], "unknown undecoded-keys"),
         ("42", &[&framed(9, b"T")], "unknown undecoded-keys"),
+        ("0x0102ab", &[b"\x01\x02\xab"], "live not-deleted"),
+        ("0x0102AB", &[b"\x01\x02\xab"], "unknown undecoded-keys"),
+        ("42 (long)", &[b"\x01\x02\x03"], "unknown undecoded-keys"),
         (
             "42",
             &[b"142", b"customer:420", br#"{"id":4.42}"#, &framed(1, b"V"), &framed(3, b"\x0eV")],
