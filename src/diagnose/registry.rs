@@ -47,6 +47,7 @@ impl Code {
             Self::PatternMatchedNothing => &assertions::left_out::PATTERN_MATCHED_NOTHING,
             Self::UncleanablePartition => &logs::rules::UNCLEANABLE_PARTITION,
             Self::CleanerThreadDied => &logs::rules::CLEANER_THREAD_DIED,
+            Self::CleanerStartFailed => &logs::rules::CLEANER_START_FAILED,
             Self::LogDirOffline => &logs::rules::LOG_DIR_OFFLINE,
             Self::CleanerNoProgress => &logs::rules::CLEANER_NO_PROGRESS,
             Self::CompactionFailed => &logs::rules::COMPACTION_FAILED,

@@ -46,6 +46,7 @@ pub(crate) enum Code {
     PatternMatchedNothing,
     UncleanablePartition,
     CleanerThreadDied,
+    CleanerStartFailed,
     LogDirOffline,
     CleanerNoProgress,
     CompactionFailed,

@@ -112,6 +112,15 @@ impl BrokerBuilder {
         Broker { _permit: Some(permit), ..self.start_for_good() }
     }
 
+    /// Runs a single node that cannot start, until it has given up.
+    pub fn fail_to_start(self) -> Broker {
+        let node = Node { dir: scratch_dir(), process: Mutex::new(None) };
+        let broker = Broker { _permit: Some(Permit::take(1)), ..Broker::at(String::new(), self, vec![node]) };
+        broker.launch(1);
+        broker.await_exit(1);
+        broker
+    }
+
     /// Starts brokers for a `static` that several tests share. They end with the process.
     pub fn start_for_good(self) -> Broker {
         let node = |_| Node { dir: scratch_dir(), process: Mutex::new(None) };
@@ -211,6 +220,12 @@ impl Broker {
     /// Ends a node as a crash would.
     pub fn kill(&self, node: i32) {
         drop(self.take_process(node));
+    }
+
+    /// Waits until a node has ended by itself.
+    pub fn await_exit(&self, node: i32) {
+        let mut process = self.take_process(node);
+        eventually(3 * PATIENCE, "the broker ends", || process.exited().is_some());
     }
 
     /// Starts a stopped node again, on the same port and data.

@@ -4,7 +4,7 @@ pub(super) mod joined;
 pub(super) mod rules;
 
 use crate::model::cleaner_log::{
-    BrokerLog, BrokerLogs, CheckpointReset, Death, History, Mark, OfflineDir, Overdue, Thread, TopicPartition,
+    BrokerLog, BrokerLogs, CheckpointReset, Death, History, Mark, OfflineDir, Overdue, StartFailure, StartStep, Thread, TopicPartition,
 };
 use crate::model::{Action, Clears, Code, Dialect, Finding, Fix, LoggedEvent, Operation, Origin, Severity};
 use crate::{Millis, text};
@@ -42,7 +42,8 @@ fn attributed(mut finding: Finding, broker: &BrokerLog, logs: &BrokerLogs) -> Fi
 /// What stops the cleaner for more than one partition.
 fn faults(broker: &BrokerLog) -> impl Iterator<Item = Finding> {
     let deaths = broker.dead_threads.iter().map(|(thread, death)| died(*thread, death));
-    deaths.chain(broker.offline_dirs.iter().map(|(dir, offline)| dir_offline(dir, offline)))
+    let dirs = broker.offline_dirs.iter().map(|(dir, offline)| dir_offline(dir, offline));
+    deaths.chain(dirs).chain(broker.start_failure.iter().filter_map(start_failed))
 }
 
 fn of_broker(broker: &BrokerLog) -> Vec<Finding> {
@@ -111,8 +112,31 @@ fn died(thread: Thread, Death { time, exception, working_on }: &Death) -> Findin
     placed(failure(Code::CleanerThreadDied, *time, thread, message), working_on.as_ref())
 }
 
-fn dir_offline(dir: &str, OfflineDir { time, partition, cause }: &OfflineDir) -> Finding {
-    let message = format!("The log directory {dir} failed{}{}", when(*time), because(cause.as_deref()));
+fn start_failed(StartFailure { time, step, exception }: &StartFailure) -> Option<Finding> {
+    let (when, because) = (when(*time), because(exception.as_deref()));
+    let (message, advice) = match step {
+        StartStep::Elsewhere => return None,
+        StartStep::LogManager => (
+            format!("The log manager, which starts the cleaner, failed to start{when}{because}"),
+            "Remove the cause that the exception names, then start the broker.",
+        ),
+        StartStep::Cleaner => (
+            format!("The cleaner failed to start{when}{because}"),
+            "Remove the cause that the exception names, then restart the broker.",
+        ),
+        StartStep::DedupeBuffer => (
+            format!("The cleaner failed to start{when}, since its dedupe buffer does not fit the heap{because}"),
+            "Lower log.cleaner.dedupe.buffer.size, whose default is 128 MiB, or raise -Xmx in KAFKA_HEAP_OPTS. Then \
+             restart the broker. A value that was set with kafka-configs.sh beats the one in server.properties.",
+        ),
+    };
+    let found = failure(Code::CleanerStartFailed, *time, "cleaner", message);
+    Some(Finding { fix: vec![Fix::advice(advice)], ..found })
+}
+
+fn dir_offline(dir: &str, OfflineDir { time, partition, cause, is_fatal }: &OfflineDir) -> Finding {
+    let outcome = if *is_fatal { ", and the broker shut down" } else { "" };
+    let message = format!("The log directory {dir} failed{}{outcome}{}", when(*time), because(cause.as_deref()));
     placed(failure(Code::LogDirOffline, *time, dir, message), partition.as_ref())
 }
 

@@ -22,10 +22,21 @@ pub(crate) static CLEANER_THREAD_DIED: Rule = Rule {
           log.cleaner setting also starts the threads again.",
 };
 
+pub(crate) static CLEANER_START_FAILED: Rule = Rule {
+    summary: "The cleaner failed to start",
+    severity: "error",
+    what: "An exception ended the start of the cleaner, or of the log manager that starts it, and the log shows no \
+           start since. An OutOfMemoryError in SkimpyOffsetMap means that the dedupe buffer does not fit the heap.",
+    why: "A broker that is starting shuts down. After a dynamic change of a log.cleaner setting it goes on serving, \
+          and compacts nothing.",
+    fix: "Remove the cause that the exception names, then restart the broker. For the dedupe buffer, lower \
+          log.cleaner.dedupe.buffer.size or raise the heap.",
+};
+
 pub(crate) static LOG_DIR_OFFLINE: Rule = Rule {
     summary: "An I/O error took a log directory offline",
     severity: "error",
-    what: "The cleaner failed to read or write in a log directory, or was told to leave it, and the log shows no \
+    what: "The broker failed to read, write or lock a log directory, or stopped serving it, and the log shows no \
            restart since.",
     why: "Every replica in that directory is offline, and a broker with no other directory shuts down. A pass needs \
           free space for the segments that it rewrites.",
@@ -110,6 +121,14 @@ mod tests {
         let failure = "Failed to clean up log for carts-1 in dir /data due to IOException";
         assert_eq!(log_finds(&[failure], Code::LogDirOffline), Some((Error, 1)));
         assert_eq!(log_finds(&[failure, RESTART], Code::LogDirOffline), None);
+    }
+
+    #[test]
+    fn a_start_has_failed_until_the_next_one() {
+        let failure = "ERROR Encountered fatal fault: Error starting LogManager";
+        assert_eq!(log_finds(&[failure], Code::CleanerStartFailed), Some((Error, 1)));
+        assert_eq!(log_finds(&[failure, RESTART], Code::CleanerStartFailed), None);
+        assert_eq!(log_finds(&["ERROR Exiting Kafka due to fatal exception"], Code::CleanerStartFailed), None);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! What a broker's log can say about compaction.
 
 use crate::model::cleaner_log::{
-    CheckpointReset, CleanableRange, LogState, Overdue, PassFigures, SizeChange, Thread, TopicPartition,
+    CheckpointReset, CleanableRange, LogState, Overdue, PassFigures, SizeChange, StartStep, Thread, TopicPartition,
 };
 use crate::{Millis, Offset};
 
@@ -95,6 +95,9 @@ pub(super) enum BrokerEvent {
         partition: Option<TopicPartition>,
         cause: Option<String>,
     },
+    /// The broker shuts down, since these directories have failed.
+    Halted(Vec<String>),
+    StartFailed(StartStep, Option<String>),
     /// Before Kafka 0.11 the line names no partition.
     CheckpointReset(CheckpointReset),
     Failed(String),
@@ -108,6 +111,7 @@ impl Event {
             self,
             Self::Partition(_, Deleted | Rolled | RetentionDeleted { .. })
                 | Self::Broker(BrokerEvent::Starting | BrokerEvent::Identified(_))
+                | Self::Broker(BrokerEvent::StartFailed(StartStep::Elsewhere, _))
                 | Self::Unparsed(_)
         )
     }

@@ -54,6 +54,10 @@ pub(crate) struct BrokerLog {
     pub running: BTreeMap<Thread, Pass>,
     pub dead_threads: BTreeMap<Thread, Death>,
     pub offline_dirs: BTreeMap<String, OfflineDir>,
+    /// The directories that were offline before the last start. One that fails while its logs are loaded is
+    /// reported again, with no cause, once the cleaner has started.
+    pub offline_before_start: BTreeMap<String, OfflineDir>,
+    pub start_failure: Option<StartFailure>,
     pub worst_overdue: Option<Overdue>,
     /// The last reset that named no partition, and how many there were.
     pub unplaced_resets: Option<(CheckpointReset, u64)>,
@@ -89,6 +93,28 @@ pub(crate) struct OfflineDir {
     pub time: Option<Millis>,
     pub partition: Option<TopicPartition>,
     pub cause: Option<String>,
+    /// The broker shut down because of it.
+    pub is_fatal: bool,
+}
+
+/// An exception ended the start of the broker, or of its cleaner.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct StartFailure {
+    pub time: Option<Millis>,
+    pub step: StartStep,
+    pub exception: Option<String>,
+}
+
+/// Where the stack trace shows a start to have failed. The later ones say more.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum StartStep {
+    /// In something that is neither of the others, such as a listener.
+    Elsewhere,
+    /// The log manager loads the logs, and then starts the cleaner.
+    LogManager,
+    Cleaner,
+    /// The heap had no room for it.
+    DedupeBuffer,
 }
 
 /// A partition as the broker prints it: `Log(dir=..., topic=...)`. Old versions give only its name or path.

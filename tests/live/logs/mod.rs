@@ -92,3 +92,41 @@ fn the_last_pass_narrows_the_cleaner_point() {
     assert_eq!(point(with_log("")), json!({ "min": 2, "max": 2 }));
     assert_eq!(point(with_log("7=")), json!({ "min": 0, "max": 2 }), "another broker's log");
 }
+
+/// The message of the only finding in a broker's log, which must have this code.
+fn only_finding(broker: &Broker, code: &str) -> String {
+    let report = cleanpoint(["logs"]).arg(broker.server_log(1)).json().run().exits(1).json();
+    let [finding] = &report["findings"].as_array().unwrap()[..] else { panic!("{report:#}") };
+    assert_eq!(finding["code"], code);
+    finding["message"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn a_broker_whose_only_directory_fails_says_which_and_why() {
+    let builder = Broker::builder().set("replica.high.watermark.checkpoint.interval.ms", 200);
+    let broker = builder.start();
+    let _topic = broker.topic("doomed").create();
+    // Permissions do not stop root, but nobody can write to a directory as a file.
+    let (dir, in_the_way) = (broker.data_dir(1), "replication-offset-checkpoint.tmp");
+    eventually(PATIENCE, "the checkpoint is blocked", || std::fs::create_dir(dir.join(in_the_way)).is_ok());
+    broker.await_exit(1);
+
+    let message = only_finding(&broker, "log-dir-offline");
+    assert!(message.starts_with(&format!("The log directory {} failed", dir.display())), "{message}");
+    assert!(message.contains("the broker shut down: java.io.FileNotFoundException"), "{message}");
+}
+
+#[test]
+fn a_dedupe_buffer_larger_than_the_heap_fails_the_start() {
+    let broker = Broker::builder().set("log.cleaner.dedupe.buffer.size", 2_000_000_000).fail_to_start();
+    let message = only_finding(&broker, "cleaner-start-failed");
+    assert!(message.contains("dedupe buffer does not fit the heap: java.lang.OutOfMemoryError"), "{message}");
+}
+
+#[test]
+fn so_does_one_that_is_set_on_a_running_broker() {
+    let broker = Broker::builder().start();
+    broker.alter(1, &[("log.cleaner.dedupe.buffer.size", "2000000000")]);
+    eventually(PATIENCE, "the cleaner fails", || broker.server_log_text(1).contains("LogCleaner.startup"));
+    assert!(only_finding(&broker, "cleaner-start-failed").contains("dedupe buffer does not fit the heap"));
+}

@@ -1,7 +1,7 @@
 //! Step two: joins the lines of a pass summary or a stack trace, for each source on its own.
 
 use super::envelope::{Envelope, Line};
-use super::{head, pattern};
+use super::{fatal, head, pattern};
 
 /// A record is closed after this many lines, so that one whose source has gone quiet does not keep the
 /// parser off its fast path.
@@ -130,7 +130,7 @@ impl Open {
 
 fn part_of_trace(line: &str) -> Part {
     if pattern!(r"(?:^|\s)at [[:word:]$./<>]+\(|Suppressed: ").is_match(head(line, 400)) {
-        return Part::Filler;
+        return if fatal::is_telling(line) { Part::Middle } else { Part::Filler };
     }
     let has_header = pattern!(
         "^[^:]*[0-9]{2}:[0-9]{2}:[0-9]{2}",
@@ -148,13 +148,13 @@ const SUMMARY_TITLE: &str = "Log cleaner thread ";
 
 fn opens(line: &str) -> Option<Kind> {
     let summary = pattern!(r"cleaner-thread-[0-9]+\][:,]$|Log cleaner thread [0-9]+ cleaned");
-    let trace = pattern!(
-        r"cleaner-thread-[0-9]+\][:,] (?:Error due to|Unexpected exception)",
-        "|Failed to clean up log for|Failed to access checkpoint file"
-    );
+    let trace = pattern!(r"cleaner-thread-[0-9]+\][:,] (?:Error due to|Unexpected exception)");
     // Most lines that get here are rolls, which are worth this short cut.
     if line.contains("Rolled new") {
         return None;
     }
-    summary.is_match(line).then_some(Kind::Summary).or_else(|| trace.is_match(line).then_some(Kind::Trace))
+    if summary.is_match(line) {
+        return Some(Kind::Summary);
+    }
+    (trace.is_match(line) || fatal::has_trace(line)).then_some(Kind::Trace)
 }

@@ -83,7 +83,7 @@ static THREAD: [Shape<ThreadEvent>; 18] = [
     Shape::new("Stopped", "", |_| Some(ThreadEvent::Stopping)),
 ];
 
-static OTHERS: [Shape<Event>; 20] = [
+static OTHERS: [Shape<Event>; 17] = [
     Shape::new(
         "Log partition=",
         r"(\S+), dir=.*? Deleting segment \S+\(.* due to .*retention .*breach",
@@ -104,13 +104,6 @@ static OTHERS: [Shape<Event>; 20] = [
     Shape::new("Loading logs", r"(?:\.| from log dirs)", |_| Some(Event::Broker(BrokerEvent::Starting))),
     Shape::new("[KafkaRaftServer nodeId=", r"([0-9]+)\] Kafka Server started", identified),
     Shape::new("[KafkaServer id=", r"([0-9]+)\] started", identified),
-    Shape::new("Failed to clean up log for ", r"(\S+) in dir (.+?) due to IOException", |f| {
-        offline(f.text(2)?, f.partition(1), f.root_exception())
-    }),
-    Shape::new("Failed to access checkpoint file ", r"(?:\S+ )?in dir (\S+)", |f| {
-        offline(f.text(1)?, None, f.root_exception())
-    }),
-    Shape::new("Stopping cleaning logs in dir ", r"(\S+)", |f| offline(f.text(1)?, None, None)),
     Shape::new(
         "Resetting first dirty offset ",
         r"(?:of (\S+) )?to log start offset ([0-9]+) since the checkpointed offset ([0-9]+) ",
@@ -238,10 +231,6 @@ fn retention(partition: TopicPartition, segments: usize) -> Option<Event> {
 
 fn identified(fields: &Fields<'_>) -> Option<Event> {
     Some(Event::Broker(BrokerEvent::Identified(fields.number(1)?)))
-}
-
-fn offline(dir: &str, partition: Option<TopicPartition>, cause: Option<String>) -> Option<Event> {
-    Some(Event::Broker(BrokerEvent::DirOffline { dir: super::message::quote(dir), partition, cause }))
 }
 
 fn reset(partition: Option<TopicPartition>, reset: CheckpointReset) -> Option<Event> {

@@ -13,8 +13,9 @@ pub(super) const LONGEST_LINE: usize = 1 << 20;
 static CLUES: LazyLock<Regex> = LazyLock::new(|| {
     let cleaner = "lean|t size: |d size: |dirty offset|ss checkpoint|ge-gc|keeping|Compaction for";
     let broker = r"Rolled new|breach|renamed to|g logs|r started|\] started";
+    let fatal = "r while |n while |g serving|broker because|Fatal e|fatal [ef]|validate data|be applied|r updating|FailureCh";
     // Part of a line that a container runtime split.
-    Regex::new(&format!("{cleaner}|{broker}|ut P |rr P ")).expect("a list of words")
+    Regex::new(&format!("{cleaner}|{broker}|{fatal}|ut P |rr P ")).expect("a list of words")
 });
 
 pub(super) trait LineSink {

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use regex::{Captures, Regex};
 
-use super::{head, kafka, pattern, redpanda};
+use super::{fatal, head, kafka, pattern, redpanda};
 use crate::input::cleaner_log::event::Event;
 use crate::model::cleaner_log::TopicPartition;
 
@@ -13,7 +13,7 @@ use crate::model::cleaner_log::TopicPartition;
 const LONGEST_QUOTE: usize = 400;
 
 pub(super) fn event(text: &str) -> Option<Event> {
-    kafka::event(text).or_else(|| redpanda::event(text)).or_else(|| leftover(text))
+    kafka::event(text).or_else(|| fatal::event(text)).or_else(|| redpanda::event(text)).or_else(|| leftover(text))
 }
 
 fn leftover(text: &str) -> Option<Event> {
@@ -21,7 +21,8 @@ fn leftover(text: &str) -> Option<Event> {
         pattern!(r"^\s*\([[:word:].]*LogCleaner[[:word:]$]*\)(?: \[[^\]]*\])?$|cleaner-thread-[0-9]+\][:,]$");
     let the_cleaners = pattern!(
         r"Cleaner [0-9]+: |cleaner-thread-[0-9]+\][:,]|Log cleaner thread|(?:Start|End) size: .*messages",
-        r"|log\.(?:Log)?Cleaner[[:word:]$]*(?:[)\]: ]|$)|\] (?:Log)?Cleaner[[:word:]$]*:[0-9]|storage-gc - "
+        r"|log\.(?:Log)?Cleaner[[:word:]$]*(?:[)\]: ]|$)|\] (?:Log)?Cleaner[[:word:]$]*:[0-9]|storage-gc - ",
+        r"|\.LogDirFailureChannel\)|\] LogDirFailureChannel:[0-9]"
     );
     if summary_edge.is_match(text) {
         return Some(Event::SummaryEdge);

@@ -2,6 +2,7 @@
 
 mod clock;
 mod envelope;
+mod fatal;
 mod join;
 mod json;
 mod kafka;

@@ -3,11 +3,13 @@
 use crate::Millis;
 use crate::input::cleaner_log::event::{BrokerEvent, Event, PartitionEvent, ThreadEvent};
 use crate::model::cleaner_log::{
-    BrokerLog, Death, Ending, History, Mark, OfflineDir, Pass, Stop, Thread, TopicPartition,
+    BrokerLog, Death, Ending, History, Mark, OfflineDir, Pass, StartFailure, Stop, Thread, TopicPartition,
 };
 
 /// A change of settings restarts the cleaner at once, and no JVM starts as fast as this.
 const SHORTEST_RESTART: Millis = 2_000;
+/// How long a broker may take from loading a log to starting its cleaner.
+const LONGEST_START: Millis = 3_600_000;
 const MOST_THREADS: Thread = 256;
 const MOST_DIRS: usize = 256;
 
@@ -168,14 +170,36 @@ impl BrokerLog {
                 if let Some(partition) = &partition {
                     self.end_passes_of(partition, Ending::DirOffline);
                 }
-                // The first line has the cause, and later ones follow from it.
-                if self.offline_dirs.len() < MOST_DIRS {
-                    self.offline_dirs.entry(dir).or_insert(OfflineDir { time, partition, cause });
+                self.take_offline(dir, OfflineDir { time, partition, cause, is_fatal: false });
+            }
+            BrokerEvent::Halted(dirs) => {
+                for dir in dirs {
+                    self.take_offline(dir, OfflineDir { time, partition: None, cause: None, is_fatal: true });
+                }
+            }
+            // The broker repeats the failure on its way out, with less of the stack trace.
+            BrokerEvent::StartFailed(step, exception) => {
+                if self.start_failure.as_ref().is_none_or(|known| known.step < step) {
+                    self.start_failure = Some(StartFailure { time, step, exception });
                 }
             }
             BrokerEvent::CheckpointReset(reset) => tally(&mut self.unplaced_resets, reset),
             BrokerEvent::Failed(error) => tally(&mut self.unplaced_failures, error),
         }
+    }
+
+    /// The first line has the cause, and later ones follow from it.
+    fn take_offline(&mut self, dir: String, now: OfflineDir) {
+        if self.offline_dirs.len() == MOST_DIRS {
+            return;
+        }
+        let is_of_this_start = |earlier: &OfflineDir| {
+            now.cause.is_none() && now.time.zip(earlier.time).is_none_or(|(now, then)| now - then < LONGEST_START)
+        };
+        let first = self.offline_before_start.remove(&dir).filter(|earlier| !earlier.is_fatal && is_of_this_start(earlier));
+        let known = self.offline_dirs.entry(dir).or_insert_with(|| first.unwrap_or_else(|| now.clone()));
+        known.is_fatal |= now.is_fatal;
+        known.cause = known.cause.take().or(now.cause);
     }
 
     fn note_stop(&mut self, time: Option<Millis>) {
@@ -198,13 +222,17 @@ impl BrokerLog {
             Stop::At(_) | Stop::ForNewSettings => self.reconfigurations += 1,
         }
         self.dead_threads.clear();
+        self.start_failure = None;
     }
 
     fn restart(&mut self) {
         self.end_all_passes(Ending::BrokerRestarted);
         self.partitions.values_mut().for_each(History::clear_mark);
         self.dead_threads.clear();
-        self.offline_dirs.clear();
+        if !self.offline_dirs.is_empty() {
+            self.offline_before_start = std::mem::take(&mut self.offline_dirs);
+        }
+        self.start_failure = None;
         self.stop = Stop::NotSeen;
     }
 

@@ -1,4 +1,5 @@
 mod envelopes;
+mod fatal;
 mod joined;
 mod messages;
 mod mutations;
