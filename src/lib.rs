@@ -18,6 +18,7 @@ pub mod fuzzing;
 mod input;
 mod kafka;
 mod keys;
+mod memory;
 mod model;
 mod nudge;
 mod observe;

@@ -217,7 +217,8 @@ impl Diff {
             key: expected.deleted().key(listed).to_vec(),
             relation,
             place,
-            is_beside_whole_keys: relation.is_part() && whole_keys.are_like(expected.deleted(), listed),
+            is_beside_whole_keys: relation.is_part()
+                && whole_keys.are_like(expected.deleted(), Match { listed, relation }),
         };
         self.doubts = all.into_iter().map(doubt).collect();
     }

@@ -23,9 +23,10 @@ pub(super) fn findings(
     };
     // Of the topic's own findings, only those stay that say that the cleaner cannot work where the key lies.
     findings.retain(|finding| match finding.code {
-        Code::UncleanablePartition | Code::CleanerThreadDied | Code::CleanerStartFailed | Code::LogDirOffline => {
-            finding.partition.is_none_or(holds_key)
-        }
+        Code::UncleanablePartition
+        | Code::CleanerThreadDied
+        | Code::CleanerStartFailed
+        | Code::LogDirOffline => finding.partition.is_none_or(holds_key),
         code => code == Code::CorruptBatch,
     });
     let facts = TopicFacts { keys: key_facts(whole.facts, histories, absent), ..whole.facts.clone() };

@@ -5,7 +5,12 @@
 
 use std::ops::Range;
 
-use crate::input::expect::error::Problem;
+pub(super) const MOST_COLUMNS: usize = 100_000;
+
+pub(super) enum BadRow {
+    TextAfterQuote,
+    TooWide,
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Dialect {
@@ -43,7 +48,7 @@ impl Cells {
     }
 
     /// Starts a new row, or carries on one that is open.
-    pub fn feed(&mut self, mut rest: &str, line_end: &str, dialect: Dialect) -> Result<(), Problem> {
+    pub fn feed(&mut self, mut rest: &str, line_end: &str, dialect: Dialect) -> Result<(), BadRow> {
         if !self.is_open() {
             self.text.clear();
             self.cells.clear();
@@ -63,11 +68,14 @@ impl Cells {
             let (tail, next) = rest.split_once(dialect.separator).map_or((rest, None), |(a, b)| (a, Some(b)));
             match quoted {
                 true if tail.trim().is_empty() => {}
-                true => return Err(Problem::Quote("goes on after its closing quote")),
+                true => return Err(BadRow::TextAfterQuote),
                 false => self.text.push_str(tail),
             }
             self.cells.push((start..self.text.len(), quoted));
             let Some(next) = next else { return Ok(()) };
+            if self.cells.len() == MOST_COLUMNS {
+                return Err(BadRow::TooWide);
+            }
             rest = next.strip_prefix(' ').filter(|_| dialect.padded).unwrap_or(next);
         }
     }

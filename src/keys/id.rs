@@ -145,7 +145,17 @@ fn uuid_or_date(text: &[u8]) -> Option<usize> {
     (!text.get(length).is_some_and(u8::is_ascii_alphanumeric)).then_some(length)
 }
 
-/// What a line holds besides itself: its columns, their fields, and its words.
+/// The digits of a number that is written in groups of three, as in `1,234,567`.
+pub(super) fn without_grouping(line: &[u8]) -> Option<Vec<u8>> {
+    let mut groups = line.split(|byte| b",. '".contains(byte));
+    let is_digits = |group: &[u8]| group.iter().all(u8::is_ascii_digit);
+    let is_grouped = groups.next().is_some_and(|first| (1..=3).contains(&first.len()) && is_digits(first))
+        && groups.all(|group| group.len() == 3 && is_digits(group));
+    is_grouped.then(|| line.iter().copied().filter(u8::is_ascii_digit).collect())
+}
+
+/// What a line holds besides itself: its columns, their fields, its words, and what is left without a bullet, a
+/// number before it or a remark after it.
 pub(super) fn parts_of_line<'a>(line: &'a [u8], words: &'a Words) -> impl Iterator<Item = &'a [u8]> {
     let split = |signs: &'static [u8]| {
         let pieces = line.split(move |byte| signs.contains(byte));
@@ -160,7 +170,10 @@ pub(super) fn parts_of_line<'a>(line: &'a [u8], words: &'a Words) -> impl Iterat
         .then(|| split(&SIGNS[..4]).chain(split(&SIGNS[..15])).chain(split(SIGNS)))
         .into_iter()
         .flatten();
+    let after_first = memchr::memchr(b' ', line).map(|space| line[space..].trim_ascii());
+    let before_last = memchr::memrchr(b' ', line).map(|space| line[..space].trim_ascii());
     columns
+        .chain([words.core().map(|core| &line[core]), after_first, before_last].into_iter().flatten())
         .chain(words.stretches(1).map(|word| &line[word]))
         .filter(|part| (1..line.len()).contains(&part.len()))
 }

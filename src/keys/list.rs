@@ -61,6 +61,8 @@ pub(crate) struct KeyList {
     /// Of the file's bytes, as `sha256sum` gives it. `None` for keys that came from a program.
     pub sha256: Option<String>,
     pub matching: Matching,
+    /// Lines of the file that were taken for its title.
+    pub title_lines: Vec<u64>,
     keys: KeyTable,
     lines: Vec<u64>,
     tables: OnceLock<Tables>,
@@ -76,6 +78,8 @@ pub(super) struct Tables {
     pub parts: Table,
     /// Without those, a key of several words need not be looked up among the parts.
     pub has_parts_of_several_words: bool,
+    /// Whether some id has signs before or after its core, as `- 42` and `'42` have.
+    pub has_wrapped_ids: bool,
     /// Of the cores.
     pub word_counts: Vec<usize>,
     /// By listed id.
@@ -219,6 +223,9 @@ impl Tables {
                     self.parts.entries.push(entry);
                 }
             }
+            self.parts
+                .entries
+                .extend(id::without_grouping(key).map(|digits| (id::fingerprint(&digits), number)));
         }
         // A large int or long can spell text.
         let as_int = text.parse::<i32>().ok().map(|int| int.to_be_bytes().to_vec());
@@ -235,6 +242,7 @@ impl Tables {
         self.shape_of[number] = words.shape;
         self.shapes.insert(words.shape);
         if let Some(core) = words.core() {
+            self.has_wrapped_ids |= core.len() < id.len();
             self.cores.entries.push((id::fingerprint(&id[core]), number));
             if !self.word_counts.contains(&words.spans.len()) {
                 self.word_counts.push(words.spans.len());

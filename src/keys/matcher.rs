@@ -59,8 +59,9 @@ impl WholeKeys {
         self.has_named_ids |= other.has_named_ids;
     }
 
-    pub fn are_like(&self, list: &KeyList, listed: usize) -> bool {
-        self.has_named_ids || self.shapes.contains(&list.shape(listed))
+    pub fn are_like(&self, list: &KeyList, Match { listed, relation }: Match) -> bool {
+        // A named field says where the id is in a key, and nothing of where it is in a listed line.
+        (self.has_named_ids && relation != Relation::PartOfLine) || self.shapes.contains(&list.shape(listed))
     }
 }
 
@@ -189,6 +190,9 @@ impl<'a> Matcher<'a> {
         };
         let print = id::fingerprint(lookalike::search_form(bytes, &mut self.scratch));
         self.matches.extend(self.tables.whole.get(print).map(|listed| Match { listed, relation }));
+        if self.tables.has_wrapped_ids {
+            self.matches.extend(self.tables.cores.get(print).map(|listed| Match { listed, relation }));
+        }
         // The digits of 4.42 are no words.
         if !matches!(leaf, Data::Number(_)) {
             self.stretches(bytes, relation, bytes.len());
@@ -201,14 +205,21 @@ impl<'a> Matcher<'a> {
         let print = self.whole(id, if_equal);
         if let Some(found) = self.list.matching.captured(id) {
             self.whole_keys.has_named_ids = true;
-            self.whole(found.as_bytes(), Relation::Holds);
-            return;
+            let print = self.whole(found.as_bytes(), Relation::Holds);
+            self.words.split(found.as_bytes());
+            return self.within_lines(print);
         }
         if is_text {
             self.stretches(id, Relation::PartOfKey, id.len());
         } else {
             self.words.split(id);
         }
+        self.within_lines(print);
+    }
+
+    /// Looks for the id whose words were last split among the parts of listed lines.
+    #[inline]
+    fn within_lines(&mut self, print: u64) {
         self.note_shape();
         if self.words.spans.len() == 1 || self.tables.has_parts_of_several_words {
             self.matches.extend(

@@ -110,6 +110,8 @@ pub(crate) struct Mismatch {
 pub(crate) struct ValueExcerpt {
     pub bytes: usize,
     pub looks_like_json: bool,
+    /// An expected value that is what some tool writes for a delete.
+    pub null_marker: Option<&'static str>,
     /// With `--show-values`: the part around the first difference.
     pub text: Option<String>,
 }

@@ -8,12 +8,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use sysinfo::{MemoryRefreshKind, RefreshKind, System};
-
 use super::{ScanError, lookahead};
 use crate::keys::{KeyIndex, index};
 use crate::source::{Metered, Progress, Source};
-use crate::{Error, ErrorKind, Result, text};
+use crate::{Error, ErrorKind, Result, memory, text};
 
 const SMALLEST_LIMIT: u64 = 64 << 20;
 /// For a system that does not say what it has.
@@ -69,7 +67,7 @@ impl Budget {
     /// `limit` is on the whole process. Without one it takes half of what the machine or the cgroup has available.
     pub fn within(limit: Option<u64>) -> Result<Self> {
         let half_of_machine =
-            || available_memory().map_or(FALLBACK_LIMIT, |bytes| (bytes / 2).max(SMALLEST_LIMIT));
+            || memory::available().map_or(FALLBACK_LIMIT, |bytes| (bytes / 2).max(SMALLEST_LIMIT));
         let limit = limit.unwrap_or_else(half_of_machine);
         if limit < SMALLEST_LIMIT {
             return Err(Error::new(ErrorKind::Input, TooSmall(limit)));
@@ -208,12 +206,4 @@ impl Footprint {
         let mut factors = std::iter::successors(Some(most), |factor| Some(factor * 0.97)).take(400);
         factors.find(|factor| self.times(factor * 1.05).bytes() <= room).unwrap_or(0.0)
     }
-}
-
-fn available_memory() -> Option<u64> {
-    let ram = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
-    let system = System::new_with_specifics(ram).ok()?;
-    // A cgroup's free memory leaves out page cache that it could reclaim, so its total is the better guide.
-    let cgroup = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    Some(system.available_memory().min(cgroup)).filter(|bytes| *bytes > 0)
 }

@@ -8,11 +8,12 @@ use regex::Regex;
 use crate::support::*;
 
 /// A module may import only those before it.
-const ORDER: [&str; 21] = [
+const ORDER: [&str; 22] = [
     "text",
     "error",
     "signals",
     "prefetch",
+    "memory",
     "kafka",
     "keys",
     "registry",

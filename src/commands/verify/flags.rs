@@ -16,8 +16,8 @@ use crate::input::expect::state::ValueRules;
 use crate::input::expect::{AssertionFiles, Assertions, KeyEncoding};
 use crate::model::Compacted;
 use crate::observe::Selection;
-use crate::output::Status;
-use crate::{Error, ErrorKind, Millis, Result};
+use crate::output::{Status, sink};
+use crate::{Error, ErrorKind, Millis, Result, text};
 
 /// Prove that compaction happened, that the state is as expected, or that keys are gone
 ///
@@ -121,16 +121,16 @@ pub(crate) struct FileArgs {
     /// How the keys are written
     #[arg(long, value_enum, value_name = "ENCODING", default_value_t)]
     key_encoding: KeyEncoding,
-    /// What stands between key and value in plain lines [default: a tab]
+    /// What stands between key and value in plain lines [default: a tab, else the # or : that the first lines share]
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = NonEmptyStringValueParser::new())]
     key_separator: Option<String>,
-    /// The value that stands for a delete, outside JSON
+    /// The value that stands for a delete: null from the console consumer and kafkactl, '' from kcat and rpk
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     null_marker: Option<String>,
-    /// The column of a table that holds the keys [default: key]
+    /// The column of a table, or the field of JSON objects, that holds the keys [default: key]
     #[arg(long, value_name = "NAME")]
     key_column: Option<String>,
-    /// The column of a table that holds the values [default: value]
+    /// The column or field that holds the values [default: value]
     #[arg(long, value_name = "NAME")]
     value_column: Option<String>,
     /// The format of the files
@@ -179,7 +179,16 @@ impl Verify {
         }
         let CompactedArgs { compacted, allow_no_removal } = self.compacted;
         let is_meant = compacted || allow_no_removal || files.paths().next().is_none();
-        Ok(Assertions { compacted: is_meant.then_some(Compacted { allow_no_removal }), ..files.read()? })
+        let assertions = files.read()?;
+        for state in assertions.expect.iter().map(|expect| &expect.state) {
+            for line in &state.reading.title_lines {
+                sink::notice(&format!(
+                    "note: line {line} of {} was taken for a title",
+                    text::printable(&state.name)
+                ));
+            }
+        }
+        Ok(Assertions { compacted: is_meant.then_some(Compacted { allow_no_removal }), ..assertions })
     }
 }
 

@@ -86,6 +86,13 @@ pub(super) fn not_checked(
     let name = topic.facts.name();
     let mut all: Vec<_> =
         facts.unread_files.iter().map(|why| NotChecked::new("files on disk", why).of(name)).collect();
+    let list = &facts.assertion.list;
+    all.extend(list.title_lines.iter().map(|line| {
+        NotChecked::new(
+            format!("line {line} of {}", list.name),
+            "it stands above the header row, and was taken for a title",
+        )
+    }));
     let files =
         "a cleaned segment's old file stays for file.delete.delay.ms; --data-dir searches a broker's files";
     all.extend(topic.context.is_live().then(|| NotChecked::new("files on disk", files)));

@@ -73,7 +73,7 @@ impl Erasure {
                 found.traces.iter().flat_map(|trace| trace.matches.iter().map(move |one| (trace, one)))
             {
                 let sighting = Sighting { replica, case, trace, relation: matched.relation };
-                if !(matched.relation.is_part() && whole_keys.are_like(list, matched.listed)) {
+                if !(matched.relation.is_part() && whole_keys.are_like(list, *matched)) {
                     sightings.push((matched.listed, sighting));
                 } else if let Some(place) = sighting.place(std::iter::empty()) {
                     beside_whole_keys.entry(matched.listed).or_insert(place);
@@ -94,7 +94,7 @@ impl Erasure {
         }
         awaited.removals.extend(removals.into_values());
         for LeftoverRecord { replica, path, matched, offset, has_value } in facts.leftovers.iter().cloned() {
-            if matched.relation.is_part() && whole_keys.are_like(list, matched.listed) {
+            if matched.relation.is_part() && whole_keys.are_like(list, matched) {
                 continue;
             }
             let reason = doubt(matched.relation).unwrap_or(Reason::LeftoverFile { path, has_value });

@@ -124,10 +124,17 @@ fn findings(expect: &ExpectFacts, diff: &Diff, topic: &TopicCase<'_>) -> Vec<Fin
         Some(topic.finding(code, Severity::Error, count, message).with_keys(keys).with_fix(fix))
     };
     let Diff { missing, unexpected, wrong, split, .. } = diff;
-    let expects_empty = missing.sample.iter().flat_map(|one| &one.expected).any(|value| value.bytes == 0);
-    let no_delete = "An empty value in the file is no delete. Name what stands for one with --null-marker.";
+    let marker = missing.sample.iter().flat_map(|one| &one.expected).find_map(|value| value.null_marker);
+    let no_delete = marker.map(|marker| {
+        let value =
+            if marker.is_empty() { "An empty value".to_owned() } else { format!("The text {marker}") };
+        format!(
+            "{value} in the file is no delete. If it stands for one, give --null-marker {}.",
+            text::shell_word(marker)
+        )
+    });
     let for_missing = [
-        (expects_empty, no_delete),
+        (no_delete.is_some(), no_delete.as_deref().unwrap_or_default()),
         (diff.matched + wrong.count == 0, "No key matched at all. Check the topic and --key-encoding."),
     ];
     let is_listed = |wanted| unexpected.sample.iter().any(|one| one.line.is_some() == wanted);

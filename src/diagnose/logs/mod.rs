@@ -4,7 +4,8 @@ pub(super) mod joined;
 pub(super) mod rules;
 
 use crate::model::cleaner_log::{
-    BrokerLog, BrokerLogs, CheckpointReset, Death, History, Mark, OfflineDir, Overdue, StartFailure, StartStep, Thread, TopicPartition,
+    BrokerLog, BrokerLogs, CheckpointReset, Death, History, Mark, OfflineDir, Overdue, StartFailure,
+    StartStep, Thread, TopicPartition,
 };
 use crate::model::{Action, Clears, Code, Dialect, Finding, Fix, LoggedEvent, Operation, Origin, Severity};
 use crate::{Millis, text};
@@ -125,7 +126,9 @@ fn start_failed(StartFailure { time, step, exception }: &StartFailure) -> Option
             "Remove the cause that the exception names, then restart the broker.",
         ),
         StartStep::DedupeBuffer => (
-            format!("The cleaner failed to start{when}, since its dedupe buffer does not fit the heap{because}"),
+            format!(
+                "The cleaner failed to start{when}, since its dedupe buffer does not fit the heap{because}"
+            ),
             "Lower log.cleaner.dedupe.buffer.size, whose default is 128 MiB, or raise -Xmx in KAFKA_HEAP_OPTS. Then \
              restart the broker. A value that was set with kafka-configs.sh beats the one in server.properties.",
         ),
@@ -136,7 +139,8 @@ fn start_failed(StartFailure { time, step, exception }: &StartFailure) -> Option
 
 fn dir_offline(dir: &str, OfflineDir { time, partition, cause, is_fatal }: &OfflineDir) -> Finding {
     let outcome = if *is_fatal { ", and the broker shut down" } else { "" };
-    let message = format!("The log directory {dir} failed{}{outcome}{}", when(*time), because(cause.as_deref()));
+    let message =
+        format!("The log directory {dir} failed{}{outcome}{}", when(*time), because(cause.as_deref()));
     placed(failure(Code::LogDirOffline, *time, dir, message), partition.as_ref())
 }
 

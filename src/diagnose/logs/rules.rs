@@ -128,7 +128,10 @@ mod tests {
         let failure = "ERROR Encountered fatal fault: Error starting LogManager";
         assert_eq!(log_finds(&[failure], Code::CleanerStartFailed), Some((Error, 1)));
         assert_eq!(log_finds(&[failure, RESTART], Code::CleanerStartFailed), None);
-        assert_eq!(log_finds(&["ERROR Exiting Kafka due to fatal exception"], Code::CleanerStartFailed), None);
+        assert_eq!(
+            log_finds(&["ERROR Exiting Kafka due to fatal exception"], Code::CleanerStartFailed),
+            None
+        );
     }
 
     #[test]

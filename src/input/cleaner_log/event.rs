@@ -1,7 +1,8 @@
 //! What a broker's log can say about compaction.
 
 use crate::model::cleaner_log::{
-    CheckpointReset, CleanableRange, LogState, Overdue, PassFigures, SizeChange, StartStep, Thread, TopicPartition,
+    CheckpointReset, CleanableRange, LogState, Overdue, PassFigures, SizeChange, StartStep, Thread,
+    TopicPartition,
 };
 use crate::{Millis, Offset};
 

@@ -4,6 +4,7 @@ use std::io;
 
 use super::encoding::BadKey;
 use super::file::LONGEST_RECORD;
+use crate::input::cells::{BadRow, MOST_COLUMNS};
 use crate::keys::canonical_json::DEEPEST;
 use crate::{Error, ErrorKind, text};
 
@@ -20,6 +21,14 @@ pub(super) enum Problem {
     NotUtf8,
     #[error("the record is longer than {}\nCheck the file's line ends and quotes.", text::size(LONGEST_RECORD as u64))]
     TooLong,
+    #[error("the row has more than {} columns\nCheck the file's line ends and its separator.", text::number(MOST_COLUMNS as u64))]
+    TooWide,
+    #[error(
+        "the keys up to here take more than {}, which is three quarters of the memory available\n\
+         Give the process more memory, or split the file and check each part; an expected state then needs --subset.",
+        text::size(*.0)
+    )]
+    TooManyKeys(u64),
     #[error("the value nests deeper than {DEEPEST} levels\nLeave out --json-values to compare its bytes.")]
     TooDeep,
     #[error("it names no key, and an empty list proves nothing\nCheck the step that wrote it.")]
@@ -41,11 +50,21 @@ pub(super) enum Problem {
         "the key is missing, and a record without one has no state to check\nFill it in or remove the line."
     )]
     NoKey,
-    #[error("the value is missing\nGive one; null stands for a delete.")]
+    #[error(
+        "the object has no field {0:?}, or it is null\nName the field that holds the key with --key-column."
+    )]
+    NoKeyField(String),
+    #[error(
+        "the value is missing\n\
+         Give one; null stands for a delete. Where a delete has no value field, as rpk prints it, give --null-marker ''."
+    )]
     NoValue,
+    #[error("the record has the size of its value and not the value\nRun rpk without --meta-only.")]
+    OnlyMetadata,
     #[error(
         "the line has no {0} between a key and a value\n\
-         Start the file with the column names key and value, or name the separator with --key-separator."
+         Start the file with the column names key and value, or name the separator with --key-separator. \
+         A dump needs its keys printed, and must be JSON if a value has line breaks."
     )]
     NoSeparator(String),
     #[error(
@@ -69,6 +88,11 @@ pub(super) enum Problem {
     )]
     JsonOrKey,
     #[error(
+        "this line of a drawn table does not fit its header\n\
+         Have the client print plain rows, as psql --csv and mysql --batch do."
+    )]
+    OutsideTable,
+    #[error(
         "the row has {} where the header has {expected}\n\
          Give every column, and put quotes around a field that holds the separator.",
         text::count(*found as u64, "column")
@@ -81,6 +105,15 @@ pub(super) enum Problem {
          Correct it. If the key really is so, write it in JSON Lines or use --input-format lines."
     )]
     Suspect(&'static str),
+}
+
+impl From<BadRow> for Problem {
+    fn from(fault: BadRow) -> Self {
+        match fault {
+            BadRow::TextAfterQuote => Self::Quote("goes on after its closing quote"),
+            BadRow::TooWide => Self::TooWide,
+        }
+    }
 }
 
 impl Problem {

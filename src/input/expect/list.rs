@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use openssl::sha::Sha256;
 
-use super::file::{self, FileOptions, Input, Wanted};
+use super::file::{self, FileOptions, Input, Room, Wanted};
 use crate::keys::KeyList;
 use crate::{Result, text};
 
@@ -12,10 +12,16 @@ impl KeyList {
     pub fn read(input: Input, options: &FileOptions) -> Result<Self> {
         let mut list = Self::named(&input.name);
         let mut bytes = Digesting { bytes: input.bytes, digest: Sha256::new() };
-        file::read(&input.name, &mut bytes, options, Wanted::Keys, |row| {
+        let mut room = Room::default();
+        let reading = file::read(&input.name, &mut bytes, options, Wanted::Keys, |row| {
+            let known = list.len();
             list.add(row.key, row.line);
-            Ok(())
+            if list.len() == known {
+                return Ok(());
+            }
+            room.take_for_key(row.key).and_then(|()| room.take_for_id(row.key))
         })?;
+        list.title_lines = reading.title_lines;
         list.sha256 = Some(text::hex(&bytes.digest.finish()));
         Ok(list)
     }

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::error::Problem;
-use super::file::{self, FileOptions, Input, Row, Wanted};
+use super::file::{self, FileOptions, Input, Reading, Room, Row, Wanted};
 use crate::Result;
 use crate::keys::canonical_json::{self, NotJson};
 use crate::keys::decode::{self, Data};
@@ -15,6 +15,8 @@ use crate::keys::{KeyHash, KeyList, KeyMap, KeyTable, Matching};
 
 /// With `--show-values`, values are kept for the report until they take this much.
 const KEPT_BYTES: usize = 64 << 20;
+/// What the console consumer and kafkactl, kcat with and without `-Z`, and databases write for a null.
+const NULL_MARKERS: [&str; 4] = ["null", "", "NULL", r"\N"];
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct ValueRules {
@@ -66,6 +68,8 @@ pub(crate) struct ExpectedState {
     /// Whether some keys are given as bytes that are not text, or as a report shows them.
     pub has_binary_keys: bool,
     pub has_shown_keys: bool,
+    pub reading: Reading,
+    room: Room,
     deleted: OnceLock<KeyList>,
     /// The keys that are JSON, by their canonical form.
     by_json: OnceLock<KeyMap<usize>>,
@@ -79,7 +83,8 @@ pub(crate) struct ExpectedState {
 impl ExpectedState {
     pub fn read(input: Input, options: &FileOptions, rules: ValueRules) -> Result<Self> {
         let mut state = Self { name: input.name.clone(), rules, ..Self::default() };
-        file::read(&input.name, input.bytes, options, Wanted::KeysAndValues, |row| state.write(row))?;
+        state.reading =
+            file::read(&input.name, input.bytes, options, Wanted::KeysAndValues, |row| state.write(row))?;
         Ok(state)
     }
 
@@ -106,7 +111,13 @@ impl ExpectedState {
         let number = self.keys.insert(key, hash);
         match self.writes.get_mut(number) {
             Some(earlier) => *earlier = write,
-            None => self.writes.push(write),
+            None => {
+                self.room.take_for_key(key)?;
+                if value.is_none() {
+                    self.room.take_for_key(key).and_then(|()| self.room.take_for_id(key))?;
+                }
+                self.writes.push(write);
+            }
         }
         if self.rules.keep {
             self.keep(number, value);
@@ -125,6 +136,14 @@ impl ExpectedState {
     /// The last write of each key, by the key's number.
     pub fn writes(&self) -> &[Expected] {
         &self.writes
+    }
+
+    /// The key's expected value, if `--null-marker` would make it the delete that it looks like.
+    pub fn likely_null_marker(&self, number: usize) -> Option<&'static str> {
+        let is_value = |marker: &&str| {
+            self.writes[number].value == Some(self.rules.fingerprint(marker.as_bytes(), &mut Vec::new()))
+        };
+        NULL_MARKERS.into_iter().find(is_value).filter(|_| self.reading.needs_null_marker)
     }
 
     pub fn find(&self, hash: KeyHash) -> Option<usize> {

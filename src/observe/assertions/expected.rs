@@ -61,6 +61,7 @@ fn describe(mismatch: &mut Mismatch, state: &ExpectedState, record: Option<(Vec<
     let dots = if from > 0 { "..." } else { "" };
     let excerpt = |value: Option<&[u8]>, bytes| ValueExcerpt {
         bytes,
+        null_marker: None,
         looks_like_json: matches!(value, Some([b'{' | b'[', ..])),
         text: value
             .filter(|_| state.rules.keep)
@@ -69,8 +70,10 @@ fn describe(mismatch: &mut Mismatch, state: &ExpectedState, record: Option<(Vec<
     let write = mismatch.number.map(|number| state.writes()[number]);
     mismatch.key = mismatch.number.map(|number| state.key(number).to_vec()).or(key);
     mismatch.line = write.map(|write| write.line);
-    mismatch.expected =
-        write.and_then(|write| write.value.map(|_| excerpt(kept, write.value_bytes as usize)));
+    let null_marker = mismatch.number.and_then(|number| state.likely_null_marker(number));
+    mismatch.expected = write
+        .filter(|write| write.value.is_some())
+        .map(|write| ValueExcerpt { null_marker, ..excerpt(kept, write.value_bytes as usize) });
     mismatch.found = found.map(|value| excerpt(Some(&value), value.len()));
 }
 

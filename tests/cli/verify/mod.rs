@@ -1,5 +1,7 @@
 //! `verify` and `export` on a data directory: flags, files, formats and exit statuses.
 
+mod files;
+
 use std::fs;
 use std::net::TcpListener;
 use std::path::PathBuf;

@@ -53,6 +53,25 @@ fn an_export_and_kcats_output_both_compare_a_topic_with_its_mirror() {
 }
 
 #[test]
+fn what_the_console_consumer_and_kcat_print_verifies_with_the_flag_that_the_failure_names() {
+    let topic = shared().topic("dumped").create();
+    topic.write([put("ann", r#"{"plan":"free"}"#), put("bo", "free"), delete("bo")]);
+    let (address, name) = (&topic.bootstrap, &topic.name);
+    let console = format!(
+        "kafka-console-consumer.sh --bootstrap-server {address} --topic {name} --partition 0 --offset 0 \
+         --max-messages 3 --property print.key=true --property print.timestamp=true --property print.offset=true"
+    );
+    let kcat = format!("kcat -C -e -b {address} -t {name} -K:");
+    for (tool, marker) in [(console, "null"), (format!("{kcat} 2>&1"), "''"), (format!("{kcat} -Z"), "NULL")]
+    {
+        let (dump, flag) = (bash(&tool).run().exits(0).stdout, format!("--null-marker {marker}"));
+        let verify = format!("cleanpoint verify -b {address} -t {name} --expect -");
+        bash(&verify).stdin(&dump).run().exits(1).prints(&flag);
+        bash(&format!("{verify} {flag}")).stdin(&dump).run().exits(0);
+    }
+}
+
+#[test]
 fn a_wait_ends_with_the_write_that_it_waits_for() {
     let topic = shared().topic("late").create();
     let writer = topic.transactional_writer();

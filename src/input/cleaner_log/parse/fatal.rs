@@ -26,7 +26,10 @@ const LOG_MANAGER: &str = "LogManager.startup";
 /// A pattern that ends in a path, which may hold spaces and so runs up to whatever Kafka writes after one.
 macro_rules! path_after {
     ($before:literal) => {
-        concat!($before, r"(.+?)(?: with (?:uuid|offset) | due to |: |\.? \([[:word:].$]+\)(?:\s|$)|\.?(?m:$))")
+        concat!(
+            $before,
+            r"(.+?)(?: with (?:uuid|offset) | due to |: |\.? \([[:word:].$]+\)(?:\s|$)|\.?(?m:$))"
+        )
     };
 }
 
@@ -45,7 +48,11 @@ static SHAPES: [Shape<BrokerEvent>; 19] = [
         of_dir,
     ),
     Shape::new("Error while loading log dir ", path_after!(""), of_dir),
-    Shape::new("Error while ", path_after!("(?:reading|writing)(?: to)? (?:checkpoint|partition metadata) file "), of_file),
+    Shape::new(
+        "Error while ",
+        path_after!("(?:reading|writing)(?: to)? (?:checkpoint|partition metadata) file "),
+        of_file,
+    ),
     Shape::new("Exception while ", path_after!("(?:deleting|increasing|reading from) .* in dir "), of_dir),
     Shape::new("Disk error while ", path_after!("(?:locking|writing .*? checkpoint in) directory "), of_dir),
     Shape::new("Stopping serving replicas in dir ", path_after!(""), of_dir),
@@ -86,7 +93,9 @@ fn halted(fields: &Fields<'_>) -> Option<BrokerEvent> {
 /// `at_least` is what the message shows without its stack trace.
 fn start_failed(fields: &Fields<'_>, at_least: Option<StartStep>) -> Option<BrokerEvent> {
     let trace = fields.rest;
-    if let Some(locked) = pattern!(r"Failed to acquire lock on file \.lock in (.+?)\. A Kafka").captures(trace) {
+    if let Some(locked) =
+        pattern!(r"Failed to acquire lock on file \.lock in (.+?)\. A Kafka").captures(trace)
+    {
         return offline(&locked[1], None, fields);
     }
     let step = if trace.contains(KEY_MAP) && trace.contains("OutOfMemoryError") {

@@ -13,7 +13,10 @@ use crate::model::cleaner_log::TopicPartition;
 const LONGEST_QUOTE: usize = 400;
 
 pub(super) fn event(text: &str) -> Option<Event> {
-    kafka::event(text).or_else(|| fatal::event(text)).or_else(|| redpanda::event(text)).or_else(|| leftover(text))
+    kafka::event(text)
+        .or_else(|| fatal::event(text))
+        .or_else(|| redpanda::event(text))
+        .or_else(|| leftover(text))
 }
 
 fn leftover(text: &str) -> Option<Event> {

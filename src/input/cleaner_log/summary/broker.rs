@@ -194,9 +194,13 @@ impl BrokerLog {
             return;
         }
         let is_of_this_start = |earlier: &OfflineDir| {
-            now.cause.is_none() && now.time.zip(earlier.time).is_none_or(|(now, then)| now - then < LONGEST_START)
+            now.cause.is_none()
+                && now.time.zip(earlier.time).is_none_or(|(now, then)| now - then < LONGEST_START)
         };
-        let first = self.offline_before_start.remove(&dir).filter(|earlier| !earlier.is_fatal && is_of_this_start(earlier));
+        let first = self
+            .offline_before_start
+            .remove(&dir)
+            .filter(|earlier| !earlier.is_fatal && is_of_this_start(earlier));
         let known = self.offline_dirs.entry(dir).or_insert_with(|| first.unwrap_or_else(|| now.clone()));
         known.is_fatal |= now.is_fatal;
         known.cause = known.cause.take().or(now.cause);

@@ -14,9 +14,12 @@ fn a_directory_that_fails_before_the_cleaner_starts_keeps_its_cause() {
     let expected = "The log directory /var/lib/kafka/data-0/kafka-log2 failed at 2026-03-04T22:52:00Z, and the broker \
                     shut down: java.io.IOException: No space left on device";
     assert_eq!(messages(DISK_FULL), [expected]);
-    let restarted = format!("{DISK_FULL}2026-03-04 23:00:00,000 INFO Loading logs from log dirs ArrayBuffer(/d)\n");
+    let restarted =
+        format!("{DISK_FULL}2026-03-04 23:00:00,000 INFO Loading logs from log dirs ArrayBuffer(/d)\n");
     assert_eq!(messages(&restarted), [""; 0]);
-    let again = format!("{restarted}2026-03-04 23:01:00,000 WARN Stopping serving logs in dir /var/lib/kafka/data-0/kafka-log2\n");
+    let again = format!(
+        "{restarted}2026-03-04 23:01:00,000 WARN Stopping serving logs in dir /var/lib/kafka/data-0/kafka-log2\n"
+    );
     assert!(messages(&again)[0].ends_with("23:01:00Z. The log has no exception"));
 }
 
@@ -41,7 +44,8 @@ fn every_line_about_a_failed_directory_names_it() {
     ] {
         for logger in ["", " (kafka.log.LogManager)", " (kafka.log.LogManager) [main]"] {
             let summary = summary(&format!("[2025-02-12 10:00:00,000] ERROR {message}{logger}\n"));
-            let dirs: Vec<_> = summary.brokers.values().flat_map(|broker| broker.offline_dirs.keys()).collect();
+            let dirs: Vec<_> =
+                summary.brokers.values().flat_map(|broker| broker.offline_dirs.keys()).collect();
             assert_eq!(dirs, ["/my data"], "{message}{logger}");
         }
     }
@@ -65,6 +69,7 @@ fn only_an_out_of_memory_error_in_the_key_map_blames_the_dedupe_buffer() {
                     java.lang.OutOfMemoryError: Java heap space";
     assert_eq!(messages(OVER_HEAP), [expected]);
     assert_eq!(messages(&format!("{OVER_HEAP}ERROR Exiting Kafka due to fatal exception\n")), [expected]);
-    let no_digest = OVER_HEAP.replace("lang.OutOfMemoryError: Java heap space", "security.NoSuchAlgorithmException: MD5");
+    let no_digest =
+        OVER_HEAP.replace("lang.OutOfMemoryError: Java heap space", "security.NoSuchAlgorithmException: MD5");
     assert!(messages(&no_digest)[0].ends_with("17:18:49Z: java.security.NoSuchAlgorithmException: MD5"));
 }

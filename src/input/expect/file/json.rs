@@ -1,20 +1,29 @@
-//! JSON objects with a key and a value: one a line, indented, or in one array.
+//! JSON objects with a key and a value: one a line, indented, or in one array. A key list may hold bare keys too.
 
 use std::borrow::Cow;
+use std::fmt;
 
+use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::lines::Lines;
-use super::{LONGEST_RECORD, Row, Rows, Wanted};
+use super::{LONGEST_RECORD, Row, Rows, Wanted, plain, refuse_rounded};
 use crate::input::expect::KeyEncoding;
 use crate::input::expect::encoding::from_base64;
 use crate::input::expect::error::{Located, Problem};
 
 pub(super) fn read(lines: &mut Lines<'_>, rows: &mut Rows<'_>) -> Result<(), Located> {
-    let (mut splitter, mut scratch) = (Splitter::default(), Vec::new());
-    let is_plain = rows.options.key_encoding == KeyEncoding::Text && rows.wanted == Wanted::KeysAndValues;
+    let (mut splitter, mut scratch) =
+        (Splitter { takes_bare_keys: rows.wanted == Wanted::Keys, ..Splitter::default() }, Vec::new());
+    let picks_fields = rows.options.key_column.is_some() || rows.options.value_column.is_some();
+    let is_plain = rows.options.key_encoding == KeyEncoding::Text
+        && rows.wanted == Wanted::KeysAndValues
+        && !picks_fields;
     while let Some(line) = lines.next()? {
+        if plain::is_remark(&line) {
+            continue;
+        }
         if is_plain
             && splitter.depth == 0
             && let Some((key, value)) = exported(line.bytes, &mut scratch)
@@ -26,8 +35,10 @@ pub(super) fn read(lines: &mut Lines<'_>, rows: &mut Rows<'_>) -> Result<(), Loc
         let mut each = |line, object: &[u8]| row(line, object, rows);
         // Nearly every line is one whole object, and needs no splitting. A row that fails is not emitted.
         let whole = splitter.depth == 0 && matches!(line.bytes, [b'{', .., b'}']);
-        if !whole || each(line.number, line.bytes).is_err() {
-            splitter.feed(line.number, line.bytes, &mut each)?;
+        match whole.then(|| each(line.number, line.bytes)) {
+            Some(Ok(())) => {}
+            Some(Err(problem @ Problem::TooManyKeys(_))) => return Err(problem.at(line.number)),
+            _ => splitter.feed(line.number, line.bytes, &mut each)?,
         }
     }
     splitter.finish()
@@ -65,6 +76,7 @@ struct Splitter {
     depth: usize,
     /// The line of the `[` that is still open.
     array: Option<u64>,
+    takes_bare_keys: bool,
 }
 
 impl Splitter {
@@ -75,13 +87,24 @@ impl Splitter {
         each: &mut impl FnMut(u64, &[u8]) -> Result<(), Problem>,
     ) -> Result<(), Located> {
         let (mut in_string, mut escaped) = (false, false);
-        for &byte in bytes {
+        let mut rest = bytes;
+        while let [byte, after @ ..] = rest {
+            let (byte, from_here) = (*byte, std::mem::replace(&mut rest, after));
             if self.depth == 0 {
                 match (byte, self.array) {
                     (b'{', _) => (self.first_line, self.depth, self.object) = (line, 1, vec![byte]),
                     (b'[', None) => self.array = Some(line),
                     (b']', Some(_)) => self.array = None,
                     (b',' | b' ' | b'\t' | b'\r', _) => {}
+                    (b'"' | b'-' | b'0'..=b'9', _) if self.takes_bare_keys => {
+                        let mut values =
+                            serde_json::Deserializer::from_slice(from_here).into_iter::<IgnoredAny>();
+                        values.next().transpose().map_err(|error| invalid(error).at(line))?;
+                        let key;
+                        (key, rest) = from_here.split_at(values.byte_offset());
+                        each(line, key).map_err(|problem| problem.at(line))?;
+                    }
+                    (b'n', Some(_)) if self.takes_bare_keys => return Err(Problem::NoKey.at(line)),
                     _ => return Err(Problem::Json("this is not a JSON object".into()).at(line)),
                 }
                 continue;
@@ -133,6 +156,56 @@ struct Fields<'a> {
     value: Option<&'a RawValue>,
     #[serde(default, borrow, deserialize_with = "null_too")]
     value_base64: Option<&'a RawValue>,
+    #[serde(default)]
+    value_size: Option<IgnoredAny>,
+}
+
+impl<'a> Fields<'a> {
+    fn of(json: &'a str, rows: &Rows<'_>) -> Result<Self, Problem> {
+        let none = Self { key: None, key_base64: None, value: None, value_base64: None, value_size: None };
+        if !json.starts_with('{') {
+            return Ok(Self { key: serde_json::from_str(json).map_err(invalid)?, ..none });
+        }
+        let mut fields: Self = serde_json::from_str(json).map_err(invalid)?;
+        if let Some(name) = &rows.options.key_column {
+            let key = field(json, name)
+                .filter(|key| key.get() != "null")
+                .ok_or_else(|| Problem::NoKeyField(name.clone()))?;
+            // MongoDB's exports wrap an id in an object that names its type.
+            let inner =
+                ["$oid", "$numberLong", "$numberInt", "$uuid"].iter().find_map(|kind| field(key.get(), kind));
+            (fields.key, fields.key_base64) = (inner.or(Some(key)), None);
+        }
+        if let Some(name) = &rows.options.value_column {
+            (fields.value, fields.value_base64) = (field(json, name), None);
+        }
+        Ok(fields)
+    }
+}
+
+/// The field of this name, or else the one at this dotted path.
+fn field<'a>(object: &'a str, name: &str) -> Option<&'a RawValue> {
+    struct Named<'n>(&'n str);
+    impl<'de> Visitor<'de> for Named<'_> {
+        type Value = Option<&'de RawValue>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            let mut found = None;
+            while let Some((name, value)) = map.next_entry::<String, &RawValue>()? {
+                found = found.or((name == self.0).then_some(value));
+            }
+            Ok(found)
+        }
+    }
+    let own = object
+        .starts_with('{')
+        .then(|| serde_json::Deserializer::from_str(object).deserialize_map(Named(name)))?;
+    own.ok()?
+        .or_else(|| name.split_once('.').and_then(|(outer, rest)| field(field(object, outer)?.get(), rest)))
 }
 
 /// Keeps `null` apart from a field that is not there.
@@ -141,22 +214,34 @@ fn null_too<'de, D: Deserializer<'de>>(field: D) -> Result<Option<&'de RawValue>
 }
 
 fn row(line: u64, object: &[u8], rows: &mut Rows<'_>) -> Result<(), Problem> {
-    let Ok(object) = str::from_utf8(object) else { return binary_row(line, object, rows) };
-    let fields: Fields<'_> = serde_json::from_str(object).map_err(invalid)?;
+    let Ok(object) = str::from_utf8(object) else {
+        return if rows.options.key_column.is_some() {
+            Err(Problem::NotUtf8)
+        } else {
+            binary_row(line, object, rows)
+        };
+    };
+    let fields = Fields::of(object, rows)?;
     let typed;
     let key = match (fields.key, fields.key_base64) {
         (Some(_), Some(_)) => return Err(Problem::BothForms("key")),
         (Some(key), None) => {
+            refuse_rounded(key.get())?;
             typed = text(key)?;
             rows.options.key_encoding.decode(&typed)?
         }
         (None, Some(key)) => from_base64(&text(key)?).ok_or(Problem::Base64("key_base64"))?.into(),
+        (None, None) if rows.wanted == Wanted::Keys => return Err(Problem::NoKeyField("key".to_owned())),
         (None, None) => return Err(Problem::NoKey),
     };
     if rows.wanted == Wanted::Keys {
         return (rows.emit)(Row { line, key: &key, value: None });
     }
-    fields.value.or(fields.value_base64).ok_or(Problem::NoValue)?;
+    match fields.value.or(fields.value_base64) {
+        None if fields.value_size.is_some() => return Err(Problem::OnlyMetadata),
+        None if rows.options.null_marker.as_deref() != Some("") => return Err(Problem::NoValue),
+        _ => {}
+    }
     match [fields.value, fields.value_base64].map(|field| field.filter(|raw| raw.get() != "null")) {
         [Some(_), Some(_)] => Err(Problem::BothForms("value")),
         [Some(value), None] => (rows.emit)(Row { line, key: &key, value: Some(text(value)?.as_bytes()) }),
@@ -198,10 +283,10 @@ struct RawString(Vec<u8>);
 impl<'de> Deserialize<'de> for RawString {
     fn deserialize<D: Deserializer<'de>>(field: D) -> Result<Self, D::Error> {
         struct Bytes;
-        impl serde::de::Visitor<'_> for Bytes {
+        impl Visitor<'_> for Bytes {
             type Value = RawString;
 
-            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.write_str("a string")
             }
 

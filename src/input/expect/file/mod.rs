@@ -1,13 +1,15 @@
 //! Files of keys, or of keys and values, as people save them.
 
-mod cells;
+mod drawn;
 mod json;
 mod layout;
 mod lines;
 mod plain;
+mod room;
 mod table;
 #[cfg(test)]
 mod tests;
+mod title;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -15,6 +17,7 @@ use std::path::Path;
 
 use self::layout::Layout;
 use self::lines::Lines;
+pub(super) use self::room::Room;
 use super::KeyEncoding;
 use super::error::{Located, Problem};
 use crate::{Result, text};
@@ -39,9 +42,9 @@ pub(crate) enum FileFormat {
 pub(crate) struct FileOptions {
     pub format: FileFormat,
     pub key_encoding: KeyEncoding,
-    /// For plain lines. A tab unless given.
+    /// For plain lines. Unless given, the file's first lines show it.
     pub key_separator: Option<String>,
-    /// The value that stands for a delete, outside JSON.
+    /// The value that stands for a delete, outside JSON. There, the empty one stands for a missing value field.
     pub null_marker: Option<String>,
     pub key_column: Option<String>,
     pub value_column: Option<String>,
@@ -93,6 +96,15 @@ struct Rows<'a> {
     emit: &'a mut dyn FnMut(Row<'_>) -> Result<(), Problem>,
 }
 
+/// What there is to know of a file besides its rows.
+#[derive(Debug, Default)]
+pub(crate) struct Reading {
+    /// The lines above the header that gave no row.
+    pub title_lines: Vec<u64>,
+    /// Its values are text, so that only `--null-marker` can make one a delete.
+    pub needs_null_marker: bool,
+}
+
 /// Hands over every row in order, or fails at the first that is broken. A file without rows fails too,
 /// unless that is allowed.
 pub(super) fn read(
@@ -101,24 +113,30 @@ pub(super) fn read(
     options: &FileOptions,
     wanted: Wanted,
     mut emit: impl FnMut(Row<'_>) -> Result<(), Problem>,
-) -> Result<()> {
+) -> Result<Reading> {
     let mut rows = 0_u64;
     let mut counting = |row: Row<'_>| {
         rows += 1;
         emit(row)
     };
-    let to = &mut Rows { options, wanted, emit: &mut counting };
-    let outcome =
-        Lines::open(bytes).and_then(|mut lines| match Layout::detect(name, lines.head(), options, wanted)? {
-            Layout::Json => json::read(&mut lines, to),
-            Layout::Table(header) => table::read(&mut lines, &header, to),
-            Layout::Plain => plain::read(&mut lines, to),
-        });
-    match outcome {
-        Ok(()) if rows == 0 && wanted == Wanted::Keys => Err(Located::from(Problem::Empty).in_file(name)),
-        Ok(()) if rows == 0 && !options.allow_empty => Err(Located::from(Problem::EmptyState).in_file(name)),
+    match read_rows(name, bytes, &mut Rows { options, wanted, emit: &mut counting }) {
+        Ok(_) if rows == 0 && wanted == Wanted::Keys => Err(Located::from(Problem::Empty).in_file(name)),
+        Ok(_) if rows == 0 && !options.allow_empty => Err(Located::from(Problem::EmptyState).in_file(name)),
         outcome => outcome.map_err(|located| located.in_file(name)),
     }
+}
+
+fn read_rows(name: &str, bytes: impl Read, rows: &mut Rows<'_>) -> Result<Reading, Located> {
+    let mut lines = Lines::open(bytes)?;
+    let layout = Layout::detect(name, lines.head(), rows.options, rows.wanted)?;
+    let mut reading = Reading { title_lines: Vec::new(), needs_null_marker: !matches!(layout, Layout::Json) };
+    match layout {
+        Layout::Json => json::read(&mut lines, rows)?,
+        Layout::Table(header) => reading.title_lines = table::read(&mut lines, &header, rows)?,
+        Layout::Drawn(table) => reading.title_lines = drawn::read(&mut lines, &table, rows)?,
+        Layout::Plain(separator) => plain::read(&mut lines, &separator, rows)?,
+    }
+    Ok(reading)
 }
 
 /// The same for rows that come from a program.
@@ -137,17 +155,16 @@ pub(super) fn replay<'a>(
 /// A key of a list loses the white space around it. That is safe: if the topic has the padded key, it is found
 /// as a look-alike.
 fn listed_key<'a>(key: &'a str, options: &FileOptions) -> Result<&'a str, Problem> {
-    refuse_damaged(key.trim(), options).map(|()| key.trim())
+    let key = key.trim();
+    if key.starts_with("ObjectId(") && key.ends_with(')') {
+        return Err(Problem::Suspect("is wrapped in ObjectId(...), as MongoDB's shell prints it"));
+    }
+    refuse_damaged(key, options).map(|()| key)
 }
 
 /// Refuses a key that bears the marks of a spreadsheet, an editor or a terminal. Looked for as it stands, it
 /// would be reported absent while the key that was meant is still there.
 fn refuse_damaged(key: &str, options: &FileOptions) -> Result<(), Problem> {
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    let rounded = key.split_once("E+").is_some_and(|(digits, power)| {
-        let digits = digits.split_once(['.', ',']).unwrap_or((digits, "0"));
-        digits.0.len() == 1 && [digits.0, digits.1, power].into_iter().all(is_digits)
-    });
     // The two joiners belong to Persian and to emoji.
     let is_invisible = |c| {
         matches!(c, '\u{a0}' | '\u{202f}')
@@ -161,8 +178,22 @@ fn refuse_damaged(key: &str, options: &FileOptions) -> Result<(), Problem> {
         KeyEncoding::Text if key.contains(is_accent) => "holds an accent as a separate character",
         KeyEncoding::Text if key.contains('\u{fffd}') => "holds U+FFFD, the sign of a lost character",
         KeyEncoding::Text if key.starts_with("=\"") && key.ends_with('"') => "is a spreadsheet formula",
-        _ if rounded => "is a number that a spreadsheet has rounded to E notation",
-        _ => return Ok(()),
+        _ => return refuse_rounded(key),
     };
     Err(Problem::Suspect(mark))
+}
+
+/// Spreadsheets write `1.23457E+11`, and jq, awk and pandas `1.2e+18`. The last digits are lost.
+fn refuse_rounded(key: &str) -> Result<(), Problem> {
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_rounded = key.trim_start_matches('-').split_once(['E', 'e']).is_some_and(|(digits, power)| {
+        let (whole, fraction) = digits.split_once(['.', ',']).map_or((digits, None), |(a, b)| (a, Some(b)));
+        // With neither a fraction nor a sign, `1e18` is as likely to be hex.
+        let power = power.strip_prefix('+').or(fraction.and(Some(power)));
+        whole.len() == 1 && is_digits(whole) && fraction.is_none_or(is_digits) && power.is_some_and(is_digits)
+    });
+    match is_rounded {
+        true => Err(Problem::Suspect("is a number that a spreadsheet has rounded to E notation")),
+        false => Ok(()),
+    }
 }

@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 
-use super::cells::{Cell, Cells, Dialect};
 use super::lines::{Line, Lines};
-use super::{FileOptions, LONGEST_RECORD, Row, Rows, Wanted, listed_key, refuse_damaged};
+use super::{FileOptions, LONGEST_RECORD, Row, Rows, Wanted, listed_key, refuse_damaged, title};
+use crate::input::cells::{Cell, Cells, Dialect};
 use crate::input::expect::encoding::from_base64;
 use crate::input::expect::error::{Located, Problem};
 
 const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
+/// A longer line is not tried as a row of column names.
+const LONGEST_HEADER: usize = 1 << 20;
 
 pub(super) struct Header {
     /// The lines up to this one hold no data.
@@ -34,7 +36,7 @@ impl Header {
 
     pub fn find(head: &[Line<'_>], options: &FileOptions, wanted: Wanted) -> Result<Option<Self>, Located> {
         let given = options.key_separator.as_ref().and_then(|separator| separator.parse().ok());
-        for (above, line) in head.iter().enumerate() {
+        for (above, line) in head.iter().enumerate().filter(|(_, line)| line.bytes.len() <= LONGEST_HEADER) {
             let text = String::from_utf8_lossy(line.bytes);
             for separator in given.into_iter().chain(SEPARATORS) {
                 let dialect = Dialect { separator, padded: text.contains(&format!("{separator} ")) };
@@ -75,8 +77,6 @@ impl Header {
 
 impl Column {
     fn find(cells: &Cells, chosen: Option<&str>, usual: &[&str]) -> Result<Option<Self>, Problem> {
-        let simplify =
-            |name: &str| name.to_lowercase().replace(|c: char| c.is_whitespace() || "_-".contains(c), "");
         for name in chosen.as_ref().map_or(usual, std::slice::from_ref) {
             let mut matches = cells.iter().enumerate().filter_map(|(index, cell)| {
                 match simplify(cell.text).strip_prefix(&simplify(name))? {
@@ -93,6 +93,11 @@ impl Column {
         }
         Ok(None)
     }
+}
+
+/// A column's name without what people vary in it.
+pub(super) fn simplify(name: &str) -> String {
+    name.to_lowercase().replace(|c: char| c.is_whitespace() || "_-".contains(c), "")
 }
 
 /// Whether the rows above a header can be passed over without losing data.
@@ -132,9 +137,18 @@ pub(super) fn row_of_several_columns(head: &[Line<'_>], is_table: bool) -> Optio
     head.iter().find(shows_it).map(|line| line.number)
 }
 
-pub(super) fn read(lines: &mut Lines<'_>, header: &Header, rows: &mut Rows<'_>) -> Result<(), Located> {
-    let (mut cells, mut first_line) = (Cells::default(), 0);
+/// Gives the lines that it took for a title.
+pub(super) fn read(lines: &mut Lines<'_>, header: &Header, rows: &mut Rows<'_>) -> Result<Vec<u64>, Located> {
+    let (mut cells, mut first_line, mut title_lines) = (Cells::default(), 0, Vec::new());
     while let Some(line) = lines.next()? {
+        if line.number < header.line && !line.bytes.starts_with(b"sep=") {
+            let above = Cells::of(&String::from_utf8_lossy(line.bytes), header.dialect);
+            let full = above.as_ref().filter(|cells| cells.filled() >= header.width && !header.key.base64);
+            if above.as_ref().is_none_or(|cells| cells.filled() > 0) {
+                let key = full.and_then(|cells| cells.iter().nth(header.key.index)).map(|cell| cell.text);
+                title::read(line.number, key, rows, &mut title_lines)?;
+            }
+        }
         if line.number <= header.line {
             continue;
         }
@@ -145,11 +159,11 @@ pub(super) fn read(lines: &mut Lines<'_>, header: &Header, rows: &mut Rows<'_>) 
         let outcome = match cells.feed(line.text()?, line_end, header.dialect) {
             Ok(()) if cells.bytes() > LONGEST_RECORD => Err(Problem::TooLong),
             Ok(()) if !cells.is_open() && cells.filled() > 0 => row(first_line, &cells, header, rows),
-            outcome => outcome,
+            outcome => outcome.map_err(Problem::from),
         };
         outcome.map_err(|problem| problem.at(first_line))?;
     }
-    if cells.is_open() { Err(Problem::Quote("is never closed").at(first_line)) } else { Ok(()) }
+    if cells.is_open() { Err(Problem::Quote("is never closed").at(first_line)) } else { Ok(title_lines) }
 }
 
 fn row(line: u64, cells: &Cells, header: &Header, rows: &mut Rows<'_>) -> Result<(), Problem> {

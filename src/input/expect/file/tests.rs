@@ -19,7 +19,7 @@ fn rows_with(
         rows.push(show(row.key) + &row.value.map(|value| format!("={}", show(value))).unwrap_or_default());
         Ok(())
     });
-    outcome.map(|()| rows.join(" ")).map_err(|error| error.to_string())
+    outcome.map(|_| rows.join(" ")).map_err(|error| error.to_string())
 }
 
 fn rows(name: &str, bytes: impl AsRef<[u8]>, wanted: Wanted) -> Result<String, String> {
@@ -70,6 +70,10 @@ fn every_layout_of_a_key_list_reads_the_same() {
     for (name, text) in [
         ("keys.txt", "007\nzoë\n#1\n"),
         ("keys.txt", "007 \n zoë\t\n#1\u{a0}\n"),
+        ("-", "[\"007\", \"zoë\",\"#1\"]\n"),
+        ("-", "[\n  \"007\",\n  \"zoë\",\n  \"#1\"\n]\n"),
+        ("keys.json", "\"007\"\n\"zoë\"\n\"#1\"\n"),
+        ("keys.txt", "007\nzoë\n\nkey\n#1\n"),
         ("keys.txt", "KEY\n007\nzoë\n#1\n"),
         ("keys.csv", "\"007\",\n\"zoë\",\n\"#1\",\n"),
         ("keys.csv", "Erasure requests\n\nkey\n007\nzoë\n#1\n"),
@@ -80,6 +84,67 @@ fn every_layout_of_a_key_list_reads_the_same() {
         for saved in savings(text) {
             assert_eq!(rows(name, saved, Keys).as_deref(), Ok("007 zoë #1"), "{text}");
         }
+    }
+}
+
+#[test]
+fn a_table_that_a_sql_client_drew_gives_its_rows() {
+    for text in [
+        "+-----+\n| id  |\n+-----+\n| 501 |\n| a|b |\n+-----+\n2 rows in set (0.00 sec)\n",
+        "+-----+\n| 501 |\n| a|b |\n+-----+\n",
+        "shop=# select id from erased;\n id  \n-----\n 501\n a|b\n(2 rows)\n\nTime: 0.4 ms\n",
+        "┌─────┐\n│ id  │\n├─────┤\n│ 501 │\n│ a|b │\n└─────┘\n",
+        "| id |\n|:---|\n| 501 |\n| a|b |\n",
+        " 501\n-----\n a|b\n",
+    ] {
+        assert_eq!(rows("-", text, Keys).as_deref(), Ok("501 a|b"), "{text}");
+    }
+    assert_eq!(rows("-", "ann\n---\nbo\n", Keys).unwrap(), "ann --- bo");
+    let wide = " n | user_id \n---+---------\n 1 | u1\n 2 | u2\n(2 rows)\n";
+    assert!(rows("-", wide, Keys).unwrap_err().contains("line 1: the row has several columns"));
+    assert_eq!(rows_with(&column("user_id"), "-", wide, Keys).unwrap(), "u1 u2");
+    assert!(
+        rows_with(&column("user_id"), "-", format!("{wide}u3\n"), Keys).unwrap_err().contains("line 6: ")
+    );
+}
+
+fn column(name: &str) -> FileOptions {
+    FileOptions { key_column: Some(name.into()), ..FileOptions::default() }
+}
+
+#[test]
+fn a_column_is_a_field_of_json() {
+    for (name, text) in [
+        ("_id", "{\"_id\":\"a\",\"key\":\"x\"}\n{\"_id\":{\"$oid\":\"7\"}}\n"),
+        ("user.id", "[{\"user\":{\"id\":\"a\"}},{\"user.id\":7}]"),
+    ] {
+        assert_eq!(rows_with(&column(name), "-", text, Keys).as_deref(), Ok("a 7"), "{text}");
+    }
+    let lacking = rows_with(&column("_id"), "-", "{\"_id\":1}\n{\"id\":2}\n", Keys).unwrap_err();
+    assert!(lacking.contains("line 2: the object has no field \"_id\""), "{lacking}");
+    let both = FileOptions { value_column: Some("plan".into()), ..column("id") };
+    assert_eq!(rows_with(&both, "-", "{\"id\":1,\"plan\":\"free\"}", KeysAndValues).unwrap(), "1=free");
+}
+
+#[test]
+fn a_dump_is_split_where_its_tool_put_the_separator() {
+    for (text, expected) in [
+        ("user:1#{\"a\":1}\nuser:2#x#y\n", r#"user:1={"a":1} user:2=x#y"#),
+        (
+            "a:{\"colour\":\"#fff\"}\n% Reached end of topic t [0] at offset 1: exiting\n",
+            r##"a={"colour":"#fff"}"##,
+        ),
+        ("{\"id\":1}:{\"a\":2}\n", r#"{"id":1}={"a":2}"#),
+        (
+            "CreateTime:17\tPartition:0\tOffset:3\tNO_HEADERS\ta\t1\t2\nProcessed a total of 1 messages\n",
+            "a=1\t2",
+        ),
+        ("Offset:3\t1\n", "Offset:3=1"),
+    ] {
+        assert_eq!(rows("-", text, KeysAndValues).as_deref(), Ok(expected));
+    }
+    for not_a_dump in ["partition: 0\noffset: 1\n", "a{\"b\":1}\n", "a,1\n"] {
+        assert!(rows("-", not_a_dump, KeysAndValues).unwrap_err().contains("line 1: the line has no tab"));
     }
 }
 
@@ -120,7 +185,7 @@ fn options_settle_what_detection_refuses() {
 
 #[test]
 fn a_broken_or_ambiguous_file_is_refused_with_its_line_and_cause() {
-    let cases: [(&str, &[u8], Wanted, &str); 29] = [
+    let cases: [(&str, &[u8], Wanted, &str); 35] = [
         ("f", b"", Keys, "f: it names no key"),
         ("f", b"key,value\r\n\r\n", KeysAndValues, "f: it names no key"),
         ("f", b"[]", KeysAndValues, "f: it names no key"),
@@ -132,6 +197,12 @@ fn a_broken_or_ambiguous_file_is_refused_with_its_line_and_cause() {
         ("f", "zoe\u{308}".as_bytes(), Keys, "line 1: the key holds an accent"),
         ("f", b"a\n\x1b[32mb\n", Keys, "line 2: the key holds a tab or another control"),
         ("f", b"key\n1.23457E+11\n", Keys, "line 2: the key is a number that a spreadsheet has rounded"),
+        ("f", b"1\n1.2e+18\n", Keys, "line 2: the key is a number that"),
+        ("f", b"[1, 1.2E18]", Keys, "line 1: the key is a number that"),
+        ("f", b"[\"a\", null]", Keys, "line 1: the key is missing"),
+        ("f", b"[{\"id\": 1}]", Keys, "line 1: the object has no field \"key\""),
+        ("f", b"ObjectId('507f')\n", Keys, "line 1: the key is wrapped in ObjectId"),
+        ("f", b"{\"key\":\"a\",\"value_size\":1}", KeysAndValues, "without --meta-only"),
         ("f", b"a\nkey\nb\n", Keys, "line 2: this looks like a header row"),
         ("f", b"customer_id,email\n1,a@b\n", Keys, "line 1: the row has several columns"),
         ("f.csv", b"1;x\n", Keys, "line 1: the row has several columns"),
