@@ -134,8 +134,8 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: a, topic: t }
             exp_annotations:
-              summary: Deleted or replaced data has outlived max.compaction.lag.ms.
-              description: Kafka has not kept the maximum lag of t, most often because the topic is idle.
+              summary: Deleted or replaced data has outlived max.compaction.lag.ms or max-stale.
+              description: By its timestamps, an old value in t is overdue, most often because the topic is idle.
               runbook_url: docs/alerts.md#cleanpointcompactionoverdue
       - { eval_time: 21m, alertname: CleanpointCompactionOverdue }
 

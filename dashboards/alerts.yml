@@ -72,8 +72,8 @@ groups:
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: Deleted or replaced data has outlived max.compaction.lag.ms.
-          description: Kafka has not kept the maximum lag of {{ $labels.topic }}, most often because the topic is idle.
+          summary: Deleted or replaced data has outlived max.compaction.lag.ms or max-stale.
+          description: By its timestamps, an old value in {{ $labels.topic }} is overdue, most often because the topic is idle.
           runbook_url: docs/alerts.md#cleanpointcompactionoverdue
 
       - alert: CleanpointDeleteMissed

@@ -17,10 +17,12 @@ use crate::support::*;
 /// That of docker-compose.yml, whatever version is under test.
 const VERSION: &str = "4.3.1";
 const HOUR: i64 = 3_600_000;
-const FAULTS: [&str; 14] = [
+const FAULTS: [&str; 15] = [
     "AgentBlind",
     "BlockedPartitionCritical __consumer_offsets",
     "CleanerDown",
+    // Only its producer's timestamps make it older than max-stale, so that is a warning.
+    "CompactionOverdue stuck",
     "CompactionOverdue watched",
     "ConsumerMayMissDeletes watched",
     "DeleteMissed accounts",
