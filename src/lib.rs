@@ -10,6 +10,7 @@ mod agent;
 pub mod cli;
 mod collect;
 mod commands;
+mod cure;
 mod diagnose;
 mod error;
 #[cfg(fuzzing)]

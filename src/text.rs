@@ -93,6 +93,15 @@ pub(crate) fn size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).display().iec().to_string()
 }
 
+/// `42%`. Only nothing is 0%, and only everything 100%.
+pub(crate) fn percent(share: f64) -> String {
+    match (share * 100.0).round() {
+        0.0 if share > 0.0 => "<1%".to_owned(),
+        100.0 if share < 1.0 => ">99%".to_owned(),
+        whole => format!("{whole}%"),
+    }
+}
+
 /// The two largest units, in the form that flags accept: `7d`, `1h 30m`, `250ms`.
 pub(crate) fn span(millis: Millis) -> String {
     const UNITS: [(i64, &str); 4] = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1_000, "s")];
@@ -104,6 +113,13 @@ pub(crate) fn span(millis: Millis) -> String {
         Some((rest @ 1.., next_name)) => format!("{}{name} {rest}{next_name}", millis / unit),
         _ => format!("{}{name}", millis / unit),
     }
+}
+
+/// For an estimate: the largest unit of which there are two or more.
+pub(crate) fn rough_span(millis: Millis) -> String {
+    let units = [(86_400_000, "day"), (3_600_000, "hour"), (60_000, "minute"), (1_000, "second")];
+    let (unit, name) = units.into_iter().find(|(unit, _)| millis >= 2 * unit).unwrap_or(units[3]);
+    count((millis.saturating_add(unit / 2) / unit).max(1) as u64, name)
 }
 
 /// `in 2h`, or `5m 3s ago`

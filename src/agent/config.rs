@@ -11,6 +11,7 @@ use crate::input::cleaner_log::Zone;
 use crate::input::expect::AssertionFiles;
 use crate::nudge::NudgeOptions;
 use crate::observe::{CheckOptions, Selection};
+use crate::output::check::Listing;
 
 pub(crate) const DEFAULT_LISTEN: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 9746);
@@ -30,6 +31,8 @@ pub(crate) struct Config {
     pub shard: Shard,
     pub series: Series,
     pub show_keys: bool,
+    /// The order of the page's topics, and how many get their details.
+    pub listing: Listing,
     pub cleaner_logs: Vec<PathBuf>,
     pub log_zone: Zone,
 }
@@ -60,6 +63,7 @@ impl Default for Config {
             shard: Shard::WHOLE,
             series: Series::Partition,
             show_keys: false,
+            listing: Listing::default(),
             cleaner_logs: Vec::new(),
             log_zone: Zone::local(),
         }

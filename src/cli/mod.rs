@@ -10,7 +10,8 @@ use clap::{Parser, Subcommand};
 
 use crate::Result;
 use crate::commands::{
-    agent, check, demo, explain, export, logs, nudge, offsets, probe, rules, simulate, tombstones, verify,
+    agent, check, compact, demo, erase, explain, export, logs, nudge, offsets, probe, rules, simulate,
+    tombstones, verify, with_login,
 };
 use crate::output::{Status, sink};
 
@@ -43,6 +44,8 @@ enum Command {
     Verify(Box<verify::flags::Verify>),
     Export(Box<export::flags::Export>),
     Nudge(Box<nudge::flags::Nudge>),
+    Compact(Box<compact::flags::Compact>),
+    Erase(Box<erase::flags::Erase>),
     /// What the cleaner did to each partition, from the broker's log
     Logs(logs::flags::LogsArgs),
     Agent(agent::AgentArgs),
@@ -52,6 +55,8 @@ enum Command {
     Probe(Box<probe::flags::ProbeArgs>),
     /// With these settings and this traffic, how long does deleted data stay?
     Simulate(Box<simulate::flags::SimulateArgs>),
+    #[command(display_order = 91)]
+    WithLogin(Box<with_login::flags::WithLogin>),
     #[command(flatten)]
     Manual(manual::Command),
 }
@@ -75,11 +80,14 @@ fn run(cli: Cli) -> Result<Status> {
         Command::Verify(command) => command.run(),
         Command::Export(command) => command.run(),
         Command::Nudge(command) => command.run(),
+        Command::Compact(command) => command.run(),
+        Command::Erase(command) => command.run(),
         Command::Logs(command) => command.run(),
         Command::Agent(command) => command.run(),
         Command::Demo(command) => command.run(),
         Command::Probe(command) => command.run(),
         Command::Simulate(command) => command.run(),
+        Command::WithLogin(command) => command.run(),
         Command::Manual(command) => command.run(),
     }
 }

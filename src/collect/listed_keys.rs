@@ -78,6 +78,11 @@ impl<'a> ListedKeys<'a> {
         traces.map(|trace| (trace.matches[0].relation, &trace.key)).min_by_key(|(relation, _)| *relation)
     }
 
+    /// The keys that have to do with a listed id, however many there are of one.
+    pub(super) fn traces(&self) -> &KeyMap<Trace> {
+        &self.traces
+    }
+
     #[inline]
     fn key(&mut self, seen: &ScannedRecord<'_>, key: &[u8]) {
         let kind = ValueKind::of(seen.record.value);

@@ -8,7 +8,8 @@ pub(crate) mod groups;
 pub(crate) mod key_history;
 pub(crate) mod latest;
 pub(crate) mod listed_keys;
-pub(crate) mod superseded;
+pub(crate) mod own_keys;
+mod superseded;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tombstones;

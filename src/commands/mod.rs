@@ -2,7 +2,9 @@
 
 pub(crate) mod agent;
 pub(crate) mod check;
+pub(crate) mod compact;
 pub(crate) mod demo;
+pub(crate) mod erase;
 pub(crate) mod explain;
 pub(crate) mod export;
 pub(crate) mod flags;
@@ -14,3 +16,4 @@ pub(crate) mod rules;
 pub(crate) mod simulate;
 pub(crate) mod tombstones;
 pub(crate) mod verify;
+pub(crate) mod with_login;

@@ -15,6 +15,7 @@ impl Finding {
             count,
             clears: Clears::NeedsAction,
             not_before: None,
+            expected_in: None,
             message,
             keys: Vec::new(),
             fix: Vec::new(),

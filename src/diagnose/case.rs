@@ -1,16 +1,16 @@
 //! What a rule is handed: the facts, their settings parsed, and the cleaner's view of each replica.
 
-use super::Role;
 use super::causes::FailsAPass;
 use super::cleaner::{Log, LogView};
+use super::{Ignore, Owner, Rate, Role};
 use crate::Millis;
 use crate::diagnose::Keys;
 use crate::diagnose::logs::joined;
-use crate::keys::decode::Layers;
+
 use crate::model::cleaner_log::BrokerLogs;
 use crate::model::{
-    Action, BrokerConfig, Cluster, Code, Dialect, Finding, Fix, KeyAt, KeySample, Operation, Origin,
-    ReplicaFacts, Severity, TopicConfig, TopicFacts, Visibility, kcat_delimiters,
+    BrokerConfig, Cluster, Code, Dialect, Finding, Fix, KeyAt, KeySample, Origin, ReplicaFacts, Severity,
+    TopicConfig, TopicFacts, Visibility,
 };
 
 /// Three of Kafka's default pauses between rounds of the cleaner.
@@ -28,6 +28,7 @@ pub(crate) struct Context<'a> {
     /// The logs are read as they grow, so what they say is news. A file that is handed in may be of any age.
     pub follows_logs: bool,
     pub keys: Keys,
+    pub ignored: &'a [Ignore],
 }
 
 pub(crate) struct TopicCase<'a> {
@@ -38,6 +39,9 @@ pub(crate) struct TopicCase<'a> {
     /// Whether the policy is stated, or else a pass has left its trace in the log.
     pub shows_policy: bool,
     pub role: Option<Role>,
+    pub owner: Option<Owner>,
+    /// Whether some partition is being written to steadily.
+    pub is_busy: bool,
 }
 
 pub(crate) struct ReplicaCase<'a> {
@@ -56,6 +60,11 @@ impl Context<'_> {
         self.grace.min(LONGEST_WATCH)
     }
 
+    /// As of the read, or of the time at which the agent last saw that nothing had been written since.
+    fn rate(&self, facts: &ReplicaFacts) -> Option<Rate> {
+        Rate::present(facts, facts.confirmed_at.unwrap_or(facts.read_at)).filter(|_| self.is_live())
+    }
+
     /// A directory may be a copy, in which nothing ever moves.
     pub fn is_live(&self) -> bool {
         !matches!(self.cluster.origin, Origin::Directory(_))
@@ -71,7 +80,9 @@ impl<'a> TopicCase<'a> {
         let mut segments = facts.replicas.iter().flat_map(|replica| &replica.segments);
         let shows_policy = config.policy.is_some()
             || (gaps_are_traces && segments.any(|segment| segment.rewritten || segment.gap_before));
-        Self { context, facts, dialect, config, shows_policy, role: Role::of(facts.name()) }
+        let is_busy = facts.primaries().any(|read| context.rate(read).is_some());
+        let (role, owner) = (Role::of(facts.name()), Owner::of(facts));
+        Self { context, facts, dialect, config, shows_policy, role, owner, is_busy }
     }
 
     pub fn replica(&'a self, facts: &'a ReplicaFacts) -> ReplicaCase<'a> {
@@ -105,32 +116,6 @@ impl<'a> TopicCase<'a> {
         Finding::new(code, severity, count, message).at(self.facts.name(), None)
     }
 
-    pub fn fix(&self, why: impl Into<String>, operation: Operation) -> Fix {
-        let (origin, topic) = (self.context.cluster.origin.clone(), self.facts.name().to_owned());
-        Fix::new(why, Action { origin, dialect: self.dialect, topic, operation })
-    }
-
-    pub fn set(&self, why: impl Into<String>, name: &'static str, value: impl ToString) -> Fix {
-        self.fix(why, Operation::SetTopicConfig { name, value: value.to_string() })
-    }
-
-    /// A step that writes a tombstone. For a key that no command can write, it is advice.
-    pub fn delete_key(&self, why: &str, key: &[u8], partition: i32) -> Fix {
-        let layers = self.facts.shown(Some(partition), key).map(|shown| shown.layers);
-        self.delete_key_in(why, key, layers.unwrap_or_default(), partition)
-    }
-
-    pub(super) fn delete_key_in(&self, why: &str, key: &[u8], layers: Layers, partition: i32) -> Fix {
-        if layers.has_schema_header {
-            return Fix::advice(format!(
-                "{why} Use the producer's own serializer: consumers need the schema's header on it."
-            ));
-        }
-        let operation = Operation::WriteTombstone { key: key.to_vec(), partition };
-        let why_command = format!("{why} The command does it for one key.");
-        if kcat_delimiters(key).is_some() { self.fix(why_command, operation) } else { Fix::advice(why) }
-    }
-
     /// For a cluster whose own distribution may lack kafka-transactions.sh.
     pub fn transactions_tool(&self) -> Option<Fix> {
         let advice = "Take kafka-transactions.sh from Kafka 3.0 or later: older releases lack it.";
@@ -162,7 +147,16 @@ impl<'a> TopicCase<'a> {
     /// A topic that was found only by its name, and is not compacted, may well be meant that way.
     pub fn is_meant_to_compact(&self) -> bool {
         let must = matches!(self.role, Some(Role::KafkaInternal | Role::Schemas));
-        must || !self.facts.subject.discovered || self.config.compacts() != Some(false)
+        let is_named = !self.facts.subject.discovered && !self.expires_by_design();
+        must || is_named || self.config.compacts() != Some(false)
+    }
+
+    /// Kafka Streams gives retention to its window and join stores, and purges its other topics itself. Only a
+    /// changelog whose keys are seen to have no window may have `delete` by mistake.
+    pub fn expires_by_design(&self) -> bool {
+        let mut first_records = self.facts.replicas.iter().filter_map(|facts| facts.first_record);
+        self.owner == Some(Owner::Streams)
+            && (self.role != Some(Role::StreamsChangelog) || first_records.all(|first| first.has_window))
     }
 }
 
@@ -173,6 +167,11 @@ impl ReplicaCase<'_> {
 
     pub fn now(&self) -> Millis {
         self.facts.confirmed_at.unwrap_or(self.topic.context.now)
+    }
+
+    /// `None` unless it is being written to steadily.
+    pub fn rate(&self) -> Option<Rate> {
+        self.topic.context.rate(self.facts)
     }
 
     /// Whether its witness was seen to stay for this long.

@@ -3,6 +3,7 @@
 //! `causes` says what keeps each superseded record readable, `assertions` judges what `verify` asks, `logs` reads
 //! the brokers' own account, and `checks` holds the other rules about a topic.
 
+mod advice;
 pub(crate) mod assertions;
 mod builder;
 mod case;
@@ -10,13 +11,17 @@ mod causes;
 mod checks;
 pub(crate) mod cleaner;
 pub(crate) mod consumers;
+pub(crate) mod cure;
 mod groups;
+mod ignore;
 mod key;
 mod logs;
 mod names;
 pub(crate) mod nudge;
 mod privacy;
+mod rate;
 mod registry;
+mod space;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -26,12 +31,15 @@ pub(crate) use self::case::{Context, ReplicaCase, TopicCase};
 pub(crate) use self::causes::Cause;
 #[cfg(test)]
 pub(crate) use self::causes::why_unseen;
+pub(crate) use self::ignore::Ignore;
 pub(crate) use self::logs::diagnose_logs;
-pub(crate) use self::names::Role;
+pub(crate) use self::names::{Owner, Role};
 pub(crate) use self::privacy::Keys;
+pub(crate) use self::rate::Rate;
+pub(crate) use self::space::{ByteKind, ShownTopKey, Space};
 pub(crate) use self::summary::*;
 use crate::model::{
-    AssertionFacts, Dialect, GroupFacts, KeyHistory, LeftOut, NotChecked, PacedCommit, TopicFacts,
+    AssertionFacts, Dialect, Finding, GroupFacts, KeyHistory, LeftOut, NotChecked, PacedCommit, TopicFacts,
 };
 
 /// All that one run has observed.
@@ -101,7 +109,10 @@ fn report(context: &Context<'_>, snapshot: TopicSnapshot<'_>, unmatched: IfUnmat
         report.not_checked.push(NotChecked::new("look-alike keys", "--deep compares them"));
     }
     let mut found = causes::findings(&topic, &replicas);
-    found.extend(checks::findings(&topic, &replicas));
+    if snapshot.assertions.is_some_and(|facts| facts.absent.is_some() && facts.compacted.is_none()) {
+        causes::policy_not_compact::drop_advice_to_compact(&mut found);
+    }
+    found.extend(checks::findings(&topic, &replicas, &report));
     found.extend(logs::joined::findings(&topic, &replicas));
     found.extend(consumers::findings(&topic, snapshot.commits, &mut report));
     found.extend(snapshot.groups.iter().flat_map(|facts| groups::findings(facts, context.now)));
@@ -110,7 +121,9 @@ fn report(context: &Context<'_>, snapshot: TopicSnapshot<'_>, unmatched: IfUnmat
         None => report.assertions.before(found),
     };
     let of_assertions = report.assertions.results.iter_mut().flat_map(|result| &mut result.findings);
-    for finding in report.findings.iter_mut().chain(of_assertions) {
+    let mut all: Vec<_> = report.findings.iter_mut().chain(of_assertions).collect();
+    advice::agree(&topic, &mut all);
+    for finding in all {
         context.keys.apply(finding);
         for sample in finding.keys.iter_mut().filter(|sample| sample.decoded.is_none()) {
             sample.decoded = topic
@@ -119,5 +132,10 @@ fn report(context: &Context<'_>, snapshot: TopicSnapshot<'_>, unmatched: IfUnmat
                 .map(|shown| shown.text.clone());
         }
     }
+    // An assertion that does not hold cannot be accepted.
+    let of_topic = report.assertions.findings().count().min(report.findings.len());
+    let is_ignored = |finding: &mut Finding| context.ignored.iter().any(|ignore| ignore.covers(finding));
+    let from = if snapshot.key.is_some() { 0 } else { of_topic };
+    report.ignored = report.findings.extract_if(from.., is_ignored).collect();
     report
 }

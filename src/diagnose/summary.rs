@@ -8,7 +8,7 @@ use strum::{IntoStaticStr, VariantArray};
 use uuid::Uuid;
 
 use super::cleaner::Zone;
-use super::{Cause, ReplicaCase, TopicCase, causes};
+use super::{Cause, Owner, Rate, ReplicaCase, ShownTopKey, Space, TopicCase, causes, space};
 use crate::diagnose::assertions::AssertionReport;
 use crate::diagnose::cleaner::TombstoneState;
 use crate::diagnose::consumers::Reader;
@@ -43,6 +43,10 @@ pub(crate) struct TopicReport {
     pub unread: Vec<Unread>,
     /// Those of the assertions come first.
     pub findings: Vec<Finding>,
+    /// Those that `--ignore` has accepted. They count for nothing.
+    pub ignored: Vec<Finding>,
+    pub owner: Option<Owner>,
+    pub top_keys: Vec<ShownTopKey>,
     pub assertions: AssertionReport,
     /// Where the consumer groups stand.
     pub readers: Vec<Reader>,
@@ -61,6 +65,9 @@ pub(crate) struct ReplicaReport {
     pub counts: Counts,
     /// `None` where the reader sees only committed records, and not the log itself.
     pub bytes: Option<u64>,
+    pub space: Option<Space>,
+    /// `None` unless it is being written to steadily.
+    pub rate: Option<Rate>,
     pub superseded_by_cause: BTreeMap<Cause, u64>,
     pub oldest_superseded: Option<Millis>,
     pub tombstones: EnumMap<TombstoneState, Tombstones>,
@@ -102,6 +109,10 @@ impl Diagnosis {
         self.topics.iter().map(TopicReport::verdict).max().unwrap_or(Verdict::Unknown)
     }
 
+    pub fn ignored(&self) -> impl Iterator<Item = &Finding> + Clone {
+        self.topics.iter().flat_map(|topic| &topic.ignored)
+    }
+
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.topics.iter().flat_map(|topic| &topic.findings)
     }
@@ -123,6 +134,9 @@ impl TopicReport {
             replicas: replicas.iter().map(ReplicaReport::new).collect(),
             unread: facts.unread.clone(),
             findings: Vec::new(),
+            ignored: Vec::new(),
+            owner: topic.owner,
+            top_keys: space::top_keys(topic),
             assertions: AssertionReport::default(),
             readers: Vec::new(),
             not_checked: not_checked
@@ -144,6 +158,21 @@ impl TopicReport {
     /// Summed over the primary replicas.
     pub fn tombstones(&self) -> EnumMap<TombstoneState, u64> {
         EnumMap::from_fn(|state| self.primaries().map(|read| read.tombstones[state].count).sum())
+    }
+
+    /// Summed over the primary replicas.
+    pub fn space(&self) -> Option<Space> {
+        Space::sum(self.primaries().map(|read| read.space))
+    }
+
+    /// Summed over the primary replicas.
+    pub fn rate(&self) -> Option<Rate> {
+        Rate::sum(self.primaries().filter_map(|read| read.rate))
+    }
+
+    /// That of the most overdue tombstone.
+    pub fn tombstone_lag(&self) -> Option<Millis> {
+        self.primaries().filter_map(|read| read.tombstone_lag).max()
     }
 
     pub fn findings_beside_assertions(&self) -> &[Finding] {
@@ -199,6 +228,8 @@ impl ReplicaReport {
             bounds: facts.bounds,
             counts: facts.counts,
             bytes: (log.visibility == Visibility::Batches).then(|| facts.bytes()),
+            space: Space::of(case),
+            rate: case.rate(),
             superseded_by_cause,
             oldest_superseded: facts.oldest_replacement(),
             tombstones,

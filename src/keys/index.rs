@@ -1,4 +1,4 @@
-//! The latest record of each key, by a hash of the key: 24 bytes an entry, and no key bytes.
+//! The latest record of each key, by a hash of the key: 28 bytes an entry, and no key bytes.
 //!
 //! Entries lie in the order in which their keys came, and never move. A table of four-byte slots points to them.
 //! To grow, it is freed and then built again from the entries, so two copies are never held.
@@ -11,25 +11,26 @@ use crate::prefetch::prefetch;
 /// Small enough that the allocator reuses a block for the next index, rather than asking the system again.
 const BLOCK_ENTRIES: usize = 4096;
 const BUCKET_SLOTS: usize = 8;
-/// With between 2.5 and 5 keys a bucket, few overflow, and a key costs at most 37 bytes in all.
-const KEYS_A_BUCKET: usize = 5;
+/// With between 3 and 6 keys a bucket, few overflow, and a key costs at most 39 bytes in all.
+const KEYS_A_BUCKET: usize = 6;
 /// An index of this size has a billion keys or more, and half a slot's range to spare.
 pub(crate) const MOST_MEMORY: u64 = 40 << 30;
 
 /// Seeded for each process, so that a chance collision does not come again.
 static SEED: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..));
 
+/// 96 bits. Two of a billion keys share one with a chance of 1 in 10¹¹.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct KeyHash {
     high: u64,
-    low: u64,
+    low: u32,
 }
 
 impl KeyHash {
     #[inline]
     pub fn of(key: &[u8]) -> Self {
         let hash = xxhash_rust::xxh3::xxh3_128_with_seed(key, *SEED);
-        Self { high: (hash >> 64) as u64, low: hash as u64 }
+        Self { high: (hash >> 64) as u64, low: hash as u32 }
     }
 
     /// Enough to find candidates, never to decide.
@@ -39,12 +40,12 @@ impl KeyHash {
 
     /// The same bits in another order, for taking a share of a share.
     pub fn swapped(self) -> Self {
-        Self { high: self.low, low: self.high.rotate_left(32) }
+        Self { high: self.other_half() | self.high >> 32, low: self.high as u32 }
     }
 
-    /// The 64 bits that [`Self::short`] leaves out.
+    /// The bits that [`Self::short`] leaves out, at the top of the number.
     pub fn other_half(self) -> u64 {
-        self.low
+        u64::from(self.low) << 32
     }
 }
 
@@ -66,7 +67,7 @@ impl KeyShare {
 
     #[inline]
     pub fn holds(self, hash: KeyHash) -> bool {
-        (self.first..=self.last).contains(&hash.low)
+        (self.first..=self.last).contains(&hash.other_half())
     }
 
     pub fn is_first(self) -> bool {
@@ -135,10 +136,32 @@ impl Latest {
     }
 }
 
+/// What a scan notes of each key besides its latest offset. `scan::key_sizes` gives the fields their meaning.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct KeySizes {
+    pub latest: u32,
+    pub earlier: u32,
+}
+
+/// Its numbers are kept as bytes, so that it needs no padding.
 #[derive(Debug, Clone, Copy)]
-struct Entry {
-    hash: KeyHash,
-    packed: u64,
+struct Entry<T> {
+    high: [u8; 8],
+    low: u32,
+    packed: [u8; 8],
+    extra: T,
+}
+
+impl<T> Entry<T> {
+    #[inline(always)]
+    fn hash(&self) -> KeyHash {
+        KeyHash { high: u64::from_ne_bytes(self.high), low: self.low }
+    }
+
+    #[inline(always)]
+    fn latest(&self) -> Latest {
+        Latest::unpack(u64::from_ne_bytes(self.packed))
+    }
 }
 
 /// Fills from the front. A slot is 0 while free. Otherwise its low bits are an entry's number, counted from 1,
@@ -156,8 +179,8 @@ impl Bucket {
 }
 
 #[derive(Debug)]
-pub(crate) struct KeyIndex {
-    blocks: Vec<Vec<Entry>>,
+pub(crate) struct KeyIndex<T = KeySizes> {
+    blocks: Vec<Vec<Entry<T>>>,
     len: usize,
     /// A power of two of them.
     buckets: Vec<Bucket>,
@@ -168,6 +191,14 @@ pub(crate) struct KeyIndex {
 }
 
 impl KeyIndex {
+    /// What it takes once it has this many keys.
+    pub fn memory_for(keys: usize) -> usize {
+        let buckets = keys.div_ceil(KEYS_A_BUCKET).next_power_of_two();
+        keys * size_of::<Entry<KeySizes>>() + buckets * size_of::<Bucket>()
+    }
+}
+
+impl<T: Copy + Default> KeyIndex<T> {
     pub fn new(share: KeyShare) -> Self {
         let mut index =
             Self { blocks: Vec::new(), len: 0, buckets: Vec::new(), number_bits: 0, last_inserted: 0, share };
@@ -184,23 +215,27 @@ impl KeyIndex {
         self.len
     }
 
-    /// What it takes once it has this many keys.
-    pub fn memory_for(keys: usize) -> usize {
-        keys * size_of::<Entry>() + keys.div_ceil(KEYS_A_BUCKET).next_power_of_two() * size_of::<Bucket>()
-    }
-
     pub fn get(&self, hash: KeyHash) -> Option<Latest> {
         self.find(hash).map(|number| self.latest(number))
     }
 
     /// Of the key with this number.
     pub fn latest(&self, number: usize) -> Latest {
-        Latest::unpack(self.entry(number).packed)
+        self.entry(number).latest()
+    }
+
+    pub fn extra(&self, number: usize) -> T {
+        self.entry(number).extra
+    }
+
+    #[inline(always)]
+    pub fn extra_mut(&mut self, number: usize) -> &mut T {
+        &mut self.blocks[number / BLOCK_ENTRIES][number % BLOCK_ENTRIES].extra
     }
 
     /// In the order in which the keys first came.
     pub fn iter(&self) -> impl Iterator<Item = (KeyHash, Latest)> {
-        self.blocks.iter().flatten().map(|entry| (entry.hash, Latest::unpack(entry.packed)))
+        self.blocks.iter().flatten().map(|entry| (entry.hash(), entry.latest()))
     }
 
     /// The first of two hints that a key is about to be looked up. Giving each for a few dozen keys in turn lets
@@ -216,24 +251,24 @@ impl KeyIndex {
         let first = self.tagged(bucket, hash).trailing_zeros() as usize;
         if let Some(at) = bucket.0.get(first).map(|slot| self.place(*slot)) {
             let entry = std::ptr::from_ref(self.entry(at));
-            // One entry in four lies across two cache lines.
+            // Three entries in eight lie across two cache lines.
             prefetch(entry);
-            prefetch(entry.wrapping_byte_add(size_of::<Entry>() - 1));
+            prefetch(entry.wrapping_byte_add(size_of::<Entry<T>>() - 1));
         }
     }
 
     /// Gives the record that this one replaces.
     #[inline(always)]
     pub fn insert(&mut self, hash: KeyHash, latest: Latest) -> Option<Latest> {
-        let packed = latest.pack();
+        let packed = latest.pack().to_ne_bytes();
         let Some(at) = self.find(hash) else {
             self.last_inserted = self.len;
-            self.add(Entry { hash, packed });
+            self.add(Entry { high: hash.high.to_ne_bytes(), low: hash.low, packed, extra: T::default() });
             return None;
         };
         self.last_inserted = at;
         let entry = &mut self.blocks[at / BLOCK_ENTRIES][at % BLOCK_ENTRIES];
-        Some(Latest::unpack(std::mem::replace(&mut entry.packed, packed)))
+        Some(Latest::unpack(u64::from_ne_bytes(std::mem::replace(&mut entry.packed, packed))))
     }
 
     /// The number of the key that was last inserted.
@@ -250,7 +285,7 @@ impl KeyIndex {
             let mut candidates = self.tagged(bucket, hash);
             while candidates != 0 {
                 let at = self.place(bucket.0[candidates.trailing_zeros() as usize % BUCKET_SLOTS]);
-                if self.entry(at).hash == hash {
+                if self.entry(at).hash() == hash {
                     return Some(at);
                 }
                 candidates &= candidates - 1;
@@ -263,7 +298,7 @@ impl KeyIndex {
     }
 
     #[inline]
-    fn add(&mut self, entry: Entry) {
+    fn add(&mut self, entry: Entry<T>) {
         if self.len == self.buckets.len() * KEYS_A_BUCKET {
             self.rebuild(self.buckets.len() * 2);
         }
@@ -271,13 +306,13 @@ impl KeyIndex {
             Some(block) => block.push(entry),
             None => self.add_block(entry),
         }
-        self.link(entry.hash, self.len);
+        self.link(entry.hash(), self.len);
         self.len += 1;
     }
 
     /// The first block grows by itself, since most partitions are small.
     #[cold]
-    fn add_block(&mut self, first: Entry) {
+    fn add_block(&mut self, first: Entry<T>) {
         let mut block = Vec::with_capacity(if self.blocks.is_empty() { 4 } else { BLOCK_ENTRIES });
         block.push(first);
         self.blocks.push(block);
@@ -304,8 +339,8 @@ impl KeyIndex {
         self.buckets = vec![Bucket::default(); buckets];
         self.number_bits = u32::try_from(buckets * BUCKET_SLOTS - 1).expect("a scan stops at MOST_MEMORY");
         for at in 0..self.len {
-            self.prefetch_slot(self.entry((at + AHEAD).min(self.len - 1)).hash);
-            self.link(self.entry(at).hash, at);
+            self.prefetch_slot(self.entry((at + AHEAD).min(self.len - 1)).hash());
+            self.link(self.entry(at).hash(), at);
         }
     }
 
@@ -332,7 +367,7 @@ impl KeyIndex {
     }
 
     #[inline(always)]
-    fn entry(&self, at: usize) -> &Entry {
+    fn entry(&self, at: usize) -> &Entry<T> {
         &self.blocks[at / BLOCK_ENTRIES][at % BLOCK_ENTRIES]
     }
 }
@@ -346,7 +381,7 @@ mod tests {
     #[test]
     fn it_agrees_with_a_map_and_stays_small() {
         let mut random = fastrand::Rng::with_seed(3);
-        let (mut index, mut model) = (KeyIndex::new(KeyShare::ALL), HashMap::new());
+        let (mut index, mut model) = (<KeyIndex>::new(KeyShare::ALL), HashMap::new());
         for offset in 0..600_000 {
             let key = random.u32(..400_000);
             let value = [None, Some(&b""[..]), Some(b"null"), Some(b"v")][random.usize(..4)];
@@ -357,15 +392,16 @@ mod tests {
         for key in 0..1_000_u32 {
             assert_eq!(index.get(KeyHash::of(&key.to_be_bytes())), model.get(&key).copied());
         }
-        let entries: usize = index.blocks.iter().map(|block| block.capacity() * size_of::<Entry>()).sum();
+        let entries: usize =
+            index.blocks.iter().map(|block| block.capacity() * size_of::<Entry<KeySizes>>()).sum();
         let unused = entries + size_of_val(&index.buckets[..]) - KeyIndex::memory_for(index.len());
-        assert!(unused < BLOCK_ENTRIES * size_of::<Entry>());
-        assert!((100..1_000_000).all(|keys| KeyIndex::memory_for(keys) <= 37 * keys));
+        assert!(unused < BLOCK_ENTRIES * size_of::<Entry<KeySizes>>());
+        assert!((100..1_000_000).all(|keys| KeyIndex::memory_for(keys) <= 39 * keys));
     }
 
     #[test]
     fn keys_that_share_half_a_hash_stay_apart() {
-        let mut index = KeyIndex::new(KeyShare::ALL);
+        let mut index = KeyIndex::<()>::new(KeyShare::ALL);
         let latest = Latest { offset: 0, kind: ValueKind::Ordinary };
         for (high, low) in [(u64::MAX, 1), (u64::MAX, 2), (u64::MAX - 1, 2), (0, 0)] {
             assert_eq!(index.insert(KeyHash { high, low }, latest), None);

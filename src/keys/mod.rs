@@ -13,7 +13,7 @@ mod matcher;
 pub(crate) mod partitioner;
 mod table;
 
-pub(crate) use index::{KeyHash, KeyIndex, KeyShare, Latest, ValueKind};
+pub(crate) use index::{KeyHash, KeyIndex, KeyShare, KeySizes, Latest, ValueKind};
 
 pub(crate) use self::display::{ShownKey, display, display_value};
 pub(crate) use self::list::{KeyList, Matching};

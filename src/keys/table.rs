@@ -30,7 +30,7 @@ pub(crate) struct KeyTable {
     bytes: Vec<u8>,
     ends: Vec<usize>,
     /// The scan's own table, of which only the numbering is used.
-    numbers: KeyIndex,
+    numbers: KeyIndex<()>,
 }
 
 impl Default for KeyTable {

@@ -11,6 +11,10 @@ pub(crate) struct Fix {
     pub action: Option<Action>,
     /// What the step removes for good.
     pub destroys: Option<String>,
+    /// What a changed setting costs for as long as it stays.
+    pub cost: Option<String>,
+    /// For a changed setting whose present state is known. It is on the topic of the action.
+    pub undo: Option<Operation>,
 }
 
 /// An operation on one topic of the cluster that was read.
@@ -28,6 +32,10 @@ pub(crate) enum Operation {
         name: &'static str,
         value: String,
     },
+    /// The brokers' default then applies.
+    RemoveTopicConfig {
+        name: &'static str,
+    },
     SetBrokerConfig {
         broker: BrokerId,
         name: &'static str,
@@ -40,6 +48,12 @@ pub(crate) enum Operation {
     Nudge {
         force: bool,
     },
+    /// `cleanpoint compact`
+    Compact,
+    /// For each partition, the offset that becomes its log start.
+    DeleteRecords {
+        before: Vec<(i32, Offset)>,
+    },
     AbortTransaction {
         partition: i32,
         start_offset: Offset,
@@ -49,6 +63,8 @@ pub(crate) enum Operation {
     },
     FindHangingTransactions {
         partition: i32,
+        /// The tool looks only at transactions that have been silent for this long.
+        silent_minutes: i64,
     },
     CheckReplicas {
         partition: i32,
@@ -64,9 +80,18 @@ pub(crate) enum Operation {
     },
 }
 
+/// A delete to be written to the partition that holds the key.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Tombstone {
+    pub partition: i32,
+    pub key: Vec<u8>,
+    /// Those of the key's record that name its schema.
+    pub headers: Vec<(String, Vec<u8>)>,
+}
+
 impl Fix {
     pub fn advice(why: impl Into<String>) -> Self {
-        Self { why: why.into(), action: None, destroys: None }
+        Self { why: why.into(), action: None, destroys: None, cost: None, undo: None }
     }
 
     pub fn new(why: impl Into<String>, action: Action) -> Self {
@@ -75,6 +100,10 @@ impl Fix {
 
     pub fn destroying(self, what: impl Into<String>) -> Self {
         Self { destroys: Some(what.into()), ..self }
+    }
+
+    pub fn operation(&self) -> Option<&Operation> {
+        self.action.as_ref().map(|action| &action.operation)
     }
 
     /// Whether its command would show a record's key. All hiding of keys goes by this.

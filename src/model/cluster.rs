@@ -1,18 +1,31 @@
 //! A cluster, its topics and their replicas, as a source describes them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use uuid::Uuid;
 
-use crate::model::Dialect;
+use crate::model::{Dialect, LoginSource};
 use crate::{Millis, Offset};
 
 pub(crate) type BrokerId = i32;
 
 /// Effective settings by name. A name that is missing is unknown, not Kafka's default.
 pub(crate) type Settings = BTreeMap<String, String>;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct TopicSettings {
+    pub values: Settings,
+    /// The names that are set on the topic itself, where the source tells them from the brokers' defaults.
+    pub overrides: Option<BTreeSet<String>>,
+}
+
+impl From<Settings> for TopicSettings {
+    fn from(values: Settings) -> Self {
+        Self { values, overrides: None }
+    }
+}
 
 /// Whether a Redpanda topic with these settings keeps data in object storage.
 pub(crate) fn uses_object_storage(settings: &Settings) -> bool {
@@ -35,7 +48,7 @@ pub(crate) struct Cluster {
 /// How the user named the source, for printed commands. It holds no secret.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Origin {
-    Brokers { bootstrap: String, command_config: Option<PathBuf> },
+    Brokers { bootstrap: String, login: Arc<LoginSource> },
     Directory(PathBuf),
     Reference,
 }

@@ -30,6 +30,11 @@ pub(crate) enum Code {
     TombstonesNeverExpire,
     NoTimestamps,
     UniqueKeys,
+    Bloated,
+    HotKeys,
+    MostlyTombstones,
+    MostlyMarkers,
+    TinySegments,
     ConsumerMissesDeletes,
     CommitBelowLogStart,
     CommitExpiresBeforeData,
@@ -53,4 +58,23 @@ pub(crate) enum Code {
     KeylessRecordsDropped,
     CheckpointReset,
     CompactionOverdue,
+}
+
+impl Code {
+    /// Whether it says what fills a topic. The settings that such a finding names are meant to stay.
+    pub fn is_about_bytes(self) -> bool {
+        (Self::Bloated..=Self::TinySegments).contains(&self)
+    }
+
+    /// What a finding's count is of, for those that are given for each partition.
+    pub fn counted(self) -> Option<&'static str> {
+        match self {
+            Self::CorruptBatch => Some("damaged place"),
+            Self::ReplicaDiverged | Self::FakeTombstone | Self::DedupeBufferFull => Some("key"),
+            Self::NullKey => Some("record"),
+            Self::NoTimestamps => Some("segment"),
+            Self::StaleTooLong => Some("superseded record"),
+            cause => (cause <= Self::AwaitingCleaner).then_some("superseded record"),
+        }
+    }
 }

@@ -51,6 +51,8 @@ pub(crate) struct Finding {
     pub clears: Clears,
     /// With today's settings, it does not clear before this time.
     pub not_before: Option<Millis>,
+    /// About how long it takes to clear if the writes go on as they are, for a topic with steady writes.
+    pub expected_in: Option<Millis>,
     pub message: String,
     /// A sample.
     pub keys: Vec<KeySample>,

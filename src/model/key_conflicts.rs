@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use roaring::RoaringTreemap;
+
 use super::BrokerId;
 use crate::keys::ShownKey;
 use crate::{Millis, Offset};
@@ -18,8 +20,12 @@ pub(crate) struct KeyFacts {
     pub lookalike: KeyConflicts,
     /// By partition: keys whose latest state differs between replicas.
     pub diverged: BTreeMap<i32, ConflictSample>,
+    /// By partition: the offsets of the values that a later delete missed, and whose key nobody has written since.
+    pub missed_values: BTreeMap<i32, RoaringTreemap>,
     /// Keys were compared as bytes only.
     pub skipped_lookalikes: bool,
+    /// Keys were not compared at all, since their fingerprints did not fit in memory.
+    pub were_too_many: bool,
     /// For the keys of the examples that are more than text.
     pub shown_keys: BTreeMap<Vec<u8>, ShownKey>,
 }
@@ -80,6 +86,12 @@ impl KeyFacts {
         }
         if has_live(alike) && alike.iter().any(|record| record.key != alike[0].key) {
             count(&mut self.lookalike, alike, true);
+        }
+        let values = || alike.iter().filter(|record| record.live);
+        if alike.iter().any(|tombstone| !tombstone.live && values().all(|value| tombstone.follows(value))) {
+            for value in values() {
+                self.missed_values.entry(value.partition).or_default().insert(value.offset as u64);
+            }
         }
     }
 }

@@ -8,6 +8,7 @@ pub(crate) mod cleaner_log;
 mod cluster;
 mod code;
 mod coverage;
+mod cure;
 mod dialect;
 mod finding;
 mod groups;
@@ -16,11 +17,14 @@ mod key_history;
 mod left_out;
 mod replica;
 mod settings;
+mod space;
 mod topic;
 
 pub(crate) use self::{
-    action::*, assertions::*, assumed::*, by_partition::*, cluster::*, code::*, coverage::*, dialect::*,
-    finding::*, groups::*, key_conflicts::*, key_history::*, left_out::*, replica::*, settings::*, topic::*,
+    action::*, assertions::*, assumed::*, by_partition::*, cluster::*, code::*, coverage::*, cure::*,
+    dialect::*, finding::*, groups::*, key_conflicts::*, key_history::*, left_out::*, replica::*,
+    settings::*, space::*, topic::*,
 };
-pub(crate) use crate::kafka::batch::BatchError;
+pub(crate) use crate::kafka::batch::{BatchError, HEADER_BYTES};
+pub(crate) use crate::kafka::client::LoginSource;
 pub(crate) use crate::kafka::internal::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use roaring::RoaringTreemap;
 
-use super::{Bounds, Coverage, Replica, TransactionStatus};
+use super::{Bounds, ByteFacts, Coverage, FirstRecord, Replica, TransactionStatus, WRITE_WINDOWS, Writes};
 use crate::kafka::batch::BatchError;
 use crate::{Millis, Offset};
 
@@ -17,6 +17,10 @@ pub(crate) struct ReplicaFacts {
     pub missing: MissingOffsets,
     pub read_at: Millis,
     pub counts: Counts,
+    pub space: ByteFacts,
+    pub writes: [Writes; WRITE_WINDOWS.len()],
+    /// `None` where no committed record has a key and a value.
+    pub first_record: Option<FirstRecord>,
     /// Empty segments cannot be seen.
     pub segments: Vec<Segment>,
     /// Whether the last of them is closed, which leaves the active one empty. `None` where that was not told.
@@ -163,6 +167,7 @@ pub(crate) struct Replaced {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct TombstoneGroup {
     pub count: u64,
+    pub bytes: u64,
     pub first_offset: Offset,
     pub horizon: Option<Millis>,
     /// False in v0 and v1 message sets.
@@ -231,6 +236,10 @@ impl ReplicaFacts {
     /// Adds what a read of another share of the keys has found.
     pub(crate) fn absorb(&mut self, other: Self) {
         self.counts += other.counts;
+        self.space.absorb(other.space);
+        for (ours, theirs) in self.writes.iter_mut().zip(other.writes) {
+            ours.tombstones += theirs.tombstones;
+        }
         if self.segments.is_empty() && !other.segments.is_empty() {
             self.segments.push(Segment::default());
         }

@@ -19,6 +19,32 @@ pub(crate) enum Retention {
     For(Millis),
 }
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Storage {
+    #[default]
+    Local,
+    /// Kafka's tiered storage, which refuses to be compacted.
+    KafkaRemote,
+    /// Redpanda's first Tiered Storage, which leaves duplicates and tombstones in the bucket.
+    TieredV1,
+    /// Redpanda's second, and its cloud topics. Each has a compactor of its own, which goes by no segment setting.
+    OwnCompactor,
+}
+
+impl Storage {
+    fn of(settings: &Settings) -> Self {
+        let is = |name, wanted| settings.get(name).is_some_and(|value| value == wanted);
+        match crate::model::uses_object_storage(settings) {
+            _ if is("remote.storage.enable", "true") => Self::KafkaRemote,
+            false => Self::Local,
+            true if is("redpanda.storage.mode", "cloud") || is("redpanda.storage.mode.impl", "tiered_v2") => {
+                Self::OwnCompactor
+            }
+            true => Self::TieredV1,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct TopicConfig {
     pub policy: Option<String>,
@@ -34,8 +60,7 @@ pub(crate) struct TopicConfig {
     pub retention_bytes: Option<u64>,
     /// The largest record of a compressed batch that the cleaner inflates. Kafka has it from 4.4.
     pub max_decompressed_bytes: Option<u64>,
-    /// Redpanda's Tiered Storage, which leaves duplicates and tombstones in the bucket.
-    pub tiered: bool,
+    pub storage: Storage,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -79,7 +104,7 @@ impl TopicConfig {
             retention: Retention::read(settings, "retention.ms"),
             retention_bytes: parse(settings, "retention.bytes"),
             max_decompressed_bytes: parse(settings, "max.decompressed.message.bytes"),
-            tiered: crate::model::uses_object_storage(settings),
+            storage: Storage::of(settings),
         };
         match dialect {
             // Redpanda lists `segment.ms` in every version, so without it the settings were not read at all.

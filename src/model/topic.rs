@@ -1,6 +1,6 @@
 //! All that was observed of one topic. The rules take nothing else, so they can be run again as time passes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{BrokerId, NotChecked, ReplicaFacts, Settings, Topic};
@@ -16,6 +16,10 @@ pub(crate) struct SelectedTopic {
     pub partitions: Vec<i32>,
     /// Empty where they could not be read.
     pub settings: Settings,
+    /// Those of them that are set on the topic itself, where the source tells.
+    pub overrides: Option<BTreeSet<String>>,
+    /// MirrorMaker 2 copies it from another cluster.
+    pub is_mirrored: bool,
     /// The user did not name it: it is compacted, or its name says that it should be.
     pub discovered: bool,
     pub not_checked: Vec<NotChecked>,

@@ -49,13 +49,7 @@ pub(crate) fn write(
     if partitions.is_empty() {
         return Ok(Vec::new());
     }
-    let nudged: Vec<&ReplicaFacts> =
-        facts.primaries().filter(|read| partitions.binary_search(&read.replica.partition).is_ok()).collect();
-    check_replication(source, facts, partitions, options.force)?;
-    check_id(source, options)?;
-    source.admin()?.write_markers(&facts.subject.topic, partitions, &options.transactional_id)?;
-    await_markers(source, facts, &nudged)?;
-
+    let nudged = land(source, facts, partitions, options)?;
     let last: Vec<_> =
         nudged.iter().map(|read| (read.replica.clone(), read.bounds.high_watermark - 1)).collect();
     let segments = source.closed_segments(last.clone())();
@@ -68,8 +62,24 @@ pub(crate) fn write(
     Ok(rolled.collect())
 }
 
+/// The same without the test of whether they rolled. Gives the leaders' facts.
+pub(crate) fn land<'a>(
+    source: &dyn Source,
+    facts: &'a TopicFacts,
+    partitions: &[i32],
+    options: &NudgeOptions,
+) -> Result<Vec<&'a ReplicaFacts>> {
+    let nudged: Vec<&ReplicaFacts> =
+        facts.primaries().filter(|read| partitions.binary_search(&read.replica.partition).is_ok()).collect();
+    check_replication(source, facts, partitions, options.force)?;
+    check_id(source, options)?;
+    source.admin()?.write_markers(&facts.subject.topic, partitions, &options.transactional_id)?;
+    await_markers(source, facts, &nudged)?;
+    Ok(nudged)
+}
+
 /// The topic as it is now, unless it was recreated since it was read.
-fn describe(source: &dyn Source, facts: &TopicFacts) -> Result<Topic> {
+pub(crate) fn describe(source: &dyn Source, facts: &TopicFacts) -> Result<Topic> {
     let topic = source.describe(&[facts.name().to_owned()]).pop().ok_or(SourceError::Moved)??;
     if topic.id == facts.subject.topic.id { Ok(topic) } else { Err(SourceError::Moved.into()) }
 }
@@ -89,7 +99,7 @@ fn check_replication(source: &dyn Source, facts: &TopicFacts, partitions: &[i32]
     Ok(())
 }
 
-fn check_id(source: &dyn Source, options: &NudgeOptions) -> Result<()> {
+pub(crate) fn check_id(source: &dyn Source, options: &NudgeOptions) -> Result<()> {
     let id = &options.transactional_id;
     if id.contains(OWN_NAME) {
         return Ok(());

@@ -6,7 +6,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-pub(crate) use self::markers::write;
+pub(crate) use self::markers::{check_id, describe, land, write};
 use crate::diagnose::nudge::{self as planner, Plan, Risks};
 use crate::diagnose::{Context, TopicCase};
 use crate::model::{Origin, TopicFacts, Unread};
@@ -78,7 +78,7 @@ impl NudgeReport {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("a data directory cannot be nudged\nName the cluster with -b in place of --data-dir.")]
+#[error("a data directory cannot be nudged or changed\nName the cluster with -b in place of --data-dir.")]
 struct NotLive;
 
 pub(crate) fn refuse_files(source: &dyn Source) -> Result<()> {

@@ -34,6 +34,7 @@ pub(super) fn find(
         .collect::<Option<Vec<_>>>()
     else {
         let reason = "comparing them takes 8 bytes a key; raise --memory-limit";
+        topic.keys.were_too_many = true;
         topic.not_checked.push(NotChecked::new("keys across partitions", reason).of(topic.name()));
         return;
     };

@@ -51,7 +51,8 @@ pub(super) fn show_samples(decoder: &Decoder<'_>, topic: &mut TopicFacts, is_dee
     for facts in &mut topic.replicas {
         let replaced = facts.replacements().flat_map(|replacements| &replacements.keys);
         let samples = Vec::from_iter(replaced.chain(&facts.null_text_keys).chain(&facts.empty_value_keys));
-        facts.shown_keys = shown(&mut samples.into_iter().map(|sample| &sample.key));
+        let top_keys = facts.space.top_keys.iter().filter_map(|top| top.key.as_ref());
+        facts.shown_keys = shown(&mut samples.into_iter().map(|sample| &sample.key).chain(top_keys));
     }
     let conflicts =
         [&topic.keys.split, &topic.keys.lookalike].into_iter().flat_map(|kind| [&kind.missed, &kind.other]);

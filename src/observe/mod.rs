@@ -24,7 +24,7 @@ pub(crate) use self::monitor::{Baseline, Change, Monitor, Outlook};
 pub(crate) use self::read::{Observed, PausedReads, jobs, leaders, observe, observe_in_turn, reread, resume};
 pub(crate) use self::select::{Selected, Selection, select, select_among};
 pub(crate) use self::watch::{TopicMonitor, look, watch, watch_suspects};
-use crate::diagnose::{self, Context, Diagnosis, Keys, Snapshot, TopicSnapshot};
+use crate::diagnose::{self, Context, Diagnosis, Ignore, Keys, Snapshot, TopicSnapshot};
 use crate::keys::decode::Schemas;
 use crate::model::cleaner_log::BrokerLogs;
 use crate::model::{NotChecked, Settings};
@@ -53,6 +53,7 @@ pub(crate) struct CheckOptions {
     /// What those logs cannot speak for.
     pub not_checked: Vec<NotChecked>,
     pub keys: Keys,
+    pub ignored: Vec<Ignore>,
     pub registry: Option<Arc<dyn Schemas>>,
     /// Whether a read keeps its state, so that [`resume`] fetches only what is new.
     pub is_resumable: bool,
@@ -71,6 +72,7 @@ impl Default for CheckOptions {
             broker_logs: None,
             not_checked: Vec::new(),
             keys: Keys::Shown,
+            ignored: Vec::new(),
             registry: None,
             is_resumable: false,
             budget: Budget::default(),
@@ -89,6 +91,7 @@ impl CheckOptions {
             broker_logs: self.broker_logs.as_deref(),
             follows_logs: false,
             keys: self.keys,
+            ignored: &self.ignored,
         }
     }
 

@@ -1,9 +1,12 @@
 //! From names and patterns to the topics to read, with their settings.
 
+use std::collections::BTreeSet;
+
 use regex::Regex;
 
 use crate::diagnose::Role;
 use crate::kafka::internal::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
+use crate::model::TopicSettings;
 use crate::model::{
     Dialect, LeftOut, NotChecked, Origin, SelectedTopic, Settings, Topic, TopicConfig, WhyUnread,
 };
@@ -193,12 +196,28 @@ pub(crate) fn select_among(
         let reason = format!("{} not compacted; -t reads one anyway", text::number(not_compacted));
         selected.not_checked.push(NotChecked::new("other topics", reason));
     }
+    note_mirrors(source, &mut selected.subjects);
     Ok(selected)
+}
+
+/// MirrorMaker 2 puts the source cluster's alias before a topic's name, and keeps its checkpoints under that alias.
+fn note_mirrors(source: &dyn Source, subjects: &mut [SelectedTopic]) {
+    let checkpoints = |subject: &SelectedTopic| {
+        subject.topic.name.split_once('.').map(|(alias, _)| format!("{alias}.checkpoints.internal"))
+    };
+    let names = Vec::from_iter(subjects.iter().filter_map(checkpoints).collect::<BTreeSet<_>>());
+    if names.is_empty() {
+        return;
+    }
+    let found: BTreeSet<_> = source.describe(&names).into_iter().flatten().map(|topic| topic.name).collect();
+    for subject in subjects {
+        subject.is_mirrored = checkpoints(subject).is_some_and(|name| found.contains(&name));
+    }
 }
 
 fn subject(
     topic: Topic,
-    settings: SourceResult<Settings>,
+    settings: SourceResult<TopicSettings>,
     assume: &Settings,
     discovered: bool,
 ) -> SourceResult<SelectedTopic> {
@@ -209,13 +228,15 @@ fn subject(
                 true => format!("{error}; --assume-config can stand in"),
                 false => format!("{error}; those of --assume-config stand in"),
             };
-            (Settings::new(), Some(NotChecked::new(SelectedTopic::SETTINGS, reason).of(&topic.name)))
+            (TopicSettings::default(), Some(NotChecked::new(SelectedTopic::SETTINGS, reason).of(&topic.name)))
         }
         Err(error) => return Err(error),
     };
     Ok(SelectedTopic {
         partitions: topic.partitions.iter().map(|partition| partition.index).collect(),
-        settings: assume.clone().into_iter().chain(stated).collect(),
+        settings: assume.clone().into_iter().chain(stated.values).collect(),
+        overrides: stated.overrides,
+        is_mirrored: false,
         not_checked: not_checked.into_iter().collect(),
         topic,
         discovered,

@@ -1,7 +1,10 @@
 //! Findings and what was not checked, for a terminal.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::style::{self, BOLD, DIM, paint};
-use crate::model::{Clears, Finding, Fix, KeySample, NotChecked};
+use crate::diagnose::Diagnosis;
+use crate::model::{Clears, Code, Finding, Fix, KeySample, NotChecked};
 use crate::text;
 
 const LABEL: usize = 9;
@@ -21,8 +24,12 @@ pub(crate) fn render<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Str
 }
 
 pub(crate) fn render_as<'a>(findings: impl IntoIterator<Item = &'a Finding>, detail: Detail) -> String {
-    let of_kind = |entries: Vec<Vec<&Finding>>| {
-        let shown = entries.iter().take(MOST_OF_A_KIND).map(|alike| format!("\n{}", one(alike, detail)));
+    let mut printed = Vec::new();
+    let of_kind = |entries: Vec<Vec<&'a Finding>>| {
+        let shown = entries
+            .iter()
+            .take(MOST_OF_A_KIND)
+            .map(|alike| format!("\n{}", one(alike, detail, &mut printed)));
         shown.collect::<String>() + &style::more(entries.len(), MOST_OF_A_KIND)
     };
     by_kind(findings).into_iter().map(of_kind).collect()
@@ -43,14 +50,20 @@ pub(crate) fn by_kind<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Ve
 pub(crate) fn message(alike: &[&Finding]) -> String {
     match alike[0].partition {
         Some(partition) if alike.len() > 1 => {
-            let total = text::number(alike.iter().map(|finding| finding.count).sum());
-            format!("{total} in all, most in partition {partition}: {}", alike[0].message)
+            let total = alike.iter().map(|finding| finding.count).sum();
+            let partitions = text::count(alike.len() as u64, "partition");
+            let others = match alike[0].code.counted().filter(|_| total > 0) {
+                Some(noun) => format!("This holds for {} in {partitions}.", text::count(total, noun)),
+                None => format!("This holds for {partitions}."),
+            };
+            format!("{others} Partition {partition} is the worst. {}", alike[0].message)
         }
         _ => alike[0].message.clone(),
     }
 }
 
-fn one(alike: &[&Finding], detail: Detail) -> String {
+/// `printed` has the findings above this one, whose commands need not be printed again.
+fn one<'a>(alike: &[&'a Finding], detail: Detail, printed: &mut Vec<&'a Finding>) -> String {
     let finding = alike[0];
     let severity = style::badge(style::of_severity(finding.severity), finding.severity.into_str());
     let heading =
@@ -59,7 +72,16 @@ fn one(alike: &[&Finding], detail: Detail) -> String {
     out += &style::paragraph(2 + LABEL, &message(alike));
     out.extend((detail != Detail::WithoutKeys).then(|| samples(finding)));
     out += &style::labelled(2, "clears", LABEL, &clears(finding));
-    out + &fixes(&finding.fix)
+    let shorten = |step: &Fix| {
+        let has_it = |above: &&&Finding| above.fix.iter().any(|other| other.action == step.action);
+        let above = printed.iter().find(has_it).filter(|_| step.action.is_some());
+        above.map_or(step.clone(), |above| {
+            Fix::advice(format!("{} The command is under {} above.", step.why, above.code.into_str()))
+        })
+    };
+    out += &fixes(&Vec::from_iter(finding.fix.iter().map(shorten)));
+    printed.push(finding);
+    out
 }
 
 pub(crate) fn fixes(steps: &[Fix]) -> String {
@@ -72,6 +94,10 @@ pub(crate) fn fixes(steps: &[Fix]) -> String {
         }
         if let Some(destroys) = &step.destroys {
             out += &style::labelled(2, "destroys", LABEL, destroys);
+        }
+        out.extend(step.cost.iter().map(|cost| style::labelled(2, "cost", LABEL, cost)));
+        if let Some(undo) = &super::shell::undo(step) {
+            out += &style::labelled_command(2, "undo", LABEL, undo);
         }
     }
     out
@@ -112,14 +138,37 @@ pub(crate) fn noted(topic: &str, sample: &KeySample) -> String {
 }
 
 pub(crate) fn clears(finding: &Finding) -> String {
-    let when = finding.not_before.map(|time| format!(", no sooner than {}", text::instant(time)));
-    let when = when.unwrap_or_default();
-    match finding.clears {
-        Clears::ByItself => format!("by itself{when}"),
-        Clears::NeedsWrite => format!("not by waiting: it takes another write{when}"),
-        Clears::NeedsAction => "not by waiting: it takes a change".to_owned(),
-        Clears::Unknown => format!("cannot be told from here{when}"),
+    let when = finding.not_before.map(|time| format!(" Nothing goes before {}.", text::instant(time)));
+    let how = match (finding.clears, finding.expected_in) {
+        (_, Some(span)) => {
+            return format!("In about {}, if the writes go on as they are.", text::rough_span(span));
+        }
+        (Clears::ByItself, _) => "By itself.",
+        (Clears::NeedsWrite, _) => "Only after another write.",
+        (Clears::NeedsAction, _) => return "Only after a change.".to_owned(),
+        (Clears::Unknown, _) => "It is not known whether waiting is enough.",
+    };
+    format!("{how}{}", when.unwrap_or_default())
+}
+
+/// What a report on topics ends with: the findings that were ignored, and what was not checked.
+pub(crate) fn closing(diagnosis: &Diagnosis) -> String {
+    let mut topics = BTreeMap::<_, BTreeSet<_>>::new();
+    for finding in diagnosis.ignored() {
+        topics.entry(finding.code).or_default().extend(finding.topic.as_deref());
     }
+    let line = |(code, topics): (Code, BTreeSet<&str>)| {
+        let place = match topics.len() {
+            ..=3 => Vec::from_iter(topics).join(", "),
+            many => text::count(many as u64, "topic"),
+        };
+        style::labelled(2, "-", 2, &format!("{} in {place}", code.into_str()))
+    };
+    let ignored = match topics.into_iter().map(line).collect::<String>() {
+        none if none.is_empty() => none,
+        lines => format!("\n{}\n{lines}", paint(DIM, "Ignored, by --ignore")),
+    };
+    ignored + &not_checked(&diagnosis.not_checked)
 }
 
 pub(crate) fn not_checked(entries: &[NotChecked]) -> String {

@@ -35,6 +35,7 @@ fn annotation(finding: &Finding, others: usize, fails: bool) -> String {
             true => "(That command holds a key, so it is not shown here.)".to_owned(),
             false => escape(&command),
         }));
+        lines.extend(super::shell::undo(step).map(|undo| escape(&format!("To undo it: {undo}"))));
     }
     let title = escape(&title).replace(':', "%3A").replace(',', "%2C");
     format!("::{} title={title}::{}", if fails { "error" } else { "warning" }, lines.join("%0A"))

@@ -100,6 +100,7 @@ pub(crate) fn finding(finding: &Finding) -> Value {
         "count": finding.count,
         "clears": finding.clears.into_str(),
         "not_before": time(finding.not_before),
+        "expected_in_ms": finding.expected_in,
         "message": finding.message,
         "keys": Vec::from_iter(finding.keys.iter().map(key)),
         "fix": fix(&finding.fix),
@@ -107,7 +108,7 @@ pub(crate) fn finding(finding: &Finding) -> Value {
 }
 
 /// A field that is not known is left out.
-fn key(KeySample { key, decoded, partition, offset, note }: &KeySample) -> impl Serialize {
+pub(super) fn key(KeySample { key, decoded, partition, offset, note }: &KeySample) -> impl Serialize {
     let known = [
         ("decoded", json!(decoded)),
         ("partition", json!(partition)),
@@ -119,7 +120,10 @@ fn key(KeySample { key, decoded, partition, offset, note }: &KeySample) -> impl 
 }
 
 pub(crate) fn fix(steps: &[Fix]) -> Value {
-    let one = |step: &Fix| json!({"why": step.why, "command": super::shell::command(step), "destroys": step.destroys});
+    let one = |step: &Fix| {
+        let (command, undo) = (super::shell::command(step), super::shell::undo(step));
+        json!({"why": step.why, "command": command, "destroys": step.destroys, "cost": step.cost, "undo": undo})
+    };
     steps.iter().map(one).collect()
 }
 

@@ -5,6 +5,7 @@ pub(crate) mod findings;
 mod github;
 pub(crate) mod json;
 pub(crate) mod junit;
+pub(crate) mod plan;
 pub(crate) mod progress;
 mod report;
 pub(crate) mod shell;

@@ -61,7 +61,16 @@ pub(crate) trait Report {
         let reads = topics.map(|topic| junit::read_case(&topic.name, topic.complete));
         let skipped =
             junit::skipped_cases(self.diagnosis().into_iter().flat_map(|diagnosis| &diagnosis.not_checked));
-        reads.chain(junit::finding_cases(self.findings(), fail_on)).chain(skipped).collect()
+        let ignored = self.diagnosis().into_iter().flat_map(Diagnosis::ignored).map(|finding| {
+            let (topic, message) = (finding.topic.as_deref().unwrap_or_default(), &finding.message);
+            Case::new(
+                topic,
+                finding.code.into_str(),
+                junit::TestResult::Skipped,
+                format!("Ignored. {message}"),
+            )
+        });
+        reads.chain(junit::finding_cases(self.findings(), fail_on)).chain(ignored).chain(skipped).collect()
     }
 
     /// Why the exit status is 2. They go to standard error, since the report may have gone to a file.

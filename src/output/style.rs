@@ -67,6 +67,12 @@ pub(crate) fn command(indent: usize, command: &str) -> String {
     lines.iter().enumerate().map(|line| format!("{:indent$}{}\n", "", paint(BOLD, &ended(line)))).collect()
 }
 
+/// [`command`] after a label that takes `column` columns, beginning `indent` columns in.
+pub(crate) fn labelled_command(indent: usize, label: &str, column: usize, line: &str) -> String {
+    let lead = format!("{:indent$}{}", "", paint(DIM, &format!("{label:column$}")));
+    lead + &command(indent + column + 2, line)[indent + column..]
+}
+
 /// Cuts before each flag and pipe that lies outside quotes. Later parts keep their leading space.
 fn command_parts(command: &str) -> Vec<&str> {
     let bytes = command.as_bytes();

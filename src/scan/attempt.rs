@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use parking_lot::Mutex;
 
+use super::batch_headers::BatchHeaders;
 use super::driver::Driver;
 use super::reading::{Finished, Reading};
 use super::{Budget, Collector, Job, Paused, ScanError, Scanned};
@@ -120,13 +121,15 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> Reader<'_, F> {
     ) -> Result<Scanned<C>, ScanError> {
         let mut share = KeyShare::ALL;
         let mut whole: Option<Scanned<C>> = None;
+        let mut all_headers: Option<BatchHeaders> = None;
         // The first read may have run out only because other replicas were in memory beside it.
         let mut widest = 1.0;
         loop {
             let room = self.budget.room_to_read();
             share = match result {
-                Ok(Finished { scanned, footprint, .. }) => {
-                    let merged = match whole {
+                Ok(Finished { scanned, footprint, headers, .. }) => {
+                    all_headers = all_headers.into_iter().chain(headers).reduce(BatchHeaders::merged);
+                    let mut merged = match whole {
                         Some(mut whole) => {
                             whole.facts.absorb(scanned.facts);
                             C::merge(&mut whole.output, scanned.output);
@@ -135,6 +138,7 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> Reader<'_, F> {
                         None => scanned,
                     };
                     let Some(next) = share.next(footprint.factor_to_fit(room, 4.0)) else {
+                        all_headers.inspect(|headers| headers.charge(&mut merged.facts));
                         return Ok(merged);
                     };
                     whole = Some(merged);

@@ -4,12 +4,14 @@
 //! topic id and leader epoch, and read again when a race may have spoilt the result.
 
 mod attempt;
+mod batch_headers;
 mod budget;
 mod chase;
 mod collector;
 mod cursor;
 mod driver;
 mod inflating;
+mod key_sizes;
 mod layout;
 mod lookahead;
 mod missed_delete;
@@ -19,6 +21,7 @@ mod summaries;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod traffic;
 mod transactions;
 mod walk;
 

@@ -1,5 +1,6 @@
 //! One read of one replica: its cursor, its tally and the caller's collector.
 
+use super::batch_headers::BatchHeaders;
 use super::cursor::{Cursor, Event};
 use super::driver::Driver;
 use super::inflating::Inflating;
@@ -31,6 +32,8 @@ pub(super) struct Reading<C> {
 pub(super) struct Finished<C: Collector> {
     pub scanned: Scanned<C>,
     pub footprint: Footprint,
+    /// For a share of the keys: the facts still lack them.
+    pub headers: Option<BatchHeaders>,
     /// False where the cleaner may have swapped segments between two of its responses.
     pub saw_one_moment: bool,
 }
@@ -128,11 +131,12 @@ impl<C: Collector> Reading<C> {
 
     pub fn finish(mut self, budget: &Budget) -> Finished<C> {
         let output = self.collector.finish(self.tally.index());
-        let facts = self.tally.facts(&self.job, self.cursor.bounds(), self.fetched_bytes);
+        let mut facts = self.tally.facts(&self.job, self.cursor.bounds(), self.fetched_bytes);
+        let headers = self.tally.charge_headers(&mut facts);
         let (footprint, saw_one_moment) = (self.footprint(), self.cursor.saw_one_moment());
         let pauses = self.job.pauses && facts.is_complete();
         let paused = pauses.then(|| self.pause(budget));
-        Finished { scanned: Scanned { facts, output, paused }, footprint, saw_one_moment }
+        Finished { scanned: Scanned { facts, output, paused }, footprint, headers, saw_one_moment }
     }
 
     fn pause(self, budget: &Budget) -> Paused<C> {

@@ -73,6 +73,7 @@ impl TombstoneGroups {
             Some(last) if last.count == 0 => *last = one,
             Some(last) => {
                 last.count += 1;
+                last.bytes += one.bytes;
                 last.oldest = last.oldest.into_iter().chain(one.oldest).min();
             }
             None => {
@@ -83,11 +84,12 @@ impl TombstoneGroups {
         self.open = true;
     }
 
-    pub fn superseded(&mut self, offset: Offset) {
+    pub fn superseded(&mut self, offset: Offset, bytes: u64) {
         self.offsets.remove(offset as u64);
         let after = self.groups.partition_point(|group| group.first_offset <= offset);
         if let Some(group) = self.groups[..after].last_mut() {
             group.count -= 1;
+            group.bytes -= bytes;
         }
     }
 

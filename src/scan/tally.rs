@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
+use super::batch_headers::{BatchHeaders, Shares};
 use super::cursor::Event;
+use super::key_sizes::KeyCounter;
 use super::layout::Layout;
 use super::summaries::{Ages, LARGEST_SAMPLE_KEY, RecentKeys, TombstoneGroups};
+use super::traffic::{self, WriteWindows};
 use super::{Collector, Job, ScannedRecord};
 use crate::kafka::batch::{Batch, BatchError, Inflater, Record, Records};
 use crate::keys::{KeyHash, KeyIndex, KeyShare, Latest, ValueKind};
 use crate::model::{
-    Bounds, Counts, Damage, KeyAt, RecordSize, Replacements, ReplicaFacts, TombstoneGroup, TxnState,
+    Bounds, ByteFacts, Counts, Damage, FirstRecord, KeyAt, RecordSize, Replacements, ReplicaFacts,
+    TombstoneGroup, TxnState,
 };
 use crate::{Millis, Offset};
 
@@ -31,6 +35,11 @@ pub(super) struct Tally {
     tombstones: TombstoneGroups,
     null_texts: RecentKeys,
     empty_values: RecentKeys,
+    space: ByteFacts,
+    key_counter: KeyCounter,
+    headers: BatchHeaders,
+    writes: WriteWindows,
+    first_record: Option<FirstRecord>,
 }
 
 impl Tally {
@@ -46,6 +55,11 @@ impl Tally {
             tombstones: TombstoneGroups::default(),
             null_texts: RecentKeys::default(),
             empty_values: RecentKeys::default(),
+            space: ByteFacts::default(),
+            key_counter: KeyCounter::default(),
+            headers: BatchHeaders::default(),
+            writes: WriteWindows::default(),
+            first_record: None,
         }
     }
 
@@ -107,6 +121,9 @@ impl Tally {
             false => (batch.base_offset, batch.count.into()),
         };
         self.place(batch, first, count, txn_state);
+        if self.first_record.is_none() && txn_state == TxnState::Committed {
+            self.first_record = records.clone().flatten().find_map(|record| traffic::first_record(&record));
+        }
         // Filling a window costs more than it saves on a tiny batch.
         match count {
             ..=2 => self.records::<1, _>(batch, records, txn_state, collector),
@@ -117,6 +134,22 @@ impl Tally {
     fn place(&mut self, batch: &Batch<'_>, first: Offset, count: u64, txn_state: TxnState) {
         if self.layout.add(batch, first, count, txn_state) {
             self.tombstones.boundary();
+        }
+        self.writes.add(batch, count, self.started_at);
+        let whole = if self.index.share().is_first() { batch.bytes.len() as u64 } else { 0 };
+        if count == 0 {
+            self.space.empty_batches += whole;
+        } else if batch.is_control() {
+            self.space.markers += whole;
+            let is_expired = batch.delete_horizon().is_some_and(|horizon| horizon <= self.started_at);
+            self.space.expired_markers += if is_expired { whole } else { 0 };
+        } else if txn_state == TxnState::Aborted {
+            self.space.dropped += whole;
+        } else {
+            self.space.is_estimate |= batch.is_compressed() || batch.is_legacy();
+        }
+        if !batch.is_control() && txn_state != TxnState::Undecided {
+            self.headers.add(batch, count > 0 && txn_state == TxnState::Committed, self.started_at);
         }
     }
 
@@ -129,16 +162,19 @@ impl Tally {
     ) -> Result<(), BatchError> {
         let (share, horizon) = (self.index.share(), batch.delete_horizon());
         let segment = self.layout.segments.last().map_or(self.log_start, |segment| segment.first_offset);
-        let mut window = [(Record::default(), KeyHash::default()); N];
+        let mut window = [(Record::default(), KeyHash::default(), 0); N];
+        let mut unread = records.unread_bytes();
+        let mut shares = Shares::new(batch, unread);
         loop {
             let mut filled = 0;
-            for record in records.by_ref() {
+            while let Some(record) = records.next() {
                 let record = record?;
+                let size = shares.next(std::mem::replace(&mut unread, records.unread_bytes()) - unread);
                 // A null key has the zero hash, which is in the first share.
                 let hash = if let Some(key) = record.key { KeyHash::of(key) } else { KeyHash::default() };
                 if record.offset >= self.log_start && share.holds(hash) && collector.wants(&record, hash) {
                     self.index.prefetch_slot(hash);
-                    window[filled] = (record, hash);
+                    window[filled] = (record, hash, size);
                     filled += 1;
                     if filled == N {
                         break;
@@ -146,11 +182,11 @@ impl Tally {
                 }
             }
             if N > 1 {
-                window[..filled].iter().for_each(|(_, hash)| self.index.prefetch_entry(*hash));
+                window[..filled].iter().for_each(|(_, hash, _)| self.index.prefetch_entry(*hash));
             }
-            for (record, hash) in &window[..filled] {
+            for (record, hash, size) in &window[..filled] {
                 let replaces =
-                    if O::INDEXES_KEYS { self.count(batch, record, *hash, txn_state) } else { None };
+                    if O::INDEXES_KEYS { self.count(batch, record, *hash, *size, txn_state) } else { None };
                 let is_indexed = O::INDEXES_KEYS && txn_state == TxnState::Committed && record.key.is_some();
                 let key_number = is_indexed.then(|| self.index.last_inserted());
                 collector.record(&ScannedRecord {
@@ -182,11 +218,16 @@ impl Tally {
         batch: &Batch<'_>,
         record: &Record<'_>,
         hash: KeyHash,
+        size: u32,
         txn_state: TxnState,
     ) -> Option<Latest> {
         match (txn_state, record.key) {
-            (TxnState::Committed, Some(key)) => return self.keyed(batch, record, key, hash),
-            (TxnState::Committed, None) => self.counts.null_keys += 1,
+            (TxnState::Committed, Some(key)) => return self.keyed(batch, record, key, hash, size),
+            (TxnState::Committed, None) => {
+                self.counts.null_keys += 1;
+                self.space.dropped += u64::from(size);
+                self.headers.add_keyless(batch);
+            }
             (TxnState::Aborted, _) => self.counts.aborted += 1,
             (TxnState::Undecided, _) => self.counts.undecided += 1,
         }
@@ -194,16 +235,25 @@ impl Tally {
     }
 
     #[inline(always)]
-    fn keyed(&mut self, batch: &Batch<'_>, record: &Record<'_>, key: &[u8], hash: KeyHash) -> Option<Latest> {
+    fn keyed(
+        &mut self,
+        batch: &Batch<'_>,
+        record: &Record<'_>,
+        key: &[u8],
+        hash: KeyHash,
+        size: u32,
+    ) -> Option<Latest> {
         let kind = ValueKind::of(record.value);
         let replaced = self.index.insert(hash, Latest { offset: record.offset, kind });
         self.latest[kind as usize] += 1;
+        let replaced_bytes = self.key_counter.add(&mut self.index, key, size, replaced.is_some());
+        self.space.live += if kind == ValueKind::Tombstone { 0 } else { size.into() };
         if let Some(replaced) = replaced {
-            self.replace(replaced, record, key);
+            self.replace(replaced, replaced_bytes, record, key);
         }
         match kind {
             ValueKind::Ordinary => {}
-            ValueKind::Tombstone => self.tombstone(batch, record),
+            ValueKind::Tombstone => self.tombstone(batch, record, size.into()),
             ValueKind::Empty => self.empty_values.add(key, record.offset),
             ValueKind::NullText => self.null_texts.add(key, record.offset),
         }
@@ -212,11 +262,13 @@ impl Tally {
 
     /// The replacing record's segment is charged, since it is that record which the cleaner has to see.
     #[inline(always)]
-    fn replace(&mut self, replaced: Latest, by: &Record<'_>, key: &[u8]) {
+    fn replace(&mut self, replaced: Latest, bytes: u64, by: &Record<'_>, key: &[u8]) {
         self.counts.superseded += 1;
         self.latest[replaced.kind as usize] -= 1;
-        if replaced.kind == ValueKind::Tombstone {
-            self.tombstones.superseded(replaced.offset);
+        self.space.superseded += bytes;
+        match replaced.kind {
+            ValueKind::Tombstone => self.tombstones.superseded(replaced.offset, bytes),
+            _ => self.space.live -= bytes,
         }
         let time = self.layout.appended_at(by.timestamp);
         let Some(segment) = self.layout.segments.last_mut() else { return };
@@ -241,14 +293,28 @@ impl Tally {
         }
     }
 
-    fn tombstone(&mut self, batch: &Batch<'_>, record: &Record<'_>) {
+    fn tombstone(&mut self, batch: &Batch<'_>, record: &Record<'_>, bytes: u64) {
+        self.writes.add_tombstone();
         let (horizon, stampable) = (batch.delete_horizon(), !batch.is_legacy());
         let oldest = Some(record.timestamp).filter(|time| *time >= 0);
-        let one = TombstoneGroup { count: 1, first_offset: record.offset, horizon, stampable, oldest };
+        let one = TombstoneGroup { count: 1, bytes, first_offset: record.offset, horizon, stampable, oldest };
         self.tombstones.add(one, self.started_at);
         if let Some(segment) = self.layout.segments.last_mut() {
             segment.has_unstamped_tombstone |= stampable && horizon.is_none();
         }
+    }
+
+    /// Adds the batches' headers to the facts of this tally. One share of the keys cannot tell what a header counts as,
+    /// and gives them to be merged with those of the other shares.
+    pub fn charge_headers(&self, facts: &mut ReplicaFacts) -> Option<BatchHeaders> {
+        if self.index.share() != KeyShare::ALL {
+            return Some(self.headers.with_live(&self.index));
+        }
+        match facts.counts.records == facts.counts.live_keys {
+            true => self.headers.charge_all_as_live(facts),
+            false => self.headers.with_live(&self.index).charge(facts),
+        }
+        None
     }
 
     pub fn facts(&self, job: &Job, bounds: Bounds, fetched_bytes: u64) -> ReplicaFacts {
@@ -276,6 +342,12 @@ impl Tally {
             missing: self.layout.missing,
             read_at: self.started_at,
             counts: Counts { records, live_keys, tombstones, empty_values, null_texts, ..self.counts },
+            space: ByteFacts {
+                top_keys: self.key_counter.top_keys(&self.index, job.replica.partition),
+                ..self.space.clone()
+            },
+            writes: self.writes.windows,
+            first_record: self.first_record,
             segments,
             last_is_closed: None,
             cleaner_point: None,

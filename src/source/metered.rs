@@ -147,7 +147,7 @@ impl Source for Metered {
             fn sleep(&self, span: Duration);
             fn topic_names(&self) -> SourceResult<Vec<String>>;
             fn describe(&self, topics: &[String]) -> Vec<SourceResult<Topic>>;
-            fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<Settings>>;
+            fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<TopicSettings>>;
             fn broker_settings(&self, broker: BrokerId) -> SourceResult<Settings>;
             fn bounds(&self, replicas: &[Replica]) -> Vec<SourceResult<Bounds>>;
             fn is_on_local_disk(&self, replica: &Replica, offset: Offset) -> SourceResult<bool>;

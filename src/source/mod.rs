@@ -48,7 +48,7 @@ pub(crate) trait Source: Send + Sync {
     /// Current ids and leaders, never from a cache. It never creates a topic.
     fn describe(&self, topics: &[String]) -> Vec<SourceResult<Topic>>;
 
-    fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<Settings>>;
+    fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<TopicSettings>>;
 
     fn broker_settings(&self, broker: BrokerId) -> SourceResult<Settings>;
 
@@ -125,4 +125,20 @@ pub(crate) trait Admin {
     /// Appends one transaction marker to each partition, and no record. It returns once the coordinator has no
     /// marker left to send.
     fn write_markers(&self, topic: &Topic, partitions: &[i32], transactional_id: &str) -> SourceResult<()>;
+
+    /// Fails, and names the ACL, unless this login may write to the topic, and with this id if one is given.
+    fn check_may_write(&self, _topic: &str, _transactional_id: Option<&str>) -> SourceResult<()> {
+        Ok(())
+    }
+
+    /// Sets these on a topic, and keeps the others. `None` removes one. With `dry_run` the broker only judges them.
+    fn alter_topic(
+        &self,
+        topic: &str,
+        settings: &[(String, Option<String>)],
+        dry_run: bool,
+    ) -> SourceResult<()>;
+
+    /// Writes them in order, each once and to all replicas in sync. `written` counts those that are, on failure too.
+    fn write_tombstones(&self, topic: &str, tombstones: &[Tombstone], written: &mut u64) -> SourceResult<()>;
 }

@@ -102,6 +102,6 @@ impl Connection {
 
 impl Origin {
     pub(super) fn of(config: &Config) -> Self {
-        Self::Brokers { bootstrap: config.bootstrap_list(), command_config: config.file.clone() }
+        Self::Brokers { bootstrap: config.bootstrap_list(), login: config.source.clone().into() }
     }
 }

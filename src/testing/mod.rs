@@ -107,7 +107,7 @@ impl Cluster {
     /// Diagnoses a topic, as `cleanpoint check -t TOPIC` does. It passes unless a finding is an error.
     pub fn check(&self, topic: &str) -> Result<Report> {
         let check = observe::check(&*self.source, &Selection::of(topic), &self.check_options()?)?;
-        let report = CheckReport { check, verbose: false };
+        let report = CheckReport::new(check, false, Default::default());
         Ok(Report::new(&report, &report.check, Some(crate::model::Severity::Error)))
     }
 

@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::support::*;
 
 /// A module may import only those before it.
-const ORDER: [&str; 22] = [
+const ORDER: [&str; 23] = [
     "text",
     "error",
     "signals",
@@ -26,6 +26,7 @@ const ORDER: [&str; 22] = [
     "diagnose",
     "observe",
     "nudge",
+    "cure",
     "output",
     "agent",
     "commands",

@@ -46,7 +46,7 @@ fn shown_commands() -> BTreeSet<String> {
 }
 
 fn write_inputs(dir: &Path, command: &str) {
-    for found in Regex::new(r"--(expect|absent) ([\w./-]+\.(\w+))").unwrap().captures_iter(command) {
+    for found in Regex::new(r"--(expect|absent|keys) ([\w./-]+\.(\w+))").unwrap().captures_iter(command) {
         let column = |flag: &str, default: &str| {
             Regex::new(&format!(r"--{flag}-column (\w+)"))
                 .unwrap()
@@ -55,7 +55,7 @@ fn write_inputs(dir: &Path, command: &str) {
         };
         let content = match (&found[1], &found[3]) {
             (_, "csv") => format!("{},{}\n42,paid\n", column("key", "key"), column("value", "value")),
-            ("absent", _) => "42\n".to_owned(),
+            ("absent" | "keys", _) => "42\n".to_owned(),
             (_, "jsonl" | "json") => "{\"key\": \"42\", \"value\": \"1\"}\n".to_owned(),
             _ => "42\t1:1\n".to_owned(),
         };

@@ -29,7 +29,7 @@ pub struct Placement {
     pub in_sync: Vec<i32>,
 }
 
-pub(super) struct Admin(AdminClient<DefaultClientContext>);
+pub struct Admin(AdminClient<DefaultClientContext>);
 
 impl Admin {
     pub fn new(bootstrap: &str) -> Self {

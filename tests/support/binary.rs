@@ -74,7 +74,8 @@ impl Invocation {
                 command.env_remove(&name);
             }
         }
-        command.env("TZ", "UTC");
+        static STATE: LazyLock<PathBuf> = LazyLock::new(scratch_dir);
+        command.env("TZ", "UTC").env("XDG_STATE_HOME", &*STATE);
         Self { command, stdin: Vec::new() }
     }
 

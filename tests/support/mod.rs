@@ -18,15 +18,18 @@ mod binary;
 mod broker;
 mod process;
 mod reader;
+mod registry;
 mod topic;
 mod wait;
 mod writer;
 
+pub use admin::Admin;
 pub use agent::{Agent, Metrics, Reply, get, project_file};
 pub use binary::{Invocation, Outcome, apply_fix, bash, cleanpoint};
 pub use broker::{Broker, BrokerBuilder, kafka_version, shared};
 pub use process::{Daemon, free_port, scratch_dir};
 pub use reader::{Counts, Stored};
+pub use registry::{Answer, StandIn, captured};
 pub use topic::{Topic, TopicBuilder, unique_name};
 pub use wait::{PATIENCE, eventually, eventually_some, now_ms};
 pub use writer::{Record, Writer, delete, keyless, put};

@@ -7,7 +7,7 @@ use strum::VariantArray;
 use super::exposition::{Exposition, seconds};
 use crate::agent::{Cleaning, Freshness, LogStatus, Series, Status, TopicStatus};
 use crate::diagnose::cleaner::TombstoneState;
-use crate::diagnose::{Cause, ReplicaReport};
+use crate::diagnose::{ByteKind, Cause, ReplicaReport};
 
 /// What one set of labels speaks for.
 struct Scope<'a> {
@@ -65,6 +65,11 @@ fn records(writer: &mut Writer<'_>) {
     let help = "Keys whose latest record has a value.";
     writer.plain("live_keys", help, |scope| scope.sum(|read| Some(read.counts.live_keys)));
     writer.plain("log_size_bytes", "The size of the log.", |scope| scope.sum(|read| read.bytes));
+    let help = "The bytes of the records that are their key's latest value.";
+    writer.plain("live_bytes", help, |scope| scope.sum(|read| Some(read.space?.by_kind[ByteKind::Live])));
+    let help = "The bytes that a pass over the whole log would free now.";
+    writer.plain("reclaimable_bytes", help, |scope| scope.sum(|read| Some(read.space?.reclaimable)));
+    writer.plain("segments", "The segments of the log.", |scope| scope.sum(|read| read.space?.segments));
     writer.plain("disk_free_bytes", "The room on the leader's disk. For a topic, the least.", |scope| {
         scope.topic.free_bytes.range(scope.partitions()).map(|(_, free)| *free as f64).reduce(f64::min)
     });

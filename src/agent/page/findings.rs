@@ -22,6 +22,8 @@ pub(super) struct StepView {
     pub why: String,
     pub command: Option<String>,
     pub destroys: Option<String>,
+    pub cost: Option<String>,
+    pub undo: Option<String>,
 }
 
 pub(super) fn views(all: &[Finding], name_topics: bool) -> Vec<FindingView> {
@@ -44,6 +46,8 @@ fn view(alike: &[&Finding], name_topics: bool) -> FindingView {
         why: shown(&step.why),
         command: shell::command(step).as_deref().map(shown),
         destroys: step.destroys.as_deref().map(shown),
+        cost: step.cost.as_deref().map(shown),
+        undo: shell::undo(step).as_deref().map(shown),
     };
     let topic = finding.topic.as_deref().unwrap_or_default();
     let keys = finding.keys.iter().take(findings::KEYS_SHOWN);

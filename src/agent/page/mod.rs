@@ -13,6 +13,7 @@ use self::findings::FindingView;
 use super::{Freshness, ScanState, Status, TopicStatus};
 use crate::diagnose::Verdict;
 use crate::model::{Counts, NotChecked, Origin, Severity};
+use crate::output::check::Order;
 use crate::output::findings::not_checked_lines;
 // HTML escaping leaves characters that reorder a line or hide in it.
 use crate::text::one_line as shown;
@@ -72,10 +73,13 @@ impl Page {
         let topic = parameter("topic");
         let mut topics: Vec<_> = status.topics.iter().map(|topic| &**topic).collect();
         topics.retain(|other| topic.is_none_or(|name| name == other.report.name));
+        let listing = status.config.listing;
         topics.sort_by_cached_key(|topic| {
             let severity = topic.report.findings.iter().map(|finding| finding.severity).max();
-            Reverse((topic.report.verdict(), severity, topic.report.counts.superseded))
+            let urgency = listing.sort.is_none().then(|| Reverse((topic.report.verdict(), severity)));
+            (urgency, listing.sort.unwrap_or(Order::Waste).key(&topic.report))
         });
+        let most_cards = listing.top.unwrap_or(MOST_CARDS).max(1);
         let is_relevant = |entry: &&NotChecked| topic.zip(entry.topic.as_deref()).is_none_or(|(a, b)| a == b);
         let not_checked = not_checked_lines(status.not_checked.iter().filter(is_relevant));
         let (verdict, headline) = headline(status);
@@ -93,7 +97,7 @@ impl Page {
             findings: findings::views(&status.findings, true),
             rows: topics.iter().take(MOST_ROWS).map(|topic| row(topic, now)).collect(),
             more_rows: topics.len().saturating_sub(MOST_ROWS),
-            cards: topics.iter().take(MOST_CARDS).map(|one| Card::new(one, topic.is_some(), now)).collect(),
+            cards: topics.iter().take(most_cards).map(|one| Card::new(one, topic.is_some(), now)).collect(),
             not_checked: not_checked.iter().map(|line| shown(line)).collect(),
         }
     }

@@ -18,6 +18,7 @@ use crate::agent::{self, Config, Series, Shard};
 use crate::input::cleaner_log::Zone;
 use crate::observe::Selection;
 use crate::output::Status;
+use crate::output::check::Listing;
 use crate::{Error, ErrorKind, Result, text};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
@@ -64,6 +65,8 @@ struct Flags {
     all_topics: bool,
     #[command(flatten)]
     diagnosis: CheckArgs,
+    #[command(flatten)]
+    listing: Listing,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -110,6 +113,7 @@ impl AgentArgs {
             shard: flags.shard,
             series: flags.series_by,
             show_keys: flags.show_keys,
+            listing: flags.listing,
             cleaner_logs,
             log_zone: flags.diagnosis.timezone.unwrap_or_else(Zone::local),
         };

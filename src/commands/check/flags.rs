@@ -5,9 +5,9 @@ use crate::commands::flags::DiagnosisArgs;
 use crate::commands::flags::reading::SelectionArgs;
 use crate::observe::check;
 use crate::output::Status;
-use crate::output::check::CheckReport;
+use crate::output::check::{CheckReport, Listing};
 
-/// Say whether anything is wrong, and what keeps each old value readable
+/// Say whether anything is wrong, where the bytes go, and what keeps each old value readable
 ///
 /// Without -t it reads every compacted topic, and each that by its name should be. It only reads, and joins no
 /// group. It exits 1 on a finding at or above --fail-on, and 2 if it could not read everything.
@@ -25,15 +25,18 @@ pub(crate) struct Check {
     /// Show every topic and partition in full
     #[arg(short, long)]
     verbose: bool,
+    #[command(flatten)]
+    listing: Listing,
 }
 
 impl Check {
     pub fn run(self) -> Result<Status> {
         self.diagnosis.run(|source, options| {
-            Ok(CheckReport {
-                check: check(source, &self.selection.selection(), options)?,
-                verbose: self.verbose,
-            })
+            Ok(CheckReport::new(
+                check(source, &self.selection.selection(), options)?,
+                self.verbose,
+                self.listing,
+            ))
         })
     }
 }

@@ -20,7 +20,7 @@ pub(crate) fn terminal(played: &[(&Story, Vec<Diagnosis>)]) -> String {
         for (scene, report) in story.scenes.iter().zip(reports) {
             out += &format!("\n{}", style::paragraph(0, scene.narration));
             out += &format!("{}\n\n", paint(DIM, &format!("$ cleanpoint check -t {} --deep", story.topic)));
-            out += &check::render(report, false);
+            out += &check::render(report, false, Default::default());
         }
     }
     let next = NEXT.map(|(command, what)| format!("  {}{what}\n", paint(BOLD, &format!("{command:38}"))));

@@ -59,8 +59,7 @@ impl Report for Whereabouts {
         let mut out =
             format!("{badge}  {} in all topics\n", paint(BOLD, &keys::display("", self.absent.list.key(0))));
         out += &style::paragraph(9, &summary::headline(&self.report, &self.absent, "it"));
-        out + &summary::rows(&self.report, &self.absent, true)
-            + &findings::not_checked(&self.report.check.not_checked)
+        out + &summary::rows(&self.report, &self.absent, true) + &findings::closing(&self.report.check)
     }
 
     fn json(&self) -> impl Serialize {

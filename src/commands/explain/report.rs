@@ -70,7 +70,7 @@ fn render(explanation: &Explanation) -> String {
         out += &findings::fixes(&remedy.fix);
     }
     out += &style::labelled(2, "read", LABEL, &coverage(topic));
-    out + &findings::not_checked(&explanation.check.not_checked)
+    out + &findings::closing(&explanation.check)
 }
 
 pub(super) fn badge(status: KeyStatus, is_a_problem: bool) -> String {

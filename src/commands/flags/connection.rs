@@ -1,7 +1,7 @@
 //! The flags that say where the data is, and how to log in.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+
 use std::time::Duration;
 
 use clap::Args;
@@ -39,10 +39,6 @@ pub(crate) struct ConnectionArgs {
 }
 
 impl ConnectionArgs {
-    pub fn open(&self) -> Result<Arc<dyn Source>> {
-        self.connection()?.open()
-    }
-
     /// Runs `work` on the source, within the rate limit and with its progress shown.
     pub fn read<T>(
         &self,

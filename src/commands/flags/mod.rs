@@ -1,6 +1,7 @@
 //! The flags that several commands share.
 
 pub(crate) mod connection;
+pub(crate) mod cure;
 pub(crate) mod matching;
 pub(crate) mod output;
 pub(crate) mod reading;

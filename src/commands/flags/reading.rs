@@ -5,8 +5,11 @@ use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 use regex::Regex;
+use strum::VariantArray;
 
+use crate::diagnose::Ignore;
 use crate::input::cleaner_log::{self, Summary, Zone};
+use crate::model::Code;
 use crate::observe::{CheckOptions, Selection};
 use crate::scan::Budget;
 use crate::{Millis, Result, text};
@@ -85,6 +88,9 @@ pub(crate) struct CheckArgs {
     /// How long a replaced or deleted value may stay readable; on producers' timestamps alone, a warning
     #[arg(long, value_name = "DURATION", value_parser = parse_millis)]
     pub max_stale: Option<Millis>,
+    /// Accept a known finding, in the topics whose whole name matches or in all; repeatable
+    #[arg(long, value_name = "CODE[=TOPIC_REGEX]", value_parser = parse_ignore)]
+    pub ignore: Vec<Ignore>,
     /// A topic or broker setting to assume where it cannot be read; repeatable
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_setting)]
     pub assume_config: Vec<(String, String)>,
@@ -110,6 +116,7 @@ impl CheckArgs {
             max_stale: self.max_stale,
             all_replicas: self.replicas == Some(Replicas::All),
             deep: self.deep,
+            ignored: self.ignore.clone(),
             assume: self.assume_config.iter().cloned().collect(),
             not_checked: logged.iter().flat_map(Summary::not_checked_beside_scan).collect(),
             broker_logs: logged.map(|summary| Arc::new(summary.brokers)),
@@ -123,6 +130,23 @@ impl CheckArgs {
 pub(crate) fn whole_name(pattern: &str) -> Result<Regex, regex::Error> {
     Regex::new(pattern)?;
     Regex::new(&format!("^(?:{pattern})$"))
+}
+
+#[derive(Debug, thiserror::Error)]
+enum IgnoreError {
+    #[error("no finding has that code; did you mean {0}? `cleanpoint rules` lists them all")]
+    Code(&'static str),
+    #[error(transparent)]
+    Topics(#[from] regex::Error),
+}
+
+fn parse_ignore(given: &str) -> Result<Ignore, IgnoreError> {
+    let (name, topics) = given.split_once('=').map_or((given, None), |(name, topics)| (name, Some(topics)));
+    let code = Code::VARIANTS.iter().min_by_key(|code| strsim::levenshtein(code.into_str(), name));
+    match *code.unwrap_or(&Code::VARIANTS[0]) {
+        code if code.into_str() == name => Ok(Ignore { code, topics: topics.map(whole_name).transpose()? }),
+        nearest => Err(IgnoreError::Code(nearest.into_str())),
+    }
 }
 
 pub(crate) fn parse_millis(span: &str) -> Result<Millis, text::QuantityError> {

@@ -84,7 +84,7 @@ fn targets(
         names.iter().zip(source.describe(&names).into_iter().zip(source.topic_settings(&names)))
     {
         let Ok(topic) = topic.map_err(|error| missed("commits", name, error)) else { continue };
-        let settings = settings.map_err(|error| missed("retention", name, error)).unwrap_or_default();
+        let settings = settings.map_err(|error| missed("retention", name, error)).unwrap_or_default().values;
         let config = TopicConfig::new(Dialect::Unknown, &settings);
         let retention = if config.deletes() == Some(false) { Retention::Forever } else { config.retention };
         targets.insert(name.clone(), Target { retention, log_starts: BTreeMap::new() });

@@ -60,7 +60,7 @@ fn render(report: &OffsetsReport, verbose: bool) -> String {
     let tables =
         [groups(report, most), commits(report, verbose), resets(report, most), undecoded(&report.undecoded)];
     out.extend(tables.into_iter().flatten().map(|table| format!("\n{table}")));
-    out + &findings::not_checked(&report.check.not_checked)
+    out + &findings::closing(&report.check)
 }
 
 fn groups(report: &OffsetsReport, most: usize) -> Option<String> {
@@ -106,7 +106,7 @@ fn commits(report: &OffsetsReport, verbose: bool) -> Option<String> {
         rows.extend(group.commits.iter().map(|((topic, partition), commit)| {
             vec![
                 style::shorten(&group.name, 22),
-                style::shorten(topic, 22),
+                topic.to_string(),
                 partition.to_string(),
                 commit.offset.to_string(),
                 log_start(report, topic, *partition)
@@ -134,7 +134,7 @@ fn resets(report: &OffsetsReport, most: usize) -> Option<String> {
     let rows = resets.iter().take(most).map(|((group, topic), (latest, partitions))| {
         let when = text::relative(*latest, report.check.checked_at);
         let partitions = style::shorten(&style::ranges(partitions), 20);
-        vec![style::shorten(group, 28), style::shorten(topic, 28), partitions, when]
+        vec![style::shorten(group, 28), topic.to_string(), partitions, when]
     });
     let table = style::table(2, &["reset by a tombstone", "topic", "partitions", "when"], rows);
     (!resets.is_empty()).then(|| table + &style::more(resets.len(), most))

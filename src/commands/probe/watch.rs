@@ -97,7 +97,7 @@ impl Trial<'_> {
     /// Some clusters accept a setting and drop it.
     fn read_back(&self, requested: &Settings, not_checked: &mut Vec<NotChecked>) -> Result<Settings> {
         let answer = self.once_known(|| self.source.topic_settings(&[self.topic.to_owned()]).swap_remove(0));
-        let mut settings = match answer {
+        let mut settings = match answer.map(|settings| settings.values) {
             Err(error @ SourceError::Unsupported(_)) => {
                 let reason = format!("{error}; they are taken as set");
                 not_checked.push(NotChecked::new("the topic's settings", reason));

@@ -14,7 +14,7 @@ pub(crate) struct LiveTopic {
 pub(crate) fn read_topic(source: &dyn Source, name: &str, broker: Option<Broker>) -> Result<LiveTopic> {
     let names = [name.to_owned()];
     let topic = source.describe(&names).swap_remove(0)?;
-    let mut settings = source.topic_settings(&names).swap_remove(0)?;
+    let mut settings = source.topic_settings(&names).swap_remove(0)?.values;
     let dialect = source.cluster().dialect;
     let mut not_checked = Vec::new();
     let mut assumed = |what: &str, reason: String| not_checked.push(NotChecked::new(what, reason));

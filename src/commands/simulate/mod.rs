@@ -8,6 +8,7 @@ pub(crate) mod report;
 mod scale;
 #[cfg(test)]
 mod tests;
+mod traffic;
 
 pub(crate) use self::live::read_topic;
 pub(crate) use self::propose::{DeadlineCheck, judge};

@@ -24,7 +24,7 @@ impl Report for TombstonesReport {
     fn terminal(&self) -> String {
         let one = |(topic, detail)| topic_in_full(topic, detail, self.check.checked_at);
         let topics: Vec<_> = self.check.topics.iter().zip(&self.topics).map(one).collect();
-        topics.join("\n") + &findings::not_checked(&self.check.not_checked)
+        topics.join("\n") + &findings::closing(&self.check)
     }
 
     fn json(&self) -> impl Serialize {

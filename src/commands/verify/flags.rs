@@ -209,7 +209,7 @@ impl StateArgs {
 }
 
 impl FileArgs {
-    fn options(&self) -> FileOptions {
+    pub fn options(&self) -> FileOptions {
         FileOptions {
             format: self.input_format,
             key_encoding: self.key_encoding,

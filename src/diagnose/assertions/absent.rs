@@ -174,6 +174,11 @@ fn still_readable(
     let keys =
         in_turn.take(SAMPLE).map(|key| sample(assertion, key.number, key.status, &key.places[0])).collect();
     let mut finding = topic.finding(Code::StillReadable, Severity::Error, count, message).with_keys(keys);
+    let places = groups.iter().flatten().flat_map(|key| &key.places);
+    let places = places.filter(|place| place.reason.status() != KeyStatus::Unknown);
+    if let Some((clears, steps)) = removal::without_compaction(topic, places) {
+        return Some(finding.clears(clears).with_fix(steps));
+    }
     finding.clears = Clears::ByItself;
     for group in &groups {
         let (clears, steps) = remedy(assertion, group[0], replicas);
@@ -197,7 +202,11 @@ fn remedy(assertion: &Absent, key: &ListedKey, replicas: &[ReplicaCase<'_>]) -> 
             .map_or((Clears::Unknown, Vec::new()), |cause| (cause.clears, cause.fix))
     };
     if let Some(removal) = removal::other_than_a_tombstone(case.topic, reason) {
-        return advice(Clears::Unknown, &format!("What removes it: {removal}"));
+        let is_sentence = case.topic.owner.is_some_and(|owner| removal == owner.where_to_delete());
+        return advice(
+            Clears::Unknown,
+            &if is_sentence { removal } else { format!("What removes it: {removal}") },
+        );
     }
     let reason = if let Reason::Mentioned { stays: Some(reason), .. } = reason { reason } else { reason };
     match reason {
@@ -218,13 +227,20 @@ fn remedy(assertion: &Absent, key: &ListedKey, replicas: &[ReplicaCase<'_>]) -> 
              replicas are in sync.",
         ),
         _ => {
-            let why = "Write a null for each live key's exact bytes, to the partition that holds its value.";
+            let why =
+                "Write a tombstone for each live key's exact bytes, to the partition that holds its value.";
             let (bytes, layers) =
                 found.as_ref().map_or((assertion.list.key(key.number), Default::default()), |found| {
                     (&found.bytes, found.shown.layers)
                 });
-            let fix = case.topic.delete_key_in(why, bytes, layers, partition);
-            (Clears::NeedsAction, vec![fix.destroying("that key")])
+            let fix = case.topic.delete_key_in(
+                why,
+                bytes,
+                layers,
+                partition,
+                "the key's value, for every consumer",
+            );
+            (Clears::NeedsAction, vec![fix])
         }
     }
 }

@@ -236,7 +236,14 @@ impl<'a> Sighting<'a> {
 
     fn tombstone_state(&self, offset: Offset) -> TombstoneState {
         let horizon = self.trace.horizon;
-        let alone = TombstoneGroup { count: 1, first_offset: offset, horizon, stampable: true, oldest: None };
+        let alone = TombstoneGroup {
+            count: 1,
+            bytes: 0,
+            first_offset: offset,
+            horizon,
+            stampable: true,
+            oldest: None,
+        };
         self.case.log().tombstone_state(&alone)
     }
 

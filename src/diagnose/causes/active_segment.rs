@@ -46,9 +46,14 @@ fn on_kafka(blocked: &BlockedRecords<'_>, rolls_at: Option<Millis>) -> Finding {
         (None, Some(size)) => format!("It takes {size}"),
         (None, None) => "When it is due is not known".to_owned(),
     };
+    let expected_in = forecast::clears_in(blocked);
+    let is_trimmed = config.deletes() == Some(true) && config.retention.limit().is_some();
+    let waiting = match expected_in.is_some() || is_trimmed || case.topic.is_busy {
+        true => "Only a write closes a segment.",
+        false => "Waiting will not help: only a write closes a segment.",
+    };
     let because = format!(
-        "the newer record is in the active segment, which the cleaner never reads. Waiting will not help: only a \
-         write closes a segment. {which_write}."
+        "the newer record is in the active segment, which the cleaner never reads. {waiting} {which_write}."
     );
 
     let segment = blocked.first_segment();
@@ -67,7 +72,14 @@ fn on_kafka(blocked: &BlockedRecords<'_>, rolls_at: Option<Millis>) -> Finding {
         _ => nudge(blocked, of_age, roll_after),
     };
     let finding = blocked.note(Code::ActiveSegment, &because).clears_after(Clears::NeedsWrite, of_age);
-    finding.with_fix(settings).with_fix([nudge])
+    match expected_in {
+        // The writes close the segment, and a nudge before it is due would do nothing.
+        Some(_) => Finding { expected_in, ..finding }.with_fix(forecast::sooner(blocked, expected_in)),
+        None if case.topic.is_busy && !settings.is_empty() => {
+            finding.with_fix(settings).with_fix(case.topic.compact_now())
+        }
+        None => finding.with_fix(settings).with_fix([nudge]),
+    }
 }
 
 fn is_untimed(blocked: &BlockedRecords<'_>) -> bool {
@@ -83,7 +95,7 @@ pub(super) fn make_due(blocked: &BlockedRecords<'_>) -> (Vec<Fix>, Option<Millis
     }
     // A maximum lag forces no pass over a segment that starts without a timestamp.
     let roll = roll_after.is_none_or(|age| age > SHORT_ROLL).then(|| {
-        let why = "Make the segment due. Raise segment.ms again afterwards: a busy topic rolls this often.";
+        let why = "Lower segment.ms, so that the segment is due. Undo it after the pass.";
         blocked.set(why, "segment.ms", "1000")
     });
     let ratio_holds = blocked.case.topic.config.dirty_ratio != Some(0.0)
@@ -105,7 +117,8 @@ fn nudge(blocked: &BlockedRecords<'_>, of_age: Option<Millis>, roll_after: Optio
         }
         Some(Guard::TakesForce) => (format!(" It takes --force. {risks}"), true),
     };
-    let waits = of_age.map(|time| format!(", after {} when the minimum lag is over", text::instant(time)));
+    let waits =
+        of_age.map(|time| format!(", after {} when min.compaction.lag.ms is over", text::instant(time)));
     let why = format!(
         "Close the segment with an empty transaction, which writes no record{}.{caveat}",
         waits.unwrap_or_default()

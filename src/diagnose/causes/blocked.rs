@@ -1,12 +1,13 @@
 //! The superseded records of one replica that share a cause, and the words and fixes that causes share.
 
 use super::*;
-use crate::model::{Replacements, Segment};
+use crate::model::{Replacements, Segment, Storage};
 
-pub(super) const HISTORY: &str =
+pub(in crate::diagnose) const HISTORY: &str =
     "the topic's superseded records, even for consumers that have yet to read them";
 
 const SAMPLE_KEYS: usize = 5;
+const HOUR: Millis = 3_600_000;
 /// A second, a minute, an hour, a day.
 const ROUND_LAGS: [Millis; 4] = [1_000, 60_000, 3_600_000, 86_400_000];
 
@@ -69,15 +70,21 @@ impl BlockedRecords<'_> {
     }
 
     pub fn set(&self, why: impl Into<String>, name: &'static str, value: impl ToString) -> Fix {
-        self.case.topic.set(why, name, value).destroying(self.lost_to_a_pass())
+        let step = self.case.topic.set(why, name, value);
+        if step.action.is_some() { step.destroying(self.lost_to_a_pass()) } else { step }
     }
 
     pub fn drop_ratio(&self) -> Fix {
-        self.set("Clean whenever anything is dirty.", "min.cleanable.dirty.ratio", 0)
+        self.set("Have the cleaner pass whenever anything is dirty.", "min.cleanable.dirty.ratio", 0)
     }
 
     pub fn roll_redpanda_sooner(&self) -> Fix {
-        self.set("Close segments after ten minutes, the least that Redpanda allows.", "segment.ms", 600_000)
+        match self.case.topic.config.storage {
+            Storage::OwnCompactor => {
+                Fix::advice("Wait. In object storage a compactor of its own works on this topic.")
+            }
+            _ => self.set("Close segments as soon as Redpanda allows.", "segment.ms", 600_000),
+        }
     }
 
     pub fn lost_to_a_pass(&self) -> String {
@@ -87,21 +94,23 @@ impl BlockedRecords<'_> {
         }
     }
 
-    /// The longest round maximum lag that the first segment has reached.
+    /// The longest round maximum lag that the first segment has reached. A busy topic would roll and be rewritten
+    /// that often for good, so it gets no less than an hour, or half of `--max-stale`.
     pub fn reached_lag(&self) -> Option<Millis> {
         let age = self.case.now().saturating_sub(self.first_segment()?.first_timestamp);
         let lag = ROUND_LAGS.into_iter().rfind(|lag| *lag < age).unwrap_or(ROUND_LAGS[0]);
-        Some(lag.max(self.case.topic.config.min_lag.unwrap_or(0)))
+        let topic = self.case.topic;
+        let lasting = topic.context.max_stale.map_or(HOUR, |limit| (limit / 2).clamp(ROUND_LAGS[0], HOUR));
+        let lag = if topic.is_busy { lag.max(lasting) } else { lag };
+        Some(lag.max(topic.config.min_lag.unwrap_or(0)))
     }
 
     /// Sets [`Self::reached_lag`], if that lowers the present maximum lag.
     pub fn lower_max_lag(&self, purpose: &str) -> Option<Fix> {
         let (config, lag) = (&self.case.topic.config, self.reached_lag()?);
-        let afterwards = match lag < ROUND_LAGS[2] {
-            true => " Raise it again afterwards: a busy topic rolls and cleans this often.",
-            false => "",
-        };
-        let why = format!("Set a maximum lag of {}, {purpose}.{afterwards}", text::span(lag));
+        let afterwards =
+            if lag < HOUR { " If the cost below is too high, undo it after the pass." } else { "" };
+        let why = format!("Lower max.compaction.lag.ms, {purpose}.{afterwards}");
         let lowers = config.max_lag.limit().is_none_or(|present| lag < present);
         lowers.then(|| self.set(why, "max.compaction.lag.ms", lag))
     }

@@ -17,7 +17,7 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         format!("Remove log.cleaner.enable=false from the properties of broker {broker}, and restart it.");
     blocked
         .finding(Code::CleanerDisabled, Severity::Error, &because)
-        .with_fix([Fix::advice(fix).destroying(HISTORY)])
+        .with_fix([Fix::advice(fix).destroying(blocked.lost_to_a_pass())])
 }
 
 #[cfg(test)]

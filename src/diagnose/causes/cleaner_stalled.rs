@@ -73,11 +73,14 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
             let why =
                 format!("The cleaner of broker {broker} sleeps {pause} between rounds. Restore the default.");
             let (name, value) = ("log.cleaner.backoff.ms", "15000".into());
-            case.topic.fix(why, Operation::SetBrokerConfig { broker, name, value }).destroying(HISTORY)
+            let undo = Operation::SetBrokerConfig { broker, name, value: backoff.to_string() };
+            let operation = Operation::SetBrokerConfig { broker, name, value };
+            Fix { undo: Some(undo), ..case.topic.fix(why, operation) }.destroying(blocked.lost_to_a_pass())
         }
         None => Fix::advice(format!(
             "Run `cleanpoint logs` on log-cleaner.log and server.log of broker {broker}, which say whether the \
-             cleaner gave up, died or is behind. Mend what they name; a restart then clears the first two."
+             cleaner gave up on the partition, died or is behind. If it gave up or died, remove the cause that the log \
+             names and restart the broker. If it is behind, raise log.cleaner.threads."
         )),
     };
     if severity == Severity::Error {

@@ -22,14 +22,18 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         _ => (Clears::Unknown, None),
     };
     let forced = not_before.map(|time| {
-        format!(" Unless more is written, the maximum lag forces one at {}.", text::instant(time))
+        format!(" Unless more is written, max.compaction.lag.ms forces one at {}.", text::instant(time))
     });
     let because = format!(
         "the dirty ratio is {}, and a pass needs more than min.cleanable.dirty.ratio, which is {threshold}.{}",
         blocked.ratio(),
         forced.unwrap_or_default(),
     );
-    blocked.note(Code::DirtyRatio, &because).clears_after(clears, not_before).with_fix(force_a_pass(blocked))
+    let finding = blocked.note(Code::DirtyRatio, &because).clears_after(clears, not_before);
+    match forecast::clears_in(blocked) {
+        None => finding.with_fix(force_a_pass(blocked)),
+        expected_in => Finding { expected_in, ..finding }.with_fix(forecast::sooner(blocked, expected_in)),
+    }
 }
 
 /// A segment that starts with no timestamp, or with one that lies ahead, never reaches a maximum lag.

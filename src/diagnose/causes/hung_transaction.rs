@@ -130,7 +130,11 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
     );
     let finding = blocked.finding(Code::HungTransaction, Severity::Error, &because);
     if case.topic.dialect == Dialect::Redpanda {
-        return finding.advising("Find the transaction with `rpk cluster txn list`, and end it.");
+        return finding.advising(format!(
+            "Confirm with `rpk cluster txn describe-producers` that producer {producer} has long been silent. rpk \
+             cannot end a transaction: give that producer's id and epoch to mark_transaction_expired in Redpanda's \
+             Admin API, for this partition."
+        ));
     }
     let abort = Operation::AbortTransaction { partition: case.facts.replica.partition, start_offset: offset };
     let abort = case.topic.fix("If it is listed, abort it.", abort);
@@ -154,6 +158,9 @@ pub(super) fn suspicion(case: &ReplicaCase<'_>) -> Option<Finding> {
 
 fn confirm(case: &ReplicaCase<'_>) -> Vec<Fix> {
     let partition = case.facts.replica.partition;
+    // The tool assumes 15 minutes, and would pass over a younger transaction.
+    let silent_minutes =
+        if status(case) == Some(TransactionStatus::Abandoned) { 0 } else { limit(case) / 60_000 };
     let confirm = match case.topic.dialect {
         Dialect::Redpanda => Fix::advice("See whether `rpk cluster txn list` shows it as running."),
         // find-hanging needs ListTransactions, which came with Kafka 3.0.
@@ -163,7 +170,7 @@ fn confirm(case: &ReplicaCase<'_>) -> Vec<Fix> {
         ),
         _ => case.topic.fix(
             "Confirm that no coordinator knows of it, with a login that may describe every transactional id.",
-            Operation::FindHangingTransactions { partition },
+            Operation::FindHangingTransactions { partition, silent_minutes },
         ),
     };
     case.topic.transactions_tool().into_iter().chain([confirm]).collect()

@@ -1,7 +1,8 @@
 use super::*;
+use crate::diagnose::Owner;
 
 pub(crate) static RULE: Rule = Rule {
-    summary: "The newer record is within the minimum lag",
+    summary: "The newer record is within min.compaction.lag.ms",
     severity: "info",
     what: "The segment of the replacing record, or a dirty one before it, has a timestamp younger than \
            min.compaction.lag.ms.",
@@ -19,8 +20,13 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         "min.compaction.lag.ms keeps the cleaner from records younger than {}, going by their timestamps.",
         text::span(blocked.case.topic.config.min_lag.unwrap_or(0))
     );
-    let why = "Wait, or lift the minimum lag if no consumer relies on it.";
-    let fix = blocked.set(why, "min.compaction.lag.ms", 0);
+    let why = "Wait, or lower min.compaction.lag.ms if no consumer relies on it.";
+    let fix = match blocked.case.topic.owner {
+        Some(Owner::Streams) => {
+            Fix::advice("Wait. A versioned store of Kafka Streams needs this lag to restore its history.")
+        }
+        _ => blocked.set(why, "min.compaction.lag.ms", 0),
+    };
     blocked.note(Code::MinLag, &because).clears_after(blocked.clears_once_free(), until.min()).with_fix([fix])
 }
 

@@ -7,6 +7,7 @@ pub(super) mod cleaner_disabled;
 pub(super) mod cleaner_stalled;
 mod damage;
 pub(super) mod dirty_ratio;
+mod forecast;
 pub(super) mod future_timestamp;
 pub(super) mod hung_transaction;
 pub(super) mod min_lag;
@@ -19,7 +20,8 @@ use std::collections::BTreeMap;
 
 use strum::{IntoStaticStr, VariantArray};
 
-use self::blocked::{BlockedRecords, HISTORY};
+use self::blocked::BlockedRecords;
+pub(super) use self::blocked::HISTORY;
 use super::cleaner::{Obstacle, Zone};
 use super::{ReplicaCase, TopicCase, checks};
 use crate::model::{Clears, Code, Dialect, Finding, Fix, Operation, Rule, Severity};

@@ -53,7 +53,11 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
         ),
         Doubt::Software => ("this broker is neither Kafka nor Redpanda, and its rules are not known.".to_owned(), None),
     };
-    blocked.note(Code::Undetermined, &because).clears(Clears::Unknown).with_fix(fix)
+    let finding = blocked.note(Code::Undetermined, &because).clears(Clears::Unknown);
+    match forecast::clears_in(blocked).filter(|_| doubt == Doubt::CleanerPoint) {
+        None => finding.with_fix(fix),
+        expected_in => Finding { expected_in, ..finding }.with_fix(forecast::sooner(blocked, expected_in)),
+    }
 }
 
 #[cfg(test)]

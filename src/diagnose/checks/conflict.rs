@@ -27,7 +27,9 @@ pub(super) fn findings(
         let delete =
             sample.examples.first().and_then(|seen| stale(seen)).map(|stale| delete(topic, stale, missed));
         let finding = topic.finding(code, severity, sample.keys, message).with_keys(keys);
-        let finding = finding.with_fix(delete).with_fix([lasting]);
+        // Kafka Streams keeps a key for each task on purpose.
+        let finding =
+            if severity == Severity::Info { finding } else { finding.with_fix(delete).with_fix([lasting]) };
         // A tombstone is meant to delete under any policy.
         if missed { finding } else { topic.if_compacted(finding) }
     };
@@ -82,5 +84,10 @@ fn delete(topic: &TopicCase<'_>, stale: &LatestRecord, missed: bool) -> Fix {
         true => "Write a tombstone for the exact key bytes to the partition that holds each value.",
         false => "Write a tombstone where each stale value lies, then write the current value again.",
     };
-    topic.delete_key(why, &stale.key, stale.partition).destroying("that value")
+    topic.delete_key(
+        why,
+        &stale.key,
+        stale.partition,
+        "the key's value in that partition, for every consumer",
+    )
 }

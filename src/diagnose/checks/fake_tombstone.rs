@@ -36,8 +36,14 @@ pub(in crate::diagnose) fn finding(
     );
     let why =
         "If these were meant as deletes, make the producer send a real null, and delete each key again.";
-    let delete =
-        |at: &KeyAt| case.topic.delete_key(why, &at.key, case.facts.replica.partition).destroying("that key");
+    let delete = |at: &KeyAt| {
+        case.topic.delete_key(
+            why,
+            &at.key,
+            case.facts.replica.partition,
+            "the key's record, for every consumer",
+        )
+    };
     let fix = keys.first().map_or(Fix::advice(why), delete);
     let finding = case.finding(Code::FakeTombstone, severity, count, message).with_fix([fix]);
     Some(case.topic.if_compacted(finding.with_keys(keys.iter().map(|at| case.sample(at)).collect())))

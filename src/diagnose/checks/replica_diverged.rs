@@ -26,7 +26,7 @@ pub(super) fn check(topic: &TopicCase<'_>) -> Vec<Finding> {
         let is_absent_somewhere = |seen: &&Vec<LatestRecord>| seen.len() < brokers.len();
         let delete = sample.examples.iter().find(is_absent_somewhere).map(|seen| {
             let why = "If a key was deleted, delete it again while all replicas are up.";
-            topic.delete_key(why, &seen[0].key, *partition).destroying("that key, on every replica")
+            topic.delete_key(why, &seen[0].key, *partition, "the key's value, on every replica")
         });
         let rebuild = Fix::advice(
             "For many keys: with a sound replica as leader, reassign the partition away from the other broker and back.",

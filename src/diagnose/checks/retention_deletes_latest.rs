@@ -1,5 +1,5 @@
 use super::*;
-use crate::diagnose::Role;
+use crate::diagnose::{Owner, Role};
 
 pub(crate) static RULE: Rule = Rule {
     summary: "Retention removes the latest value of keys too",
@@ -35,7 +35,13 @@ pub(super) fn check(topic: &TopicCase<'_>) -> Option<Finding> {
     };
     let live_keys = topic.facts.primaries().map(|facts| facts.counts.live_keys).sum();
     let why = "Unless keys are meant to expire, take delete out of the policy.";
-    let fix = topic.set(why, "cleanup.policy", "compact");
+    // Kafka Streams sets the retention of its windows, and without it their changelog grows for good.
+    let fix = match topic.owner {
+        Some(Owner::Streams) => {
+            Fix::advice("Nothing to fix: Kafka Streams lets its windows expire this way.")
+        }
+        _ => topic.set(why, "cleanup.policy", "compact"),
+    };
     Some(topic.finding(Code::RetentionDeletesLatest, severity, live_keys, message).with_fix([fix]))
 }
 

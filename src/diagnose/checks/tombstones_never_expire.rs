@@ -1,5 +1,5 @@
 use super::*;
-use crate::model::Retention;
+use crate::model::{Retention, Storage};
 
 pub(crate) static RULE: Rule = Rule {
     summary: "Tombstones are kept for good",
@@ -21,10 +21,14 @@ pub(super) fn check(topic: &TopicCase<'_>) -> Option<Finding> {
         "Compaction keeps {} for good: delete.retention.ms has no limit.",
         text::count(count, "tombstone")
     );
-    let fix = match topic.config.tiered {
+    let fix = match topic.config.storage == Storage::TieredV1 {
         true => Fix::advice("The first version of Tiered Storage cannot remove tombstones."),
         false => topic
-            .set("Let them go a day after their first pass.", "delete.retention.ms", "86400000")
+            .set(
+                "Give tombstones a limit, counted from the first pass over them.",
+                "delete.retention.ms",
+                "86400000",
+            )
             .destroying("the deletes, for any consumer or replica that is more than a day behind"),
     };
     Some(topic.finding(Code::TombstonesNeverExpire, Severity::Info, count, message).with_fix([fix]))

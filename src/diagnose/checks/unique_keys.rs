@@ -30,7 +30,12 @@ pub(super) fn check(topic: &TopicCase<'_>) -> Option<Finding> {
         text::number(live),
         text::count(written, "record"),
     );
-    let fix = Fix::advice(format!("If it should not grow without end: {}", RULE.fix.replacen('S', "s", 1)));
+    let fix = Fix::advice(match topic.owner {
+        Some(owner) => {
+            format!("If it should not grow without end, delete old keys. {}", owner.where_to_delete())
+        }
+        None => format!("If it should not grow without end, {}", RULE.fix.replacen('S', "s", 1)),
+    });
     Some(topic.finding(Code::UniqueKeys, Severity::Info, live, message).with_fix([fix]))
 }
 

@@ -4,7 +4,7 @@
 use super::kafka::CLOCK_SKEW;
 use super::{Doubt, Log, LogView, Obstacle, Waited, Zone};
 use crate::Millis;
-use crate::model::{Retention, Segment};
+use crate::model::{Retention, Segment, Storage};
 
 /// Redpanda varies a segment's size by up to 5%.
 const JITTER: f64 = 0.05;
@@ -97,7 +97,8 @@ fn hold(log: &Log<'_>, run: &Segment, has_rolled: bool, never_cleaned: bool) -> 
     let closed_at = roll_after.map(|age| run.max_timestamp.saturating_add(age));
     let newest = || log.facts.segments.iter().map(|run| run.max_timestamp).max().unwrap_or(0);
     let free_by = |time: Millis| min_lag == 0 || newest().saturating_add(min_lag) <= time;
-    let ungated = (ratio == 0.0 || (never_cleaned && least_dirty_ratio(log) >= ratio)) && !log.topic.tiered;
+    let ungated = (ratio == 0.0 || (never_cleaned && least_dirty_ratio(log) >= ratio))
+        && log.topic.storage == Storage::Local;
     let is_closed = has_rolled || closed_at.is_some_and(|time| time <= log.now);
     if !(ungated && is_closed && free_by(log.now) && bounds.last_stable == bounds.high_watermark) {
         return Obstacle::Undetermined(Doubt::Segments);

@@ -1,5 +1,7 @@
 //! What may be an error, and what is said where a setting is not known.
 
+mod advice;
+mod bytes;
 pub(super) mod example;
 
 use std::time::Duration;

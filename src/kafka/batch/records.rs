@@ -52,6 +52,12 @@ impl<'a> Records<'a> {
         self.largest
     }
 
+    /// The bytes of the records that have yet to be read.
+    #[inline(always)]
+    pub fn unread_bytes(&self) -> usize {
+        self.rest.len()
+    }
+
     #[inline(always)]
     fn read(&mut self) -> Option<Record<'a>> {
         self.left = self.left.checked_sub(1)?;

@@ -65,6 +65,9 @@ apis! {
         Fixed(4),
         List(&[Fixed(2), Text, Fixed(1), Text, List(&[Text, Text, Fixed(3), List(&[Text, Text, Fixed(1)])])]),
     ];
+    IncrementalAlterConfigs: IncrementalAlterConfigsRequest => IncrementalAlterConfigsResponse, 0..=0, throttle_time_ms, [
+        Fixed(4), List(&[Fixed(2), Text, Fixed(1), Text]),
+    ];
     DescribeProducers: DescribeProducersRequest => DescribeProducersResponse, 0..=0, throttle_time_ms, [
         Fixed(4), List(&[Text, List(&[Fixed(6), Text, List(&[Fixed(36)])])]),
     ];

@@ -16,12 +16,12 @@ use kafka_protocol::protocol::StrBytes;
 
 pub(crate) use self::api::{Api, Versions};
 pub(crate) use self::config::{
-    Config, ConfigError, Context, Overrides, RegistryConfig, RegistryLogin, Settings, Tls,
+    Config, ConfigError, Context, LoginSource, Overrides, RegistryConfig, RegistryLogin, Settings, Tls,
 };
 pub(crate) use self::error::{ClientError, ClientResult};
 pub(crate) use self::pool::{Client, Target};
 pub(crate) use self::tls::handshake as tls_handshake;
-pub(crate) use self::transaction::{IdUser, id_user, write_markers};
+pub(crate) use self::transaction::{IdUser, id_user, try_id, write_markers};
 #[cfg(fuzzing)]
 pub(crate) use self::{api::decode, config::parse_properties};
 

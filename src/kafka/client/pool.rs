@@ -57,6 +57,10 @@ impl Client {
         }
     }
 
+    pub fn config(&self) -> &Config {
+        &self.dialer.config
+    }
+
     pub fn timeout(&self) -> Duration {
         self.dialer.config.timeout()
     }

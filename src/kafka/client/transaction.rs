@@ -76,6 +76,21 @@ pub(crate) async fn id_user(client: &Client, id: &str) -> ClientResult<IdUser> {
     Ok(states.first().map_or(IdUser::Unknown, user))
 }
 
+/// Takes the id, as the first step of a transaction does, and touches no topic. That shows whether one could run.
+pub(crate) async fn try_id(client: &Client, id: &str) -> ClientResult<()> {
+    let mut transaction = Transaction { client, id, topic: None, coordinator: None };
+    match transaction.ask(&begin(id), |answer| answer.error_code).await {
+        Ok(_) | Err(ClientError::Fenced(_)) => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+fn begin(id: &str) -> InitProducerIdRequest {
+    InitProducerIdRequest::default()
+        .with_transactional_id(Some(field(id)))
+        .with_transaction_timeout_ms(TRANSACTION_TIMEOUT_MS)
+}
+
 fn user(state: &TransactionState) -> IdUser {
     match state.transaction_timeout_ms {
         TRANSACTION_TIMEOUT_MS => IdUser::Nudge,
@@ -121,10 +136,7 @@ async fn attempt(
     partitions: &[i32],
 ) -> ClientResult<()> {
     let mut transaction = Transaction { client, id, topic: Some(topic), coordinator: None };
-    let begin = InitProducerIdRequest::default()
-        .with_transactional_id(Some(field(id)))
-        .with_transaction_timeout_ms(TRANSACTION_TIMEOUT_MS);
-    let producer = transaction.ask(&begin, |answer| answer.error_code).await?;
+    let producer = transaction.ask(&begin(id), |answer| answer.error_code).await?;
 
     if topic == OFFSETS_TOPIC {
         // This topic cannot be added by name, only as the place of some group's offsets.

@@ -6,9 +6,9 @@ use std::ops::RangeInclusive;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::diagnose::{Diagnosis, ReplicaReport, TopicReport};
+use crate::diagnose::{Diagnosis, Rate, ReplicaReport, ShownTopKey, Space, TopicReport};
 use crate::model::{Counts, Finding, GapProof};
-use crate::output::json::{self, List, Object};
+use crate::output::json::{self, BytesField, List, Object};
 
 pub(crate) fn diagnosis(report: &Diagnosis) -> impl Serialize {
     with_other_findings(report, report.is_complete(), &[])
@@ -28,7 +28,8 @@ pub(crate) fn with_other_findings<'a>(
     });
     let findings = report.topics.iter().flat_map(|topic| &topic.findings).chain(others).map(json::finding);
     let lists = List("topics", report.topics.iter().map(topic)).plus(List("findings", findings));
-    head.plus(lists).plus(json!({"not_checked": json::not_checked(&report.not_checked)}))
+    let ignored = List("ignored", report.ignored().map(json::finding));
+    head.plus(lists).plus(ignored).plus(json!({"not_checked": json::not_checked(&report.not_checked)}))
 }
 
 fn topic(report: &TopicReport) -> impl Serialize {
@@ -54,7 +55,32 @@ fn topic(report: &TopicReport) -> impl Serialize {
     json!({"name": report.name, "id": id, "verdict": verdict, "complete": report.complete})
         .plus(counts(report.replicas.first().map(|_| report.counts)))
         .plus(json!({"cleanup_policy": report.config.policy, "delete_retention_ms": retention}))
+        .plus(json!({"owner": report.owner.map(|owner| owner.into_str()), "bytes": report.space().map(|space| space.total())}))
+        .plus(space(report.space(), report.rate()))
+        .plus(List("top_keys", report.top_keys.iter().map(top_key)))
         .plus(List("partitions", partitions))
+}
+
+fn space(space: Option<Space>, rate: Option<Rate>) -> Value {
+    let by_kind =
+        |space: Space| Value::from_iter(space.by_kind.into_iter().map(|(kind, n)| (kind.into_str(), n)));
+    json!({
+        "bytes_by_kind": space.map(by_kind),
+        "reclaimable_bytes": space.map(|space| space.reclaimable),
+        "bytes_estimated": space.map(|space| space.is_estimate),
+        "segments": space.and_then(|space| space.segments),
+        "records_per_second": rate.map(|rate| rate.records),
+        "bytes_per_second": rate.map(|rate| rate.bytes),
+    })
+}
+
+fn top_key(ShownTopKey { sample, figures }: &ShownTopKey) -> impl Serialize {
+    BytesField("key", sample.as_ref().map(|sample| &sample.key[..])).plus(json!({
+        "decoded": sample.as_ref().map(|sample| &sample.decoded),
+        "partition": figures.partition,
+        "versions": figures.versions,
+        "bytes": figures.bytes,
+    }))
 }
 
 /// To read one replica.
@@ -87,7 +113,8 @@ fn replica(&Attempt { broker, read, error }: &Attempt<'_>) -> impl Serialize + u
     });
     let outcome =
         json!({"broker": broker, "complete": complete, "error": error, "coverage": read.map(coverage)});
-    outcome.plus(counts(read.map(|read| read.counts))).plus(figures)
+    let space = space(read.and_then(|read| read.space), read.and_then(|read| read.rate));
+    outcome.plus(counts(read.map(|read| read.counts))).plus(figures).plus(space)
 }
 
 /// The four counts add up to `to - from`.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use anstyle::Style;
 
-use super::strips;
+use super::{Listing, Order, bytes, cluster, strips};
 use crate::diagnose::cleaner::TombstoneState;
 use crate::diagnose::{Cause, Diagnosis, TopicReport, Verdict};
 use crate::model::{Clears, Severity};
@@ -13,28 +13,29 @@ use crate::output::findings;
 use crate::output::style::{self, BAD, BOLD, GOOD, NOTE, WARN, paint};
 use crate::text;
 
-/// With more topics than this, those without a problem take a line each, and clean ones share one.
+/// With more topics than this, each gets a line or two.
 const FEW_TOPICS: usize = 3;
-const CLEAN_NAMES_SHOWN: usize = 8;
 
 /// `verbose` folds nothing.
-pub(crate) fn render(report: &Diagnosis, verbose: bool) -> String {
-    let mut topics: Vec<_> = report.topics.iter().collect();
-    topics.sort_by_cached_key(|topic| {
-        (Reverse((topic.verdict(), topic.counts.superseded)), topic.name.clone())
-    });
-    let in_full = match verbose || topics.len() <= FEW_TOPICS {
-        true => topics.len(),
-        false => topics.partition_point(|topic| topic.verdict() >= Verdict::Unknown),
-    };
-    let mut parts = Vec::from_iter((topics.len() > 1).then(|| overall(report)));
-    parts.extend(topics[..in_full].iter().map(|report| topic(report, verbose)));
-    parts.extend(in_brief(&topics[in_full..]));
-    let pictured = topics[..in_full].iter().flat_map(|topic| &topic.replicas);
-    parts.join("\n") + &strips::legend(pictured) + &findings::not_checked(&report.not_checked)
+pub(crate) fn render(report: &Diagnosis, verbose: bool, listing: Listing) -> String {
+    let mut parts = Vec::from_iter((report.topics.len() > 1).then(|| cluster::overall(report)));
+    let mut in_full = Vec::new();
+    if verbose || report.topics.len() <= FEW_TOPICS {
+        in_full.extend(&report.topics);
+        in_full.sort_by_cached_key(|topic| {
+            let verdict = listing.sort.is_none().then(|| Reverse(topic.verdict()));
+            (verdict, listing.sort.unwrap_or(Order::Waste).key(topic))
+        });
+        in_full.truncate(listing.top.unwrap_or(usize::MAX).max(1));
+        parts.extend(in_full.iter().map(|report| topic(report, verbose)));
+    } else {
+        parts.extend(cluster::render(report, listing));
+    }
+    let pictured = in_full.iter().flat_map(|topic| &topic.replicas);
+    parts.join("\n") + &strips::legend(pictured) + &findings::closing(report)
 }
 
-fn badge(verdict: Verdict) -> String {
+pub(super) fn badge(verdict: Verdict) -> String {
     let colour: Style = match verdict {
         Verdict::Clean => GOOD,
         Verdict::Waiting => NOTE,
@@ -42,21 +43,6 @@ fn badge(verdict: Verdict) -> String {
         Verdict::Problem => BAD,
     };
     style::badge(colour, &verdict.into_str().to_uppercase())
-}
-
-fn overall(report: &Diagnosis) -> String {
-    let mut by_verdict = BTreeMap::<_, u64>::new();
-    for topic in &report.topics {
-        *by_verdict.entry(Reverse(topic.verdict())).or_default() += 1;
-    }
-    let part = |(Reverse(verdict), count): (Reverse<Verdict>, u64)| match verdict {
-        Verdict::Problem => format!("{} with a problem", text::number(count)),
-        Verdict::Unknown => format!("{} not read in full", text::number(count)),
-        other => format!("{} {}", text::number(count), other.into_str()),
-    };
-    let parts: Vec<_> = by_verdict.into_iter().map(part).collect();
-    let topics = text::count(report.topics.len() as u64, "topic");
-    format!("{}  {topics}: {}\n", badge(report.verdict()), parts.join(", "))
 }
 
 pub(crate) fn heading(report: &TopicReport) -> String {
@@ -70,23 +56,33 @@ pub(crate) fn topic(report: &TopicReport, verbose: bool) -> String {
     if !report.replicas.is_empty() {
         out += &style::paragraph(9, &counts(report));
     }
-    out + &unread(report) + &findings::render(&report.findings) + &strips::render(report, verbose)
+    out.extend(bytes::sentences(report).iter().map(|sentence| style::paragraph(9, sentence)));
+    out += &(unread(report) + &findings::render(&report.findings));
+    out + &bytes::top_keys(report, verbose) + &strips::render(report, verbose)
+}
+
+/// Of its errors and warnings, in that order.
+pub(super) fn fault_codes(report: &TopicReport) -> Vec<&'static str> {
+    let mut codes = Vec::new();
+    for severity in [Severity::Error, Severity::Warning] {
+        for finding in report.findings.iter().filter(|finding| finding.severity == severity) {
+            codes.extend(Some(finding.code.into_str()).filter(|code| !codes.contains(code)));
+        }
+    }
+    codes
 }
 
 pub(crate) fn headline(report: &TopicReport) -> String {
     let superseded = report.counts.superseded;
     let readable = format!("{} readable", text::count_is(superseded, "superseded record"));
     let causes = report.findings.iter().filter(|finding| Cause::is_named_by(finding));
-    match (report.verdict(), causes.map(|finding| finding.clears).max()) {
+    let expected_in = causes.clone().filter_map(|finding| finding.expected_in).max();
+    let clears =
+        causes.map(|finding| if finding.expected_in.is_some() { Clears::ByItself } else { finding.clears });
+    match (report.verdict(), clears.max()) {
         (Verdict::Problem, _) => {
-            let mut codes = Vec::new();
-            for severity in [Severity::Error, Severity::Warning] {
-                for finding in report.findings.iter().filter(|finding| finding.severity == severity) {
-                    codes.extend(Some(finding.code.into_str()).filter(|code| !codes.contains(code)));
-                }
-            }
             let partial = if report.complete { "" } else { " It could not be read in full." };
-            format!("Needs attention: {}.{partial}", codes.join(", "))
+            format!("Needs attention: {}.{partial}", fault_codes(report).join(", "))
         }
         (Verdict::Unknown, _) => "It could not be read in full, so nothing is sure of it.".to_owned(),
         (Verdict::Clean, _) if report.counts.records == 0 => "It holds no record.".to_owned(),
@@ -94,9 +90,14 @@ pub(crate) fn headline(report: &TopicReport) -> String {
         (Verdict::Waiting, _) if superseded == 0 => {
             "The leaders are clean, and a follower is not yet.".to_owned()
         }
-        (Verdict::Waiting, Some(Clears::ByItself)) => format!("{readable}, and will go in time."),
+        (Verdict::Waiting, Some(Clears::ByItself)) => match expected_in.map(text::rough_span) {
+            Some(span) => format!("{readable}, and will go in about {span} if the writes go on as they are."),
+            None => format!("{readable}, and will go in time."),
+        },
         (Verdict::Waiting, Some(Clears::NeedsWrite | Clears::NeedsAction)) => {
-            format!("{readable}. Nothing is broken, but waiting alone will not end that.")
+            format!(
+                "{readable}. That is how Kafka works, and it takes a write or a changed setting to end it."
+            )
         }
         (Verdict::Waiting, _) => format!("{readable}, and nothing shows a fault."),
     }
@@ -136,37 +137,4 @@ pub(crate) fn unread(report: &TopicReport) -> String {
         format!("\n  {}   {}{broker}\n{reason}", paint(WARN.bold(), "unread"), style::partitions(partitions))
     };
     by_reason.into_iter().map(entry).collect()
-}
-
-fn in_brief(topics: &[&TopicReport]) -> Vec<String> {
-    let (noted, clean): (Vec<&TopicReport>, Vec<_>) =
-        topics.iter().partition(|topic| !topic.findings.is_empty());
-    let row = |topic: &&TopicReport| {
-        let largest =
-            topic.findings.iter().max_by_key(|finding| (Cause::is_named_by(finding), finding.count));
-        vec![
-            topic.verdict().into_str().to_owned(),
-            style::shorten(&topic.name, 36),
-            text::number(topic.counts.records),
-            text::number(topic.counts.superseded),
-            largest.map_or("", |finding| finding.code.into_str()).to_owned(),
-        ]
-    };
-    let mut parts = Vec::new();
-    if !noted.is_empty() {
-        let table =
-            style::table(0, &["", "topic", ">records", ">superseded", "mostly"], noted.iter().map(row));
-        parts.push(
-            table + &style::paragraph(9, "For causes and fixes, name a topic with -t, or give --verbose."),
-        );
-    }
-    if !clean.is_empty() {
-        let mut names =
-            clean.iter().take(CLEAN_NAMES_SHOWN).map(|topic| &topic.name[..]).collect::<Vec<_>>().join(", ");
-        if clean.len() > CLEAN_NAMES_SHOWN {
-            names += &format!(" and {} more", text::number((clean.len() - CLEAN_NAMES_SHOWN) as u64));
-        }
-        parts.push(format!("{}  {}", badge(Verdict::Clean), style::paragraph(9, &names).trim_start()));
-    }
-    parts
 }

@@ -124,9 +124,12 @@ impl Source for Directory {
     }
 
     /// A KRaft broker's own copy of the cluster's metadata holds each topic's overrides, and no defaults.
-    fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<Settings>> {
+    fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<TopicSettings>> {
         let overrides: Option<BTreeMap<_, _>> = metadata::topic_overrides(&self.layout.root);
-        let settings = |name| overrides.as_ref()?.get(name).cloned();
+        let settings = |name| {
+            let values: &Settings = overrides.as_ref()?.get(name)?;
+            Some(TopicSettings { values: values.clone(), overrides: Some(values.keys().cloned().collect()) })
+        };
         topics
             .iter()
             .map(|name| settings(name).ok_or_else(|| SourceError::unsupported("topic settings")))

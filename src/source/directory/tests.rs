@@ -131,7 +131,8 @@ fn checkpoints_and_the_metadata_log_are_read() {
     assert_eq!(read(&dir, "codecs").1.cleaner_point, Some(0));
     assert_eq!(leftovers(&dir, "erased"), [("0.log.deleted".into(), None), ("2.log.deleted".into(), None)]);
     assert_eq!(leftovers(&dir, "trimmed"), [("0.log".into(), Some(1))]);
-    let settings = Directory::open(&dir).unwrap().topic_settings(&["trimmed".into()]).remove(0).unwrap();
+    let settings =
+        Directory::open(&dir).unwrap().topic_settings(&["trimmed".into()]).remove(0).unwrap().values;
     assert_eq!(settings, Settings::from([("cleanup.policy".into(), "compact,delete".into())]));
     assert_eq!(read(partition(&[("0.log", &five_batches().0)]).path(), "t").1.cleaner_point, None);
 }

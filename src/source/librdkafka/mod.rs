@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_executor::block_on;
-use rdkafka::admin::{AdminOptions, ResourceSpecifier};
+use rdkafka::admin::{AdminOptions, ConfigSource, ResourceSpecifier};
 use rdkafka::consumer::Consumer;
 use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::metadata::{Metadata, MetadataTopic};
@@ -113,15 +113,18 @@ impl Librdkafka {
         Ok(Chunk { bytes, bounds, aborted, room, first: false, segment_base: Some(0) })
     }
 
-    fn settings(&self, resources: &[ResourceSpecifier<'_>]) -> SourceResult<Vec<Settings>> {
+    fn settings(&self, resources: &[ResourceSpecifier<'_>]) -> SourceResult<Vec<TopicSettings>> {
         let admin = self.config.admin().map_err(|error| SourceError::failed(error.kind(), error))?;
         let options = AdminOptions::new().request_timeout(Some(self.config.timeout()));
         let results = block_on(admin.describe_configs(resources, &options))
             .map_err(|error| translate(&error, None, None))?;
         let settings = results.into_iter().map(|result| {
-            let entries = result.map(|resource| resource.entries).unwrap_or_default().into_iter();
-            let public = entries.filter(|entry| !entry.is_sensitive);
-            public.filter_map(|entry| Some((entry.name, entry.value?))).collect()
+            let mut entries = result.map(|resource| resource.entries).unwrap_or_default();
+            entries.retain(|entry| !entry.is_sensitive);
+            let own = entries.iter().filter(|entry| entry.source == ConfigSource::DynamicTopic);
+            let overrides = Some(own.map(|entry| entry.name.clone()).collect());
+            let values = entries.into_iter().filter_map(|entry| Some((entry.name, entry.value?))).collect();
+            TopicSettings { values, overrides }
         });
         Ok(settings.collect())
     }
@@ -143,7 +146,7 @@ impl Source for Librdkafka {
         until_unreachable(topics, |name| self.topic(name))
     }
 
-    fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<Settings>> {
+    fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<TopicSettings>> {
         let mut distinct: Vec<_> = topics.iter().filter(|name| !name.contains('\0')).collect();
         distinct.sort();
         distinct.dedup();
@@ -153,7 +156,7 @@ impl Source for Librdkafka {
         let find = |name: &String| {
             let all = all.as_ref().map_err(Clone::clone)?;
             match distinct.binary_search(&name).ok().and_then(|place| all.get(place)) {
-                Some(settings) if !settings.is_empty() => Ok(settings.clone()),
+                Some(settings) if !settings.values.is_empty() => Ok(settings.clone()),
                 _ => self.topic(name).and(Err(SourceError::denied_on_topic("DescribeConfigs", name))),
             }
         };
@@ -161,7 +164,8 @@ impl Source for Librdkafka {
     }
 
     fn broker_settings(&self, broker: BrokerId) -> SourceResult<Settings> {
-        let settings = self.settings(&[ResourceSpecifier::Broker(broker)])?.pop();
+        let settings =
+            self.settings(&[ResourceSpecifier::Broker(broker)])?.pop().map(|settings| settings.values);
         let refused = || SourceError::denied_on_cluster("DescribeConfigs", "broker settings");
         settings.filter(|settings| !settings.is_empty()).ok_or_else(refused)
     }

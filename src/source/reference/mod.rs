@@ -15,7 +15,8 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::{Admin, Chunk, Fetch, Pending, SegmentTest, Source, SourceError, SourceResult};
 use crate::model::{
-    Bounds, BrokerId, Cluster, Dialect, LogDir, Origin, Producer, Replica, Settings, Topic, Visibility,
+    Bounds, BrokerId, Cluster, Dialect, LogDir, Origin, Producer, Replica, Settings, Tombstone, Topic,
+    TopicSettings, Visibility,
 };
 use crate::reference::{Broker, Config, Log, Scope};
 use crate::{ErrorKind, Millis, Offset};
@@ -103,14 +104,14 @@ impl Source for ReferenceSource {
         topics.iter().map(|name| world.describe(name)).collect()
     }
 
-    fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<Settings>> {
+    fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<TopicSettings>> {
         let world = self.world();
         let of_topic = |name: &String| {
             world.describe(name)?;
             let mut settings = settings(world.log(name, 0).config(), Scope::Topic);
             settings
                 .extend(world.min_insync_replicas.map(|n| ("min.insync.replicas".to_owned(), n.to_string())));
-            Ok(settings)
+            Ok(settings.into())
         };
         topics.iter().map(of_topic).collect()
     }
@@ -181,6 +182,35 @@ impl Source for ReferenceSource {
 }
 
 impl Admin for ReferenceSource {
+    fn alter_topic(
+        &self,
+        topic: &str,
+        settings: &[(String, Option<String>)],
+        dry_run: bool,
+    ) -> SourceResult<()> {
+        let mut world = self.world();
+        world.describe(topic)?;
+        let defaults = self::settings(world.config(), Scope::Topic);
+        for (name, value) in settings.iter().filter(|_| !dry_run) {
+            let value = value.as_ref().or(defaults.get(name)).map_or("", String::as_str);
+            world
+                .set(topic, name, value)
+                .map_err(|refusal| SourceError::failed(ErrorKind::Refused, refusal))?;
+        }
+        Ok(())
+    }
+
+    fn write_tombstones(&self, topic: &str, tombstones: &[Tombstone], written: &mut u64) -> SourceResult<()> {
+        let mut world = self.world();
+        world.describe(topic)?;
+        for Tombstone { partition, key, .. } in tombstones {
+            let appended = world.write(topic, *partition, |log| log.delete(key));
+            appended.map_err(|refusal| SourceError::failed(ErrorKind::Refused, refusal))?;
+            *written += 1;
+        }
+        Ok(())
+    }
+
     fn write_markers(&self, topic: &Topic, partitions: &[i32], _transactional_id: &str) -> SourceResult<()> {
         let mut world = self.world();
         let count = world.describe(&topic.name)?.partitions.len() as i32;

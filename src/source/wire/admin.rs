@@ -23,8 +23,10 @@ use crate::model::*;
 use crate::source::*;
 use crate::text;
 
-const TOPIC_RESOURCE: i8 = 2;
+pub(super) const TOPIC_RESOURCE: i8 = 2;
 const BROKER_RESOURCE: i8 = 4;
+/// The source of a setting that Kafka calls DYNAMIC_TOPIC_CONFIG.
+const SET_ON_TOPIC: i8 = 1;
 /// A topic's settings take about 1.5 KB, so this keeps a response to a few megabytes.
 const TOPICS_PER_REQUEST: usize = 2_000;
 const GROUPS_AT_ONCE: usize = 8;
@@ -34,12 +36,12 @@ const MOST_NAMED_PARTITIONS: i32 = 100;
 type PartitionCounts = BTreeMap<String, i32>;
 
 impl Session {
-    pub(super) async fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<Settings>> {
+    pub(super) async fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<TopicSettings>> {
         let ask = |topics| async move { each(self.some_topic_settings(topics).await, topics.len()) };
         join_all(topics.chunks(TOPICS_PER_REQUEST).map(ask)).await.into_iter().flatten().collect()
     }
 
-    async fn some_topic_settings(&self, topics: &[String]) -> SourceResult<Vec<SourceResult<Settings>>> {
+    async fn some_topic_settings(&self, topics: &[String]) -> SourceResult<Vec<SourceResult<TopicSettings>>> {
         let distinct: BTreeSet<_> = topics.iter().collect();
         let resources = distinct.into_iter().map(|topic| resource(TOPIC_RESOURCE, topic, None)).collect();
         let request = DescribeConfigsRequest::default().with_resources(resources);
@@ -49,7 +51,11 @@ impl Session {
         let find = |topic: &String| {
             let result = by_name.get(topic.as_str()).ok_or_else(|| omitted(ApiKey::DescribeConfigs))?;
             match ResponseError::try_from_code(result.error_code) {
-                None => Ok(settings(result)),
+                None => {
+                    let own = result.configs.iter().filter(|entry| entry.config_source == SET_ON_TOPIC);
+                    let overrides = Some(own.map(|entry| entry.name.to_string()).collect());
+                    Ok(TopicSettings { values: settings(result), overrides })
+                }
                 Some(TopicAuthorizationFailed) => Err(SourceError::denied_on_topic("DescribeConfigs", topic)),
                 Some(UnknownTopicOrPartition | InvalidTopicException) => {
                     Err(SourceError::UnknownTopic(topic.clone()))

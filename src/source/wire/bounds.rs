@@ -68,7 +68,7 @@ impl Session {
             // Redpanda does not tell where its local log starts, only whether a topic uses object storage at all.
             Dialect::Redpanda => {
                 let settings = self.topic_settings(&[replica.topic.to_string()]).await.pop();
-                Ok(!uses_object_storage(&settings.ok_or_else(omitted)??))
+                Ok(!uses_object_storage(&settings.ok_or_else(omitted)??.values))
             }
             Dialect::Unknown => Ok(false),
         }

@@ -1,6 +1,7 @@
 //! The main reader: it speaks Kafka's protocol itself, and so sees the log's own batches.
 
 mod admin;
+mod alter;
 mod bounds;
 mod coordinator;
 mod errors;
@@ -10,6 +11,7 @@ mod room;
 mod runtime;
 mod software;
 mod timing;
+mod tombstones;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -79,7 +81,7 @@ impl Source for Wire {
         self.start(|session| async move { session.describe(&topics).await })()
     }
 
-    fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<Settings>> {
+    fn topic_settings(&self, topics: &[String]) -> Vec<SourceResult<TopicSettings>> {
         let topics = topics.to_vec();
         self.start(|session| async move { session.topic_settings(&topics).await })()
     }
@@ -143,6 +145,25 @@ impl Source for Wire {
 }
 
 impl Admin for Wire {
+    fn check_may_write(&self, topic: &str, transactional_id: Option<&str>) -> SourceResult<()> {
+        let (topic, id) = (topic.to_owned(), transactional_id.map(str::to_owned));
+        self.start(|session| async move { session.check_may_write(&topic, id.as_deref()).await })()
+    }
+
+    fn alter_topic(
+        &self,
+        topic: &str,
+        settings: &[(String, Option<String>)],
+        dry_run: bool,
+    ) -> SourceResult<()> {
+        let (topic, settings) = (topic.to_owned(), settings.to_vec());
+        self.start(|session| async move { session.alter_topic(&topic, &settings, dry_run).await })()
+    }
+
+    fn write_tombstones(&self, topic: &str, tombstones: &[Tombstone], written: &mut u64) -> SourceResult<()> {
+        tombstones::write(self.session.client.config(), topic, tombstones, written)
+    }
+
     fn transactional_id_user(&self, transactional_id: &str) -> SourceResult<IdUser> {
         let id = transactional_id.to_owned();
         Ok(self.start(|session| async move { client::id_user(&session.client, &id).await })()?)

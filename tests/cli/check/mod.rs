@@ -91,3 +91,64 @@ fn a_slip_in_a_flag_is_named() {
     check(&["--memory-limit", "1MiB"]).complains("64.0 MiB or more");
     cleanpoint(["rules", "active-segmnt"]).run().exits(2).complains("Did you mean active-segment?");
 }
+
+#[test]
+fn no_advice_touches_what_streams_and_connect_have_set_and_each_topic_has_its_owner() {
+    for topic in topics() {
+        let report = on("check", topic)
+            .args(["-t", topic, "--deep", "--fail-on", "warning"])
+            .json()
+            .run()
+            .exits(0)
+            .json();
+        let owner = [("shop", "streams"), ("connect", "connect"), ("__", "kafka")]
+            .into_iter()
+            .find(|(start, _)| topic.starts_with(start));
+        assert_eq!(report["topics"][0]["owner"], owner.unwrap().1);
+        let steps = report["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .flat_map(|finding| finding["fix"].as_array().unwrap());
+        let commands = String::from_iter(steps.filter_map(|step| step["command"].as_str()));
+        assert!(
+            ["cleanup.policy", "min.compaction.lag.ms", "kcat"].iter().all(|harm| !commands.contains(harm)),
+            "{commands}"
+        );
+    }
+}
+
+#[test]
+fn a_whole_cluster_fits_one_screen_and_can_be_sorted_and_cut() {
+    let estate = |args: &[&str]| {
+        let data = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/estate/data");
+        cleanpoint(["check", "--data-dir", data, "--assume-config", "cleanup.policy=compact"]).args(args)
+    };
+    let screen =
+        estate(&[]).run().exits(0).prints("33 topics").prints("A pass over everything would free").stdout;
+    assert!(screen.lines().count() <= 40, "{screen}");
+    let report = estate(&["--sort", "size"]).json().run().json();
+    let topics = report["topics"].as_array().unwrap();
+    assert!(topics.is_sorted_by_key(|topic| -topic["bytes"].as_i64().unwrap()));
+    let of_debezium = topics.iter().filter(|topic| topic["owner"] == "debezium");
+    assert!(of_debezium.map(|topic| topic["name"].as_str().unwrap()).all(|name| name.contains(".public.")));
+    assert_eq!(topics.iter().filter(|topic| topic["owner"] == "debezium").count(), 4);
+    let listed = estate(&["--sort", "name", "--top", "40"])
+        .run()
+        .prints("shop-join-left-shared-join-store-changelog (streams)");
+    assert!(!estate(&["--sort", "name", "--top", "2"]).run().stdout.contains("(streams)"), "{listed}");
+}
+
+#[test]
+fn an_ignored_finding_is_named_in_every_format() {
+    let topic = "shop-table-changelog";
+    let check = || on("check", topic).args(["-t", topic, "--ignore", "fake-tombstone=shop-.*"]);
+    check().run().prints("Ignored, by --ignore - fake-tombstone in shop-table-changelog");
+    check().args(["--format", "junit"]).run().prints("Ignored. The latest value");
+    let outcome = check().json().run();
+    assert_eq!(
+        (outcome.findings("fake-tombstone").len(), &outcome.json()["ignored"][0]["code"]),
+        (0, &json!("fake-tombstone"))
+    );
+    check().args(["--ignore", "blaoted"]).run().exits(2).complains("did you mean bloated?");
+}

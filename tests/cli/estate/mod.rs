@@ -1,14 +1,12 @@
 //! Finding a customer in what Confluent's serializers, Kafka Streams and Debezium wrote: see scripts/capture-estate.
 
 mod registry;
-mod stand_in;
 
 use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::Value;
 
-use self::stand_in::{StandIn, captured};
 use crate::support::*;
 
 const DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/estate/data");

@@ -91,8 +91,14 @@ fn a_future_timestamp_keeps_the_active_segment_from_rolling() {
     topic.write([put("a", "2")]);
     topic.tick(0);
 
-    apply_fix(&only_cause(&checked(&topic).exits(0), "future-timestamp", 1, "warning"));
+    let finding = || only_cause(&checked(&topic).exits(0), "future-timestamp", 1, "warning");
+    assert_eq!(finding()["fix"][0]["command"], Value::Null, "under 1 MiB no setting helps");
     topic.write_each(["x", "y"].map(|key| put(key, vec![b'v'; 600_000])));
+    apply_fix(&finding());
+    eventually(PATIENCE, "the next write rolls it", || {
+        topic.tick(0);
+        topic.counts().superseded == 0
+    });
     becomes_clean(&topic);
 }
 

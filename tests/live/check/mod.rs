@@ -1,6 +1,7 @@
 //! `check` on states that are planted on a real broker.
 
 mod brokers;
+mod bytes;
 mod causes;
 mod healthy;
 mod reading_ahead;

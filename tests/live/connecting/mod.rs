@@ -7,6 +7,7 @@ mod faults;
 mod kerberos;
 #[cfg(feature = "oidc")]
 mod oidc;
+mod pasted;
 mod portable;
 pub mod proxy;
 mod readers;

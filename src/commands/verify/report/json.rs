@@ -11,7 +11,7 @@ use crate::model::{Absent, Diff, LeftOut};
 use crate::output::check;
 use crate::output::json::{self, BytesField, List, Object};
 
-pub(super) fn fields(view: View<'_>) -> impl Serialize {
+pub(crate) fn fields(view: View<'_>) -> impl Serialize {
     let (report, topics) = (view.report, view.report.check.topics.iter());
     let run = json!({
         "version": env!("CARGO_PKG_VERSION"),

@@ -36,30 +36,9 @@ pub(crate) struct ViewStyle {
     pub is_summary: bool,
 }
 
-impl Report for View<'_> {
-    const COMMAND: &'static str = "verify";
-
-    fn terminal(&self) -> String {
-        if let Some(absent) = self.assertions.absent.as_ref().filter(|_| self.style.is_summary) {
-            return self.left_out()
-                + &self.summary(absent)
-                + &findings::not_checked(&self.report.check.not_checked);
-        }
-        let topics = self.report.check.topics.iter().zip(&self.report.nudges);
-        let parts: Vec<_> = topics.map(|(topic, nudges)| self.topic(topic, nudges)).collect();
-        self.left_out() + &parts.join("\n") + &findings::not_checked(&self.report.check.not_checked)
-    }
-
-    fn json(&self) -> impl Serialize {
-        json::fields(*self)
-    }
-
-    fn diagnosis(&self) -> Option<&Diagnosis> {
-        Some(&self.report.check)
-    }
-
+impl<'a> View<'a> {
     /// One for each topic and assertion.
-    fn test_cases(&self, fail_on: Option<Severity>) -> Vec<Case<'_>> {
+    pub fn cases(self, fail_on: Option<Severity>) -> Vec<Case<'a>> {
         let mut cases = Vec::new();
         for (topic, nudges) in self.report.check.topics.iter().zip(&self.report.nudges) {
             for result in &topic.assertions.results {
@@ -91,6 +70,31 @@ impl Report for View<'_> {
             }
         }
         cases.into_iter().chain(junit::skipped_cases(&self.report.check.not_checked)).collect()
+    }
+}
+
+impl Report for View<'_> {
+    const COMMAND: &'static str = "verify";
+
+    fn terminal(&self) -> String {
+        if let Some(absent) = self.assertions.absent.as_ref().filter(|_| self.style.is_summary) {
+            return self.left_out() + &self.summary(absent) + &findings::closing(&self.report.check);
+        }
+        let topics = self.report.check.topics.iter().zip(&self.report.nudges);
+        let parts: Vec<_> = topics.map(|(topic, nudges)| self.topic(topic, nudges)).collect();
+        self.left_out() + &parts.join("\n") + &findings::closing(&self.report.check)
+    }
+
+    fn json(&self) -> impl Serialize {
+        json::fields(*self)
+    }
+
+    fn diagnosis(&self) -> Option<&Diagnosis> {
+        Some(&self.report.check)
+    }
+
+    fn test_cases(&self, fail_on: Option<Severity>) -> Vec<Case<'_>> {
+        self.cases(fail_on)
     }
 
     fn complaints(&self) -> Vec<String> {

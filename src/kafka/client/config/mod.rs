@@ -5,6 +5,7 @@ mod error;
 mod jaas;
 mod librdkafka;
 mod login;
+mod login_source;
 mod properties;
 mod redact;
 mod registry;
@@ -16,13 +17,14 @@ mod tls;
 mod token;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 pub(crate) use self::address::Address;
 pub(crate) use self::error::ConfigError;
 pub(crate) use self::librdkafka::Context;
 pub(crate) use self::login::Login;
+pub(crate) use self::login_source::LoginSource;
 pub(crate) use self::properties::Overrides;
 use self::properties::Properties;
 pub(crate) use self::registry::{RegistryConfig, RegistryLogin};
@@ -39,8 +41,7 @@ const PROTOCOLS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
 #[derive(Clone)]
 pub(crate) struct Config {
     pub bootstrap: Vec<Address>,
-    /// The properties file, for printed commands.
-    pub file: Option<PathBuf>,
+    pub source: LoginSource,
     pub client_id: String,
     pub tls: Option<Tls>,
     pub login: Option<Login>,
@@ -50,7 +51,7 @@ pub(crate) struct Config {
 /// A properties file and the settings that beat it. It is read once, since it may be standard input.
 pub(crate) struct Settings {
     properties: Properties,
-    file: Option<PathBuf>,
+    source: LoginSource,
     timeout: Option<Duration>,
 }
 
@@ -58,16 +59,12 @@ impl Settings {
     pub fn read(file: Option<&Path>, overrides: &Overrides, timeout: Option<Duration>) -> ConfigResult<Self> {
         let mut properties = file.map(Properties::read).transpose()?.unwrap_or_default();
         properties.apply(overrides);
-        Ok(Self {
-            properties,
-            file: file.filter(|file| *file != Path::new("-")).map(Path::to_owned),
-            timeout,
-        })
+        Ok(Self { source: LoginSource::new(file, overrides, &properties), properties, timeout })
     }
 
     pub fn of_cluster(&self, bootstrap: Option<&str>) -> ConfigResult<Config> {
         let config = Config::from_properties(bootstrap, self.properties.clone(), self.timeout)?;
-        Ok(Config { file: self.file.clone(), ..config })
+        Ok(Config { source: self.source.clone(), ..config })
     }
 
     pub fn of_registry(&self, url: Option<&str>) -> ConfigResult<Option<RegistryConfig>> {
@@ -94,7 +91,7 @@ impl Config {
         let default_id = || concat!("cleanpoint-", env!("CARGO_PKG_VERSION")).to_owned();
         Ok(Self {
             bootstrap: address::parse_list(&bootstrap, protocol)?,
-            file: None,
+            source: LoginSource::default(),
             client_id: properties.take("client.id")?.unwrap_or_else(default_id),
             tls: protocol.ends_with("SSL").then(|| Tls::from_properties(&mut properties)).transpose()?,
             login: protocol

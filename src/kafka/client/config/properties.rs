@@ -32,6 +32,10 @@ const COMMANDS: [&str; 2] = ["sasl.oauthbearer.token.command", "sasl.kerberos.ki
 pub(crate) struct Overrides(Vec<(String, Secret)>);
 
 impl Overrides {
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (key.trim(), value.expose()))
+    }
+
     /// Reads `key=value` pairs.
     pub fn parse(pairs: &[String]) -> ConfigResult<Self> {
         let pairs = pairs.iter().zip(1..).map(|(pair, place)| {
@@ -112,6 +116,10 @@ impl Properties {
         let shared = self.0.iter().filter(|(key, _)| is_shared(key)).map(|(key, value)| (&**key, value));
         let own = self.0.iter().filter_map(|(key, value)| Some((key.strip_prefix(prefix)?, value)));
         Self(shared.chain(own).map(|(key, value)| (key.to_owned(), value.clone())).collect())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
     pub fn take_raw(&mut self, key: &str) -> Option<String> {
@@ -244,7 +252,7 @@ impl Properties {
     }
 }
 
-fn is_security(key: &str) -> bool {
+pub(super) fn is_security(key: &str) -> bool {
     SECURITY_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
 }
 

@@ -17,7 +17,7 @@ pub type Answer = (String, String);
 
 /// What the registry held when the estate was written.
 pub fn captured(path: &str) -> Answer {
-    let all: Value = serde_json::from_str(include_str!("../../fixtures/estate/registry.json")).unwrap();
+    let all: Value = serde_json::from_str(include_str!("../fixtures/estate/registry.json")).unwrap();
     match all.get(path.split('?').next().unwrap()) {
         Some(answer) => ("200 OK".into(), answer.to_string()),
         None => ("404 Not Found".into(), "{}".into()),
