@@ -6,6 +6,7 @@ mod support;
 mod agent;
 mod check;
 mod connecting;
+mod cure;
 mod docs;
 mod harness;
 mod logs;
