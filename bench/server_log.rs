@@ -1,4 +1,4 @@
-//! A made-up server log, in Apache's layout.
+//! A made-up server log, in Apache's layout, or Loki's export of one.
 
 use std::io::{self, BufWriter, Write};
 
@@ -6,23 +6,26 @@ use crate::Result;
 
 /// A pass takes 15 lines.
 const LINES_BETWEEN_PASSES: u64 = 15 * 99;
+/// On average, in an export.
+const BYTES_A_RECORD: u64 = 220;
 
 #[derive(clap::Args)]
 pub struct ServerLog {
     bytes: usize,
+    /// As Loki's API gives it: on one line, a record for each line of the log, and the newest first
+    #[arg(long)]
+    export: bool,
 }
 
 impl ServerLog {
     pub fn run(self) -> Result {
         let (mut out, mut random, mut written) =
             (BufWriter::new(io::stdout().lock()), fastrand::Rng::with_seed(1), 0);
+        if self.export {
+            return export(out, &mut random, self.bytes as u64 / BYTES_A_RECORD);
+        }
         for line in 0.. {
-            let time = jiff::Timestamp::from_millisecond(1_739_355_240_000 + 7 * line as i64)?;
-            let start = time.strftime("[%Y-%m-%d %H:%M:%S,%3f] INFO").to_string();
-            let text = match line % LINES_BETWEEN_PASSES {
-                0 => pass(&start, line / LINES_BETWEEN_PASSES),
-                _ => format!("{start} {}\n", other(&mut random, line)),
-            };
+            let text = message(&mut random, line)?.1;
             out.write_all(text.as_bytes())?;
             written += text.len();
             if written >= self.bytes {
@@ -31,6 +34,30 @@ impl ServerLog {
         }
         Ok(out.flush()?)
     }
+}
+
+fn export(mut out: impl Write, random: &mut fastrand::Rng, messages: u64) -> Result {
+    write!(out, r#"{{"data":{{"result":[{{"stream":{{"pod":"kafka-0"}},"values":["#)?;
+    let mut comma = "";
+    for line in (0..messages).rev() {
+        let (time, text) = message(random, line)?;
+        for line in text.lines().rev() {
+            write!(out, r#"{comma}["{}",{}]"#, time.as_nanosecond(), serde_json::Value::from(line))?;
+            comma = ",";
+        }
+    }
+    write!(out, "]}}]}}}}")?;
+    Ok(out.flush()?)
+}
+
+fn message(random: &mut fastrand::Rng, line: u64) -> Result<(jiff::Timestamp, String)> {
+    let time = jiff::Timestamp::from_millisecond(1_739_355_240_000 + 7 * line as i64)?;
+    let start = time.strftime("[%Y-%m-%d %H:%M:%S,%3f] INFO").to_string();
+    let text = match line % LINES_BETWEEN_PASSES {
+        0 => pass(&start, line / LINES_BETWEEN_PASSES),
+        _ => format!("{start} {}\n", other(random, line)),
+    };
+    Ok((time, text))
 }
 
 /// One line in ten is a roll, which `logs` counts too.

@@ -19,12 +19,13 @@ Examples:
   cleanpoint logs /var/log/kafka                     server.log, log-cleaner.log and their rotations
   cleanpoint logs --follow /var/log/kafka            and then each pass as it completes
   docker compose logs | cleanpoint logs -            each service is a broker
+  cleanpoint logs loki.json                          an export of Loki, Elasticsearch or CloudWatch
   cleanpoint logs 1=a.log.gz 2=b.log.gz --timezone Europe/Berlin --format json";
 
 #[derive(Debug, Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct LogsArgs {
-    /// A log file (plain, gzip or zstd), a directory of them, or - for standard input. BROKER=FILE says whose it is
+    /// A log file or a log store's export (plain, gzip or zstd), a directory of them, or - for standard input. BROKER=FILE says whose it is
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// The zone of times that name none, such as UTC, Europe/Berlin or +02:00 [default: this machine's]

@@ -1,5 +1,7 @@
 //! What a broker's log can say about compaction.
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::cleaner_log::{
     CheckpointReset, CleanableRange, LogState, Overdue, PassFigures, SizeChange, StartStep, Thread,
     TopicPartition,
@@ -7,7 +9,7 @@ use crate::model::cleaner_log::{
 use crate::{Millis, Offset};
 
 /// One message of a log, with what its envelope adds.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Entry {
     /// The container, pod or host that the envelope names.
     pub origin: Option<String>,
@@ -15,10 +17,12 @@ pub(super) struct Entry {
     pub time: Option<Millis>,
     /// A hash of the message and its time, whatever the envelope.
     pub fingerprint: u64,
+    /// It was found inside an envelope of an unknown form, so its host and its further lines are unknown too.
+    pub is_in_unknown_envelope: bool,
     pub event: Event,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) enum Event {
     /// What one cleaner thread says of its own work.
     Thread(Thread, ThreadEvent),
@@ -31,9 +35,11 @@ pub(super) enum Event {
     SummaryEdge,
     /// It looks like the cleaner's, and has no known shape.
     Unparsed(String),
+    /// Why a part of the stream gave no entries.
+    Unread(String),
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) enum ThreadEvent {
     Started,
     Stopping,
@@ -65,7 +71,7 @@ pub(super) enum ThreadEvent {
     Uncleanable(LogState, Option<String>),
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) enum PartitionEvent {
     Aborted,
     Deleted,
@@ -84,7 +90,7 @@ pub(super) enum PartitionEvent {
     Failed(String),
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) enum BrokerEvent {
     Starting,
     Identified(i32),
@@ -114,6 +120,17 @@ impl Event {
                 | Self::Broker(BrokerEvent::Starting | BrokerEvent::Identified(_))
                 | Self::Broker(BrokerEvent::StartFailed(StartStep::Elsewhere, _))
                 | Self::Unparsed(_)
+                | Self::Unread(_)
         )
+    }
+
+    /// False for what is only counted, which is most of a server log's events.
+    pub fn depends_on_order(&self) -> bool {
+        use PartitionEvent::{RetentionDeleted, Rolled};
+        match self {
+            Self::Partition(_, Rolled | RetentionDeleted { .. }) => false,
+            Self::Thread(..) | Self::Partition(..) | Self::Broker(_) => true,
+            Self::Routine | Self::SummaryEdge | Self::Unparsed(_) | Self::Unread(_) => false,
+        }
     }
 }

@@ -5,6 +5,7 @@
 mod event;
 mod input;
 mod parse;
+mod sorter;
 mod summary;
 #[cfg(test)]
 pub(crate) mod tests;

@@ -5,6 +5,8 @@ mod history;
 use std::collections::BTreeMap;
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 pub(crate) use self::history::*;
 use crate::{Millis, Offset};
 
@@ -14,7 +16,7 @@ pub(crate) type BrokerLogs = BTreeMap<String, BrokerLog>;
 /// The number in `kafka-log-cleaner-thread-N`.
 pub(crate) type Thread = u16;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct TopicPartition {
     pub topic: String,
     pub number: i32,
@@ -106,7 +108,7 @@ pub(crate) struct StartFailure {
 }
 
 /// Where the stack trace shows a start to have failed. The later ones say more.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum StartStep {
     /// In something that is neither of the others, such as a listener.
     Elsewhere,
@@ -118,7 +120,7 @@ pub(crate) enum StartStep {
 }
 
 /// A partition as the broker prints it: `Log(dir=..., topic=...)`. Old versions give only its name or path.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LogState {
     pub partition: TopicPartition,
     pub dir: Option<String>,
@@ -127,7 +129,7 @@ pub(crate) struct LogState {
     pub last_stable_offset: Option<Offset>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SizeChange {
     pub before: u64,
     pub after: u64,
@@ -148,7 +150,7 @@ impl SizeChange {
 }
 
 /// The summary that ends a pass. A figure that is missing, NaN or infinite is `None`.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PassFigures {
     pub dirty_start: Option<Offset>,
     /// Exclusive: the new cleaner point.
@@ -164,14 +166,14 @@ pub(crate) struct PassFigures {
 }
 
 /// How far a broker is behind `max.compaction.lag.ms`, over all its partitions.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Overdue {
     pub cleanable: u64,
     pub delayed: u64,
     pub max_delay: Millis,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct CheckpointReset {
     pub checkpoint: Offset,
     pub reset_to: Offset,
@@ -180,7 +182,7 @@ pub(crate) struct CheckpointReset {
 }
 
 /// The cleaner's own view of a partition, which it logs at DEBUG.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct CleanableRange {
     pub checkpoint: Option<Offset>,
     pub first_uncleanable: Offset,

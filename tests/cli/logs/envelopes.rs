@@ -5,7 +5,7 @@ use serde_json::json;
 use super::*;
 
 /// One logging call, taken apart from Apache's layout.
-struct Message {
+pub(super) struct Message {
     time: String,
     level: String,
     text: String,
@@ -13,7 +13,7 @@ struct Message {
     trace: String,
 }
 
-fn messages(log: &str) -> Vec<Message> {
+pub(super) fn messages(log: &str) -> Vec<Message> {
     let layout =
         regex::Regex::new(r"(?s)^(.{19}\d{3})\] (\w+) (.*?) \(([\w.$]*Cleaner[\w$]*)\)\n(.*)$").unwrap();
     let log = format!("\n{}", log.trim_end());
@@ -27,11 +27,11 @@ fn messages(log: &str) -> Vec<Message> {
 }
 
 impl Message {
-    fn apache(&self) -> String {
+    pub fn apache(&self) -> String {
         format!("[{}] {} {} ({})\n{}", self.time, self.level, self.text, self.logger, self.trace)
     }
 
-    fn rfc3339(&self) -> String {
+    pub fn rfc3339(&self) -> String {
         self.time.replace(' ', "T").replace(',', ".") + "Z"
     }
 

@@ -1,6 +1,7 @@
 //! `cleanpoint logs` on what three versions of Kafka really logged.
 
 mod envelopes;
+mod exports;
 mod follow;
 
 use std::fs;

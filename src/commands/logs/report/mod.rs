@@ -42,7 +42,7 @@ impl Report for LogsReport<'_> {
 
     fn complaints(&self) -> Vec<String> {
         Vec::from_iter(
-            self.summary.unread.first().map(|why| format!("could not read all of the logs: {why}")),
+            self.summary.why_incomplete().map(|why| format!("could not read all of the logs: {why}")),
         )
     }
 }

@@ -34,9 +34,12 @@ fn verdict(summary: &Summary, found: &[Finding], partitions: usize, zone: &Zone)
     };
     let problems: Vec<_> = [Severity::Error, Severity::Warning].into_iter().filter_map(tally).collect();
     let problems = match problems.join(", ") {
-        none if none.is_empty() && summary.is_complete() => paint(GOOD.bold(), "No problem logged"),
-        none if none.is_empty() => paint(style::WARN.bold(), "Not read to the end"),
-        some => some,
+        some if !some.is_empty() => some,
+        _ if !summary.is_complete() => paint(style::WARN.bold(), "Not all of the log could be read"),
+        _ if summary.other_failures().next().is_some() => {
+            paint(style::WARN.bold(), "A broker failed, outside its cleaner")
+        }
+        _ => paint(GOOD.bold(), "No problem logged"),
     };
     let passes = text::count(summary.completed_passes, "pass");
     let period = match summary.lines.first.zip(summary.lines.last) {

@@ -1,6 +1,7 @@
 //! Files, directories and pipes, merged by time, and followed through rotation and truncation.
 
 mod decode;
+mod order;
 mod paths;
 mod stream;
 
@@ -12,6 +13,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use self::decode::Unblocked;
+use self::order::Order;
 use self::paths::{Argument, Found};
 use self::stream::Stream;
 use super::{Summary, Zone};
@@ -145,16 +147,18 @@ fn open_pipe(argument: &Argument, follows: bool) -> io::Result<decode::Text> {
     if follows { Ok(Box::new(Unblocked::new(open))) } else { open() }
 }
 
-/// Always takes the stream that is furthest behind, so a restart in server.log falls in its place among the lines
-/// of log-cleaner.log. A file is not opened before its first time comes.
+/// Always takes the stream that is furthest behind, so that logs which are in order stay so even where there is no
+/// room to sort them. A file is not opened before its first time comes.
 fn merge(mut streams: Vec<&mut Stream>, buffer: &mut [u8], summary: &mut Summary) {
     let mut behind: BinaryHeap<_> =
         streams.iter().enumerate().map(|(i, stream)| Reverse((stream.time, i))).collect();
+    let mut order = Order::new(streams.iter().map(|stream| stream.owner.clone()).collect());
     let mut drained = vec![false; streams.len()];
     while let Some(Reverse((_, i))) = behind.pop() {
         let stream = &mut *streams[i];
+        let time = stream.time;
         match stream.pop() {
-            Some(entry) => summary.add(&stream.owner, entry),
+            Some(entry) => order.add(i, time, entry, summary),
             None if drained[i] => {
                 stream.rest();
                 continue;
@@ -167,6 +171,7 @@ fn merge(mut streams: Vec<&mut Stream>, buffer: &mut [u8], summary: &mut Summary
         }
         behind.push(Reverse((stream.time, i)));
     }
+    order.finish(summary);
 }
 
 fn unread(path: &Path, cause: &io::Error) -> String {

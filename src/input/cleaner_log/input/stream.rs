@@ -94,7 +94,7 @@ impl Stream {
 
     /// The next entry, if it is already parsed.
     pub fn pop(&mut self) -> Option<Entry> {
-        let entry = self.parser.entries().pop_front();
+        let entry = self.parser.next();
         self.look_ahead();
         entry
     }
@@ -102,6 +102,9 @@ impl Stream {
     /// Reads one more piece. Returns false when there is nothing more for now.
     pub fn fill(&mut self, buffer: &mut [u8]) -> io::Result<bool> {
         let more = self.read(buffer).inspect_err(|_| self.close(true))?;
+        if !more {
+            self.parser.catch_up();
+        }
         // A whole round without a byte means that the writer is not in the middle of a stack trace.
         if !more && !std::mem::take(&mut self.got_bytes) {
             self.parser.pause();
@@ -153,10 +156,13 @@ impl Stream {
 
     /// Frees what a stream that waits has no use for. A directory may hold thousands.
     pub fn rest(&mut self) {
-        self.parser.entries().shrink_to_fit();
+        self.parser.shrink();
     }
 
     fn look_ahead(&mut self) {
-        self.time = self.parser.entries().front().and_then(|entry| entry.time).unwrap_or(self.time);
+        // An export stays first until its end, so that only one at a time holds its records.
+        if !self.parser.is_export() {
+            self.time = self.parser.peek().and_then(|entry| entry.time).unwrap_or(self.time);
+        }
     }
 }

@@ -5,6 +5,7 @@ use jiff::civil::DateTime;
 use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::{Offset, TimeZone};
 
+use super::envelope::Envelope;
 use super::{head, pattern};
 use crate::Millis;
 
@@ -37,40 +38,83 @@ impl Zone {
     }
 }
 
-pub(super) struct Clock(Zone);
+pub(super) struct Clock {
+    zone: Zone,
+    /// Of the last line that named no zone.
+    last: Millis,
+}
 
 impl Clock {
     pub fn new(zone: &Zone) -> Self {
-        Self(zone.clone())
+        Self { zone: zone.clone(), last: Millis::MIN }
     }
 
     /// The line's own time if it has one, else the envelope's.
-    pub fn time(&self, text: &str, envelope: Option<Millis>) -> Option<Millis> {
-        let Some(written) = written_time(text) else { return envelope };
+    pub fn time(&mut self, text: &str, envelope: &Envelope) -> Option<Millis> {
+        let Some(written) = written_time(text) else {
+            let local =
+                || Some(Offset::UTC.to_datetime(Timestamp::from_millisecond(envelope.local_time?).ok()?));
+            return envelope.time.or_else(|| self.in_zone(local()?));
+        };
         if let Some(absolute) = absolute(written) {
             return Some(absolute);
         }
         let local: DateTime = written.parse().ok()?;
-        let time = match envelope.filter(|_| !self.0.stated).and_then(|at| offset_between(local, at)) {
+        let time = match envelope.time.filter(|_| !self.zone.stated).and_then(|at| offset_between(local, at))
+        {
             Some(offset) => offset.to_timestamp(local),
-            None => self.0.zone.to_timestamp(local),
+            None => return self.in_zone(local),
         };
         time.ok().map(Timestamp::as_millisecond)
+    }
+
+    /// An hour comes twice when summer time ends. It is the second once the first would go back in time.
+    fn in_zone(&mut self, local: DateTime) -> Option<Millis> {
+        const JITTER: Millis = 60_000;
+        let both = self.zone.zone.to_ambiguous_timestamp(local);
+        let first = both.compatible().ok()?.as_millisecond();
+        self.last = if first < self.last.saturating_sub(JITTER) {
+            both.later().ok()?.as_millisecond()
+        } else {
+            first
+        };
+        Some(self.last)
     }
 
     /// Takes the zone from a line that also gives its time since the epoch.
     pub fn learn_zone(&mut self, text: &str, now: Millis) {
         let offset = written_time(text).and_then(|written| offset_between(written.parse().ok()?, now));
-        if let Some(offset) = offset.filter(|_| !self.0.stated) {
-            self.0.zone = TimeZone::fixed(offset);
+        if let Some(offset) = offset.filter(|_| !self.zone.stated) {
+            self.zone.zone = TimeZone::fixed(offset);
         }
     }
 }
 
 /// A time that ends in `Z` or an offset.
-pub(super) fn absolute(written: &str) -> Option<Millis> {
+fn absolute(written: &str) -> Option<Millis> {
+    absolute_nanos(written).map(|nanos| nanos.div_euclid(1_000_000))
+}
+
+pub(super) fn absolute_nanos(written: &str) -> Option<i64> {
     let zoned = written.get(19..)?.contains(['Z', '+', '-']);
-    zoned.then(|| written.parse().ok().map(Timestamp::as_millisecond))?
+    zoned.then(|| written.parse::<Timestamp>().ok()?.as_nanosecond().try_into().ok())?
+}
+
+/// A time with no zone, in ISO's form or Kibana's, as if it were in UTC.
+pub(super) fn local_nanos(written: &str) -> Option<i64> {
+    let kibanas = || DateTime::strptime("%b %d, %Y @ %H:%M:%S%.f", written).ok();
+    let local = written.parse().ok().or_else(kibanas)?;
+    Offset::UTC.to_timestamp(local).ok()?.as_nanosecond().try_into().ok()
+}
+
+/// From seconds, milliseconds, microseconds or nanoseconds. For the years 2001 to 2262 the size tells which.
+pub(super) fn nanos_since_epoch(count: i64) -> Option<i64> {
+    let digits = count.checked_ilog10()? + 1;
+    [10, 13, 16, 19].contains(&digits).then(|| count.checked_mul(10_i64.pow(19 - digits)))?
+}
+
+pub(super) fn starts_with_time(text: &str) -> bool {
+    pattern!(r"^\[?[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:").is_match(text)
 }
 
 fn written_time(text: &str) -> Option<&str> {

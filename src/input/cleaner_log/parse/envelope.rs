@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 
 use regex::Captures;
+use serde::{Deserialize, Serialize};
 
 use super::lines::LONGEST_LINE;
 use super::{clock, head, json, numbers, pattern};
 use crate::Millis;
+use crate::input::cleaner_log::sorter::Moment;
 
 /// Envelopes nest, as a JSON layout in a CRI file behind kubectl's prefix does, but no deeper than this.
 const DEEPEST: u8 = 6;
@@ -14,11 +16,18 @@ const NO_HOSTS: [&str; 8] = ["Caused", "Cleaner", "TRACE", "DEBUG", "INFO", "WAR
 /// How many sources may have a split line under way at once.
 const MOST_FRAGMENTS: usize = 16;
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Envelope {
     pub origin: Option<String>,
+    #[serde(skip)]
+    pub namespace: Option<String>,
+    /// What a log store sorts by, in nanoseconds.
+    #[serde(skip)]
+    pub moment: Option<Moment>,
     pub pid: Option<u32>,
     pub time: Option<Millis>,
+    /// A time that names no zone, as if it were in UTC.
+    pub local_time: Option<Millis>,
 }
 
 impl Envelope {
@@ -43,7 +52,11 @@ type Emit<'e> = dyn FnMut(Line<'_>) + 'e;
 
 impl Unwrapper {
     pub fn push(&mut self, line: &str, emit: &mut Emit<'_>) {
-        self.unwrap(Envelope::default(), line, DEEPEST, emit);
+        self.push_within(&Envelope::default(), line, emit);
+    }
+
+    pub fn push_within(&mut self, outer: &Envelope, line: &str, emit: &mut Emit<'_>) {
+        self.unwrap(outer.clone(), line, DEEPEST, emit);
     }
 
     pub fn is_open(&self) -> bool {
@@ -58,6 +71,8 @@ impl Unwrapper {
 
     fn unwrap(&mut self, mut envelope: Envelope, text: &str, depth: u8, emit: &mut Emit<'_>) {
         let plain = without_colours(text.trim_start_matches('\u{feff}'));
+        // A copy from a web page has these in place of spaces.
+        let plain = if plain.contains('\u{a0}') { plain.replace('\u{a0}', " ").into() } else { plain };
         let text = &*plain;
         if depth == 0 || text.starts_with("[2") || text.starts_with('\t') {
             return emit_lines(&envelope, text, emit);
@@ -100,6 +115,13 @@ fn strip_prefix<'a>(text: &'a str, envelope: &mut Envelope) -> Option<&'a str> {
             ZONED,
             r") (?<host>\S+) (?<program>\S+) (?<pid>\S+) \S+ (?:-|\[.*?\]) ?"
         ),
+        // logcli, and the text that Grafana saves
+        pattern!(
+            "^(?<time>",
+            ZONED,
+            r#") +(?<labels>\{(?:[[:word:].]+="(?:[^"\\]|\\.)*"(?:, ?)?)*\})(?: +|$)"#
+        ),
+        pattern!(r"^(?:[0-9]{13}\t)?(?<time>[0-9]{4}-[0-9-]{5}[T ][0-9:.Z+-]{8,25})\t"),
         // CloudWatch, CRI, and --timestamps of Docker and kubectl
         pattern!("^(?<time>", ZONED, ")(?: (?<origin>[[:word:].-]+-Broker-[0-9]+))?(?: |$)"),
         pattern!(r"^\[pod/(?<origin>[^/\]]+)/[^\]]+\](?: |$)"),
@@ -123,7 +145,14 @@ fn strip_prefix<'a>(text: &'a str, envelope: &mut Envelope) -> Option<&'a str> {
 
 fn note(found: &Captures<'_>, envelope: &mut Envelope) {
     let field = |name| found.name(name).map(|field| field.as_str());
-    envelope.time = field("time").and_then(clock::absolute).or(envelope.time);
+    let nanos = field("time").and_then(clock::absolute_nanos);
+    envelope.time = nanos.map(|nanos| nanos.div_euclid(1_000_000)).or(envelope.time);
+    let local = field("time").filter(|_| nanos.is_none()).and_then(clock::local_nanos);
+    envelope.local_time = local.map(|nanos| nanos.div_euclid(1_000_000)).or(envelope.local_time);
+    envelope.moment = envelope.moment.or(nanos.or(local).map(|nanos| (nanos, 0)));
+    if let Some(labels) = field("labels") {
+        json::name_by_labels(&json::parse_labels(labels), envelope);
+    }
     envelope.pid = field("pid").and_then(|pid| pid.parse().ok()).or(envelope.pid);
     if let Some(origin) = field("origin") {
         envelope.name(origin);

@@ -2,10 +2,13 @@
 
 use super::envelope::{Envelope, Line};
 use super::{fatal, head, pattern};
+use crate::Millis;
 
 /// A record is closed after this many lines, so that one whose source has gone quiet does not keep the
 /// parser off its fast path.
 const PATIENCE: u32 = 2_000;
+/// The lines of one message reach their envelope together. In a filtered export, a later line is another message's.
+const LONGEST_DELAY: Millis = 10_000;
 const MOST_OPEN: usize = 256;
 /// Of a record's lines, only this much is kept.
 const LONGEST_RECORD: usize = 32 << 10;
@@ -59,7 +62,11 @@ impl Joiner {
         self.open.iter_mut().for_each(|open| open.patience -= 1);
 
         if let Some(at) = self.open.iter().position(|open| open.envelope.origin == envelope.origin) {
-            match self.open[at].part(text) {
+            let is_late = envelope
+                .time
+                .zip(self.open[at].envelope.time)
+                .is_some_and(|(now, then)| now - then > LONGEST_DELAY);
+            match if is_late { Part::Next } else { self.open[at].part(text) } {
                 Part::Middle => return self.open[at].add(text),
                 Part::Last => {
                     self.open[at].add(text);
@@ -126,6 +133,11 @@ impl Open {
         let ends_block = line.contains("log cleaner") || line.trim_start().starts_with('(');
         if same_thread || ends_block || opens(line).is_some() { Part::Next } else { Part::Aside }
     }
+}
+
+/// Whether the line is a stack frame that tells nothing.
+pub(super) fn is_idle_frame(line: &str) -> bool {
+    pattern!(r"^\s*at [[:word:]$./<>]+\(").is_match(head(line, 400)) && !fatal::is_telling(line)
 }
 
 fn part_of_trace(line: &str) -> Part {

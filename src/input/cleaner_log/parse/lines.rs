@@ -8,20 +8,24 @@ use regex::bytes::Regex;
 /// The rest of a longer line is skipped. A swap of 7,000 segments fits.
 pub(super) const LONGEST_LINE: usize = 1 << 20;
 
+static CLUES: LazyLock<Regex> = LazyLock::new(|| Regex::new(&clues()).expect("a list of words"));
+
 /// Every message that can open a record holds one of these. Each starts with four bytes that are rare in a
 /// server log, because the vectorised search looks at those first.
-static CLUES: LazyLock<Regex> = LazyLock::new(|| {
+pub(super) fn clues() -> String {
     let cleaner = "lean|t size: |d size: |dirty offset|ss checkpoint|ge-gc|keeping|Compaction for";
     let broker = r"Rolled new|breach|renamed to|g logs|r started|\] started";
     let fatal = "r while |n while |g serving|broker because|Fatal e|fatal [ef]|validate data|be applied|r updating|FailureCh";
     // Part of a line that a container runtime split.
-    Regex::new(&format!("{cleaner}|{broker}|{fatal}|ut P |rr P ")).expect("a list of words")
-});
+    format!("{cleaner}|{broker}|{fatal}|ut P |rr P ")
+}
 
 pub(super) trait LineSink {
     /// True while the next line may continue a record.
     fn wants_every_line(&self) -> bool;
     fn line(&mut self, bytes: &[u8]);
+    /// A line of JSON was too long, and may have held any number of messages.
+    fn cut_short(&mut self);
 }
 
 #[derive(Default)]
@@ -41,6 +45,11 @@ impl Splitter {
     }
 
     pub fn finish(&mut self, sink: &mut impl LineSink) {
+        if self.unfinished.len() == LONGEST_LINE
+            && matches!(self.unfinished[..], [b'{', ..] | [b'[', b'{', ..])
+        {
+            sink.cut_short();
+        }
         self.unfinished.push(b'\n');
         select(&self.unfinished, sink);
         self.unfinished.clear();

@@ -19,6 +19,21 @@ pub(super) fn event(text: &str) -> Option<Event> {
         .or_else(|| leftover(text))
 }
 
+/// Whether the message is inside JSON, a CSV cell or other quotes that no envelope took off.
+pub(super) fn is_still_wrapped(text: &str) -> bool {
+    let first = text.lines().next().unwrap_or_default();
+    first.contains('"')
+        && pattern!(r#"^\[?\{\s*"|"\[?[0-9-]{10}[ T][0-9:.,]{8,12}\]? +[A-Z]{4,5} "#).is_match(first)
+}
+
+/// Whether the first line has the levels of three messages or more, as when line breaks were lost. One message has two
+/// where a wrapper logs it again.
+pub(super) fn holds_several(text: &str) -> bool {
+    // Three messages are longer than this, and most single ones are shorter.
+    let first = if text.len() > 200 { text.lines().next().unwrap_or_default() } else { "" };
+    pattern!(r"[0-9]\]? (?:INFO|WARN|ERROR) ").find_iter(first).nth(2).is_some()
+}
+
 fn leftover(text: &str) -> Option<Event> {
     let summary_edge =
         pattern!(r"^\s*\([[:word:].]*LogCleaner[[:word:]$]*\)(?: \[[^\]]*\])?$|cleaner-thread-[0-9]+\][:,]$");

@@ -50,7 +50,11 @@ impl BrokerLog {
             Event::Thread(thread @ ..MOST_THREADS, event) => return self.of_thread(thread, event, time),
             Event::Partition(partition, event) => return self.of_partition(partition, event, time),
             Event::Broker(event) => self.of_broker(event, time),
-            Event::Thread(..) | Event::Routine | Event::SummaryEdge | Event::Unparsed(_) => {}
+            Event::Thread(..)
+            | Event::Routine
+            | Event::SummaryEdge
+            | Event::Unparsed(_)
+            | Event::Unread(_) => {}
         }
         None
     }

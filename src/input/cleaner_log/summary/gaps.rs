@@ -2,6 +2,7 @@
 
 use super::Summary;
 use crate::model::NotChecked;
+use crate::model::cleaner_log::StartStep;
 use crate::{Error, ErrorKind, text};
 
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +28,47 @@ impl Summary {
         Err(Error::new(ErrorKind::Input, Silence { files: text::count(self.files, "file"), hints }))
     }
 
+    /// Whether all was read, understood and put in order, so that finding no problem means something.
+    pub fn is_complete(&self) -> bool {
+        self.why_incomplete().is_none()
+    }
+
+    pub fn why_incomplete(&self) -> Option<String> {
+        self.unread.first().cloned().or_else(|| self.why_not_understood())
+    }
+
+    fn why_not_understood(&self) -> Option<String> {
+        let lines = &self.lines;
+        let of = |part: u64, all: u64| format!("{} of {}", text::number(part), text::count(all, "line"));
+        if lines.in_unknown_envelope * 2 > lines.cleaner {
+            return Some(format!(
+                "{} of the cleaner's are inside JSON, CSV or quotes of an unknown form, so their hosts and stack traces \
+                 are unknown; export the fields timestamp, host and message",
+                of(lines.in_unknown_envelope, lines.cleaner)
+            ));
+        }
+        if let Some(sample) = lines.unparsed_samples.first().filter(|_| lines.unparsed > lines.cleaner) {
+            let share = of(lines.unparsed, lines.unparsed + lines.cleaner);
+            return Some(format!(
+                "{share} that look like the cleaner's were not understood, as in: {sample}"
+            ));
+        }
+        Some(format!("an error was not understood: {}", lines.unparsed_error.as_ref()?))
+    }
+
+    /// For each broker whose log ends in a fatal error that is not the cleaner's.
+    pub fn other_failures(&self) -> impl Iterator<Item = NotChecked> {
+        self.brokers.values().filter(|log| log.offline_dirs.is_empty()).filter_map(|log| {
+            let failure =
+                log.start_failure.as_ref().filter(|failure| failure.step == StartStep::Elsewhere)?;
+            let cause = failure.exception.as_deref().unwrap_or("the log has no exception");
+            Some(NotChecked::new(
+                format!("the broker of {}", log.name),
+                format!("it logged a fatal error, and no start since: {cause}"),
+            ))
+        })
+    }
+
     /// [`Self::not_checked`], for a report that is about more than the logs.
     pub fn not_checked_beside_scan(&self) -> Vec<NotChecked> {
         let in_the_log =
@@ -42,10 +84,8 @@ impl Summary {
             let why = "only their first or last lines are here, as after grep; give the whole log";
             all.push(NotChecked::new("pass summaries", why));
         }
-        if lines.backwardness > 0 {
-            let why = "the lines run from newest to oldest; reverse them, as `tac` does";
-            all.push(NotChecked::new("restarts and unfinished passes", why));
-        }
+        all.extend(self.why_not_understood().map(|why| NotChecked::new("what the log says", why)));
+        all.extend(self.other_failures());
         if let Some(sample) = lines.unparsed_samples.first() {
             let what = format!("{} like the cleaner's", text::count(lines.unparsed, "line"));
             all.push(NotChecked::new(what, format!("no known shape fits, as in: {sample}")));

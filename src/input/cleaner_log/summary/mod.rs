@@ -13,7 +13,7 @@ use crate::model::cleaner_log::{BrokerLog, BrokerLogs, History, Pass, TopicParti
 
 /// Older passes still count in the totals.
 const PASSES_KEPT: usize = 20_000;
-const MOST_BROKERS: usize = 1_000;
+pub(super) const MOST_BROKERS: usize = 1_000;
 const MOST_PARTITIONS: usize = 200_000;
 const UNPARSED_KEPT: usize = 5;
 /// A line counts once if its twin comes within this many others.
@@ -38,7 +38,7 @@ pub(crate) struct Summary {
     pub lines: Lines,
     /// Files that were opened.
     pub files: u64,
-    /// Why something could not be read to its end.
+    /// Why something could not be read to its end, or put in order.
     pub unread: Vec<String>,
     partitions: usize,
     seen: [HashSet<u64>; 2],
@@ -57,9 +57,10 @@ pub(crate) struct Lines {
     pub last: Option<Millis>,
     /// First and last lines of summaries. Without any pass they show that a filter took the rest.
     pub summary_edges: u64,
-    /// How many more steps went back in time than forward.
-    pub backwardness: i64,
-    previous: Option<Millis>,
+    /// Of the cleaner's own, those that were found in an envelope of an unknown form.
+    pub in_unknown_envelope: u64,
+    /// The first that is unparsed and was logged as an error.
+    pub unparsed_error: Option<String>,
 }
 
 impl Summary {
@@ -71,10 +72,6 @@ impl Summary {
         all.filter(|(.., history)| history.is_compacted)
     }
 
-    pub fn is_complete(&self) -> bool {
-        self.unread.is_empty()
-    }
-
     pub(super) fn note_unread(&mut self, why: String) {
         if self.unread.len() < 100 && !self.unread.contains(&why) {
             self.unread.push(why);
@@ -82,6 +79,9 @@ impl Summary {
     }
 
     pub(super) fn add(&mut self, owner: &Owner, entry: Entry) {
+        if let Event::Unread(why) = &entry.event {
+            return self.note_unread(format!("in {}, {why}", owner.name));
+        }
         let origin = entry.origin.as_deref().filter(|_| !owner.stated);
         let name = origin.unwrap_or(&owner.name);
         let is_by_path = origin.is_none() && !owner.stated;
@@ -134,6 +134,11 @@ impl Lines {
         match &entry.event {
             Event::Unparsed(line) => {
                 self.unparsed += 1;
+                if self.unparsed_error.is_none()
+                    && ["ERROR ", "FATAL "].iter().any(|level| line.contains(level))
+                {
+                    self.unparsed_error = Some(line.clone());
+                }
                 if self.unparsed_samples.len() < UNPARSED_KEPT {
                     self.unparsed_samples.push(line.clone());
                 }
@@ -141,11 +146,10 @@ impl Lines {
             Event::SummaryEdge => self.summary_edges += 1,
             event if event.is_the_cleaners() => {
                 self.cleaner += 1;
+                self.in_unknown_envelope += u64::from(entry.is_in_unknown_envelope);
                 if let Some(time) = entry.time {
                     self.first = Some(self.first.map_or(time, |first| first.min(time)));
                     self.last = self.last.max(Some(time));
-                    self.backwardness +=
-                        self.previous.replace(time).map_or(0, |before| before.cmp(&time) as i64);
                 }
             }
             _ => {}

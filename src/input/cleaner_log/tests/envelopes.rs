@@ -108,6 +108,33 @@ fn json_layouts() {
 }
 
 #[test]
+fn the_hour_that_comes_twice_stays_in_order() {
+    let log = ["02:50", "02:10", "02:55"]
+        .map(|time| format!("[2025-10-26 {time}:00,000] INFO Starting the log cleaner\n"));
+    let times: Vec<_> = parsed(log, &Zone::parse("Europe/Berlin").unwrap())
+        .map(|entry| entry.time.unwrap() / 60_000)
+        .collect();
+    assert_eq!([times[1] - times[0], times[2] - times[1]], [20, 45]);
+}
+
+#[test]
+fn a_time_before_a_tab_is_the_lines_own() {
+    let entry = parsed(["2025-02-12 10:14:00.250\tINFO Starting the log cleaner\n"], &utc()).next().unwrap();
+    assert_eq!(entry.time, at("10:14:00.25"));
+}
+
+#[test]
+fn a_much_later_exception_is_not_the_cause() {
+    let log = "2025-02-12T10:14:00Z {} ERROR [kafka-log-cleaner-thread-0]: Error due to\n\
+               2025-02-12T10:14:00Z {} java.lang.OutOfMemoryError: own\n\
+               2025-02-12T11:00:00Z {} Caused by: java.io.IOException: another's\n";
+    assert_eq!(
+        events(log),
+        [Event::Thread(0, ThreadEvent::Died(Some("java.lang.OutOfMemoryError: own".into())))]
+    );
+}
+
+#[test]
 fn cloudwatch() {
     let pass = only_pass(shape(28));
     assert_the_usual_pass(&pass, "bus-0a1b2c3d-Broker-2", at("10:14:00.5"));

@@ -28,7 +28,7 @@ fn checked(broker: &str, log: &str, waited: Duration) -> Diagnosis {
     }
     let (mut summary, owner) =
         (Summary::default(), Owner { name: broker.into(), stated: true, ..Owner::default() });
-    parsed([log], &utc()).entries().drain(..).for_each(|entry| summary.add(&owner, entry));
+    parsed([log], &utc()).for_each(|entry| summary.add(&owner, entry));
     let broker_logs = Some(Arc::new(summary.brokers));
     let options = CheckOptions { broker_logs, grace: GRACE.as_millis() as Millis, ..CheckOptions::default() };
     check(&source, &Selection::of("carts"), &options).unwrap()

@@ -5,7 +5,7 @@ mod messages;
 mod mutations;
 mod state;
 
-use super::event::Event;
+use super::event::{Entry, Event};
 use super::parse::Parser;
 use super::summary::Owner;
 use super::{Summary, Zone};
@@ -33,12 +33,12 @@ fn utc() -> Zone {
 }
 
 fn events(text: &str) -> Vec<Event> {
-    parsed([text], &utc()).entries().drain(..).map(|entry| entry.event).collect()
+    parsed([text], &utc()).map(|entry| entry.event).collect()
 }
 
-fn fold(mut parser: Parser) -> Summary {
+fn fold(entries: impl IntoIterator<Item = Entry>) -> Summary {
     let (mut summary, owner) = (Summary::default(), Owner { name: "file".into(), ..Owner::default() });
-    parser.entries().drain(..).for_each(|entry| summary.add(&owner, entry));
+    entries.into_iter().for_each(|entry| summary.add(&owner, entry));
     summary
 }
 

@@ -42,10 +42,10 @@ fn mutated_logs_parse_the_same_in_any_pieces() {
         let mut text: Vec<u8> = (0..6).flat_map(|_| shape(random.u32(1..=32)).bytes()).collect();
         (0..random.usize(1..25)).for_each(|_| mutate(&mut text, &mut random));
 
-        let mut whole = parsed([&text], &utc());
+        let whole: Vec<_> = parsed([&text], &utc()).collect();
         assert_eq!(
-            whole.entries(),
-            parsed(text.chunks(random.usize(1..200)), &utc()).entries(),
+            whole,
+            parsed(text.chunks(random.usize(1..200)), &utc()).collect::<Vec<_>>(),
             "seed {seed}"
         );
         let summary = fold(whole);
@@ -57,6 +57,24 @@ fn mutated_logs_parse_the_same_in_any_pieces() {
         passes += summary.completed_passes;
     }
     assert!(passes > 600, "the mutations leave too little to parse");
+}
+
+#[test]
+fn so_do_mutated_exports() {
+    let loki = include_str!("../../../../tests/data/cleaner-logs/loki.json");
+    let logcli = include_str!("../../../../tests/data/cleaner-logs/newest-first.log");
+    let csv = format!("timestamp,message\n1739355240000,\"{}\"\n", shape(1));
+    let mut passes = 0;
+    for seed in 0..300 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut text = random.choice([loki, logcli, &csv]).unwrap().repeat(3).into_bytes();
+        (0..random.usize(1..6)).for_each(|_| mutate(&mut text, &mut random));
+        let whole: Vec<_> = parsed([&text], &utc()).collect();
+        let in_pieces = parsed(text.chunks(random.usize(1..200)), &utc());
+        assert_eq!(whole, in_pieces.collect::<Vec<_>>(), "seed {seed}");
+        passes += fold(whole).completed_passes;
+    }
+    assert!(passes > 300, "the mutations leave too little to parse");
 }
 
 #[test]

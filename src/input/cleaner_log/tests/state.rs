@@ -95,9 +95,3 @@ fn swaps_add_up_unless_some_are_missing() {
     let begun_late = only_pass(&[&second, after].concat());
     assert_eq!((begun_late.bytes, begun_late.bytes_removed()), (None, Some(2_621_440)));
 }
-
-#[test]
-fn newest_first_earns_a_hint() {
-    let text = [pass("10:00:30", 9, 12), pass("10:00:15", 7, 9), pass("10:00:00", 0, 7)].concat();
-    assert!(summary(&text).not_checked()[0].reason.contains("tac"));
-}

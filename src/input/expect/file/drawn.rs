@@ -89,7 +89,11 @@ pub(super) fn read(lines: &mut Lines<'_>, table: &Drawn, rows: &mut Rows<'_>) ->
     let mut title_lines = Vec::new();
     while let Some(line) = lines.next()? {
         let text = line.text()?;
-        if line.is_blank() || is_rule(text) || FOOTER.is_match(text) || table.header == Some(line.number) {
+        if line.is_blank()
+            || is_rule(text)
+            || FOOTER.is_match(text.trim_end())
+            || table.header == Some(line.number)
+        {
             continue;
         }
         if line.number < table.top {
