@@ -4,14 +4,11 @@ use std::time::Instant;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use hyper::{StatusCode, Uri};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use hyper::StatusCode;
 use serde::de::DeserializeOwned;
 
-use super::http::{Call, HttpError};
+use crate::kafka::client::http::{Call, HttpError, name};
 use crate::kafka::client::{RegistryConfig, RegistryLogin};
-
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub(super) enum RegistryError {
@@ -28,10 +25,6 @@ pub(super) struct Api {
     pub config: RegistryConfig,
     /// The value of the `Authorization` header, once it has been worked out.
     authorization: Option<String>,
-}
-
-pub(super) fn escaped(text: &str) -> String {
-    utf8_percent_encode(text, ESCAPED).to_string()
 }
 
 impl Api {
@@ -94,6 +87,7 @@ impl Api {
                 headers: &headers,
                 form: None,
                 tls: self.config.tls.as_ref(),
+                tls_settings: "schema.registry.ssl.*",
                 deadline,
             })
             .send()
@@ -111,37 +105,15 @@ impl Api {
     }
 
     fn log_in(&self, deadline: Instant) -> Result<Option<String>, RegistryError> {
-        let basic = |login: &str| format!("Basic {}", STANDARD.encode(login));
         let token = match &self.config.login {
             None => return Ok(None),
-            Some(RegistryLogin::Basic(login)) => return Ok(Some(basic(login.expose()))),
-            Some(RegistryLogin::Token(token)) => token.expose().to_owned(),
-            Some(RegistryLogin::TokenFrom(source)) => source
-                .read()
-                .map_err(|error| RegistryError::Down(error.to_string()))?
-                .value
-                .expose()
-                .to_owned(),
-            Some(RegistryLogin::Issuer { url, client, scope }) => {
-                let failed =
-                    |why: String| RegistryError::Down(format!("{} {why}", name("the token issuer", url)));
-                let scope = scope.as_ref().map(|scope| format!("&scope={}", escaped(scope)));
-                let form = Some(format!("grant_type=client_credentials{}", scope.unwrap_or_default()));
-                let (path, headers) = (
-                    url.path_and_query().map_or("/", |path| path.as_str()),
-                    &[("authorization", basic(client.expose()))],
-                );
-                let call = Call { server: url, path, headers, form, tls: self.config.tls.as_ref(), deadline };
-                let (status, body) = call.send().map_err(|error| failed(error.to_string()))?;
-                let answer: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-                let token = answer["access_token"].as_str().filter(|_| status.is_success());
-                token.ok_or_else(|| failed(format!("gave no token (status {})", status.as_u16())))?.to_owned()
+            Some(RegistryLogin::Basic(login)) => {
+                return Ok(Some(format!("Basic {}", STANDARD.encode(login.expose()))));
+            }
+            Some(RegistryLogin::Token(source)) => {
+                source.read_by(deadline).map_err(|error| RegistryError::Down(error.to_string()))?
             }
         };
-        Ok(Some(format!("Bearer {token}")))
+        Ok(Some(format!("Bearer {}", token.value.expose())))
     }
-}
-
-fn name(what: &str, url: &Uri) -> String {
-    format!("{what} at {}", url.authority().map_or("", |authority| authority.as_str()))
 }

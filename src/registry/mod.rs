@@ -1,7 +1,6 @@
 //! A client of Confluent's Schema Registry, and of those that serve its API. Each schema is fetched once.
 
 mod api;
-mod http;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -11,8 +10,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use self::api::{Api, RegistryError, escaped};
+use self::api::{Api, RegistryError};
 use crate::kafka::client::RegistryConfig;
+use crate::kafka::client::http::escaped;
 use crate::keys::decode::{AvroSchema, ProtobufSchema, Schema, SchemaId, Schemas};
 
 /// For one schema, however indirect.

@@ -122,7 +122,9 @@ impl Fault {
             WrongPassword(_) => "Check sasl.jaas.config, or sasl.username and sasl.password.",
             WrongToken(_) => "Check that the token is current, and meant for this cluster.",
             Unsendable(_) => "Shorten the names that were given.",
-            NoToken(_) => "Check sasl.oauthbearer.token.file or sasl.oauthbearer.token.command.",
+            NoToken(_) => {
+                "Check the token's file or command, or the token endpoint with the client's id and secret."
+            }
         }
     }
 

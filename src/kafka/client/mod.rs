@@ -5,6 +5,7 @@ mod buffers;
 mod config;
 mod connection;
 mod error;
+pub(crate) mod http;
 mod outage;
 mod pool;
 mod sasl;
@@ -20,7 +21,6 @@ pub(crate) use self::config::{
 };
 pub(crate) use self::error::{ClientError, ClientResult};
 pub(crate) use self::pool::{Client, Target};
-pub(crate) use self::tls::handshake as tls_handshake;
 pub(crate) use self::transaction::{IdUser, id_user, try_id, write_markers};
 #[cfg(fuzzing)]
 pub(crate) use self::{api::decode, config::parse_properties};

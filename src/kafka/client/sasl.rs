@@ -18,6 +18,8 @@ use super::field;
 
 /// Connections open in bursts, and a token command can take a second.
 const TOKEN_REUSE: Duration = Duration::from_secs(30);
+/// Identity providers limit, and some charge for, the tokens that they give.
+const ISSUED_TOKEN_REUSE: Duration = Duration::from_secs(3_600);
 /// Kafka allows 16,384 at most. A far larger count would keep a thread hashing for hours.
 const MOST_SCRAM_ITERATIONS: u64 = 1_000_000;
 
@@ -42,7 +44,7 @@ pub(super) async fn log_in(
             step(connection, message.into_bytes(), Fault::WrongPassword).await?
         }
         Login::Password { mechanism, user, password } => scram(connection, mechanism, user, password).await?,
-        Login::Token { source, extensions } => bearer(connection, source, extensions, tokens).await?,
+        Login::Token { source, extensions, .. } => bearer(connection, source, extensions, tokens).await?,
         Login::Librdkafka { .. } => return Err(Fault::Mechanism { asked, offered: offered(&answer) }),
     };
     Ok(last.lifetime)
@@ -133,7 +135,7 @@ async fn bearer(
     Err(refusal)
 }
 
-/// The last token that a command printed, and until when it may be used again.
+/// The last token that a command printed or a provider gave, and until when it may be used again.
 #[derive(Default)]
 pub(super) struct TokenCache(Mutex<Option<(Secret, Instant)>>);
 
@@ -148,10 +150,13 @@ impl TokenCache {
             .await
             .map_err(|error| Fault::NoToken(error.to_string()))?
             .map_err(|error| Fault::NoToken(error.to_string()))?;
-        if matches!(source, TokenSource::Command(_)) {
-            let reuse = token.time_left().map_or(TOKEN_REUSE, |left| TOKEN_REUSE.min(left / 2));
-            *cached = Some((token.value.clone(), Instant::now() + reuse));
-        }
+        let half_life = token.time_left().map_or(TOKEN_REUSE, |left| left / 2);
+        let reuse = match source {
+            TokenSource::Given(_) | TokenSource::File(_) => Duration::ZERO,
+            TokenSource::Command(_) => half_life.min(TOKEN_REUSE),
+            TokenSource::Issuer(_) => half_life.min(ISSUED_TOKEN_REUSE),
+        };
+        *cached = Some((token.value.clone(), Instant::now() + reuse));
         Ok(token.value)
     }
 }

@@ -18,7 +18,7 @@ const UNKNOWN_ISSUER: [i32; 5] = [2, 18, 19, 20, 21];
 /// Those for a host name and an IP address that the certificate does not list.
 const NAME_MISMATCH: [i32; 2] = [62, 64];
 
-pub(crate) async fn handshake(
+pub(super) async fn handshake(
     tls: &Tls,
     host: &str,
     socket: TcpStream,

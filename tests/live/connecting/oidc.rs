@@ -1,4 +1,4 @@
-//! OIDC client credentials, against a real broker and a token endpoint that the test serves.
+//! librdkafka's own OIDC login, against a real broker and a token endpoint that the test serves.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -46,7 +46,7 @@ fn a_java_oidc_file_fetches_its_token() {
              sasl.login.callback.handler.class={package}.OAuthBearerLoginCallbackHandler\n\
              sasl.jaas.config={package}.OAuthBearerLoginModule required clientId=\"reader\" clientSecret=\"{secret}\";"
         );
-        secured().check("SASL_PLAINTEXT", &file, &[])
+        secured().check("SASL_PLAINTEXT", &file, &["--reader", "librdkafka"])
     };
     assert_eq!(counts(check("$PW")), secured().topic.counts());
     refused(check("not-$PW"), "the login failed");

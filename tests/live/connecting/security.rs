@@ -1,5 +1,7 @@
 //! TLS, SASL and ACLs, against a real broker.
 
+mod logins;
+
 use std::io::Write;
 use std::net::TcpStream;
 use std::time::Duration;

@@ -49,6 +49,18 @@ pub(crate) enum ConfigError {
     #[error("sasl.jaas.config {0}\nWrite it as: MODULE required username=\"NAME\" password=\"PASSWORD\";")]
     Jaas(&'static str),
     #[error(
+        "the JAAS file {} {problem}\n\
+         Write it as: KafkaClient {{ MODULE required username=\"NAME\" password=\"PASSWORD\"; }};",
+        path.display()
+    )]
+    JaasFile { path: PathBuf, problem: &'static str },
+    #[error(
+        "{} is a JAAS file, and not the client's settings\n\
+         Name it with -X java.security.auth.login.config=FILE, and set security.protocol and sasl.mechanism.",
+        .0.display()
+    )]
+    JaasForSettings(PathBuf),
+    #[error(
         "{0} is Java code, which cleanpoint cannot run\n\
          Set sasl.mechanism=OAUTHBEARER, and sasl.oauthbearer.token.command to a command that prints a token."
     )]
@@ -69,7 +81,9 @@ pub(crate) enum ConfigError {
     BeyondLibrdkafka(&'static str),
     #[error("librdkafka refuses the settings: {0}\nCorrect the sasl.* or ssl.* setting that it names.")]
     Librdkafka(String),
-    #[error("there is no token: {0}\nCheck sasl.oauthbearer.token.file or sasl.oauthbearer.token.command.")]
+    #[error(
+        "there is no token: {0}\nCheck the token's file or command, or the token endpoint with the client's id and secret."
+    )]
     Token(#[from] super::token::TokenError),
 }
 

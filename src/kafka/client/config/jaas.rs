@@ -1,4 +1,5 @@
-//! The JAAS line in which Java clients keep their login: `MODULE required name="value" ...;`
+//! The JAAS line in which Java clients keep their login, `MODULE required name="value" ...;`, and the file of such
+//! lines in sections: `KafkaClient { ... };`
 
 use std::collections::BTreeMap;
 
@@ -10,16 +11,39 @@ pub(super) struct Jaas {
     pub options: BTreeMap<String, String>,
 }
 
+#[derive(PartialEq)]
 enum Token {
     Word(String),
     Equals,
     End,
+    Open,
+    Close,
 }
 
 pub(super) fn parse(line: &str) -> ConfigResult<Jaas> {
+    module(&tokens(line, false)?)
+}
+
+/// The modules of the section `KafkaClient`. `None` where the file has no such section.
+pub(super) fn parse_file(text: &str) -> ConfigResult<Option<Vec<Jaas>>> {
+    let tokens = tokens(text, true)?;
+    for section in tokens.split_inclusive(|token| *token == Token::Close) {
+        match section.strip_prefix(&[Token::End]).unwrap_or(section) {
+            [] => {}
+            [Token::Word(name), Token::Open, modules @ .., Token::Close] if name == "KafkaClient" => {
+                let modules = modules.split(|token| *token == Token::End).filter(|tokens| !tokens.is_empty());
+                return modules.map(module).collect::<Result<_, _>>().map(Some);
+            }
+            [Token::Word(_), Token::Open, .., Token::Close] => {}
+            _ => return Err(ConfigError::Jaas("is not made of sections such as KafkaClient { ... };")),
+        }
+    }
+    Ok(None)
+}
+
+fn module(tokens: &[Token]) -> ConfigResult<Jaas> {
     const FLAGS: [&str; 4] = ["required", "requisite", "sufficient", "optional"];
-    let tokens = tokens(line)?;
-    let [Token::Word(module), Token::Word(flag), rest @ ..] = &tokens[..] else {
+    let [Token::Word(module), Token::Word(flag), rest @ ..] = tokens else {
         return Err(ConfigError::Jaas("does not start with a login module and the word required"));
     };
     if !FLAGS.iter().any(|known| known.eq_ignore_ascii_case(flag)) {
@@ -38,13 +62,16 @@ pub(super) fn parse(line: &str) -> ConfigResult<Jaas> {
     }
 }
 
-fn tokens(line: &str) -> ConfigResult<Vec<Token>> {
+/// In a single line a brace is part of a word, as in `${env:NAME}`.
+fn tokens(line: &str, has_sections: bool) -> ConfigResult<Vec<Token>> {
     let mut tokens = Vec::new();
     let mut rest = line.trim_start();
     while let Some(first) = rest.chars().next() {
         let (token, after) = match first {
             '=' => (Some(Token::Equals), &rest[1..]),
             ';' => (Some(Token::End), &rest[1..]),
+            '{' if has_sections => (Some(Token::Open), &rest[1..]),
+            '}' if has_sections => (Some(Token::Close), &rest[1..]),
             '"' | '\'' => {
                 let (word, after) =
                     quoted(&rest[1..], first).ok_or(ConfigError::Jaas("has an unclosed quote"))?;
@@ -55,7 +82,8 @@ fn tokens(line: &str) -> ConfigResult<Vec<Token>> {
                 (None, rest[2..].split_once("*/").map_or("", |(_, after)| after))
             }
             _ => {
-                let end = rest.find(|c: char| c.is_whitespace() || "=;\"'".contains(c)).unwrap_or(rest.len());
+                let ends = if has_sections { "=;\"'{}" } else { "=;\"'" };
+                let end = rest.find(|c: char| c.is_whitespace() || ends.contains(c)).unwrap_or(rest.len());
                 (Some(Token::Word(rest[..end].to_owned())), &rest[end..])
             }
         };

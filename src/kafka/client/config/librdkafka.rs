@@ -69,7 +69,7 @@ impl Config {
     #[allow(unsafe_code)]
     pub fn admin(&self) -> crate::Result<AdminClient<Context>> {
         let admin: AdminClient<Context> = self.create(&self.librdkafka()?)?;
-        let Some(Login::Token { source, .. }) = &self.login else { return Ok(admin) };
+        let Some(source) = &self.context().token else { return Ok(admin) };
         // rdkafka's admin client never polls the queue on which librdkafka asks for a token.
         let token = oauth_token(source).map_err(ConfigError::from)?;
         let value = CString::new(token.token).map_err(|_| ConfigError::from(TokenError::Malformed))?;
@@ -95,6 +95,7 @@ impl Config {
 
     pub fn context(&self) -> Context {
         let token = match &self.login {
+            Some(Login::Token { oidc_settings: Some(_), .. }) if cfg!(feature = "oidc") => None,
             Some(Login::Token { source, .. }) => Some(source.clone()),
             _ => None,
         };
@@ -114,7 +115,7 @@ impl Delegated {
     fn name(self) -> &'static str {
         match self {
             Self::Kerberos => "Kerberos (GSSAPI) login",
-            Self::Oidc => "OIDC login",
+            Self::Oidc => "OIDC login without a client secret",
             Self::UnsecuredJwt => "login with an unsigned token",
         }
     }
@@ -126,9 +127,22 @@ fn set_login(config: &mut ClientConfig, login: &Login) -> ConfigResult<()> {
         Login::Password { user, password, .. } => {
             config.set("sasl.username", user).set("sasl.password", password.expose());
         }
+        Login::Token { oidc_settings: Some(settings), .. } if cfg!(feature = "oidc") => {
+            for (key, value) in settings {
+                config.set(key, value.expose());
+            }
+        }
         Login::Token { extensions, .. } if extensions.is_empty() => {}
+        Login::Token { oidc_settings: Some(_), .. } => {
+            return Err(ConfigError::NeedsFeature {
+                login: "SASL extensions for librdkafka",
+                feature: "oidc",
+            });
+        }
         Login::Token { .. } => {
-            return Err(ConfigError::BeyondLibrdkafka("SASL extensions beside a token file or command"));
+            return Err(ConfigError::BeyondLibrdkafka(
+                "SASL extensions beside a token file, a command or Strimzi's options",
+            ));
         }
         Login::Librdkafka { kind, settings } => {
             let lacking = match kind {

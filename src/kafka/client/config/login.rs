@@ -1,9 +1,10 @@
 //! Which SASL login the settings describe.
 
+use std::time::Duration;
+
 use super::jaas::{self, Jaas};
 use super::properties::Properties;
-use super::shell::{self, ShellLine};
-use super::{ConfigError, ConfigResult, Secret, TokenSource, redact};
+use super::{ConfigError, ConfigResult, Secret, TokenSource, java, oauth, redact, shell};
 
 pub(super) const KEYS: &[&str] = &[
     "sasl.mechanism",
@@ -16,6 +17,9 @@ pub(super) const KEYS: &[&str] = &[
     "sasl.oauthbearer.token.command",
     "sasl.oauthbearer.token.endpoint.url",
     "sasl.oauthbearer.extensions",
+    "sasl.oauthbearer.header.urlencode",
+    "sasl.oauthbearer.jwt.retriever.class",
+    "sasl.oauthbearer.jwt.validator.class",
     "sasl.oauthbearer.method",
     "sasl.oauthbearer.config",
     "enable.sasl.oauthbearer.unsecure.jwt",
@@ -27,7 +31,7 @@ const KERBEROS_KEYS: [&str; 5] = [
     "sasl.kerberos.kinit.cmd",
     "sasl.kerberos.min.time.before.relogin",
 ];
-const OIDC_PREFIXES: [&str; 7] = [
+pub(super) const OIDC_PREFIXES: [&str; 7] = [
     "sasl.oauthbearer.client.",
     "sasl.oauthbearer.scope",
     "sasl.oauthbearer.sub.claim.name",
@@ -37,7 +41,10 @@ const OIDC_PREFIXES: [&str; 7] = [
     "https.ca.",
 ];
 /// When Java renews a login, and what brokers alone read. None of it changes who is trusted.
-const HARMLESS_PREFIXES: [&str; 7] = [
+const HARMLESS_PREFIXES: [&str; 10] = [
+    "sasl.oauthbearer.jwks.",
+    "sasl.oauthbearer.expected.",
+    "sasl.oauthbearer.clock.skew.seconds",
     "sasl.login.refresh.",
     "sasl.login.retry.",
     "sasl.login.connect.timeout.ms",
@@ -65,6 +72,8 @@ pub(crate) enum Login {
     Token {
         source: TokenSource,
         extensions: Vec<(String, String)>,
+        /// With which librdkafka can ask the identity provider itself, in a build with the feature `oidc`.
+        oidc_settings: Option<Vec<(String, Secret)>>,
     },
     /// A login that only librdkafka has, in its own settings.
     Librdkafka {
@@ -76,6 +85,7 @@ pub(crate) enum Login {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Delegated {
     Kerberos,
+    /// With an assertion or a cloud's metadata service, in place of a client secret.
     Oidc,
     /// Kafka's unsigned tokens, which are for development.
     UnsecuredJwt,
@@ -90,11 +100,13 @@ impl Login {
         }
     }
 
-    pub(super) fn from_properties(properties: &mut Properties) -> ConfigResult<Self> {
-        let mut jaas = read_jaas(properties)?;
+    /// `timeout` is for a request to a broker, of which logging in is a part.
+    pub(super) fn from_properties(properties: &mut Properties, timeout: Duration) -> ConfigResult<Self> {
+        let stated = properties.take_one_of("sasl.mechanism", &MECHANISMS)?;
+        let mut jaas = read_jaas(properties, stated)?;
         let has_password = jaas.options.contains_key("password")
             || properties.security_keys().any(|key| key == "sasl.password");
-        let mechanism = match properties.take_one_of("sasl.mechanism", &MECHANISMS)? {
+        let mechanism = match stated {
             Some(mechanism) => mechanism,
             None if has_password => {
                 let keys = "sasl.mechanism to PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512";
@@ -102,7 +114,7 @@ impl Login {
             }
             None => "GSSAPI",
         };
-        let token = own_token(properties)?;
+        let token = oauth::own_token(properties)?;
         // A token from a file or command stands in for whatever Java code would have fetched one.
         if token.is_none() || mechanism != "OAUTHBEARER" {
             refuse_java_code(properties, &jaas)?;
@@ -110,7 +122,7 @@ impl Login {
         match mechanism {
             "AWS_MSK_IAM" => Err(ConfigError::JavaClass("the mechanism AWS_MSK_IAM".to_owned())),
             "GSSAPI" => kerberos(properties, jaas),
-            "OAUTHBEARER" => bearer(properties, jaas, token),
+            "OAUTHBEARER" => oauth::login(properties, jaas, token, timeout),
             _ => {
                 let keys = "sasl.jaas.config, or sasl.username and sasl.password";
                 let mut part = |key, option, what| {
@@ -130,10 +142,19 @@ impl Login {
     }
 }
 
-fn read_jaas(properties: &mut Properties) -> ConfigResult<Jaas> {
+fn read_jaas(properties: &mut Properties, mechanism: Option<&str>) -> ConfigResult<Jaas> {
     const KEY: &str = "sasl.jaas.config";
     let Some(line) = properties.take_raw(KEY).filter(|line| !line.is_empty()) else {
-        return Ok(Jaas::default());
+        // As in Kafka's clients, a login in the settings beats the JAAS file.
+        let own = [
+            "sasl.password",
+            "sasl.kerberos.keytab",
+            "sasl.oauthbearer.token.file",
+            "sasl.oauthbearer.token.command",
+            "sasl.oauthbearer.method",
+        ];
+        let has_own = properties.security_keys().any(|key| own.contains(&key));
+        return if has_own { Ok(Jaas::default()) } else { java::login_in_file(properties, mechanism) };
     };
     if line.starts_with("${") {
         return jaas::parse(&properties.resolve(KEY, &line)?);
@@ -146,18 +167,24 @@ fn read_jaas(properties: &mut Properties) -> ConfigResult<Jaas> {
     Ok(jaas)
 }
 
-fn refuse_java_code(properties: &mut Properties, jaas: &Jaas) -> ConfigResult<()> {
-    const UNDERSTOOD: [&str; 6] = [
+fn refuse_java_code(properties: &Properties, jaas: &Jaas) -> ConfigResult<()> {
+    const UNDERSTOOD: [&str; 12] = [
         "",
         "PlainLoginModule",
         "ScramLoginModule",
         "Krb5LoginModule",
         "OAuthBearerLoginModule",
         "OAuthBearerLoginCallbackHandler",
+        oauth::STRIMZI_HANDLER,
+        "DefaultJwtRetriever",
+        "ClientCredentialsJwtRetriever",
+        "FileJwtRetriever",
+        "DefaultJwtValidator",
+        "ClientJwtValidator",
     ];
     let mut classes = vec![("sasl.jaas.config", jaas.module.clone())];
-    for key in ["sasl.client.callback.handler.class", "sasl.login.callback.handler.class"] {
-        classes.extend(properties.take(key)?.map(|class| (key, class)));
+    for key in KEYS.iter().filter(|key| key.ends_with(".class")) {
+        classes.extend(properties.clone().take(key)?.map(|class| (*key, class)));
     }
     match classes
         .iter()
@@ -171,82 +198,15 @@ fn refuse_java_code(properties: &mut Properties, jaas: &Jaas) -> ConfigResult<()
     }
 }
 
-fn refuse_options(jaas: &Jaas) -> ConfigResult<()> {
+pub(super) fn refuse_options(jaas: &Jaas) -> ConfigResult<()> {
     let Some(name) = jaas.options.keys().next() else { return Ok(()) };
     // A stray quote turns part of a password into an option's name, so only names known to JAAS are shown.
-    let shown = ["tokenauth", "ticketCache", "useFirstPass", "tryFirstPass"].contains(&name.as_str());
+    let shown = ["tokenauth", "ticketCache", "useFirstPass", "tryFirstPass"].contains(&name.as_str())
+        || (name.starts_with("oauth.") && name.chars().all(|c| c.is_ascii_lowercase() || c == '.'));
     Err(ConfigError::UnknownSetting {
         key: if shown { format!("{name} in sasl.jaas.config") } else { "in sasl.jaas.config".to_owned() },
         hint: "Keep only the options that docs/connecting.md lists for this mechanism.".to_owned(),
     })
-}
-
-fn own_token(properties: &mut Properties) -> ConfigResult<Option<TokenSource>> {
-    const FILE: &str = "sasl.oauthbearer.token.file";
-    const COMMAND: &str = "sasl.oauthbearer.token.command";
-    let line = properties.take_raw(COMMAND).filter(|line| !line.is_empty());
-    let command = line.map(|line| ShellLine::new(properties, COMMAND, &line)).transpose()?;
-    match (properties.take(FILE)?, command) {
-        (Some(_), Some(_)) => Err(ConfigError::Conflict(FILE, COMMAND)),
-        (Some(path), None) => Ok(Some(TokenSource::File(path.into()))),
-        (None, command) => Ok(command.map(TokenSource::Command)),
-    }
-}
-
-fn bearer(properties: &mut Properties, mut jaas: Jaas, token: Option<TokenSource>) -> ConfigResult<Login> {
-    let listed = properties.take("sasl.oauthbearer.extensions")?.unwrap_or_default();
-    let in_jaas =
-        jaas.options.iter().filter_map(|(name, value)| Some((name.strip_prefix("extension_")?, &**value)));
-    let extensions: Vec<_> = in_jaas
-        .chain(listed.split(',').filter_map(|pair| pair.split_once('=')))
-        .map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()))
-        .collect();
-    jaas.options.retain(|name, _| !name.starts_with("extension_"));
-
-    let endpoint = properties.take("sasl.oauthbearer.token.endpoint.url")?;
-    let local = endpoint.as_ref().and_then(|url| url.strip_prefix("file://").or(url.strip_prefix("file:")));
-    if let Some(source) = token.or(local.map(|path| TokenSource::File(path.into()))) {
-        return Ok(Login::Token { source, extensions });
-    }
-
-    let mut settings = Vec::new();
-    let mut set = |key: &str, value: String| settings.push((key.to_owned(), Secret(value)));
-    let own_config = properties.take("sasl.oauthbearer.config")?;
-    let oidc = properties.take_one_of("sasl.oauthbearer.method", &["default", "oidc"])? == Some("oidc");
-    let unsecured =
-        properties.take_one_of("enable.sasl.oauthbearer.unsecure.jwt", &["true", "false"])? == Some("true");
-    let subject = jaas.options.remove("unsecuredLoginStringClaim_sub");
-    let kind = if oidc || endpoint.is_some() {
-        set("sasl.oauthbearer.method", "oidc".to_owned());
-        endpoint.into_iter().for_each(|url| set("sasl.oauthbearer.token.endpoint.url", url));
-        let pairs: Vec<_> = extensions.iter().map(|(name, value)| format!("{name}={value}")).collect();
-        (!pairs.is_empty()).then(|| set("sasl.oauthbearer.extensions", pairs.join(",")));
-        for (option, key) in
-            [("clientId", "client.id"), ("clientSecret", "client.secret"), ("scope", "scope")]
-        {
-            jaas.options
-                .remove(option)
-                .into_iter()
-                .for_each(|value| set(&format!("sasl.oauthbearer.{key}"), value));
-        }
-        let passed = properties
-            .security_keys()
-            .filter(|key| OIDC_PREFIXES.iter().any(|prefix| key.starts_with(prefix)));
-        for key in passed.map(str::to_owned).collect::<Vec<_>>() {
-            properties.take(&key)?.into_iter().for_each(|value| set(&key, value));
-        }
-        Delegated::Oidc
-    } else if unsecured || subject.is_some() {
-        set("enable.sasl.oauthbearer.unsecure.jwt", "true".to_owned());
-        Delegated::UnsecuredJwt
-    } else {
-        let keys = "sasl.oauthbearer.token.file or sasl.oauthbearer.token.command";
-        return Err(ConfigError::Missing { what: "the OAUTHBEARER token", keys });
-    };
-    let config = own_config.or(subject.map(|subject| format!("principal={subject}")));
-    config.into_iter().for_each(|config| set("sasl.oauthbearer.config", config));
-    refuse_options(&jaas)?;
-    Ok(Login::Librdkafka { kind, settings })
 }
 
 fn kerberos(properties: &mut Properties, mut jaas: Jaas) -> ConfigResult<Login> {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::java::JAAS_FILE;
 use super::properties::{Overrides, Properties, is_security};
 
 /// Kafka's own tools ignore the settings that start like this.
@@ -24,7 +25,8 @@ const NOT_FOR_JAVA: [&str; 16] = [
     "ssl.key.pem",
 ];
 /// The endings of the settings whose value may be printed.
-const PUBLIC: [&str; 9] = [
+const PUBLIC: [&str; 10] = [
+    ".login.config",
     ".protocol",
     ".mechanism",
     ".mechanisms",
@@ -50,7 +52,7 @@ pub(crate) struct LoginSource {
 impl LoginSource {
     /// `properties` has the overrides applied.
     pub(super) fn new(file: Option<&Path>, overrides: &Overrides, properties: &Properties) -> Self {
-        let overrides = overrides.iter().filter(|(key, _)| is_security(key));
+        let overrides = overrides.iter().filter(|(key, _)| is_security(key) || *key == JAAS_FILE);
         let overrides: Vec<_> = overrides.map(|(key, value)| printable(key, value)).collect();
         let file = file.filter(|file| *file != Path::new("-")).map(Path::to_owned);
         let fills_references = properties.iter().any(|(key, _)| key == "config.providers");

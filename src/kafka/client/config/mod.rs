@@ -2,10 +2,13 @@
 
 mod address;
 mod error;
+mod issuer;
 mod jaas;
+mod java;
 mod librdkafka;
 mod login;
 mod login_source;
+mod oauth;
 mod properties;
 mod redact;
 mod registry;
@@ -59,6 +62,7 @@ impl Settings {
     pub fn read(file: Option<&Path>, overrides: &Overrides, timeout: Option<Duration>) -> ConfigResult<Self> {
         let mut properties = file.map(Properties::read).transpose()?.unwrap_or_default();
         properties.apply(overrides);
+        properties.apply_java_options(&std::env::var("KAFKA_OPTS").unwrap_or_default());
         Ok(Self { source: LoginSource::new(file, overrides, &properties), properties, timeout })
     }
 
@@ -96,7 +100,7 @@ impl Config {
             tls: protocol.ends_with("SSL").then(|| Tls::from_properties(&mut properties)).transpose()?,
             login: protocol
                 .starts_with("SASL")
-                .then(|| Login::from_properties(&mut properties))
+                .then(|| Login::from_properties(&mut properties, timeout.unwrap_or(DEFAULT_TIMEOUT)))
                 .transpose()?,
             timeout,
         })
@@ -154,4 +158,5 @@ pub(crate) fn parse_properties(bytes: &[u8]) {
         let _ = properties.take_raw("bootstrap.servers").map(|list| address::parse_list(&list, "SSL"));
         let _ = properties.take_raw("sasl.jaas.config").map(|line| jaas::parse(&line));
     }
+    let _ = jaas::parse_file(&String::from_utf8_lossy(bytes));
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use java_properties::PropertiesIter;
 
-use super::{ConfigError, ConfigResult, Secret, login, redact, tls};
+use super::{ConfigError, ConfigResult, Secret, java, login, redact, tls};
 use crate::text;
 
 /// A store with every public CA in it takes a quarter of a megabyte.
@@ -60,12 +60,21 @@ impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Overrides {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Properties(BTreeMap<String, String>);
+pub(super) struct Properties {
+    settings: BTreeMap<String, String>,
+    /// Java's system properties.
+    system: BTreeMap<String, String>,
+}
 
 impl Properties {
     pub fn read(path: &Path) -> ConfigResult<Self> {
         let bytes = read_file("the client settings", path)?;
-        Self::parse(&bytes).map_err(|line| ConfigError::Syntax { path: path.to_owned(), line })
+        let properties =
+            Self::parse(&bytes).map_err(|line| ConfigError::Syntax { path: path.to_owned(), line })?;
+        match properties.settings.keys().any(|key| key.trim_end_matches('{') == "KafkaClient") {
+            true => Err(ConfigError::JaasForSettings(path.to_owned())),
+            false => Ok(properties),
+        }
     }
 
     /// An error is the number of the line at fault.
@@ -94,7 +103,7 @@ impl Properties {
         // Java reads these files as Latin-1, and the password that works is the one that Java sends.
         if !marked && !bytes.is_ascii() {
             let as_java = parse_java(&encoding_rs::mem::decode_latin1(bytes))?;
-            properties.0.extend(as_java.into_iter().filter(|(key, _)| key == "sasl.jaas.config"));
+            properties.settings.extend(as_java.into_iter().filter(|(key, _)| key == "sasl.jaas.config"));
         }
         Ok(properties)
     }
@@ -103,27 +112,46 @@ impl Properties {
         overrides.0.iter().for_each(|(key, value)| self.set(key, value.expose()));
     }
 
-    fn set(&mut self, key: &str, value: &str) {
+    pub fn apply_java_options(&mut self, options: &str) {
+        self.system.extend(
+            java::system_properties(options).map(|(name, value)| (name.to_owned(), value.to_owned())),
+        );
+    }
+
+    pub fn system_property(&self, name: &str) -> Option<&str> {
+        self.system.get(name).map(String::as_str)
+    }
+
+    /// Fills in `${name}`, as Java does in a JAAS file.
+    pub fn with_system_properties(&self, text: &str) -> String {
+        self.system
+            .iter()
+            .fold(text.to_owned(), |text, (name, value)| text.replace(&format!("${{{name}}}"), value))
+    }
+
+    pub fn set(&mut self, key: &str, value: &str) {
         let key = key.trim();
         let key = ALIASES.iter().find(|(alias, _)| *alias == key).map_or(key, |(_, name)| name);
-        self.0.insert(key.to_owned(), value.trim().to_owned());
+        self.settings.insert(key.to_owned(), value.trim().to_owned());
     }
 
     /// The settings with this prefix, without it. Those that start with one of `shared` need not have it.
     pub fn under(&self, prefix: &str, shared: &[&str]) -> Self {
         let is_shared =
             |key: &str| shared.iter().chain(&["config.providers."]).any(|start| key.starts_with(start));
-        let shared = self.0.iter().filter(|(key, _)| is_shared(key)).map(|(key, value)| (&**key, value));
-        let own = self.0.iter().filter_map(|(key, value)| Some((key.strip_prefix(prefix)?, value)));
-        Self(shared.chain(own).map(|(key, value)| (key.to_owned(), value.clone())).collect())
+        let shared =
+            self.settings.iter().filter(|(key, _)| is_shared(key)).map(|(key, value)| (&**key, value));
+        let own = self.settings.iter().filter_map(|(key, value)| Some((key.strip_prefix(prefix)?, value)));
+        let settings = shared.chain(own).map(|(key, value)| (key.to_owned(), value.clone())).collect();
+        Self { settings, system: self.system.clone() }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+        self.settings.iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
     pub fn take_raw(&mut self, key: &str) -> Option<String> {
-        self.0.remove(key)
+        self.settings.remove(key)
     }
 
     /// A setting with its references filled in. An empty one counts as not set.
@@ -146,7 +174,7 @@ impl Properties {
 
     /// The security settings that have a value and have not been taken.
     pub fn security_keys(&self) -> impl Iterator<Item = &str> {
-        let set = self.0.iter().filter(|(_, value)| !value.is_empty());
+        let set = self.settings.iter().filter(|(_, value)| !value.is_empty());
         set.map(|(key, _)| key.as_str()).filter(|key| is_security(key))
     }
 
@@ -157,13 +185,16 @@ impl Properties {
         let names = || {
             others.iter().chain(tls::KEYS).chain(login::KEYS).chain(ALIASES.iter().map(|(alias, _)| alias))
         };
-        for (key, value) in self.0.iter().filter(|(key, _)| !COMMANDS.contains(&key.as_str())) {
+        for (key, value) in self.settings.iter().filter(|(key, _)| !COMMANDS.contains(&key.as_str())) {
             let start = |name: &'static str| {
                 let is_set =
                     |(at, _): &(usize, &str)| value[at + name.len()..].starts_with(['=', ':', ' ', '\t']);
                 value.match_indices(name).find(is_set).map(|(at, _)| (at, name))
             };
-            if let Some((_, next)) = names().copied().filter_map(start).min() {
+            // An OAuth login has options of these names, for its identity provider.
+            let is_oauth = key == "sasl.jaas.config" && value.contains("OAuthBearerLoginModule");
+            let others = names().copied().filter(|name| !(is_oauth && name.starts_with("ssl.")));
+            if let Some((_, next)) = others.filter_map(start).min() {
                 // A line of a PEM key can pass for a name, and has no dot.
                 let key = Some(redact::name(key)).filter(|name| name.trim_end_matches('.').contains('.'));
                 return Err(ConfigError::JoinedLines {
@@ -178,7 +209,7 @@ impl Properties {
     /// Consumer, serializer and other settings are ignored. A security setting never is, even misspelt.
     pub fn refuse_unknown_security_settings(&self) -> ConfigResult<()> {
         let known = || ["security.protocol"].iter().chain(tls::KEYS).chain(login::KEYS);
-        for (key, value) in &self.0 {
+        for (key, value) in &self.settings {
             if value.is_empty() || known().any(|known| known == key) || login::is_passed_on(key) {
                 continue;
             }
@@ -225,7 +256,7 @@ impl Properties {
 
     fn look_up(&self, key: &str, reference: &str) -> ConfigResult<Option<String>> {
         let Some((provider, target)) = reference.split_once(':') else { return Ok(None) };
-        let class = self.0.get(&format!("config.providers.{provider}.class"));
+        let class = self.settings.get(&format!("config.providers.{provider}.class"));
         let unset = |target: String| ConfigError::Reference { key: key.to_owned(), target };
         let whole = |path: &Path| {
             let bytes = read_file(&format!("the file for {key},"), path)?;

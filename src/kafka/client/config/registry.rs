@@ -1,10 +1,12 @@
 //! Where the schema registry is and how to log in, from the settings of Confluent's clients.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::Uri;
 use percent_encoding::percent_decode_str;
 
+use super::issuer::Issuer;
 use super::properties::Properties;
 use super::{ConfigError, ConfigResult, DEFAULT_TIMEOUT, Login, Secret, Tls, TokenSource};
 
@@ -23,14 +25,7 @@ pub(crate) struct RegistryConfig {
 pub(crate) enum RegistryLogin {
     /// `user:password`
     Basic(Secret),
-    Token(Secret),
-    TokenFrom(TokenSource),
-    /// OAuth's grant for client credentials, which are `id:secret`.
-    Issuer {
-        url: Uri,
-        client: Secret,
-        scope: Option<String>,
-    },
+    Token(TokenSource),
 }
 
 impl RegistryConfig {
@@ -60,15 +55,14 @@ impl RegistryConfig {
         ] {
             headers.extend(own.take(key)?.map(|value| (header, value)));
         }
-        let issuer = if let Some(RegistryLogin::Issuer { url, .. }) = &login { Some(url) } else { None };
-        let uses_tls = urls.iter().chain(issuer).any(|url| url.scheme_str() == Some("https"));
+        let uses_tls = urls.iter().any(|url| url.scheme_str() == Some("https"));
         let tls = uses_tls.then(|| Tls::from_properties(&mut own)).transpose()?;
         Ok(Some(Self { urls, login, headers, tls, timeout: timeout.unwrap_or(DEFAULT_TIMEOUT) }))
     }
 }
 
 /// Takes out any `user:password@`, so that no message can show it.
-fn parse_url(key: &'static str, url: &str) -> ConfigResult<(Uri, Option<Secret>)> {
+pub(super) fn parse_url(key: &'static str, url: &str) -> ConfigResult<(Uri, Option<Secret>)> {
     let parse = || {
         let (scheme, rest) =
             url.trim().split_once("://").filter(|(scheme, _)| matches!(*scheme, "http" | "https"))?;
@@ -79,8 +73,7 @@ fn parse_url(key: &'static str, url: &str) -> ConfigResult<(Uri, Option<Secret>)
         let login = login.map(|login| Secret(percent_decode_str(login).decode_utf8_lossy().into_owned()));
         has_valid_port.then_some((url, login))
     };
-    parse()
-        .ok_or(ConfigError::Value { key, allowed: "a URL such as https://registry.example:8081".to_owned() })
+    parse().ok_or(ConfigError::Value { key, allowed: "a URL such as https://host.example:8081".to_owned() })
 }
 
 fn required(own: &mut Properties, key: &'static str) -> ConfigResult<String> {
@@ -97,7 +90,7 @@ fn basic(
         .take_one_of("basic.auth.credentials.source", &["URL", "USER_INFO", "SASL_INHERIT"])?
     {
         Some("USER_INFO") => Some(Secret(required(own, USER_INFO)?)),
-        Some("SASL_INHERIT") => match Login::from_properties(&mut all.clone())? {
+        Some("SASL_INHERIT") => match Login::from_properties(&mut all.clone(), DEFAULT_TIMEOUT)? {
             Login::Password { user, password, .. } => Some(Secret(format!("{user}:{}", password.0))),
             _ => return Err(ConfigError::Missing { what: "a SASL password to inherit", keys: USER_INFO }),
         },
@@ -109,35 +102,29 @@ fn basic(
 fn bearer(own: &mut Properties, all: &Properties) -> ConfigResult<Option<RegistryLogin>> {
     const ISSUER: &str = "bearer.auth.issuer.endpoint.url";
     let sources = ["STATIC_TOKEN", "OAUTHBEARER", "SASL_OAUTHBEARER_INHERIT"];
-    let issuer = |url: &str, id: &str, secret: &str, scope| -> ConfigResult<_> {
-        let (url, client) = (parse_url(ISSUER, url)?.0, Secret(format!("{id}:{secret}")));
-        Ok(Some(RegistryLogin::Issuer { url, client, scope }))
-    };
-    match own.take_one_of("bearer.auth.credentials.source", &sources)? {
+    let source = match own.take_one_of("bearer.auth.credentials.source", &sources)? {
         Some("OAUTHBEARER") => {
             let (id, secret) =
                 (required(own, "bearer.auth.client.id")?, required(own, "bearer.auth.client.secret")?);
-            issuer(&required(own, ISSUER)?, &id, &secret, own.take("bearer.auth.scope")?)
+            let url = parse_url(ISSUER, &required(own, ISSUER)?)?.0;
+            let issuer =
+                Issuer::new(url, &id, &secret, &mut own.clone(), "schema.registry.ssl.*", DEFAULT_TIMEOUT)?;
+            Some(TokenSource::Issuer(Arc::new(issuer.asking("scope", own.take("bearer.auth.scope")?))))
         }
         Some("SASL_OAUTHBEARER_INHERIT") => {
-            let missing = ConfigError::Missing {
-                what: "an OAUTHBEARER login to inherit",
-                keys: "bearer.auth.credentials.source=OAUTHBEARER",
-            };
-            let settings = match Login::from_properties(&mut all.clone())? {
-                Login::Token { source, .. } => return Ok(Some(RegistryLogin::TokenFrom(source))),
-                Login::Librdkafka { settings, .. } => settings,
-                Login::Password { .. } => return Err(missing),
-            };
-            let get = |name: &str| {
-                settings.iter().find(|(key, _)| key.strip_prefix("sasl.oauthbearer.") == Some(name))
-            };
-            let [url, id, secret, scope] = ["token.endpoint.url", "client.id", "client.secret", "scope"]
-                .map(|name| Some(get(name)?.1.expose()));
-            let (url, (id, secret)) = url.zip(id.zip(secret)).ok_or(missing)?;
-            issuer(url, id, secret, scope.map(str::to_owned))
+            match Login::from_properties(&mut all.clone(), DEFAULT_TIMEOUT)? {
+                Login::Token { source: TokenSource::Issuer(issuer), .. } => Some(TokenSource::Issuer(
+                    Arc::new(Arc::unwrap_or_clone(issuer).trusting_by_default(&mut own.clone())?),
+                )),
+                Login::Token { source, .. } => Some(source),
+                _ => {
+                    let keys = "bearer.auth.credentials.source=OAUTHBEARER";
+                    return Err(ConfigError::Missing { what: "an OAUTHBEARER login to inherit", keys });
+                }
+            }
         }
-        Some(_) => Ok(Some(RegistryLogin::Token(Secret(required(own, "bearer.auth.token")?)))),
-        None => Ok(own.take("bearer.auth.token")?.map(|token| RegistryLogin::Token(Secret(token)))),
-    }
+        Some(_) => Some(TokenSource::Given(Secret(required(own, "bearer.auth.token")?))),
+        None => own.take("bearer.auth.token")?.map(|token| TokenSource::Given(Secret(token))),
+    };
+    Ok(source.map(RegistryLogin::Token))
 }

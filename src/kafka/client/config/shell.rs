@@ -34,6 +34,46 @@ impl ShellLine {
         command.envs(self.variables.iter().map(|(name, value)| (name, value.expose())));
         command
     }
+
+    /// For an image that has no shell. `None` unless the line is only words, after any `NAME=value`.
+    pub(super) fn without_shell(&self) -> Option<Command> {
+        // No line holds a NUL, so it marks the place of a reference until the words are apart.
+        let marks = || {
+            self.variables.iter().map(|(name, value)| (format!("${{{name}}}"), format!("\0{name}\0"), value))
+        };
+        let line = marks()
+            .fold(self.line.expose().to_owned(), |line, (written, mark, _)| line.replace(&written, &mark));
+        let fill = |word: &str| {
+            marks().fold(word.to_owned(), |word, (_, mark, value)| word.replace(&mark, value.expose()))
+        };
+        let words = shlex::split(&line).filter(|_| !has_syntax(&line))?;
+        let is_name =
+            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let variables: Vec<_> =
+            words.iter().map_while(|word| word.split_once('=').filter(|(name, _)| is_name(name))).collect();
+        let (program, arguments) = words[variables.len()..].split_first()?;
+        let mut command = Command::new(fill(program));
+        command
+            .args(arguments.iter().map(|word| fill(word)))
+            .envs(variables.iter().map(|(name, value)| (name, fill(value))));
+        Some(command)
+    }
+}
+
+/// Whether a shell would do more with the line than split it and take off its quotes.
+fn has_syntax(line: &str) -> bool {
+    let (mut quote, mut chars) = (None, line.chars());
+    while let Some(c) = chars.next() {
+        match (quote, c) {
+            (Some(open), _) if c == open => quote = None,
+            (Some('\''), _) => {}
+            (_, '\\') => _ = chars.next(),
+            (_, '$' | '`') | (None, '|' | '&' | ';' | '<' | '>' | '(' | ')' | '\n') => return true,
+            (None, '\'' | '"') => quote = Some(c),
+            _ => {}
+        }
+    }
+    false
 }
 
 /// For a line that librdkafka runs, whose shell can only inherit the environment as it is.

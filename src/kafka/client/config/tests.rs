@@ -187,11 +187,100 @@ fn kerberos_and_oidc_are_translated_for_librdkafka() {
         "sasl.kerberos.service.name=kafka sasl.kerberos.principal=p@R sasl.kerberos.keytab=/k"
     );
     let oidc = "sasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url=http://127.0.0.1:1/t\n\
-        sasl.jaas.config=a.OAuthBearerLoginModule required clientId=i clientSecret=s extension_pool=p;";
+        sasl.jaas.config=a.OAuthBearerLoginModule required clientId=i extension_pool=p;\n\
+        sasl.oauthbearer.assertion.file=/a";
     assert_eq!(
         settings(oidc, Delegated::Oidc).replace("sasl.oauthbearer.", ""),
-        "method=oidc token.endpoint.url=http://127.0.0.1:1/t extensions=pool=p client.id=i client.secret=s"
+        "method=oidc token.endpoint.url=http://127.0.0.1:1/t extensions=pool=p client.id=i assertion.file=/a"
     );
+}
+
+fn with_jaas_file(settings: &str, jaas: &str) -> Result<Option<Login>, String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, jaas).unwrap();
+    let mut properties = Properties::parse(settings.as_bytes()).unwrap();
+    properties.apply_java_options(&format!(
+        "-Xmx1g -Dpw=filled -D{}=={}",
+        java::JAAS_FILE,
+        file.path().display()
+    ));
+    let config = Config::from_properties(Some("127.0.0.1:1"), properties, None);
+    config.map(|config| config.login).map_err(|error| error.to_string())
+}
+
+#[test]
+fn a_jaas_file_gives_its_client_section_unless_the_settings_have_a_login() {
+    let password = |settings: &str, jaas: &str| match with_jaas_file(settings, jaas).unwrap() {
+        Some(Login::Password { user, password, .. }) => format!("{user} {}", password.0),
+        other => panic!("{other:?}"),
+    };
+    let event_hubs = include_str!("../../../../tests/fixtures/properties/jaas.conf");
+    assert_eq!(
+        password("security.protocol=SASL_SSL\nsasl.mechanism=PLAIN", event_hubs),
+        "$ConnectionString Endpoint=sb://127.0.0.1:9093/;SharedAccessKeyName=Reader;SharedAccessKey=bWFkZS91cA+x="
+    );
+    let brokers =
+        "// KafkaClient {\r\nKafkaServer { a.ScramLoginModule required username=b password=\"}\"; };\n";
+    let both = format!(
+        "\u{feff}{brokers}KafkaClient{{ a.PlainLoginModule required username=p password=p;\n\
+         a.ScramLoginModule required /* ours */ username=s password=\"${{pw}}\"; }};"
+    );
+    assert_eq!(password(SCRAM, &both), "s filled");
+    assert_eq!(password(&format!("{SCRAM}{MODULE} username=a password=b;"), &both), "a b");
+    assert_eq!(password(&format!("{SCRAM}sasl.username=a\nsasl.password=b"), brokers), "a b");
+    assert_eq!(with_jaas_file("", "not JAAS"), Ok(None));
+    for (jaas, problem) in [
+        (brokers, "has no section KafkaClient"),
+        ("KafkaClient { a.B required password=\"hunter2; };", "has an unclosed quote"),
+        ("KafkaClient { a.B required password=hunter2;", "is not made of sections"),
+    ] {
+        let refusal = with_jaas_file(SCRAM, jaas).unwrap_err();
+        assert!(
+            refusal.starts_with("the JAAS file /")
+                && refusal.contains(problem)
+                && !refusal.contains("hunter2"),
+            "{refusal}"
+        );
+    }
+    let given_as_settings = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/properties/jaas.conf");
+    assert!(Properties::read(&given_as_settings).err().unwrap().to_string().contains("is a JAAS file"));
+}
+
+#[test]
+fn an_oauth_file_that_cannot_be_followed_says_why() {
+    let url = "sasl.oauthbearer.token.endpoint.url=http://127.0.0.1:1/t";
+    let jaas = "sasl.jaas.config=a.OAuthBearerLoginModule required";
+    for (file, expected) in [
+        (format!("{url}\n{jaas} clientSecret=hunter2;"), "the OAuth client's id or secret is missing"),
+        (format!("{url}\nsasl.oauthbearer.jwt.retriever.class=a.FileJwtRetriever"), "Use a file: URL"),
+        (
+            format!("{url}\nsasl.oauthbearer.jwt.retriever.class=a.OwnRetriever"),
+            "a.OwnRetriever in sasl.oauthbearer.jwt",
+        ),
+        (
+            format!("{jaas} oauth.client.id=a oauth.refresh.token=hunter2;"),
+            "oauth.refresh.token in sasl.jaas.config",
+        ),
+        (format!("{url}\n{jaas} clientId=a; ssl.key.password=hunter2"), "goes on after its semicolon"),
+        (format!("{jaas} oauth.client.secret=hunter2;"), "Set oauth.token.endpoint.uri"),
+    ] {
+        let refusal =
+            refusal(&format!("security.protocol=SASL_PLAINTEXT\nsasl.mechanism=OAUTHBEARER\n{file}"));
+        assert!(refusal.contains(expected) && !refusal.contains("hunter2"), "{file}: {refusal}");
+    }
+}
+
+#[test]
+fn without_a_shell_a_command_of_plain_words_prints_the_same() {
+    for line in
+        ["printf %s- a 'b c' \"d'\" e\\ f '$|'", "printf %s '<${env:CARGO_PKG_NAME}>'", "A='1 2' printenv A"]
+    {
+        let line = shell_line(line);
+        assert_eq!(line.without_shell().unwrap().output().unwrap(), line.command().output().unwrap());
+    }
+    for line in ["a | b", "a > b", "a $HOME", "a \"$(b)\"", "a; b", "a 'b", "A=1"] {
+        assert!(shell_line(line).without_shell().is_none(), "{line}");
+    }
 }
 
 #[test]

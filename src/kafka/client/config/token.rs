@@ -1,9 +1,9 @@
-//! OAUTHBEARER tokens from a file or a command.
+//! OAUTHBEARER tokens from a file, a command or an identity provider.
 
 use std::io::{self, Read};
 use std::path::PathBuf;
-use std::process::{ExitStatus, Stdio};
-use std::sync::mpsc;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use base64::Engine;
@@ -11,6 +11,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use encoding_rs::UTF_8;
 use serde_json::Value;
 
+use super::issuer::Issuer;
 use super::shell::ShellLine;
 use super::{Secret, redact};
 use crate::{Millis, text};
@@ -20,13 +21,15 @@ const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum TokenSource {
+    Given(Secret),
     File(PathBuf),
     Command(ShellLine),
+    Issuer(Arc<Issuer>),
 }
 
 pub(crate) struct Token {
     pub value: Secret,
-    /// Known for a JWT.
+    /// Known for a JWT, and where the JSON around it says.
     pub expires: Option<Millis>,
 }
 
@@ -36,6 +39,12 @@ pub(crate) enum TokenError {
     File { path: PathBuf, cause: io::Error },
     #[error("the token command cannot be run: {0}")]
     Start(#[from] io::Error),
+    #[error(
+        "the token command uses pipes, variables or other syntax of a shell, and there is no sh to run it"
+    )]
+    NoShell,
+    #[error("{0}")]
+    Issuer(String),
     #[error("the token command failed ({0})")]
     Failed(ExitStatus),
     #[error("the token command did not finish within {}", text::span(text::millis(COMMAND_TIMEOUT)))]
@@ -45,9 +54,18 @@ pub(crate) enum TokenError {
 }
 
 impl TokenSource {
-    /// Blocks while a command runs.
+    /// Blocks while a command runs or a provider is asked.
     pub fn read(&self) -> Result<Token, TokenError> {
+        self.read_by(
+            Instant::now() + if let Self::Issuer(issuer) = self { issuer.timeout } else { COMMAND_TIMEOUT },
+        )
+    }
+
+    /// The deadline is for a provider. A command has its own.
+    pub fn read_by(&self, deadline: Instant) -> Result<Token, TokenError> {
         let bytes = match self {
+            Self::Given(token) => token.expose().into(),
+            Self::Issuer(issuer) => issuer.ask(deadline)?.into(),
             Self::File(path) => std::fs::File::open(path)
                 .and_then(read_limited)
                 .map_err(|cause| TokenError::File { path: path.clone(), cause })?,
@@ -61,14 +79,17 @@ impl Token {
     fn parse(bytes: &[u8]) -> Option<Self> {
         let text = (bytes.len() as u64 <= LARGEST_TOKEN).then(|| text::decode_all(bytes, UTF_8))?;
         let text = text.trim();
-        let value = match serde_json::from_str(text) {
+        let (value, seconds) = match serde_json::from_str(text) {
             Ok(Value::Object(fields)) => {
-                fields.get("access_token").or(fields.get("token"))?.as_str()?.to_owned()
+                let token = fields.get("access_token").or(fields.get("token"))?.as_str()?;
+                (token.to_owned(), fields.get("expires_in").and_then(Value::as_i64))
             }
-            _ => text.to_owned(),
+            _ => (text.to_owned(), None),
         };
+        let stated =
+            || Some(jiff::Timestamp::now().as_millisecond().saturating_add(seconds?.saturating_mul(1000)));
         let is_token = !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_graphic());
-        is_token.then(|| Self { expires: expiry(&value), value: Secret(value) })
+        is_token.then(|| Self { expires: expiry(&value).or_else(stated), value: Secret(value) })
     }
 
     pub fn time_left(&self) -> Option<Duration> {
@@ -92,7 +113,13 @@ fn read_limited(source: impl Read) -> io::Result<Vec<u8>> {
 /// The command's standard error is the user's own, so that its complaints are seen.
 fn run(line: &ShellLine) -> Result<Vec<u8>, TokenError> {
     let deadline = Instant::now() + COMMAND_TIMEOUT;
-    let mut child = line.command().stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
+    let spawn = |mut command: Command| command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
+    let mut child = match spawn(line.command()) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+            spawn(line.without_shell().ok_or(TokenError::NoShell)?)?
+        }
+        child => child?,
+    };
     let (sender, output) = mpsc::channel();
     if let Some(stdout) = child.stdout.take() {
         std::thread::spawn(move || sender.send(read_limited(stdout)));

@@ -7,17 +7,18 @@ use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::Bytes;
 use hyper::{Request, StatusCode, Uri, header};
 use hyper_util::rt::TokioIo;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
-use crate::kafka::client::{self, Tls};
+use super::{Tls, tls};
 use crate::text;
 
-pub(super) const LARGEST_ANSWER: usize = 2 << 20;
+const LARGEST_ANSWER: usize = 2 << 20;
 
 /// Completes the server's name. None holds anything that the server sent, which could repeat a password.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum HttpError {
+pub(crate) enum HttpError {
     #[error("cannot be reached: {0}")]
     Unreachable(#[from] std::io::Error),
     #[error("{0}")]
@@ -32,7 +33,7 @@ pub(super) enum HttpError {
     TooLarge,
 }
 
-pub(super) struct Call<'a> {
+pub(crate) struct Call<'a> {
     /// Its path is not used.
     pub server: &'a Uri,
     pub path: &'a str,
@@ -40,6 +41,8 @@ pub(super) struct Call<'a> {
     /// With one, it is a POST.
     pub form: Option<String>,
     pub tls: Option<&'a Tls>,
+    /// Their names, for an error.
+    pub tls_settings: &'static str,
     pub deadline: Instant,
 }
 
@@ -59,9 +62,9 @@ impl Call<'_> {
         let port = self.server.port_u16().unwrap_or(if tls.is_some() { 443 } else { 80 });
         let socket = TcpStream::connect((host, port)).await?;
         let Some(tls) = tls else { return self.exchange(socket).await };
-        let secured = client::tls_handshake(tls, host, socket).await;
+        let secured = tls::handshake(tls, host, socket).await;
         self.exchange(
-            secured.map_err(|fault| HttpError::Tls(format!("{fault}; check schema.registry.ssl.*")))?,
+            secured.map_err(|fault| HttpError::Tls(format!("{fault}; check {}", self.tls_settings)))?,
         )
         .await
     }
@@ -92,4 +95,15 @@ impl Call<'_> {
             Err(_) => Err(HttpError::NotHttp),
         }
     }
+}
+
+/// A part of a path, a query or a form.
+pub(crate) fn escaped(text: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(text, ESCAPED).to_string()
+}
+
+/// What a message calls a server. Its path may hold a secret.
+pub(crate) fn name(what: &str, url: &Uri) -> String {
+    format!("{what} at {}", url.authority().map_or("", |authority| authority.as_str()))
 }
