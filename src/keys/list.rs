@@ -216,8 +216,10 @@ impl Tables {
         let is_one_word = matches!(&words.spans[..], [word] if word.len() == key.len());
         if !is_one_word {
             for part in id::parts_of_line(key, words) {
-                self.has_parts_of_several_words = self.has_parts_of_several_words
-                    || !words.spans.iter().any(|word| key[word.clone()] == *part);
+                // Each part is a slice of the line, so its place finds its word, however many the line has.
+                let start = part.as_ptr().addr() - key.as_ptr().addr();
+                let word = words.spans.binary_search_by_key(&start, |word| word.start);
+                self.has_parts_of_several_words |= !word.is_ok_and(|at| words.spans[at].len() == part.len());
                 let entry = (id::fingerprint(part), number);
                 if !self.parts.entries.iter().rev().take(8).any(|known| *known == entry) {
                     self.parts.entries.push(entry);

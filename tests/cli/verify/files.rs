@@ -44,6 +44,7 @@ fn a_list_that_means_a_live_key_never_passes() {
         "{\"ids\": [\"u1001\"]}",
         "{\"id\": \"u1001\", \"day\": \"2026-01-02\"}\n",
         "('u1001',)\n",
+        &(0..50_000).map(|n| format!("u{n} ")).collect::<String>(),
         "- u1001\n",
         "- Ann Lee\n",
         "1. Ann Lee\n",

@@ -1,5 +1,8 @@
 //! The CSV that Grafana, Kibana and CloudWatch export: a header row, and then a row for each record.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use serde_json::Value;
 
 use super::framing::RecordSink;
@@ -26,18 +29,13 @@ impl Table {
             let names = names(&Cells::of(line, dialect)?);
             let message =
                 json::MESSAGES.iter().find_map(|known| names.iter().position(|name| name == known))?;
-            // A broker's own line may hold the word `message` between commas, and always holds a time.
-            let is_header = !line.contains(':') || line.starts_with('"');
-            is_header.then(|| Self {
-                names,
-                message,
-                dialect,
-                is_past_header: false,
-                cells: Cells::default(),
-            })
+            Some(Self { names, message, dialect, is_past_header: false, cells: Cells::default() })
         };
-        let mut lines = head.split(['\r', '\n']).filter(|line| !line.is_empty()).take(HEAD_LINES);
-        lines.find_map(|line| [',', ';', '\t'].into_iter().find_map(|separator| with_header(line, separator)))
+        let lines = head.split(['\r', '\n']).filter(|line| !line.is_empty()).take(HEAD_LINES);
+        // A broker's own line may hold the word `message` between commas, and always holds a time.
+        lines
+            .filter(|line| !line.contains(':') || line.starts_with('"'))
+            .find_map(|line| [',', ';', '\t'].into_iter().find_map(|separator| with_header(line, separator)))
     }
 
     pub fn line(&mut self, bytes: &[u8], sink: &mut impl RecordSink) {
@@ -76,10 +74,12 @@ impl Table {
 
 /// As the JSON of the same store spells them.
 fn names(header: &Cells) -> Vec<String> {
-    let simple = |name: &str| name.to_lowercase().replace([' ', '_', '-', '.'], "");
-    let name = |name: &str| {
-        json::known_fields().find(|known| simple(known) == simple(name)).unwrap_or(name).to_owned()
-    };
+    fn simple(name: &str) -> String {
+        name.to_lowercase().replace([' ', '_', '-', '.'], "")
+    }
+    static KNOWN: LazyLock<HashMap<String, &str>> =
+        LazyLock::new(|| json::known_fields().rev().map(|name| (simple(name), name)).collect());
+    let name = |name: &str| KNOWN.get(&simple(name)).copied().unwrap_or(name).to_owned();
     let names = header
         .iter()
         .map(|cell| name(cell.text.trim().trim_start_matches("_source.").trim_end_matches(".keyword")));

@@ -63,7 +63,7 @@ pub(super) struct Inner {
     pub is_fragment: bool,
 }
 
-pub(super) fn known_fields() -> impl Iterator<Item = &'static str> {
+pub(super) fn known_fields() -> impl DoubleEndedIterator<Item = &'static str> {
     [&MESSAGES[..], &TIMES, &BROKERS, &HOSTS, &CONTAINERS, &NAMESPACES, &LABELS, &["level"]]
         .into_iter()
         .flatten()
