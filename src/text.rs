@@ -136,6 +136,14 @@ pub(crate) fn instant(millis: Millis) -> String {
         .map_or_else(|_| format!("{millis} ms"), |time| time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string())
 }
 
+/// Where to start showing two values: a little before their first difference, and not inside a character.
+pub(crate) fn excerpt_start(a: &[u8], b: &[u8]) -> usize {
+    const LEAD_IN: usize = 30;
+    let common = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    let start = if common > 2 * LEAD_IN { common - LEAD_IN } else { 0 };
+    a[..start].iter().rposition(|byte| byte & 0xc0 != 0x80).unwrap_or(0)
+}
+
 pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().fold(String::new(), |mut hex, byte| {
         let _ = write!(hex, "{byte:02x}");

@@ -10,7 +10,7 @@ use clap::{Parser, Subcommand};
 
 use crate::Result;
 use crate::commands::{
-    agent, check, compact, demo, erase, explain, export, logs, nudge, offsets, probe, rules, simulate,
+    agent, check, compact, demo, diff, erase, explain, export, logs, nudge, offsets, probe, rules, simulate,
     tombstones, verify, with_login,
 };
 use crate::output::{Status, sink};
@@ -42,6 +42,7 @@ enum Command {
     #[command(display_order = 90)]
     Rules(rules::flags::Rules),
     Verify(Box<verify::flags::Verify>),
+    Diff(Box<diff::flags::Diff>),
     Export(Box<export::flags::Export>),
     Nudge(Box<nudge::flags::Nudge>),
     Compact(Box<compact::flags::Compact>),
@@ -78,6 +79,7 @@ fn run(cli: Cli) -> Result<Status> {
         Command::Offsets(command) => command.run(),
         Command::Rules(command) => command.run(),
         Command::Verify(command) => command.run(),
+        Command::Diff(command) => command.run(),
         Command::Export(command) => command.run(),
         Command::Nudge(command) => command.run(),
         Command::Compact(command) => command.run(),

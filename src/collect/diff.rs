@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::expected_keys::{Identifier, Identity};
+use super::row_tally::RowTally;
+use super::rows::RowComparer;
 use crate::Offset;
 use crate::input::expect::Expect;
 use crate::input::expect::state::{ExpectedState, Fingerprint};
@@ -16,6 +18,11 @@ use crate::scan::{Budget, Collector, Reservation, ScannedRecord};
 const LOOKAHEAD: usize = 16;
 /// For a live key outside the file: its entry in a list that doubles, and again while all are sorted.
 const BYTES_AN_UNLISTED_KEY: usize = 2 * size_of::<(KeyHash, Offset)>() + size_of::<(KeyHash, Place)>();
+
+/// The state of a tombstone.
+const NO_ROW: u32 = u32::MAX;
+/// For each distinct state of a row, with the names of a few fields.
+const BYTES_A_ROW_STATE: usize = 512;
 
 /// What one partition holds, in terms of the expectation.
 #[derive(Debug, Default)]
@@ -30,6 +37,7 @@ pub(crate) struct PartitionState {
     /// For each deleted key of the file, the surest live key that may be it.
     doubts: BTreeMap<usize, (Match, Offset)>,
     whole_keys: WholeKeys,
+    rows: RowTally,
     memory: Vec<Reservation>,
 }
 
@@ -45,28 +53,64 @@ pub(crate) struct Comparer<'a> {
     /// By their numbers in the index, the keys that are more than their bytes say.
     identities: Vec<(usize, Identity)>,
     scratch: Vec<u8>,
+    /// Where records are rows of a table. For each key of the index, the place of its row's state.
+    rows: Option<RowComparer<'a>>,
+    row_states: Vec<u32>,
 }
 
 impl<'a> Comparer<'a> {
     pub fn new(expect: &'a Expect, decoder: Arc<Decoder<'a>>, partition: i32, budget: &Budget) -> Self {
         let (expected, subset, budget) = (&expect.state, expect.subset, budget.clone());
-        let (identifier, (values, identities, scratch)) =
+        let rows = expected.compared.is_by_row().then(|| RowComparer::new(expected, Arc::clone(&decoder)));
+        let (identifier, (values, identities, scratch, row_states)) =
             (Identifier::new(expected, subset, decoder), Default::default());
-        Self { expected, subset, partition, budget, values, identifier, identities, scratch }
+        Self {
+            expected,
+            subset,
+            partition,
+            budget,
+            values,
+            identifier,
+            identities,
+            scratch,
+            rows,
+            row_states,
+        }
+    }
+
+    /// The key's number in the expected state.
+    fn line(&self, number: usize, hash: KeyHash) -> Option<usize> {
+        match self.identities.binary_search_by_key(&number, |(own, _)| *own).map(|at| self.identities[at].1) {
+            Ok(Identity::Expected(line)) => Some(line),
+            _ => self.expected.find(hash),
+        }
+    }
+
+    /// A row that agrees gets the expected fingerprint. A delete event counts as a tombstone.
+    fn row_fingerprint(&mut self, seen: &ScannedRecord<'_>, number: usize) -> Option<Fingerprint> {
+        let (line, rows) = (self.line(number, seen.hash), self.rows.as_mut()?);
+        let place = seen.record.value.map(|value| rows.state(value, seen.record.headers, line));
+        seen.keep_latest(&mut self.row_states, || place.unwrap_or(NO_ROW));
+        let state = Some(&rows.states[place? as usize]).filter(|state| !state.is_delete_event)?;
+        let expected = line.and_then(|line| self.expected.writes()[line].value);
+        expected.filter(|_| state.differing.is_empty()).or(Some(Fingerprint::OTHER))
+    }
+
+    fn tally_row(&self, tally: &mut RowTally, number: usize, line: Option<usize>, offset: Offset) {
+        let Some(rows) = self.rows.as_ref().filter(|_| line.is_some() || !self.subset) else { return };
+        let Some(row) = rows.states.get(self.row_states[number] as usize) else { return };
+        tally.add(self.expected, row, line, Place { partition: self.partition, offset });
+        if row.is_undecoded && tally.facts.undecoded == 1 {
+            let undecoded = rows.last_failure.clone().map(|why| Undecoded { offset, why, is_value: true });
+            tally.note_undecoded(self.partition, undecoded);
+        }
     }
 
     /// With `--json-values`, a value that is not the expected one as it stands is decoded first.
     fn fingerprint(&mut self, seen: &ScannedRecord<'_>, number: usize, value: &[u8]) -> Fingerprint {
         let (expected, rules) = (self.expected, self.expected.rules);
         let plain = rules.fingerprint(value, &mut self.scratch);
-        let line = || match self
-            .identities
-            .binary_search_by_key(&number, |(own, _)| *own)
-            .map(|at| self.identities[at].1)
-        {
-            Ok(Identity::Expected(line)) => Some(line),
-            _ => expected.find(seen.hash),
-        };
+        let line = || self.line(number, seen.hash);
         if !rules.as_json || line().is_none_or(|line| expected.writes()[line].value == Some(plain)) {
             return plain;
         }
@@ -87,12 +131,19 @@ impl Collector for Comparer<'_> {
         if number == self.values.len() {
             self.identities.extend(self.identifier.identify(scanned).map(|identity| (number, identity)));
         }
-        let fingerprint = scanned.record.value.map(|value| self.fingerprint(scanned, number, value));
+        let fingerprint = match self.rows {
+            Some(_) => self.row_fingerprint(scanned, number),
+            None => scanned.record.value.map(|value| self.fingerprint(scanned, number, value)),
+        };
         scanned.keep_latest(&mut self.values, || fingerprint);
     }
 
     fn bytes(&self) -> usize {
-        size_of_val(&self.values[..]) + size_of_val(&self.identities[..])
+        let rows = self.rows.as_ref().map_or(0, |rows| rows.states.len() * BYTES_A_ROW_STATE);
+        size_of_val(&self.values[..])
+            + size_of_val(&self.identities[..])
+            + size_of_val(&self.row_states[..])
+            + rows
     }
 
     fn finish(&mut self, index: &KeyIndex) -> PartitionState {
@@ -119,7 +170,9 @@ impl Collector for Comparer<'_> {
                 _ => {}
             }
             state.add(self.expected, self.subset, (hash, line), offset, *value);
+            self.tally_row(&mut state.rows, number, line, offset);
         }
+        state.rows.seen = self.rows.as_ref().map(|rows| rows.seen.clone()).unwrap_or_default();
         state.whole_keys = self.identifier.whole_keys();
         memory.resize(state.unlisted.len() * BYTES_AN_UNLISTED_KEY);
         state.memory.push(memory);
@@ -133,6 +186,7 @@ impl Collector for Comparer<'_> {
         whole.memory.extend(share.memory);
         whole.undecoded = whole.undecoded.take().or(share.undecoded);
         whole.whole_keys.merge(&share.whole_keys);
+        whole.rows.merge(&share.rows);
         share.doubts.into_values().for_each(|(like, offset)| whole.doubt(like, offset));
     }
 }
@@ -196,7 +250,22 @@ impl Diff {
         diff.locate_samples(partitions);
         diff.add_unlisted(partitions);
         diff.add_doubts(expected, partitions);
+        if expected.compared.is_by_row() {
+            diff.add_rows(expected, partitions);
+        }
         diff
+    }
+
+    fn add_rows(&mut self, expected: &ExpectedState, partitions: &[&PartitionState]) {
+        let mut tally = RowTally::default();
+        partitions.iter().for_each(|state| tally.merge(&state.rows));
+        self.matched = self.matched.saturating_sub(tally.not_matched);
+        self.unexpected.count += tally.facts.delete_events.count;
+        let live = partitions
+            .iter()
+            .flat_map(|state| &state.listed)
+            .filter(|(_, _, found)| *found != Found::Tombstone);
+        self.rows = Some(tally.finish(expected, live.map(|(line, ..)| *line)));
     }
 
     fn add_doubts(&mut self, expected: &ExpectedState, partitions: &[&PartitionState]) {

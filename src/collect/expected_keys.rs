@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::input::expect::file::composite_key;
 use crate::input::expect::state::ExpectedState;
 use crate::keys::decode::{Data, Decoded, Decoder, Format, Undecodable};
 use crate::keys::{KeyHash, Match, Matcher, ShownKey, WholeKeys};
@@ -47,7 +48,11 @@ impl<'a> Identifier<'a> {
             return None;
         }
         match (!is_plain).then(|| self.decoder.key(key, headers)) {
-            Some(Ok(decoded)) => self.line_of(key, headers, decoded).map(Identity::Expected).or(like),
+            Some(Ok(decoded)) => self
+                .line_of(key, headers, decoded)
+                .or_else(|| self.line_by_columns(key, headers))
+                .map(Identity::Expected)
+                .or(like),
             Some(Err(why)) if !self.expected.has_binary_keys => {
                 self.first_failure.get_or_insert(why);
                 Some(Identity::Undecoded)
@@ -74,6 +79,16 @@ impl<'a> Identifier<'a> {
                     .has_shown_keys
                     .then(|| find(ShownKey::of(&self.decoder, key, headers).text.as_bytes()))?
             })
+    }
+
+    /// By the fields that have the names of the file's key columns, as a database would print them.
+    fn line_by_columns(&self, key: &[u8], headers: &[u8]) -> Option<usize> {
+        let names = Some(&self.expected.reading.key_columns).filter(|names| !names.is_empty())?;
+        let key = self.decoder.typed_key(key, headers).ok()?.data;
+        let mut parts =
+            names.iter().map(|name| key.column(name).map(Data::to_cell)).collect::<Option<Vec<_>>>()?;
+        let text = if parts.len() == 1 { parts.remove(0) } else { composite_key(parts) };
+        self.expected.find(KeyHash::of(text.as_bytes()))
     }
 
     pub fn whole_keys(&self) -> WholeKeys {

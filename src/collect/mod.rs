@@ -9,7 +9,11 @@ pub(crate) mod key_history;
 pub(crate) mod latest;
 pub(crate) mod listed_keys;
 pub(crate) mod own_keys;
+mod row_tally;
+pub(crate) mod rows;
+pub(crate) mod runs;
 mod superseded;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tombstones;
+pub(crate) mod versions;

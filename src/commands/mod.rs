@@ -4,6 +4,7 @@ pub(crate) mod agent;
 pub(crate) mod check;
 pub(crate) mod compact;
 pub(crate) mod demo;
+pub(crate) mod diff;
 pub(crate) mod erase;
 pub(crate) mod explain;
 pub(crate) mod export;

@@ -16,6 +16,7 @@ mod groups;
 mod ignore;
 mod key;
 mod logs;
+pub(crate) mod mirror;
 mod names;
 pub(crate) mod nudge;
 mod privacy;

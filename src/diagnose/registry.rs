@@ -1,6 +1,6 @@
 //! The text of every rule.
 
-use super::{assertions, causes, checks, consumers, groups, logs};
+use super::{assertions, causes, checks, consumers, groups, logs, mirror};
 use crate::model::{Code, Rule};
 
 impl Code {
@@ -44,6 +44,10 @@ impl Code {
             Self::MissingKey => &assertions::expected::MISSING_KEY,
             Self::UnexpectedKey => &assertions::expected::UNEXPECTED_KEY,
             Self::WrongValue => &assertions::expected::WRONG_VALUE,
+            Self::DeletedRowReadable => &assertions::rows::DELETED_ROW_READABLE,
+            Self::UnavailableValue => &assertions::rows::UNAVAILABLE_VALUE,
+            Self::DeleteNotCopied => &mirror::DELETE_NOT_COPIED,
+            Self::CopyBehind => &mirror::COPY_BEHIND,
             Self::StillReadable => &assertions::absent::STILL_READABLE,
             Self::NoKeyMatched => &assertions::absent::NO_KEY_MATCHED,
             Self::PartOfKey => &assertions::doubts::PART_OF_KEY,

@@ -31,6 +31,10 @@ impl Partitioner {
         }
     }
 
+    pub fn partition(self, key: &[u8], partitions: usize) -> i32 {
+        place(self.hash(key), partitions)
+    }
+
     fn hash(self, key: &[u8]) -> u32 {
         match self {
             Self::Murmur2 => murmur2(key) & 0x7fff_ffff,
@@ -144,10 +148,6 @@ mod tests {
                 Crc32 => "consistent",
                 Fnv1a => "fnv1a",
             }
-        }
-
-        fn partition(self, key: &[u8], partitions: usize) -> i32 {
-            place(self.hash(key), partitions)
         }
     }
 

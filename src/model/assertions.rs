@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::{FieldDifference, RowFacts, UnknownName};
 use crate::keys::decode::Undecodable;
 use crate::keys::lookalike::Form;
 use crate::keys::{KeyList, Latest, Match, Relation, ShownKey, WholeKeys};
@@ -50,8 +51,15 @@ pub(crate) struct ExpectFacts {
     pub shows_values: bool,
     pub compares_json: bool,
     pub has_deletes: bool,
+    pub is_keys_only: bool,
     /// `None` unless each partition was read in full, and compared once.
     pub diff: Option<Diff>,
+}
+
+impl ExpectFacts {
+    pub fn unknown_name(&self) -> Option<&UnknownName> {
+        self.diff.as_ref()?.rows.as_ref()?.unknown_name.as_ref()
+    }
 }
 
 /// Each key counts under one heading at most.
@@ -70,6 +78,8 @@ pub(crate) struct Diff {
     pub undecoded: Option<(i32, Undecoded)>,
     /// With `--subset`: live keys that may be ones which the file deletes.
     pub doubts: Vec<Doubt>,
+    /// With `--keys-only`, `--value-path` or `--ignore-field`.
+    pub rows: Option<RowFacts>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -104,6 +114,8 @@ pub(crate) struct Mismatch {
     /// `None` for a delete, and for a key outside the file.
     pub expected: Option<ValueExcerpt>,
     pub found: Option<ValueExcerpt>,
+    /// Where the two are compared field by field.
+    pub fields: Vec<FieldDifference>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

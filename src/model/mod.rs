@@ -15,15 +15,17 @@ mod groups;
 mod key_conflicts;
 mod key_history;
 mod left_out;
+mod mirror;
 mod replica;
+mod rows;
 mod settings;
 mod space;
 mod topic;
 
 pub(crate) use self::{
     action::*, assertions::*, assumed::*, by_partition::*, cluster::*, code::*, coverage::*, cure::*,
-    dialect::*, finding::*, groups::*, key_conflicts::*, key_history::*, left_out::*, replica::*,
-    settings::*, space::*, topic::*,
+    dialect::*, finding::*, groups::*, key_conflicts::*, key_history::*, left_out::*, mirror::*, replica::*,
+    rows::*, settings::*, space::*, topic::*,
 };
 pub(crate) use crate::kafka::batch::{BatchError, HEADER_BYTES};
 pub(crate) use crate::kafka::client::LoginSource;

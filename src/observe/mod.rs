@@ -7,6 +7,7 @@ mod conflicts;
 mod decoders;
 mod divergence;
 mod key_states;
+pub(crate) mod mirror;
 mod monitor;
 #[cfg(test)]
 pub(crate) mod properties;

@@ -9,6 +9,7 @@ use super::batch_headers::BatchHeaders;
 use super::driver::Driver;
 use super::reading::{Finished, Reading};
 use super::{Budget, Collector, Job, Paused, ScanError, Scanned};
+use crate::Offset;
 use crate::keys::KeyShare;
 use crate::model::{Bounds, Replica};
 use crate::source::{Source, SourceError};
@@ -23,6 +24,8 @@ pub(super) struct Reader<'a, F> {
     pub source: &'a dyn Source,
     pub budget: &'a Budget,
     pub collect: &'a F,
+    /// Where each read starts, if not at the log start.
+    pub from: Option<&'a (dyn Fn(&Replica) -> Offset + Sync)>,
 }
 
 /// A job whose replica has answered with its bounds.
@@ -50,6 +53,8 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> Reader<'_, F> {
         for ((number, job), bounds) in with_broker().zip(self.source.bounds(&replicas)) {
             match bounds {
                 Ok(mut bounds) => {
+                    let wanted = self.from.map_or(0, |from| from(&job.replica).min(bounds.high_watermark));
+                    bounds.log_start = bounds.log_start.max(wanted);
                     let reading = paused
                         .remove(&job.replica)
                         .and_then(|read| read.resume(&self.driver(), job, &mut bounds));

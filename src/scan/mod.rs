@@ -32,10 +32,10 @@ pub(crate) use self::budget::{Budget, Footprint, Reservation};
 pub(crate) use self::collector::{Collector, ScannedRecord};
 pub(crate) use self::reading::Paused;
 pub(crate) use self::spot_checks::{first_records, key_at, record_at, still_there, still_there_in};
-use crate::Millis;
 use crate::model::{Replica, ReplicaFacts, Topic};
 pub(crate) use crate::source::Progress;
 use crate::source::{Source, SourceError};
+use crate::{Millis, Offset};
 
 /// With the pauses between them, attempts outlast an ordinary leader election.
 const ATTEMPTS: u32 = 7;
@@ -128,7 +128,27 @@ pub(crate) fn resume<C: Collector>(
     collect: impl Fn(&Replica) -> C + Sync,
     paused: Vec<Paused<C>>,
 ) -> Vec<Result<Scanned<C>, ScanError>> {
-    let reader = attempt::Reader { source, budget, collect: &collect };
+    with_retries(attempt::Reader { source, budget, collect: &collect, from: None }, jobs, paused)
+}
+
+/// For a caller that keeps what it needs of the earlier records, and has no use for segments. Each replica is read from
+/// the offset that `from` gives, which its facts then have as the log start.
+pub(crate) fn tails<C: Collector>(
+    source: &dyn Source,
+    jobs: &[Job],
+    budget: &Budget,
+    collect: impl Fn(&Replica) -> C + Sync,
+    from: impl Fn(&Replica) -> Offset + Sync,
+) -> Vec<Result<Scanned<C>, ScanError>> {
+    with_retries(attempt::Reader { source, budget, collect: &collect, from: Some(&from) }, jobs, Vec::new())
+}
+
+fn with_retries<C: Collector>(
+    reader: attempt::Reader<'_, impl Fn(&Replica) -> C + Sync>,
+    jobs: &[Job],
+    paused: Vec<Paused<C>>,
+) -> Vec<Result<Scanned<C>, ScanError>> {
+    let attempt::Reader { source, budget, from, .. } = reader;
     let mut jobs = jobs.to_vec();
     let mut results = reader.attempt(&jobs, paused);
     for attempt in 1..ATTEMPTS {
@@ -142,7 +162,7 @@ pub(crate) fn resume<C: Collector>(
         let topics = if names.is_empty() { Vec::new() } else { source.describe(&names) };
 
         let again = |i: &usize| match &results[*i] {
-            Ok(read) => read.facts.cleaned_meanwhile && attempt < ATTEMPTS_AFTER_A_PASS,
+            Ok(read) => read.facts.cleaned_meanwhile && from.is_none() && attempt < ATTEMPTS_AFTER_A_PASS,
             Err(ScanError::Source(error)) => repin(&mut jobs[*i], error, topics.iter().flatten()),
             Err(ScanError::MissedDelete { took }) => *took < LONGEST_REPEATED_READ,
             Err(scan_error) => matches!(scan_error, ScanError::TransactionEnded),

@@ -1,4 +1,4 @@
-//! `check` and `verify`, from a Rust test.
+//! `check`, `verify` and `diff`, from a Rust test.
 //!
 //! ```no_run
 //! use std::time::Duration;
@@ -39,6 +39,7 @@
 //!
 //! Calls block. In an async test, make them inside `spawn_blocking`.
 
+mod diff;
 mod report;
 mod verify;
 
@@ -46,6 +47,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use diff::{Diff, DiffCounts, DiffReport};
 pub use report::{Counts, Finding, Report, Severity};
 pub use verify::Verify;
 
@@ -114,6 +116,11 @@ impl Cluster {
     /// Starts to say what must hold for a topic, as `cleanpoint verify -t TOPIC` does.
     pub fn verify(&self, topic: &str) -> Verify {
         Verify::new(self.clone(), topic)
+    }
+
+    /// Starts to compare a topic with its copy, as `cleanpoint diff` does. `to` may be this same cluster.
+    pub fn diff(&self, topic: &str, to: &Self, to_topic: &str) -> Diff {
+        Diff::new((self.clone(), topic.to_owned()), (to.clone(), to_topic.to_owned()))
     }
 
     fn check_options(&self) -> Result<CheckOptions> {

@@ -124,7 +124,7 @@ impl fmt::Display for Report {
 }
 
 impl Finding {
-    fn new(finding: &model::Finding) -> Self {
+    pub(super) fn new(finding: &model::Finding) -> Self {
         Self {
             code: finding.code.into_str(),
             severity: match finding.severity {

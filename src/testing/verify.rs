@@ -4,6 +4,7 @@ use std::time::Duration;
 use super::{Cluster, Report};
 use crate::commands::verify::report::{View, ViewStyle};
 use crate::commands::verify::{self, VerifyOptions};
+use crate::input::expect::file::Compared;
 use crate::input::expect::state::ExpectedState;
 use crate::input::expect::{AssertionFiles, Assertions, Expect};
 use crate::keys::KeyList;
@@ -95,6 +96,40 @@ impl Verify {
         self.with(|flags| flags.files.rules.as_json = true)
     }
 
+    /// The column of a table that holds the keys, or several with commas between.
+    pub fn key_column(self, name: &str) -> Self {
+        self.with(|flags| flags.files.options.key_column = Some(name.to_owned()))
+    }
+
+    /// Only which keys are live is compared.
+    pub fn keys_only(self) -> Self {
+        self.with(|flags| flags.files.options.compared = Compared { keys_only: true, ..Compared::default() })
+    }
+
+    /// This part of each value is compared, field by field. The path is dotted.
+    ///
+    /// ```
+    /// # use cleanpoint::reference::{Broker, Config, Log};
+    /// # let mut log = Log::new(Config::new(Broker::Kafka4_3));
+    /// log.put(r#"{"id":42}"#, r#"{"op":"u","after":{"plan":"paid","seen":7}}"#)?;
+    /// let cluster = cleanpoint::testing::Cluster::of_log("customers", log);
+    ///
+    /// let rows = cluster.verify("customers").expect([("42", Some(r#"{"plan":"paid"}"#))]).value_path("after");
+    /// assert!(!rows.clone().run()?.passed());
+    /// rows.ignore_field("seen").run()?.assert_passed();
+    /// # Ok::<(), cleanpoint::Error>(())
+    /// ```
+    pub fn value_path(self, path: &str) -> Self {
+        self.with(|flags| flags.files.options.compared.value_path = Some(path.to_owned()))
+            .with(|flags| flags.files.options.compared.keys_only = false)
+    }
+
+    /// This column or field is not compared. Several may be given.
+    pub fn ignore_field(self, path: &str) -> Self {
+        self.with(|flags| flags.files.options.compared.ignored.push(path.to_owned()))
+            .with(|flags| flags.files.options.compared.keys_only = false)
+    }
+
     /// The report shows the values that differ.
     pub fn show_values(self) -> Self {
         self.with(|flags| flags.files.rules.keep = true)
@@ -170,7 +205,13 @@ impl Flags {
         if let Some(writes) = &self.writes {
             let writes = writes.iter().map(|(key, value)| (&key[..], value.as_deref()));
             all.expect = Some(Expect {
-                state: ExpectedState::of("the expectation", writes, rules)?.matched_by(&self.files.matching),
+                state: ExpectedState::of_part(
+                    "the expectation",
+                    writes,
+                    rules,
+                    &self.files.options.compared,
+                )?
+                .matched_by(&self.files.matching),
                 subset,
             });
         }

@@ -13,9 +13,10 @@ use crate::support::*;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-/// Commands with these words need a login, another machine or minutes, or never end. Other tests run their
+/// Commands with these words need a login, another machine, Debezium or minutes, or never end. Other tests run their
 /// like, and here only their flags are parsed.
-const ONLY_PARSED: [&str; 7] = ["-F", "-X", "--command-config", "agent", "--serve", "--follow", "probe"];
+const ONLY_PARSED: [&str; 8] =
+    ["--value-path", "-F", "-X", "--command-config", "agent", "--serve", "--follow", "probe"];
 
 /// The lines of shell blocks and of examples, with continuations joined.
 fn shown_commands() -> BTreeSet<String> {
@@ -70,7 +71,7 @@ fn every_command_that_is_shown_runs() {
     let (broker, commands) =
         (Broker::builder().set("offsets.topic.num.partitions", 50).start(), shown_commands());
     assert!(commands.len() > 40, "{commands:#?}");
-    let named = Regex::new(r"(?:-t|--topic) ([a-z][\w.-]*)").unwrap();
+    let named = Regex::new(r"(?:-t|--topic|--to-topic) ([a-z][\w.-]*)").unwrap();
     let topics: BTreeSet<_> =
         commands.iter().flat_map(|line| named.captures_iter(line)).map(|found| found[1].to_owned()).collect();
     for name in topics {
@@ -85,6 +86,7 @@ fn every_command_that_is_shown_runs() {
 
     let replacements = [
         (r#"(-b|--bootstrap-server) \S+"#, format!("-b {}", broker.bootstrap())),
+        (r"--to-bootstrap-server \S+", format!("--to-bootstrap-server {}", broker.bootstrap())),
         (r"--data-dir \S+", format!("--data-dir {}", broker.data_dir(1).display())),
         (r"(/\S*/logs?\b\S*|[\w/.-]+\.log\b[^\s]*)", format!("{ROOT}/tests/data/cleaner-logs/4.3.1.log")),
         (r"--wait \w+", "--wait 1s".to_owned()),

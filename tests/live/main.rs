@@ -10,6 +10,7 @@ mod cure;
 mod docs;
 mod harness;
 mod logs;
+mod mirror;
 mod oncall;
 mod reference;
 mod verify;

@@ -21,8 +21,7 @@ use crate::{Result, text};
 #[command(after_help = "\
 Examples:
   cleanpoint export -b localhost:9092 -t customer-state --output state.jsonl
-  cleanpoint export -b primary:9092 -t customer-state |
-    cleanpoint verify -b mirror:9092 -t customer-state --expect -")]
+  cleanpoint export -b localhost:9092 -t customer-state --decode")]
 pub(crate) struct Export {
     /// The topic to export
     #[arg(short, long, value_name = "TOPIC")]

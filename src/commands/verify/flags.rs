@@ -11,7 +11,7 @@ use crate::commands::flags::output::{FailOn, OutputArgs};
 use crate::commands::flags::reading::{CheckArgs, SelectionArgs, parse_millis};
 use crate::commands::nudge::flags::MarkerArgs;
 use crate::diagnose::Keys;
-use crate::input::expect::file::{FileFormat, FileOptions};
+use crate::input::expect::file::{Compared, FileFormat, FileOptions};
 use crate::input::expect::state::ValueRules;
 use crate::input::expect::{AssertionFiles, Assertions, KeyEncoding};
 use crate::model::Compacted;
@@ -33,6 +33,8 @@ use crate::{Error, ErrorKind, Millis, Result, text};
 Examples:
   cleanpoint verify -b localhost:9092 -t customer-state --wait 60s --nudge
   cleanpoint verify -b localhost:9092 -t customer-state --compacted --expect state.jsonl
+  cleanpoint verify -b localhost:9092 -t shop.public.customers --expect customers.csv \\
+    --key-column id --keys-only
   cleanpoint verify -b localhost:9092 --all-topics --absent erased.csv --hash-keys \\
     --format json --output evidence.json"
 )]
@@ -94,6 +96,15 @@ pub(crate) struct StateArgs {
     /// Compare values as JSON, whatever their field order and spacing
     #[arg(long, requires = "expect")]
     json_values: bool,
+    /// Compare only which keys are live
+    #[arg(long, requires = "expect", conflicts_with_all = ["json_values", "value_path", "ignore_field"])]
+    keys_only: bool,
+    /// Compare this part of each value, such as after, or . for all; with a table's columns, by name
+    #[arg(long, value_name = "PATH", requires = "expect", value_parser = NonEmptyStringValueParser::new())]
+    value_path: Option<String>,
+    /// Leave this column or field out of the comparison; repeatable
+    #[arg(long, value_name = "PATH", requires = "expect", value_parser = NonEmptyStringValueParser::new())]
+    ignore_field: Vec<String>,
     /// No value of any key in FILE is readable
     #[arg(long, value_name = "FILE")]
     absent: Option<PathBuf>,
@@ -194,7 +205,9 @@ impl Verify {
 
 impl StateArgs {
     pub fn files(&self, options: &FileArgs, matching: &MatchArgs) -> AssertionFiles {
-        let Self { expect, subset, json_values, absent, require_absent } = self.clone();
+        let Self { expect, subset, json_values, keys_only, value_path, ignore_field, absent, require_absent } =
+            self.clone();
+        let compared = Compared { keys_only, value_path, ignored: ignore_field };
         let rules = ValueRules { as_json: json_values, keep: false };
         AssertionFiles {
             expect,
@@ -202,7 +215,7 @@ impl StateArgs {
             rules,
             absent,
             require_absent,
-            options: options.options(),
+            options: FileOptions { compared, ..options.options() },
             matching: matching.matching(),
         }
     }
@@ -219,6 +232,7 @@ impl FileArgs {
             key_column: self.key_column.clone(),
             value_column: self.value_column.clone(),
             allow_empty: self.allow_empty,
+            compared: Compared::default(),
         }
     }
 }

@@ -110,6 +110,9 @@ pub(crate) fn verify(
             ));
         }
     });
+    if let Some(unknown) = reads.iter().find_map(|read| read.assertions.expect.as_ref()?.unknown_name()) {
+        return Err(crate::Error::new(crate::ErrorKind::Input, unknown.clone()));
+    }
     let (reads, nudges): (Vec<_>, _) = match deadline {
         Some(deadline) => {
             let took = source.now() - reading_since;

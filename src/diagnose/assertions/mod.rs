@@ -8,6 +8,7 @@ pub(super) mod expected;
 mod key_status;
 pub(super) mod left_out;
 mod removal;
+pub(super) mod rows;
 
 use std::collections::BTreeMap;
 

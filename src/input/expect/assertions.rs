@@ -42,7 +42,8 @@ impl AssertionFiles {
         let Self { subset, rules, require_absent, ref options, .. } = *self;
         let state =
             self.expect.as_deref().map(|path| ExpectedState::read(Input::open(path)?, options, rules));
-        let list = self.absent.as_deref().map(|path| KeyList::read(Input::open(path)?, options));
+        let for_list = FileOptions { compared: Default::default(), ..options.clone() };
+        let list = self.absent.as_deref().map(|path| KeyList::read(Input::open(path)?, &for_list));
         Ok(Assertions {
             compacted: None,
             expect: state

@@ -73,7 +73,11 @@ pub(super) enum Problem {
          If each whole line is a key, use --input-format lines."
     )]
     NoHeader(String),
-    #[error("no row near the top names {0}\nCorrect the header row, --key-column or --value-column.")]
+    #[error(
+        "no row near the top names {0}\n\
+         Correct the header row, --key-column or --value-column. For a table's dump, --expect takes --keys-only or \
+         --value-path."
+    )]
     NoSuchColumn(String),
     #[error("two columns are named {0}\nRename one of them.")]
     RepeatedColumn(String),

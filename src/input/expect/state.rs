@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::error::Problem;
-use super::file::{self, FileOptions, Input, Reading, Room, Row, Wanted};
+use super::file::{self, Compared, FileOptions, Input, Reading, Room, Row, Wanted};
 use crate::Result;
 use crate::keys::canonical_json::{self, NotJson};
 use crate::keys::decode::{self, Data};
@@ -46,6 +46,9 @@ impl ValueRules {
 }
 
 impl Fingerprint {
+    /// For a value that is known to differ from the expected one.
+    pub const OTHER: Self = Self(NonZeroU64::MAX);
+
     fn of(bytes: &[u8], is_json: bool) -> Self {
         Self(NonZeroU64::new(xxh3_64_with_seed(bytes, is_json.into())).unwrap_or(NonZeroU64::MIN))
     }
@@ -64,6 +67,7 @@ pub(crate) struct Expected {
 pub(crate) struct ExpectedState {
     pub name: String,
     pub rules: ValueRules,
+    pub compared: Compared,
     pub matching: Matching,
     /// Whether some keys are given as bytes that are not text, or as a report shows them.
     pub has_binary_keys: bool,
@@ -75,6 +79,8 @@ pub(crate) struct ExpectedState {
     by_json: OnceLock<KeyMap<usize>>,
     keys: KeyTable,
     writes: Vec<Expected>,
+    /// The same, where they are compared field by field.
+    rows: Vec<Option<Box<[u8]>>>,
     kept: HashMap<usize, Box<[u8]>>,
     kept_bytes: usize,
     scratch: Vec<u8>,
@@ -82,19 +88,30 @@ pub(crate) struct ExpectedState {
 
 impl ExpectedState {
     pub fn read(input: Input, options: &FileOptions, rules: ValueRules) -> Result<Self> {
-        let mut state = Self { name: input.name.clone(), rules, ..Self::default() };
-        state.reading =
-            file::read(&input.name, input.bytes, options, Wanted::KeysAndValues, |row| state.write(row))?;
+        let mut state =
+            Self { name: input.name.clone(), rules, compared: options.compared.clone(), ..Self::default() };
+        let wanted = if options.compared.keys_only { Wanted::Keys } else { Wanted::KeysAndValues };
+        state.reading = file::read(&input.name, input.bytes, options, wanted, |row| state.write(row))?;
         Ok(state)
     }
 
-    /// For writes that come from a program. Their positions stand in for line numbers.
+    #[cfg(test)]
     pub fn of<'a>(
         name: &str,
         writes: impl IntoIterator<Item = (&'a [u8], Option<&'a [u8]>)>,
         rules: ValueRules,
     ) -> Result<Self> {
-        let mut state = Self { name: name.to_owned(), rules, ..Self::default() };
+        Self::of_part(name, writes, rules, &Compared::default())
+    }
+
+    /// For writes that come from a program. Their positions stand in for line numbers.
+    pub fn of_part<'a>(
+        name: &str,
+        writes: impl IntoIterator<Item = (&'a [u8], Option<&'a [u8]>)>,
+        rules: ValueRules,
+        compared: &Compared,
+    ) -> Result<Self> {
+        let mut state = Self { name: name.to_owned(), rules, compared: compared.clone(), ..Self::default() };
         file::replay(name, writes, |row| state.write(row))?;
         Ok(state)
     }
@@ -119,7 +136,11 @@ impl ExpectedState {
                 self.writes.push(write);
             }
         }
-        if self.rules.keep {
+        if self.compared.is_by_field() {
+            self.room.take_for_row(value.unwrap_or_default())?;
+            self.rows.resize(self.writes.len(), None);
+            self.rows[number] = value.map(Box::from);
+        } else if self.rules.keep {
             self.keep(number, value);
         }
         Ok(())
@@ -143,7 +164,10 @@ impl ExpectedState {
         let is_value = |marker: &&str| {
             self.writes[number].value == Some(self.rules.fingerprint(marker.as_bytes(), &mut Vec::new()))
         };
-        NULL_MARKERS.into_iter().find(is_value).filter(|_| self.reading.needs_null_marker)
+        NULL_MARKERS
+            .into_iter()
+            .find(is_value)
+            .filter(|_| self.reading.needs_null_marker && !self.compared.keys_only)
     }
 
     pub fn find(&self, hash: KeyHash) -> Option<usize> {
@@ -185,6 +209,23 @@ impl ExpectedState {
 
     pub fn key(&self, number: usize) -> &[u8] {
         self.keys.key(number)
+    }
+
+    /// A key's expected value, where that is compared field by field.
+    pub fn row(&self, number: usize) -> Option<&[u8]> {
+        self.rows.get(number)?.as_deref()
+    }
+
+    /// Of a table's row, each with its column's name. `None` is NULL.
+    pub fn cells<'a>(&'a self, row: &'a [u8]) -> impl Iterator<Item = (&'a str, Option<&'a str>)> {
+        self.reading.columns.iter().map(String::as_str).zip(file::unpack(row))
+    }
+
+    pub fn is_key_column(&self, name: &str) -> bool {
+        match &self.reading.key_columns[..] {
+            [] => name.eq_ignore_ascii_case("key"),
+            named => named.iter().any(|own| own.eq_ignore_ascii_case(name)),
+        }
     }
 
     pub fn kept_value(&self, number: usize) -> Option<&[u8]> {

@@ -7,6 +7,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use super::connect::VARIABLE_SCALE_DECIMAL;
+use super::logical::Logical;
 use super::{DEEPEST, Data};
 use crate::kafka::cursor::varint;
 
@@ -35,6 +37,8 @@ enum Type {
     Map(usize),
     Union(Vec<usize>),
     Record(Vec<(String, usize)>),
+    VariableScaleDecimal,
+    Logical(Logical, usize),
 }
 
 impl AvroSchema {
@@ -79,7 +83,11 @@ impl AvroSchema {
             }
             name => return self.names.get(&full_name(name, namespace)).or(self.names.get(name)).copied(),
         };
-        Some(self.push(kind))
+        let is_simple = matches!(kind, Type::Long | Type::Float | Type::Double | Type::String);
+        let names = [json["logicalType"].as_str(), json["connect.name"].as_str(), Some(name)];
+        let logical = names.into_iter().flatten().find_map(Logical::named).filter(|_| is_simple);
+        let place = self.push(kind);
+        Some(logical.map_or(place, |logical| self.push(Type::Logical(logical, place))))
     }
 
     fn add_named(
@@ -95,6 +103,7 @@ impl AvroSchema {
         self.names.insert(name.clone(), place);
         let namespace = name.rsplit_once('.').map_or("", |(namespace, _)| namespace);
         self.types[place] = match kind {
+            "record" if name == VARIABLE_SCALE_DECIMAL => Type::VariableScaleDecimal,
             "fixed" => Type::Bytes { size: Some(json["size"].as_u64()? as usize), decimal_scale },
             "enum" => Type::Enum(serde_json::from_value(json["symbols"].clone()).ok()?),
             _ => {
@@ -142,6 +151,13 @@ impl<'a> Reader<'a> {
                 let size = size.or_else(|| self.index())?;
                 let bytes = self.rest.split_off(..size)?;
                 decimal_scale.map_or_else(|| Data::of_bytes(bytes), |scale| Data::decimal(bytes, scale))
+            }
+            Type::VariableScaleDecimal => {
+                let (scale, size) = (self.index()?, self.index()?);
+                Data::decimal(self.rest.split_off(..size)?, scale)
+            }
+            Type::Logical(logical, written_as) => {
+                Data::Typed(*logical, Box::new(self.read(*written_as, depth)?))
             }
             Type::Enum(symbols) => {
                 let symbol = symbols.get(self.index()?)?;

@@ -4,6 +4,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::Data;
+use super::logical::Logical;
+
+/// A record of `scale` and `value`, for a column whose type has no scale.
+pub(super) const VARIABLE_SCALE_DECIMAL: &str = "io.debezium.data.VariableScaleDecimal";
 
 /// The payload of `{"schema":...,"payload":...}`, which JsonConverter writes unless `schemas.enable` is false.
 pub(super) fn open_envelope(json: &Data) -> Option<Data> {
@@ -11,21 +15,34 @@ pub(super) fn open_envelope(json: &Data) -> Option<Data> {
         json.field("schema").filter(|schema| **schema == Data::Null || schema.field("type").is_some())?;
     let has_no_more = matches!(json, Data::Record(fields) if fields.len() == 2);
     let mut payload = json.field("payload").filter(|_| has_no_more)?.clone();
-    decode_bytes(&mut payload, schema);
+    apply_schema(&mut payload, schema);
     Some(payload)
 }
 
-/// The schema says which texts are base64, and which of those are decimals: `"Kg=="` may be the id 42.
-fn decode_bytes(value: &mut Data, schema: &Data) {
+/// The schema says which texts are base64, and which of those are decimals: `"Kg=="` may be the id 42. It also names
+/// the logical types.
+fn apply_schema(value: &mut Data, schema: &Data) {
     fn setting<'a>(schema: &'a Data, name: &str) -> Option<&'a str> {
         schema.field(name)?.text()
     }
+    let name = setting(schema, "name");
     match (&mut *value, schema.field("fields")) {
+        (Data::Record(_), _) if name == Some(VARIABLE_SCALE_DECIMAL) => {
+            let bytes = setting(value, "value").and_then(|text| STANDARD.decode(text).ok());
+            if let Some((bytes, scale)) =
+                bytes.zip(setting(value, "scale").and_then(|scale| scale.parse().ok()))
+            {
+                *value = Data::decimal(&bytes, scale);
+            }
+        }
+        (Data::List(items), _) if let Some(schema) = schema.field("items") => {
+            items.iter_mut().for_each(|item| apply_schema(item, schema));
+        }
         (Data::Record(fields), Some(Data::List(schemas))) => {
             // The converter writes both in the same order.
             for ((name, value), schema) in fields.iter_mut().zip(schemas) {
                 if setting(schema, "field") == Some(name) {
-                    decode_bytes(value, schema);
+                    apply_schema(value, schema);
                 }
             }
         }
@@ -33,6 +50,11 @@ fn decode_bytes(value: &mut Data, schema: &Data) {
             let Ok(bytes) = STANDARD.decode(text) else { return };
             let scale = schema.field("parameters").and_then(|all| setting(all, "scale")?.parse().ok());
             *value = scale.map_or_else(|| Data::of_bytes(&bytes), |scale| Data::decimal(&bytes, scale));
+        }
+        (Data::Number(_) | Data::Text(_), _) => {
+            if let Some(logical) = name.or(setting(schema, "type")).and_then(Logical::named) {
+                *value = Data::Typed(logical, Box::new(std::mem::replace(value, Data::Null)));
+            }
         }
         _ => {}
     }

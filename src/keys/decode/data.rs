@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
+use super::logical::Logical;
 use super::{DEEPEST, as_text};
 use crate::text;
 
@@ -21,6 +22,8 @@ pub(crate) enum Data {
     Bytes(Vec<u8>),
     List(Vec<Data>),
     Record(Vec<(String, Data)>),
+    /// A number or a text, with what it stands for. Only the decoder's `typed_` methods give one.
+    Typed(Logical, Box<Data>),
 }
 
 impl Data {
@@ -55,7 +58,7 @@ impl Data {
     }
 
     /// The outer `None` is for text that is not JSON, and the inner one for JSON that nests too deeply.
-    pub(super) fn of_json(json: &str) -> Option<Option<Self>> {
+    pub fn of_json(json: &str) -> Option<Option<Self>> {
         match json.trim_ascii_start().as_bytes().first()? {
             b'{' => Some(Self::of_members(serde_json::from_str(json).ok()?, 0)),
             _ => Some(Self::of_raw(serde_json::from_str(json).ok()?, 0)),
@@ -83,9 +86,17 @@ impl Data {
         fields.collect::<Option<_>>().map(Self::Record)
     }
 
-    pub(super) fn field(&self, name: &str) -> Option<&Self> {
+    pub fn field(&self, name: &str) -> Option<&Self> {
         let Self::Record(fields) = self else { return None };
         fields.iter().find_map(|(own, value)| (own == name).then_some(value))
+    }
+
+    /// The field for a table's column. Some databases print its name in capitals.
+    pub fn column(&self, name: &str) -> Option<&Self> {
+        let Self::Record(fields) = self else { return None };
+        self.field(name).or_else(|| {
+            fields.iter().find_map(|(own, value)| own.eq_ignore_ascii_case(name).then_some(value))
+        })
     }
 
     /// Of a number or a text.
@@ -142,6 +153,7 @@ impl fmt::Display for Data {
         let quoted = |text: &str| serde_json::Value::from(text);
         match self {
             Self::Null => f.write_str("null"),
+            Self::Typed(_, value) => value.fmt(f),
             Self::Bool(value) => write!(f, "{value}"),
             Self::Number(digits) => f.write_str(digits),
             Self::Text(text) => write!(f, "{}", quoted(text)),

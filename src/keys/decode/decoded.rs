@@ -53,6 +53,11 @@ impl Decoded {
         Self { data, layers: Layers { format, ..Layers::default() }, other_reading: None }
     }
 
+    pub(super) fn without_types(mut self) -> Self {
+        self.data.forget_types();
+        self
+    }
+
     pub(super) fn within(self, window: Window) -> Self {
         Self { layers: Layers { window: Some(window), ..self.layers }, ..self }
     }

@@ -11,6 +11,7 @@ mod decoded;
 mod frame;
 mod guess;
 mod habits;
+mod logical;
 mod protobuf;
 mod streams;
 #[cfg(test)]
@@ -106,6 +107,11 @@ impl<'a> Decoder<'a> {
     }
 
     pub fn key(&self, key: &[u8], headers: &[u8]) -> Reading {
+        self.typed_key(key, headers).map(Decoded::without_types)
+    }
+
+    /// With the logical types of its schema.
+    pub fn typed_key(&self, key: &[u8], headers: &[u8]) -> Reading {
         self.wrapped_key(key, headers).inspect_err(|why| _ = self.first_failure.get_or_init(|| why.clone()))
     }
 
@@ -150,6 +156,10 @@ impl<'a> Decoder<'a> {
     }
 
     pub fn value(&self, value: &[u8], headers: &[u8]) -> Reading {
+        self.typed_value(value, headers).map(Decoded::without_types)
+    }
+
+    pub fn typed_value(&self, value: &[u8], headers: &[u8]) -> Reading {
         if value.len() > LARGEST_VALUE {
             return Err(Undecodable::TooLarge(LARGEST_VALUE));
         }
@@ -164,7 +174,8 @@ impl<'a> Decoder<'a> {
     /// Each header but those that name a schema.
     pub fn headers(headers: &[u8]) -> impl Iterator<Item = (String, Data)> {
         batch::headers(headers).filter(|(name, _)| !Frame::is_header(name)).filter_map(|(name, value)| {
-            let data = unframed(value?).map_or(Data::Bytes(value?.to_vec()), |decoded| decoded.data);
+            let data =
+                unframed(value?).map_or(Data::Bytes(value?.to_vec()), |decoded| decoded.without_types().data);
             Some((String::from_utf8_lossy(name).into_owned(), data))
         })
     }

@@ -1,35 +1,42 @@
 //! Joins the partitions' comparisons with the expected state. The scan keeps no key and no value, so the few that
 //! are shown are fetched again.
 
+use std::sync::Arc;
+
 use super::Expect;
 use crate::collect::diff::PartitionState;
+use crate::collect::rows::RowComparer;
 use crate::input::expect::state::ExpectedState;
 use crate::keys::ShownKey;
 use crate::keys::decode::Decoder;
 use crate::model::{Diff, ExpectFacts, Mismatch, TopicFacts, ValueExcerpt};
 use crate::source::Source;
-use crate::{keys, scan};
-
-/// How much of two long values is shown before their first difference.
-const LEAD_IN: usize = 30;
+use crate::{keys, scan, text};
 
 pub(super) fn facts(
     source: &dyn Source,
     expect: &Expect,
-    decoder: &Decoder<'_>,
+    decoder: &Arc<Decoder<'_>>,
     topic: &TopicFacts,
     partitions: &[&PartitionState],
 ) -> ExpectFacts {
     let (state, compared) = (&expect.state, partitions.iter().map(|state| &state.partition));
     let is_complete = topic.is_complete() && compared.eq(&topic.subject.partitions);
     let mut diff = is_complete.then(|| Diff::new(state, partitions));
-    if let Some(Diff { missing, unexpected, wrong, split, .. }) = &mut diff {
+    if let Some(Diff { missing, unexpected, wrong, split, rows, .. }) = &mut diff {
         missing.sample.iter_mut().for_each(|mismatch| describe(mismatch, state, None));
-        for mismatch in [unexpected, wrong, split].into_iter().flat_map(|kind| &mut kind.sample) {
+        let of_rows = rows.iter_mut().flat_map(|rows| [&mut rows.delete_events, &mut rows.unavailable]);
+        for mismatch in
+            [unexpected, wrong, split].into_iter().chain(of_rows).flat_map(|kind| &mut kind.sample)
+        {
             let place = mismatch.places[0];
             let leader = topic.primary(place.partition);
             let record = leader.and_then(|facts| {
                 scan::record_at(source, &facts.replica, place.offset, |at| {
+                    if let Some(line) = mismatch.number.filter(|_| state.compared.is_by_field()) {
+                        mismatch.fields = RowComparer::new(state, Arc::clone(decoder))
+                            .differences(at.value?, at.headers, line);
+                    }
                     Some((at.key?.to_vec(), at.value?.to_vec()))
                 })
             });
@@ -49,6 +56,7 @@ pub(super) fn facts(
         shows_values,
         compares_json,
         has_deletes,
+        is_keys_only: state.compared.keys_only,
         diff,
     }
 }
@@ -57,7 +65,7 @@ pub(super) fn facts(
 fn describe(mismatch: &mut Mismatch, state: &ExpectedState, record: Option<(Vec<u8>, Vec<u8>)>) {
     let (key, found) = record.unzip();
     let kept = mismatch.number.and_then(|number| state.kept_value(number));
-    let from = kept.zip(found.as_deref()).map_or(0, |(kept, found)| window_start(kept, found));
+    let from = kept.zip(found.as_deref()).map_or(0, |(kept, found)| text::excerpt_start(kept, found));
     let dots = if from > 0 { "..." } else { "" };
     let excerpt = |value: Option<&[u8]>, bytes| ValueExcerpt {
         bytes,
@@ -75,11 +83,4 @@ fn describe(mismatch: &mut Mismatch, state: &ExpectedState, record: Option<(Vec<
         .filter(|write| write.value.is_some())
         .map(|write| ValueExcerpt { null_marker, ..excerpt(kept, write.value_bytes as usize) });
     mismatch.found = found.map(|value| excerpt(Some(&value), value.len()));
-}
-
-/// A little before the first difference, and not inside a character.
-fn window_start(a: &[u8], b: &[u8]) -> usize {
-    let common = a.iter().zip(b).take_while(|(a, b)| a == b).count();
-    let start = if common > 2 * LEAD_IN { common - LEAD_IN } else { 0 };
-    a[..start].iter().rposition(|byte| byte & 0xc0 != 0x80).unwrap_or(0)
 }

@@ -145,7 +145,7 @@ impl World {
         self.topics.keys().cloned().collect()
     }
 
-    pub(super) fn describe(&self, name: &str) -> SourceResult<Topic> {
+    pub fn describe(&self, name: &str) -> SourceResult<Topic> {
         let topic = self.topics.get(name).ok_or_else(|| SourceError::UnknownTopic(name.to_owned()))?;
         let is_up = |broker: &BrokerId| !self.stopped.contains(broker);
         let partitions = topic.partitions.iter().zip(0..).map(|(hosted, index)| Partition {

@@ -1,5 +1,6 @@
 //! Finding a customer in what Confluent's serializers, Kafka Streams and Debezium wrote: see scripts/capture-estate.
 
+mod diff;
 mod registry;
 
 use std::collections::BTreeSet;

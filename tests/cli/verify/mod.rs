@@ -1,6 +1,7 @@
 //! `verify` and `export` on a data directory: flags, files, formats and exit statuses.
 
 mod files;
+mod tables;
 
 use std::fs;
 use std::net::TcpListener;

@@ -115,6 +115,6 @@ fn row(line: u64, text: &str, table: &Drawn, rows: &mut Rows<'_>) -> Result<(), 
     };
     match listed_key(key, rows.options)? {
         "" => Err(Problem::NoKey),
-        key => (rows.emit)(Row { line, key: &rows.options.key_encoding.decode(key)?, value: None }),
+        key => (rows.emit)(Row { line, key: &rows.options.key_encoding.decode(key)?, value: super::LISTED }),
     }
 }

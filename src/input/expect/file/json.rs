@@ -235,7 +235,15 @@ fn row(line: u64, object: &[u8], rows: &mut Rows<'_>) -> Result<(), Problem> {
         (None, None) => return Err(Problem::NoKey),
     };
     if rows.wanted == Wanted::Keys {
-        return (rows.emit)(Row { line, key: &key, value: None });
+        let is_delete = match fields.value.or(fields.value_base64) {
+            Some(value) => value.get() == "null",
+            None => rows.options.null_marker.as_deref() == Some(""),
+        };
+        return (rows.emit)(Row {
+            line,
+            key: &key,
+            value: super::LISTED.filter(|_| !(is_delete && rows.options.has_deletes())),
+        });
     }
     match fields.value.or(fields.value_base64) {
         None if fields.value_size.is_some() => return Err(Problem::OnlyMetadata),

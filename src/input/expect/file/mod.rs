@@ -1,5 +1,6 @@
 //! Files of keys, or of keys and values, as people save them.
 
+mod compared;
 mod drawn;
 mod json;
 mod layout;
@@ -15,6 +16,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+pub(super) use self::compared::unpack;
+pub(crate) use self::compared::{Compared, composite_key};
 use self::layout::Layout;
 use self::lines::Lines;
 pub(super) use self::room::Room;
@@ -50,6 +53,15 @@ pub(crate) struct FileOptions {
     pub value_column: Option<String>,
     /// An expected state may have no row. A key list never may.
     pub allow_empty: bool,
+    /// For an expected state.
+    pub compared: Compared,
+}
+
+impl FileOptions {
+    /// Whether the file is a list of writes. In a table's dump, a NULL in a column named value deletes nothing.
+    fn has_deletes(&self) -> bool {
+        self.key_column.is_none() || self.value_column.is_some()
+    }
 }
 
 pub(crate) struct Input {
@@ -80,8 +92,12 @@ impl Input {
 pub(super) struct Row<'a> {
     pub line: u64,
     pub key: &'a [u8],
+    /// `None` for a delete.
     pub value: Option<&'a [u8]>,
 }
+
+/// The value of a key that is only listed.
+const LISTED: Option<&[u8]> = Some(b"");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Wanted {
@@ -103,6 +119,10 @@ pub(crate) struct Reading {
     pub title_lines: Vec<u64>,
     /// Its values are text, so that only `--null-marker` can make one a delete.
     pub needs_null_marker: bool,
+    /// Of a table whose whole rows are the values.
+    pub columns: Vec<String>,
+    /// Those that were named as the key. Several make it a [`composite_key`].
+    pub key_columns: Vec<String>,
 }
 
 /// Hands over every row in order, or fails at the first that is broken. A file without rows fails too,
@@ -120,7 +140,9 @@ pub(super) fn read(
         emit(row)
     };
     match read_rows(name, bytes, &mut Rows { options, wanted, emit: &mut counting }) {
-        Ok(_) if rows == 0 && wanted == Wanted::Keys => Err(Located::from(Problem::Empty).in_file(name)),
+        Ok(_) if rows == 0 && wanted == Wanted::Keys && !options.compared.keys_only => {
+            Err(Located::from(Problem::Empty).in_file(name))
+        }
         Ok(_) if rows == 0 && !options.allow_empty => Err(Located::from(Problem::EmptyState).in_file(name)),
         outcome => outcome.map_err(|located| located.in_file(name)),
     }
@@ -129,7 +151,14 @@ pub(super) fn read(
 fn read_rows(name: &str, bytes: impl Read, rows: &mut Rows<'_>) -> Result<Reading, Located> {
     let mut lines = Lines::open(bytes)?;
     let layout = Layout::detect(name, lines.head(), rows.options, rows.wanted)?;
-    let mut reading = Reading { title_lines: Vec::new(), needs_null_marker: !matches!(layout, Layout::Json) };
+    let mut reading = Reading {
+        needs_null_marker: !matches!(layout, Layout::Json),
+        key_columns: Vec::from_iter(rows.options.key_column.clone()),
+        ..Reading::default()
+    };
+    if let Layout::Table(header) = &layout {
+        header.describe(&mut reading);
+    }
     match layout {
         Layout::Json => json::read(&mut lines, rows)?,
         Layout::Table(header) => reading.title_lines = table::read(&mut lines, &header, rows)?,

@@ -103,10 +103,13 @@ pub(super) fn read(lines: &mut Lines<'_>, separator: &Separator, rows: &mut Rows
 
 fn row(line: u64, text: &str, separator: &Separator, rows: &mut Rows<'_>) -> Result<(), Problem> {
     let (options, is_exact) = (rows.options, rows.options.format == FileFormat::Lines);
+    // A guessed separator is as likely to be a part of the key.
+    let is_write =
+        options.compared.keys_only && matches!(separator, Separator::Given(sign) if text.contains(sign));
     let (key, value) = match rows.wanted {
-        Wanted::Keys if is_exact => (text, None),
-        Wanted::Keys => (listed_key(text, options)?, None),
-        Wanted::KeysAndValues => {
+        Wanted::Keys if is_exact && !is_write => (text, Some("")),
+        Wanted::Keys if !is_write => (listed_key(text, options)?, Some("")),
+        _ => {
             let record = POSITION
                 .find(text)
                 .filter(|_| !is_exact)

@@ -8,6 +8,7 @@ const BYTES_A_KEY: u64 = 96;
 /// An id is also entered in the tables that find it in another form, and so is each of its words.
 const BYTES_AN_ID: u64 = 48;
 const BYTES_A_WORD: u64 = 24;
+const BYTES_A_ROW: u64 = 40;
 
 #[derive(Debug)]
 pub(in crate::input::expect) struct Room {
@@ -24,6 +25,11 @@ impl Default for Room {
 impl Room {
     pub fn take_for_key(&mut self, key: &[u8]) -> Result<(), Problem> {
         self.take(BYTES_A_KEY + key.len() as u64)
+    }
+
+    /// For a value that is compared field by field, and so is held whole.
+    pub fn take_for_row(&mut self, row: &[u8]) -> Result<(), Problem> {
+        self.take(BYTES_A_ROW + row.len() as u64)
     }
 
     /// For a key that must be gone, which is looked for in every form.

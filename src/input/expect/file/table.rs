@@ -2,8 +2,11 @@
 
 use std::borrow::Cow;
 
+use super::compared::{composite_key, pack};
 use super::lines::{Line, Lines};
-use super::{FileOptions, LONGEST_RECORD, Row, Rows, Wanted, listed_key, refuse_damaged, title};
+use super::{
+    FileOptions, LISTED, LONGEST_RECORD, Reading, Row, Rows, Wanted, listed_key, refuse_damaged, title,
+};
 use crate::input::cells::{Cell, Cells, Dialect};
 use crate::input::expect::encoding::from_base64;
 use crate::input::expect::error::{Located, Problem};
@@ -19,6 +22,10 @@ pub(super) struct Header {
     width: usize,
     key: Column,
     value: Option<Column>,
+    /// Where the key has several columns: each with its name.
+    key_parts: Vec<(String, Column)>,
+    /// All names, where the whole row is the value.
+    columns: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -31,7 +38,15 @@ impl Header {
     /// For a single column of keys that has no name.
     pub fn implied() -> Self {
         let dialect = Dialect { separator: ',', padded: false };
-        Self { line: 0, dialect, width: 1, key: Column { index: 0, base64: false }, value: None }
+        Self {
+            line: 0,
+            dialect,
+            width: 1,
+            key: Column { index: 0, base64: false },
+            value: None,
+            key_parts: Vec::new(),
+            columns: Vec::new(),
+        }
     }
 
     pub fn find(head: &[Line<'_>], options: &FileOptions, wanted: Wanted) -> Result<Option<Self>, Located> {
@@ -59,23 +74,56 @@ impl Header {
         options: &FileOptions,
         wanted: Wanted,
     ) -> Result<Option<Self>, Problem> {
-        let Some(key) = Column::find(cells, options.key_column.as_deref(), &["key"])? else {
-            return Ok(None);
-        };
-        let value = match wanted {
-            Wanted::Keys => None,
-            Wanted::KeysAndValues => {
-                match Column::find(cells, options.value_column.as_deref(), &["value", "payload"])? {
-                    None => return Ok(None),
-                    value => value,
-                }
+        let key_parts = Column::find_several(cells, options)?;
+        let whole_key = Column::find(cells, options.key_column.as_deref(), &["key"])?;
+        let Some(key) = whole_key.or(key_parts.first().map(|(_, column)| *column)) else { return Ok(None) };
+        let value = || Column::find(cells, options.value_column.as_deref(), &["value", "payload"]);
+        let may_be_rows = options.compared.is_by_field() && options.value_column.is_none();
+        let mut header = Self { line, dialect, width: cells.iter().len(), key, key_parts, ..Self::implied() };
+        match wanted {
+            Wanted::Keys if options.compared.keys_only && options.has_deletes() => header.value = value()?,
+            Wanted::Keys => {}
+            // A database's table may have a column named value, but its key column has to be named.
+            Wanted::KeysAndValues if may_be_rows && (options.key_column.is_some() || value()?.is_none()) => {
+                header.columns = column_names_of(cells)?;
             }
-        };
-        Ok(Some(Self { line, dialect, width: cells.iter().len(), key, value }))
+            Wanted::KeysAndValues if let Some(value) = value()? => header.value = Some(value),
+            Wanted::KeysAndValues => return Ok(None),
+        }
+        Ok(Some(header))
+    }
+
+    pub fn describe(&self, reading: &mut Reading) {
+        reading.columns.clone_from(&self.columns);
+        reading.needs_null_marker &= self.value.is_some();
+        if !self.key_parts.is_empty() {
+            reading.key_columns = self.key_parts.iter().map(|(name, _)| name.clone()).collect();
+        }
+    }
+}
+
+/// A spreadsheet may add columns that have no name.
+fn column_names_of(header: &Cells) -> Result<Vec<String>, Problem> {
+    let mut names = Vec::from_iter(header.iter().map(|cell| cell.text.trim().to_owned()));
+    while names.pop_if(|name| name.is_empty()).is_some() {}
+    let mut seen = std::collections::HashSet::new();
+    match names.iter().find(|name| !seen.insert(*name)) {
+        Some(name) => Err(Problem::RepeatedColumn(name.clone())),
+        None => Ok(names),
     }
 }
 
 impl Column {
+    /// For `--key-column order_id,line`. None unless the row has each of them.
+    fn find_several(cells: &Cells, options: &FileOptions) -> Result<Vec<(String, Self)>, Problem> {
+        let names =
+            options.key_column.iter().filter(|names| names.contains(',') && options.compared.is_by_row());
+        let found = names.flat_map(|names| names.split(',')).map(|name| {
+            Ok(Self::find(cells, Some(name), &[])?.map(|column| (name.trim().to_owned(), column)))
+        });
+        Ok(found.collect::<Result<Option<_>, Problem>>()?.unwrap_or_default())
+    }
+
     fn find(cells: &Cells, chosen: Option<&str>, usual: &[&str]) -> Result<Option<Self>, Problem> {
         for name in chosen.as_ref().map_or(usual, std::slice::from_ref) {
             let mut matches = cells.iter().enumerate().filter_map(|(index, cell)| {
@@ -114,6 +162,9 @@ fn is_title(above: &[Line<'_>], dialect: Dialect, header_cells: usize) -> bool {
 pub(super) fn column_names(options: &FileOptions, wanted: Wanted) -> String {
     let key = options.key_column.as_deref().unwrap_or("key");
     match wanted {
+        _ if options.compared.is_by_field() && options.value_column.is_none() => {
+            format!("the column {key:?}")
+        }
         Wanted::Keys => format!("the column {key:?}"),
         Wanted::KeysAndValues => {
             format!("the columns {key:?} and {:?}", options.value_column.as_deref().unwrap_or("value"))
@@ -175,8 +226,12 @@ fn row(line: u64, cells: &Cells, header: &Header, rows: &mut Rows<'_>) -> Result
     let cell = |column: Column| cells.iter().nth(column.index).unwrap_or_default();
     let key = match cell(header.key) {
         key if key.is_blank() => return Err(Problem::NoKey),
+        _ if !header.key_parts.is_empty() => {
+            let parts = header.key_parts.iter().map(|(_, column)| cell(*column).text.to_owned());
+            composite_key(parts).into_bytes().into()
+        }
         key if header.key.base64 => from_base64(key.text).ok_or(Problem::Base64("key_base64"))?.into(),
-        key if header.value.is_none() => options.key_encoding.decode(listed_key(key.text, options)?)?,
+        key if rows.wanted == Wanted::Keys => options.key_encoding.decode(listed_key(key.text, options)?)?,
         key => {
             refuse_damaged(key.text, options).and_then(|()| Ok(options.key_encoding.decode(key.text)?))?
         }
@@ -189,7 +244,8 @@ fn row(line: u64, cells: &Cells, header: &Header, rows: &mut Rows<'_>) -> Result
         Some((value, _)) if is_null(value) => None,
         Some((value, true)) => Some(from_base64(value.text).ok_or(Problem::Base64("value_base64"))?.into()),
         Some((value, false)) => Some(value.text.as_bytes().into()),
-        None => None,
+        None if header.columns.is_empty() => LISTED.map(Cow::from),
+        None => Some(pack(cells.iter().take(header.columns.len()), options.null_marker.as_deref()).into()),
     };
     (rows.emit)(Row { line, key: &key, value: value.as_deref() })
 }

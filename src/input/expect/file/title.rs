@@ -12,10 +12,12 @@ pub(super) fn read(
     title_lines: &mut Vec<u64>,
 ) -> Result<(), Located> {
     let word = key.map(str::trim).filter(|key| !key.is_empty() && !key.contains(char::is_whitespace));
-    let word = word.filter(|_| rows.wanted == Wanted::Keys).map(|word| listed_key(word, rows.options));
+    let word = word
+        .filter(|_| rows.wanted == Wanted::Keys && !rows.options.compared.keys_only)
+        .map(|word| listed_key(word, rows.options));
     let located = |problem: Problem| problem.at(line);
     match word.transpose().map_err(located)?.and_then(|word| rows.options.key_encoding.decode(word).ok()) {
-        Some(key) => (rows.emit)(Row { line, key: &key, value: None }).map_err(located)?,
+        Some(key) => (rows.emit)(Row { line, key: &key, value: super::LISTED }).map_err(located)?,
         None => title_lines.push(line),
     }
     Ok(())

@@ -1,0 +1,243 @@
+//! The latest record of each key as hashes, for comparing one topic with another.
+
+use std::io;
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::runs::{Run, RunStore};
+use crate::Millis;
+use crate::kafka::batch::Record;
+use crate::keys::decode::{Data, Decoded, Decoder, Undecodable};
+use crate::keys::{KeyHash, KeyIndex, canonical_json};
+use crate::model::{KeyId, TxnState, Undecoded, Version};
+use crate::prefetch::prefetch;
+use crate::scan::{Collector, ScannedRecord};
+
+/// How many cache misses overlap.
+const QUEUED: usize = 64;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Wanted<'a> {
+    /// Every key's latest record, as sorted runs.
+    All(&'a RunStore),
+    /// The latest record of some keys, and the first `records` records of any key.
+    Some { is_wanted: &'a (dyn Fn(KeyId) -> bool + Sync), records: usize },
+}
+
+/// Of one partition.
+#[derive(Default)]
+pub(crate) struct Versions {
+    pub runs: Vec<Run>,
+    pub spill_error: Option<io::Error>,
+    /// For [`Wanted::Some`].
+    pub latest: Vec<Version>,
+    pub records: Vec<Version>,
+    /// The keys of open transactions.
+    pub undecided: Vec<KeyId>,
+    pub undecoded: Option<Undecoded>,
+}
+
+pub(crate) struct VersionCollector<'a> {
+    partition: i32,
+    wanted: Wanted<'a>,
+    /// `None` where bytes are compared.
+    content: Option<Content<'a>>,
+    /// For each key of the index.
+    values: Vec<LatestValue>,
+    /// The same, where keys are decoded.
+    keys: Vec<(KeyId, bool)>,
+    /// Replacements that wait for their entry to reach the cache.
+    queued: Vec<(usize, LatestValue)>,
+    output: Versions,
+}
+
+#[derive(Clone, Copy, Default)]
+struct LatestValue {
+    hash: u64,
+    earlier: u64,
+    timestamp: Millis,
+    /// An earlier record may have the same value and timestamp.
+    is_repeat: bool,
+    is_undecoded: bool,
+}
+
+impl<'a> VersionCollector<'a> {
+    pub fn new(partition: i32, wanted: Wanted<'a>, decoder: Option<Arc<Decoder<'a>>>) -> Self {
+        let content =
+            decoder.map(|decoder| Content { decoder, canonical: Vec::new(), failures: [None, None] });
+        Self {
+            partition,
+            wanted,
+            content,
+            values: Vec::new(),
+            keys: Vec::new(),
+            queued: Vec::new(),
+            output: Versions::default(),
+        }
+    }
+
+    fn apply_queued(&mut self) {
+        for (number, value) in self.queued.drain(..) {
+            let replaced = &mut self.values[number];
+            let earlier = replaced.earlier | Version::filter_bits(replaced.hash);
+            let is_repeat =
+                (replaced.timestamp >= value.timestamp) & (Version::filter_bits(value.hash) & !earlier == 0);
+            *replaced = LatestValue { earlier, is_repeat, ..value };
+        }
+    }
+
+    fn has_room_for_records(&self) -> bool {
+        matches!(self.wanted, Wanted::Some { records, .. } if self.output.records.len() < records)
+    }
+
+    #[inline]
+    fn version(&self, number: usize, hash: KeyHash, offset: i64) -> Version {
+        let value = self.values[number];
+        Version {
+            key: self.keys.get(number).map_or(id(hash), |(key, _)| *key),
+            value: value.hash,
+            earlier: value.earlier,
+            offset,
+            timestamp: if value.is_repeat { -1 } else { value.timestamp },
+            partition: self.partition,
+            form: hash.short() as u32,
+        }
+    }
+
+    /// A record that has been replaced or deleted plays no part, whatever it holds.
+    fn first_undecoded(&self, index: &KeyIndex) -> Option<Undecoded> {
+        let failures = &self.content.as_ref()?.failures;
+        let mut live =
+            index.iter().zip(self.keys.iter().zip(&self.values)).filter(|((_, at), _)| at.is_live());
+        live.find_map(|((_, latest), ((_, has_undecoded_key), value))| {
+            let is_value = (*has_undecoded_key || value.is_undecoded).then_some(!has_undecoded_key)?;
+            Some(Undecoded { offset: latest.offset, why: failures[usize::from(is_value)].clone()?, is_value })
+        })
+    }
+}
+
+impl Collector for VersionCollector<'_> {
+    type Output = Versions;
+
+    #[inline]
+    fn wants(&mut self, _: &Record<'_>, hash: KeyHash) -> bool {
+        match self.wanted {
+            Wanted::All(_) => true,
+            Wanted::Some { is_wanted, .. } => {
+                self.content.is_some() || self.has_room_for_records() || is_wanted(id(hash))
+            }
+        }
+    }
+
+    #[inline]
+    fn record(&mut self, scanned: &ScannedRecord<'_>) {
+        let record = scanned.record;
+        let Some(number) = scanned.key_number else {
+            if scanned.txn_state == TxnState::Undecided && record.key.is_some() {
+                let key = self.content.as_mut().map_or(id(scanned.hash), |content| content.key(scanned).0);
+                self.output.undecided.push(key);
+            }
+            return;
+        };
+        let (hash, is_undecoded) = match (record.value, &mut self.content) {
+            (None, _) => (Version::TOMBSTONE, false),
+            (Some(value), None) => (xxh3_64(value) | 1, false),
+            (Some(value), Some(content)) => content.value(value, record.headers),
+        };
+        let value = LatestValue { hash, timestamp: record.timestamp, is_undecoded, ..Default::default() };
+        if number == self.values.len() {
+            self.values.push(value);
+            self.keys.extend(self.content.as_mut().map(|content| content.key(scanned)));
+        } else {
+            prefetch(self.values.as_ptr().wrapping_add(number));
+            self.queued.push((number, value));
+        }
+        if self.has_room_for_records() {
+            self.apply_queued();
+            self.output.records.push(self.version(number, scanned.hash, record.offset));
+        } else if self.queued.len() == QUEUED {
+            self.apply_queued();
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        size_of_val(&self.values[..]) + size_of_val(&self.keys[..]) + size_of_val(&self.output.undecided[..])
+    }
+
+    fn finish(&mut self, index: &KeyIndex) -> Versions {
+        self.apply_queued();
+        let mut output =
+            Versions { undecoded: self.first_undecoded(index), ..std::mem::take(&mut self.output) };
+        let latest =
+            index.iter().enumerate().map(|(number, (hash, at))| self.version(number, hash, at.offset));
+        match self.wanted {
+            Wanted::All(store) => match store.add(index.len(), latest) {
+                Ok(runs) => output.runs = runs,
+                Err(error) => output.spill_error = Some(error),
+            },
+            Wanted::Some { is_wanted, .. } => output.latest.extend(latest.filter(|one| is_wanted(one.key))),
+        }
+        output
+    }
+
+    /// The first share's records are sample enough.
+    fn merge(whole: &mut Versions, share: Versions) {
+        whole.runs.extend(share.runs);
+        whole.spill_error = whole.spill_error.take().or(share.spill_error);
+        whole.latest.extend(share.latest);
+        whole.undecided.extend(share.undecided);
+        whole.undecoded = whole.undecoded.take().or(share.undecoded);
+    }
+}
+
+#[inline]
+fn id(hash: KeyHash) -> KeyId {
+    (hash.short(), hash.other_half())
+}
+
+/// Hashes what keys and values hold, whatever their schema id or the order of their fields. Bytes that cannot be
+/// decoded are hashed as they are, and each hash comes with whether a schema was to blame for that.
+struct Content<'a> {
+    decoder: Arc<Decoder<'a>>,
+    canonical: Vec<u8>,
+    /// The last of a key, and of a value.
+    failures: [Option<Undecodable>; 2],
+}
+
+impl Content<'_> {
+    fn key(&mut self, scanned: &ScannedRecord<'_>) -> (KeyId, bool) {
+        let (key, headers) = (scanned.record.key.unwrap_or_default(), scanned.record.headers);
+        if self.decoder.is_plain_key(key, headers) {
+            return (id(scanned.hash), false);
+        }
+        let (hash, has_failed) = self.hash(key, self.decoder.key(key, headers), false);
+        (id(hash), has_failed)
+    }
+
+    fn value(&mut self, value: &[u8], headers: &[u8]) -> (u64, bool) {
+        let (hash, has_failed) = self.hash(value, self.decoder.value(value, headers), true);
+        (hash.short() | 1, has_failed)
+    }
+
+    fn hash(
+        &mut self,
+        bytes: &[u8],
+        reading: Result<Decoded, Undecodable>,
+        is_value: bool,
+    ) -> (KeyHash, bool) {
+        match reading.map(Decoded::with_window) {
+            Ok(Data::Text(text) | Data::Number(text)) => (KeyHash::of(text.as_bytes()), false),
+            Ok(data) => {
+                let json = data.to_string();
+                let is_canonical = canonical_json::write(json.as_bytes(), &mut self.canonical).is_ok();
+                (KeyHash::of(if is_canonical { &self.canonical } else { json.as_bytes() }), false)
+            }
+            Err(why) if why.is_framed() => {
+                self.failures[usize::from(is_value)] = Some(why);
+                (KeyHash::of(bytes), true)
+            }
+            Err(_) => (KeyHash::of(bytes), false),
+        }
+    }
+}
