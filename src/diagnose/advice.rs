@@ -39,6 +39,8 @@ impl TopicCase<'_> {
         let subject = &self.facts.subject;
         match (subject.overrides.as_ref().map(|own| own.contains(name)), subject.settings.get(name)) {
             (Some(false), _) => Some(Operation::RemoveTopicConfig { name }),
+            // What a run of `compact` has set for a moment is nothing to go back to.
+            (_, Some(present)) if super::cure::is_temporary(name, present) => None,
             (_, present) => Some(Operation::SetTopicConfig { name, value: present?.clone() }),
         }
     }

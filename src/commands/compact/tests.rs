@@ -217,6 +217,10 @@ fn a_temporary_value_is_never_taken_for_the_original() {
     let pair = |scene: &Scene| {
         ["segment.ms", "min.cleanable.dirty.ratio"].map(|name| scene.settings()[name].clone())
     };
+    let planned =
+        scene.run(&|_| false, |run, check| compact(run, &Selection::of("t"), check, false)).unwrap();
+    assert!(planned.plans[0].steps.iter().all(|(_, step)| step.undo.is_none()));
+    assert!(planned.plans[0].warnings[0].contains("--restore"));
     for refusal in [scene.compact_while(&|_| false).unwrap_err(), restore(&scene).unwrap_err()] {
         assert!(refusal.to_string().contains("temporary value of a run elsewhere"), "{refusal}");
     }

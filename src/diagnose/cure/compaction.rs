@@ -268,6 +268,11 @@ pub(super) fn add_steps(
     wanted: &[Wanted<'_>],
     terms: Terms<'_>,
 ) {
+    let mut settings = topic.facts.subject.settings.iter();
+    if let Some((name, _)) = settings.find(|(name, value)| is_temporary(name, value)) {
+        let cure = "If that run was killed, `cleanpoint compact --restore` puts the original back.";
+        plan.warnings.push(format!("{name} has the temporary value of another run. {cure}"));
+    }
     if wanted.is_empty() {
         return;
     }

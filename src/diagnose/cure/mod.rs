@@ -63,6 +63,6 @@ impl TopicPlan {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.steps.is_empty() && self.refusal.is_none()
+        self.steps.is_empty() && self.warnings.is_empty() && self.refusal.is_none()
     }
 }
