@@ -50,6 +50,8 @@ pub(crate) struct TopicStatus {
     pub comparison: Option<Comparison>,
     /// Where the topic allows it.
     pub nudging: Option<Nudging>,
+    /// Passes of the cleaner after which a replica was compared with what the agent remembered of it.
+    pub verified_passes: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

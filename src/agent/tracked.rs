@@ -230,6 +230,7 @@ impl TrackedTopic {
             failure,
             partitions,
             free_bytes,
+            verified_passes: 0,
             comparison: self.comparison.clone(),
             nudging: self.config.nudge(self.name()).map(|_| self.nudging.clone()),
         }));

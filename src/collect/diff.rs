@@ -42,6 +42,7 @@ pub(crate) struct PartitionState {
 }
 
 /// Compares one replica with the expected state.
+#[derive(Clone)]
 pub(crate) struct Comparer<'a> {
     expected: &'a ExpectedState,
     subset: bool,

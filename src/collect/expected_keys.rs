@@ -17,6 +17,7 @@ pub(super) enum Identity {
     Undecoded,
 }
 
+#[derive(Clone)]
 pub(super) struct Identifier<'a> {
     expected: &'a ExpectedState,
     pub decoder: Arc<Decoder<'a>>,

@@ -1,14 +1,16 @@
 //! Eight bytes for each key, from which the keys that may lie in two partitions, or look alike, are found.
 
+use std::io;
 use std::sync::Arc;
 
 use crate::keys::KeyIndex;
 use crate::keys::decode::Decoder;
 use crate::keys::lookalike::Form;
 use crate::model::TxnState;
-use crate::scan::{Budget, Collector, Reservation, ScannedRecord};
+use crate::scan::{Budget, Collector, Merge, Run, RunStore, ScannedRecord, StoredKeys};
 
-const SHARDS: usize = 256;
+/// How many are sorted together. They come out of a thread's buffers.
+const PRINTS_A_RUN: usize = 1 << 19;
 
 pub(crate) struct Fingerprinter<'a> {
     budget: Budget,
@@ -17,11 +19,8 @@ pub(crate) struct Fingerprinter<'a> {
     scratch: Vec<u8>,
 }
 
-/// Of one share of one replica's keys, in the order of [`shard`].
-pub(crate) struct Fingerprints {
-    pub prints: Vec<u64>,
-    _memory: Reservation,
-}
+/// Of one replica's keys.
+pub(crate) type Fingerprints = Vec<Run<u64>>;
 
 impl<'a> Fingerprinter<'a> {
     /// With a decoder, look-alikes get one fingerprint.
@@ -35,8 +34,8 @@ impl<'a> Fingerprinter<'a> {
 }
 
 impl Collector for Fingerprinter<'_> {
-    /// `None` where they do not fit the budget.
-    type Output = Option<Vec<Fingerprints>>;
+    /// `None` where they fit neither the budget nor the disk.
+    type Output = Option<Fingerprints>;
 
     #[inline]
     fn record(&mut self, scanned: &ScannedRecord<'_>) {
@@ -55,12 +54,25 @@ impl Collector for Fingerprinter<'_> {
     }
 
     fn finish(&mut self, index: &KeyIndex) -> Self::Output {
-        let memory = self.budget.try_keep(index.len() * size_of::<u64>())?;
-        let prints = match &self.forms {
-            Some((_, forms)) => by_shard(|| forms.iter().copied()),
-            None => by_shard(|| index.iter().map(|(hash, _)| hash.short())),
-        };
-        Some(vec![Fingerprints { prints, _memory: memory }])
+        let store = RunStore::temporary(&self.budget);
+        match &self.forms {
+            Some((_, forms)) => in_runs(&store, forms.iter().copied()).ok(),
+            None => in_runs(&store, index.iter().map(|(hash, _)| hash.short())).ok(),
+        }
+    }
+
+    fn allows_spilling(&self) -> bool {
+        self.forms.is_none()
+    }
+
+    fn finish_spilled(&mut self, keys: &StoredKeys) -> io::Result<Self::Output> {
+        let (mut writer, mut written) = (RunStore::temporary(&self.budget).writer(keys.entries())?, Ok(()));
+        StoredKeys::join(&[keys], |same| {
+            if written.is_ok() {
+                written = writer.push(&same[0].1.hash.short());
+            }
+        })?;
+        Ok(Some(vec![written.and_then(|()| writer.finish())?]))
     }
 
     fn merge(whole: &mut Self::Output, share: Self::Output) {
@@ -68,39 +80,37 @@ impl Collector for Fingerprinter<'_> {
     }
 }
 
-/// Every occurrence of the fingerprints that occur more than once, sorted. It sorts one shard at a time, which
-/// fits the processor's cache.
-pub(crate) fn repeated<'a>(all: impl Iterator<Item = &'a Fingerprints>) -> Vec<u64> {
-    let mut runs: Vec<_> = all.map(|run| &run.prints[..]).collect();
-    let (mut repeated, mut prints) = (Vec::new(), Vec::new());
-    while let Some(next) = runs.iter().filter_map(|run| run.first().map(|print| shard(*print))).min() {
-        prints.clear();
-        for run in &mut runs {
-            let (ours, rest) = run.split_at(run.partition_point(|print| shard(*print) == next));
-            prints.extend_from_slice(ours);
-            *run = rest;
+fn in_runs(store: &RunStore, mut prints: impl Iterator<Item = u64>) -> io::Result<Fingerprints> {
+    let (mut runs, mut lot) = (Vec::new(), Vec::new());
+    loop {
+        lot.extend(prints.by_ref().take(PRINTS_A_RUN));
+        if lot.is_empty() {
+            return Ok(runs);
         }
-        prints.sort_unstable();
-        repeated.extend(prints.chunk_by(|a, b| a == b).filter(|same| same.len() > 1).flatten());
+        lot.sort_unstable();
+        let mut writer = store.writer(lot.len())?;
+        lot.drain(..).try_for_each(|print| writer.push(&print))?;
+        runs.push(writer.finish()?);
     }
-    repeated
 }
 
-fn shard(print: u64) -> usize {
-    (print >> (64 - SHARDS.ilog2())) as usize
+pub(crate) struct Repeated {
+    /// Every occurrence of the fingerprints that occur more than once, sorted. `None` where they are too many to hold.
+    pub prints: Option<Vec<u64>>,
+    /// For each replica, whether it has one of them.
+    pub is_involved: Vec<bool>,
 }
 
-/// A counting sort, which goes over the fingerprints twice.
-fn by_shard<I: Iterator<Item = u64>>(prints: impl Fn() -> I) -> Vec<u64> {
-    let (mut next, mut total) = ([0; SHARDS], 0);
-    prints().for_each(|print| next[shard(print)] += 1);
-    for place in &mut next {
-        (*place, total) = (total, total + *place);
-    }
-    let mut sorted = vec![0; total];
-    prints().for_each(|print| {
-        sorted[next[shard(print)]] = print;
-        next[shard(print)] += 1;
-    });
-    sorted
+pub(crate) fn repeated(replicas: &[Fingerprints], most: usize) -> io::Result<Repeated> {
+    let owners: Vec<_> =
+        replicas.iter().enumerate().flat_map(|(number, runs)| runs.iter().map(move |_| number)).collect();
+    let mut repeated = Repeated { prints: Some(Vec::new()), is_involved: vec![false; replicas.len()] };
+    Merge::new(replicas.iter().flatten())?.join(|same| {
+        for (run, print) in same.iter().filter(|_| same.len() > 1) {
+            repeated.is_involved[owners[*run]] = true;
+            repeated.prints.take_if(|prints| prints.len() >= most);
+            repeated.prints.iter_mut().for_each(|prints| prints.push(*print));
+        }
+    })?;
+    Ok(repeated)
 }

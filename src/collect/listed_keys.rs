@@ -43,6 +43,7 @@ impl Trace {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct ListedKeys<'a> {
     matcher: Matcher<'a>,
     counts_tombstones: bool,
@@ -121,7 +122,9 @@ impl<'a> ListedKeys<'a> {
                     found.swap_remove(at);
                     trace.add(seen, ValueKind::Ordinary);
                 }
-                None if seen.key_number.is_some() => trace.replace_by(Some(seen.record.offset)),
+                None if seen.txn_state == TxnState::Committed && seen.record.key.is_some() => {
+                    trace.replace_by(Some(seen.record.offset))
+                }
                 None => {}
             }
         }
@@ -172,6 +175,10 @@ impl Collector for ListedKeys<'_> {
     fn finish(&mut self, _: &KeyIndex) -> Sightings {
         let traces = worst(self.traces.values().chain(self.mentions.values().flatten()).collect());
         Sightings { traces, whole_keys: self.matcher.whole_keys.clone(), undecoded: self.undecoded.clone() }
+    }
+
+    fn allows_spilling(&self) -> bool {
+        true
     }
 
     fn merge(whole: &mut Sightings, share: Sightings) {

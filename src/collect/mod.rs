@@ -11,9 +11,9 @@ pub(crate) mod listed_keys;
 pub(crate) mod own_keys;
 mod row_tally;
 pub(crate) mod rows;
-pub(crate) mod runs;
 mod superseded;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tombstones;
+pub(crate) mod version_runs;
 pub(crate) mod versions;

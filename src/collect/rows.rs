@@ -35,6 +35,7 @@ pub(crate) struct SeenNames {
     ignored: Vec<bool>,
 }
 
+#[derive(Clone)]
 pub(crate) struct RowComparer<'a> {
     expected: &'a ExpectedState,
     decoder: Arc<Decoder<'a>>,

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::runs::{Run, RunStore};
+use super::version_runs::{self, VersionRuns};
 use crate::Millis;
 use crate::kafka::batch::Record;
 use crate::keys::decode::{Data, Decoded, Decoder, Undecodable};
 use crate::keys::{KeyHash, KeyIndex, canonical_json};
 use crate::model::{KeyId, TxnState, Undecoded, Version};
 use crate::prefetch::prefetch;
-use crate::scan::{Collector, ScannedRecord};
+use crate::scan::{Collector, RunStore, ScannedRecord};
 
 /// How many cache misses overlap.
 const QUEUED: usize = 64;
@@ -28,7 +28,7 @@ pub(crate) enum Wanted<'a> {
 /// Of one partition.
 #[derive(Default)]
 pub(crate) struct Versions {
-    pub runs: Vec<Run>,
+    pub runs: VersionRuns,
     pub spill_error: Option<io::Error>,
     /// For [`Wanted::Some`].
     pub latest: Vec<Version>,
@@ -172,7 +172,7 @@ impl Collector for VersionCollector<'_> {
         let latest =
             index.iter().enumerate().map(|(number, (hash, at))| self.version(number, hash, at.offset));
         match self.wanted {
-            Wanted::All(store) => match store.add(index.len(), latest) {
+            Wanted::All(store) => match version_runs::store(store, latest) {
                 Ok(runs) => output.runs = runs,
                 Err(error) => output.spill_error = Some(error),
             },

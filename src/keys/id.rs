@@ -57,7 +57,7 @@ pub(super) fn spelling_difference(a: &[u8], b: &[u8]) -> Option<Difference> {
 }
 
 /// The runs of letters and digits in a text. A UUID or a date is one word, or the id 12 would be in every December.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub(super) struct Words {
     pub spans: Vec<Range<usize>>,
     /// Equal for texts with the same kinds of word between the same signs: `user:1` and `order:27`, and not `27`.

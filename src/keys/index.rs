@@ -3,7 +3,9 @@
 //! Entries lie in the order in which their keys came, and never move. A table of four-byte slots points to them.
 //! To grow, it is freed and then built again from the entries, so two copies are never held.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
 
 use crate::Offset;
 use crate::prefetch::prefetch;
@@ -16,11 +18,11 @@ const KEYS_A_BUCKET: usize = 6;
 /// An index of this size has a billion keys or more, and half a slot's range to spare.
 pub(crate) const MOST_MEMORY: u64 = 40 << 30;
 
-/// Seeded for each process, so that a chance collision does not come again.
-static SEED: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..));
+/// Chosen for each process, so that a chance collision does not come again.
+static SEED: OnceLock<u64> = OnceLock::new();
 
 /// 96 bits. Two of a billion keys share one with a chance of 1 in 10¹¹.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct KeyHash {
     high: u64,
     low: u32,
@@ -29,8 +31,29 @@ pub(crate) struct KeyHash {
 impl KeyHash {
     #[inline]
     pub fn of(key: &[u8]) -> Self {
-        let hash = xxhash_rust::xxh3::xxh3_128_with_seed(key, *SEED);
+        let hash = xxhash_rust::xxh3::xxh3_128_with_seed(key, Self::seed());
         Self { high: (hash >> 64) as u64, low: hash as u32 }
+    }
+
+    #[inline]
+    pub fn seed() -> u64 {
+        *SEED.get_or_init(|| if cfg!(test) { 1 } else { fastrand::u64(..) })
+    }
+
+    /// For hashes that an earlier process has stored. It has no effect once a key has been hashed.
+    pub fn adopt_seed(seed: u64) {
+        _ = SEED.set(if cfg!(test) { 1 } else { seed });
+    }
+
+    /// The bits at the top of one number, which orders as the hash does.
+    #[inline]
+    pub fn to_bits(self) -> u128 {
+        u128::from(self.high) << 64 | u128::from(self.other_half())
+    }
+
+    #[inline]
+    pub fn from_bits(bits: u128) -> Self {
+        Self { high: (bits >> 64) as u64, low: (bits >> 32) as u32 }
     }
 
     /// Enough to find candidates, never to decide.
@@ -125,11 +148,11 @@ impl Latest {
         self.kind != ValueKind::Tombstone
     }
 
-    fn pack(self) -> u64 {
+    pub fn pack(self) -> u64 {
         (self.offset as u64) << 2 | self.kind as u64
     }
 
-    fn unpack(packed: u64) -> Self {
+    pub fn unpack(packed: u64) -> Self {
         const KINDS: [ValueKind; 4] =
             [ValueKind::Ordinary, ValueKind::Tombstone, ValueKind::Empty, ValueKind::NullText];
         Self { offset: (packed >> 2) as Offset, kind: KINDS[packed as usize & 3] }
@@ -178,7 +201,7 @@ impl Bucket {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct KeyIndex<T = KeySizes> {
     blocks: Vec<Vec<Entry<T>>>,
     len: usize,
@@ -188,6 +211,12 @@ pub(crate) struct KeyIndex<T = KeySizes> {
     number_bits: u32,
     share: KeyShare,
     last_inserted: usize,
+}
+
+impl Default for KeyIndex {
+    fn default() -> Self {
+        Self::new(KeyShare::ALL)
+    }
 }
 
 impl KeyIndex {
@@ -224,8 +253,9 @@ impl<T: Copy + Default> KeyIndex<T> {
         self.entry(number).latest()
     }
 
-    pub fn extra(&self, number: usize) -> T {
-        self.entry(number).extra
+    /// Frees its memory as it goes.
+    pub fn into_entries(self) -> impl Iterator<Item = (KeyHash, Latest, T)> {
+        self.blocks.into_iter().flatten().map(|entry| (entry.hash(), entry.latest(), entry.extra))
     }
 
     #[inline(always)]

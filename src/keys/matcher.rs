@@ -65,6 +65,7 @@ impl WholeKeys {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Matcher<'a> {
     pub list: &'a KeyList,
     pub decoder: Arc<Decoder<'a>>,

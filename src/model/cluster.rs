@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::model::{Dialect, LoginSource};
@@ -79,7 +80,7 @@ pub(crate) struct Partition {
 }
 
 /// One copy of a partition, pinned: a source refuses it once the topic id or the leader epoch has changed.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Replica {
     pub topic: Arc<str>,
     pub topic_id: Option<Uuid>,
@@ -112,7 +113,7 @@ impl Topic {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub(crate) struct Bounds {
     pub log_start: Offset,
     pub last_stable: Offset,

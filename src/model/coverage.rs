@@ -1,5 +1,7 @@
 //! What a read of one replica rests on: each offset is in a batch that was seen, in a proven gap, or unread.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Offset;
 
 /// Why offsets that no batch holds are known to hold nothing.
@@ -12,7 +14,7 @@ pub(crate) enum GapProof {
 }
 
 /// Only the scan can add to it, and only in order of offsets, so nothing can be skipped by accident.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Coverage {
     start: Offset,
     end: Offset,

@@ -18,6 +18,7 @@ mod left_out;
 mod mirror;
 mod replica;
 mod rows;
+mod seen_times;
 mod settings;
 mod space;
 mod topic;
@@ -25,7 +26,7 @@ mod topic;
 pub(crate) use self::{
     action::*, assertions::*, assumed::*, by_partition::*, cluster::*, code::*, coverage::*, cure::*,
     dialect::*, finding::*, groups::*, key_conflicts::*, key_history::*, left_out::*, mirror::*, replica::*,
-    rows::*, settings::*, space::*, topic::*,
+    rows::*, seen_times::*, settings::*, space::*, topic::*,
 };
 pub(crate) use crate::kafka::batch::{BatchError, HEADER_BYTES};
 pub(crate) use crate::kafka::client::LoginSource;

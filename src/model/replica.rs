@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
 
 use super::{Bounds, ByteFacts, Coverage, FirstRecord, Replica, TransactionStatus, WRITE_WINDOWS, Writes};
 use crate::kafka::batch::BatchError;
@@ -44,6 +45,8 @@ pub(crate) struct ReplicaFacts {
     pub damage: Vec<Damage>,
     /// The cleaner kept swapping segments during every attempt, so the segments are of no one moment.
     pub cleaned_meanwhile: bool,
+    /// The agent has seen that a pass has been since the read, so its superseded records may have gone.
+    pub was_cleaned_since: bool,
     pub fetched_bytes: u64,
     /// How long the witness has stayed while a pass was due. A monitor sets this and the next two.
     pub watched_for: Option<Millis>,
@@ -57,7 +60,7 @@ pub(crate) struct ReplicaFacts {
 }
 
 /// The offsets that hold no record. Which of them the cleaner emptied depends on the broker.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct MissingOffsets {
     /// Inside the range of a batch.
     pub in_batches: u64,
@@ -73,7 +76,7 @@ impl MissingOffsets {
 }
 
 /// `records = live_keys + tombstones + superseded + null_keys`
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Counts {
     pub records: u64,
     pub live_keys: u64,
@@ -90,7 +93,7 @@ pub(crate) struct Counts {
     pub markers: u64,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Segment {
     /// Of its first batch. A cleaned segment's base may lie lower.
     pub first_offset: Offset,
@@ -130,14 +133,14 @@ pub(crate) struct Segment {
     pub replacements: Option<Replacements>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct RecordSize {
     /// Inflated, and without the length in front.
     pub bytes: u64,
     pub batch_offset: Offset,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Replacements {
     pub count: u64,
     /// The first replacing record.
@@ -147,6 +150,7 @@ pub(crate) struct Replacements {
     /// `None` where no replacing record has a timestamp.
     pub earliest: Option<Millis>,
     /// Some replaced records, one for each key.
+    #[serde(skip)]
     pub keys: Vec<KeyAt>,
 }
 
@@ -157,14 +161,14 @@ pub(crate) struct KeyAt {
 }
 
 /// Superseded records that were replaced at about the same time.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Replaced {
     pub count: u64,
     pub latest: Millis,
 }
 
 /// Neighbouring tombstones with one horizon and about the same age.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct TombstoneGroup {
     pub count: u64,
     pub bytes: u64,

@@ -1,5 +1,7 @@
 //! Where a replica's bytes go, and how fast they come.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Millis, Offset};
 
 /// How many keys are kept of those with the most versions, and of those with the most bytes.
@@ -7,7 +9,7 @@ pub(crate) const TOP_KEYS: usize = 5;
 
 /// A record counts with its own bytes. A batch's header counts as live if a live record is in the batch, else as a
 /// tombstone's if a latest tombstone is, and else as superseded. Tombstones' bytes are in their groups.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ByteFacts {
     pub live: u64,
     pub superseded: u64,
@@ -25,6 +27,7 @@ pub(crate) struct ByteFacts {
     pub restamped_records: u64,
     /// Some batch is compressed, and its records share its bytes in proportion to their inflated sizes.
     pub is_estimate: bool,
+    #[serde(skip)]
     pub top_keys: Vec<TopKey>,
 }
 
@@ -75,7 +78,7 @@ impl ByteFacts {
 pub(crate) const WRITE_WINDOWS: [Millis; 5] = [60_000, 600_000, 3_600_000, 86_400_000, Millis::MAX];
 
 /// What was written in one span of time, by the batches' timestamps. Offsets count what the cleaner has removed too.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Writes {
     pub first_at: Millis,
     pub last_at: Millis,
@@ -91,7 +94,7 @@ pub(crate) struct Writes {
 }
 
 /// What a replica's first record shows of the program that writes it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct FirstRecord {
     pub is_debezium_event: bool,
     pub has_window: bool,

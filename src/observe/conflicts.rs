@@ -20,32 +20,29 @@ use crate::source::Source;
 
 const RECORDS_AN_EXAMPLE: usize = 4;
 
-/// Takes the fingerprints of each of the topic's replicas: `None` where they did not fit in memory.
+/// Takes the fingerprints of each of the topic's replicas: `None` where there was no room for them.
 pub(super) fn find(
     source: &dyn Source,
     topic: &mut TopicFacts,
-    prints: Vec<Option<Vec<Fingerprints>>>,
+    prints: Vec<Option<Fingerprints>>,
     decoder: &Decoder<'_>,
     options: &CheckOptions,
 ) {
     let of_primaries = topic.replicas.iter().zip(prints).filter(|(facts, _)| topic.is_primary(facts));
-    let Some(prints) = of_primaries
-        .map(|(facts, prints)| Some((facts.replica.clone(), prints?)))
-        .collect::<Option<Vec<_>>>()
-    else {
-        let reason = "comparing them takes 8 bytes a key; raise --memory-limit";
+    let of_primaries: Option<(Vec<_>, Vec<_>)> =
+        of_primaries.map(|(facts, prints)| Some((facts.replica.clone(), prints?))).collect();
+    let found = of_primaries.and_then(|(replicas, prints)| {
+        let repeated =
+            fingerprints::repeated(&prints, options.budget.key_memory / 2 / size_of::<u64>()).ok()?;
+        let involved = replicas.into_iter().zip(repeated.is_involved).filter(|(_, is_involved)| *is_involved);
+        Some((repeated.prints?, Vec::from_iter(involved.map(|(replica, _)| replica))))
+    });
+    let Some((candidates, replicas)) = found else {
+        let reason = "comparing them takes 8 bytes a key; raise --memory-limit, or give --temp-dir a directory with room";
         topic.keys.were_too_many = true;
         topic.not_checked.push(NotChecked::new("keys across partitions", reason).of(topic.name()));
         return;
     };
-    let candidates = fingerprints::repeated(prints.iter().flat_map(|(_, prints)| prints));
-    if candidates.is_empty() {
-        return;
-    }
-    let has_candidate =
-        |run: &Fingerprints| run.prints.iter().any(|print| candidates.binary_search(print).is_ok());
-    let involved = prints.into_iter().filter(|(_, prints)| prints.iter().any(has_candidate));
-    let replicas: Vec<_> = involved.map(|(replica, _)| replica).collect();
 
     let mut rest = &candidates[..];
     while let Some(last) = rest.iter().take(SecondRead::capacity(&options.budget)).next_back() {

@@ -140,6 +140,7 @@ pub(crate) fn jobs(source: &dyn Source, subject: &SelectedTopic, options: &Check
         many_keys: None,
         finds_active: true,
         pauses: options.is_resumable,
+        following: None,
     };
     let mut jobs = Vec::new();
     for partition in

@@ -37,6 +37,7 @@ struct Task<'j> {
     bounds: Bounds,
     /// How many there are to read.
     offsets: u64,
+    has_unstable: bool,
 }
 
 /// Tasks that share their fetches, each with its paused read if it has one.
@@ -52,15 +53,21 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> Reader<'_, F> {
         let mut tasks = Group::new();
         for ((number, job), bounds) in with_broker().zip(self.source.bounds(&replicas)) {
             match bounds {
-                Ok(mut bounds) => {
+                Ok(bounds) => {
+                    let (has_unstable, mut bounds) =
+                        (bounds.last_stable < bounds.high_watermark, job.bounds_to_read(bounds));
                     let wanted = self.from.map_or(0, |from| from(&job.replica).min(bounds.high_watermark));
                     bounds.log_start = bounds.log_start.max(wanted);
                     let reading = paused
                         .remove(&job.replica)
                         .and_then(|read| read.resume(&self.driver(), job, &mut bounds));
+                    if job.is_tail() && reading.is_none() {
+                        results[number] = Err(SourceError::OutOfRange.into());
+                        continue;
+                    }
                     let from = reading.as_ref().map_or(bounds.log_start, |reading| reading.cursor.position());
                     let offsets = bounds.high_watermark.saturating_sub(from).max(0) as u64;
-                    tasks.push((Task { number, job, bounds, offsets }, reading));
+                    tasks.push((Task { number, job, bounds, offsets, has_unstable }, reading));
                 }
                 Err(error) => results[number] = Err(error.into()),
             }
@@ -78,6 +85,9 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> Reader<'_, F> {
 
         for (task, result) in self.in_parallel(groups(tasks)) {
             results[task.number] = self.in_shares(task, result);
+            if let Ok(read) = &mut results[task.number] {
+                read.saw_unstable = task.has_unstable;
+            }
         }
         for (task, test) in tested.into_iter().zip(timing.map_or_else(Vec::new, |timing| timing())) {
             if let (Ok(read), Some(test)) = (&mut results[task.number], test) {
@@ -159,11 +169,24 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> Reader<'_, F> {
                     widest = 0.8;
                     share.resized(factor)
                 }
+                Err(ScanError::Runs { reason, .. }) if task.job.following.is_none() => {
+                    self.give_up_spilling(reason);
+                    share
+                }
                 Err(error) => return Err(error),
             };
             self.budget.progress.add_to_total(if whole.is_some() { task.offsets } else { 0 });
             result =
                 self.driver().read(vec![self.start(task, share)]).pop().unwrap_or(Err(ScanError::Cancelled));
+        }
+    }
+
+    fn give_up_spilling(&self, reason: String) {
+        let note = format!(
+            "{reason}. Reading the partition several times in place of that; --temp-dir names another directory."
+        );
+        if self.budget.spill_dir.failure.set(reason).is_ok() {
+            self.budget.progress.announce(note);
         }
     }
 

@@ -7,9 +7,9 @@
 use std::collections::HashMap;
 
 use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
 
 use crate::kafka::batch::{Batch, HEADER_BYTES};
-use crate::keys::KeyIndex;
 use crate::model::ReplicaFacts;
 use crate::{Millis, Offset};
 
@@ -19,7 +19,7 @@ const PRODUCER_EXPIRY: Millis = 86_400_000;
 /// The headers of any further producers are taken to go.
 const MOST_PRODUCERS: usize = 50_000;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct BatchHeaders {
     /// Of the committed batches that hold records.
     starts: RoaringTreemap,
@@ -53,10 +53,12 @@ impl BatchHeaders {
     }
 
     /// A copy that knows where the live records are.
-    pub fn with_live(&self, index: &KeyIndex) -> Self {
-        let live =
-            index.iter().filter(|(_, latest)| latest.is_live()).map(|(_, latest)| latest.offset as u64);
-        Self { live: live.collect(), ..self.clone() }
+    pub fn with_live(&self, live: RoaringTreemap) -> Self {
+        Self { live, ..self.clone() }
+    }
+
+    pub fn count(&self) -> u64 {
+        self.starts.len()
     }
 
     /// Adds those of another share of the keys.

@@ -1,14 +1,14 @@
 //! What a command may take of the machine and of the brokers, and how much of that is in use.
 //!
 //! Memory is held by reads that are under way, or *kept* by their results. Results that can be done without may keep
-//! half of it. Reads have the rest, and a replica whose keys need more is read in shares. So under
+//! half of it. Reads have the rest, and keys that need more are spilled to disk, or else read in shares. So under
 //! `--memory-limit 64MiB` there are 16 MiB for the program, 16 MiB for one thread's responses, and 32 MiB to divide.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{ScanError, lookahead};
+use super::{ScanError, SpillDir, lookahead};
 use crate::keys::{KeyIndex, index};
 use crate::source::{Metered, Progress, Source};
 use crate::{Error, ErrorKind, Result, memory, text};
@@ -25,6 +25,10 @@ const MOST_THREADS: usize = 8;
 /// Large enough to hide a round trip, and small enough for two a thread.
 const LARGEST_RESPONSE: usize = 4 << 20;
 const SMALLEST_RESPONSE: usize = 16 << 10;
+/// Its entry, and the number by which it is sorted.
+pub(super) const BYTES_A_NOTED_RECORD: usize = 48;
+/// A longer run would only be slower to sort.
+const RECORDS_A_RUN: std::ops::RangeInclusive<usize> = 1 << 12..=1 << 19;
 
 #[derive(Debug, thiserror::Error)]
 #[error("a memory limit of {} leaves no room for keys\nGive {} or more.", text::size(*.0), text::size(SMALLEST_LIMIT))]
@@ -41,6 +45,7 @@ pub(crate) struct Budget {
     pub bytes_per_second: Option<u64>,
     pub progress: Arc<Progress>,
     pub in_use: InUse,
+    pub spill_dir: Arc<SpillDir>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -59,6 +64,7 @@ impl Default for Budget {
             bytes_per_second: None,
             progress: Arc::default(),
             in_use: InUse::default(),
+            spill_dir: SpillDir::new(None),
         }
     }
 }
@@ -110,6 +116,12 @@ impl Budget {
     /// How many bytes all reads together may hold. Results that are needed never leave them less than a quarter.
     pub(super) fn room_to_read(&self) -> usize {
         self.key_memory.saturating_sub(self.in_use.kept.load(Relaxed)).max(self.key_memory / 4)
+    }
+
+    /// How many records a read may note before it sorts them into a run.
+    pub(super) fn records_a_run(&self) -> usize {
+        let bytes = self.room_to_read() / self.in_use.threads.load(Relaxed).max(2);
+        (bytes / BYTES_A_NOTED_RECORD).clamp(*RECORDS_A_RUN.start(), *RECORDS_A_RUN.end())
     }
 
     pub(super) fn hold(&self, bytes: usize) -> Reservation {

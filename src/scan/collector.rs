@@ -1,5 +1,8 @@
 //! How a caller keeps something from the records of a scan.
 
+use std::io;
+
+use super::StoredKeys;
 use crate::kafka::batch::Record;
 use crate::keys::{KeyHash, KeyIndex, Latest};
 use crate::model::TxnState;
@@ -15,6 +18,7 @@ pub(crate) struct ScannedRecord<'a> {
     pub horizon: Option<Millis>,
     /// The first offset of the record's segment.
     pub segment: Offset,
+    /// This and the next are `None` once the keys have been spilled.
     pub replaces: Option<Latest>,
     /// Of a committed record's key: its place in [`KeyIndex::iter`]. It lets a collector keep a list, not a map.
     pub key_number: Option<usize>,
@@ -56,6 +60,16 @@ pub(crate) trait Collector: Send {
     /// grows with the keys reserves its own memory.
     fn finish(&mut self, index: &KeyIndex) -> Self::Output;
 
+    /// Whether it can do without the index. Keys that do not fit in memory then go to disk, and are read only once.
+    fn allows_spilling(&self) -> bool {
+        false
+    }
+
+    /// Takes the place of [`Self::finish`] once the keys have been spilled.
+    fn finish_spilled(&mut self, _keys: &StoredKeys) -> io::Result<Self::Output> {
+        Ok(self.finish(&KeyIndex::default()))
+    }
+
     /// Adds the output of another share.
     fn merge(whole: &mut Self::Output, share: Self::Output);
 }
@@ -64,6 +78,10 @@ impl Collector for () {
     type Output = ();
 
     fn finish(&mut self, _: &KeyIndex) {}
+
+    fn allows_spilling(&self) -> bool {
+        true
+    }
 
     fn merge((): &mut (), (): ()) {}
 }
@@ -84,6 +102,14 @@ impl<C: Collector> Collector for Option<C> {
 
     fn finish(&mut self, index: &KeyIndex) -> Self::Output {
         Some(self.as_mut()?.finish(index))
+    }
+
+    fn allows_spilling(&self) -> bool {
+        self.as_ref().is_none_or(C::allows_spilling)
+    }
+
+    fn finish_spilled(&mut self, keys: &StoredKeys) -> io::Result<Self::Output> {
+        self.as_mut().map(|collector| collector.finish_spilled(keys)).transpose()
     }
 
     fn merge(whole: &mut Self::Output, share: Self::Output) {
@@ -108,6 +134,14 @@ impl<A: Collector, B: Collector> Collector for (A, B) {
 
     fn finish(&mut self, index: &KeyIndex) -> Self::Output {
         (self.0.finish(index), self.1.finish(index))
+    }
+
+    fn allows_spilling(&self) -> bool {
+        self.0.allows_spilling() && self.1.allows_spilling()
+    }
+
+    fn finish_spilled(&mut self, keys: &StoredKeys) -> io::Result<Self::Output> {
+        Ok((self.0.finish_spilled(keys)?, self.1.finish_spilled(keys)?))
     }
 
     fn merge(whole: &mut Self::Output, share: Self::Output) {

@@ -74,6 +74,16 @@ impl Cursor {
         }
     }
 
+    /// Where an earlier cursor has ended. [`Self::resume`] must follow.
+    pub fn at(replica: &Replica, walk: Walk, bounds: Bounds) -> Self {
+        let (replica, phase) = (replica.clone(), Phase::Stable);
+        Self { replica, walk, phase, bounds, chase: None, responses: 0, damaged: 0, read_before_gap: None }
+    }
+
+    pub fn into_walk(self) -> Walk {
+        self.walk
+    }
+
     pub fn with_fixed_end(self) -> Self {
         Self { chase: None, ..self }
     }

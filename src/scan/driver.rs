@@ -24,7 +24,7 @@ impl Driver<'_> {
     /// One result for each reading, in order.
     pub fn read<C: Collector>(&self, readings: Vec<Reading<C>>) -> Vec<Result<Finished<C>, ScanError>> {
         let mut results =
-            self.drive(readings, |reading| Ok(missed_delete::rule_out(self, reading)?.finish(self.budget)));
+            self.drive(readings, |reading| missed_delete::rule_out(self, reading)?.finish(self));
         note_passes(self.source, &mut results);
         results
     }
@@ -77,7 +77,7 @@ impl Driver<'_> {
             for (i, events) in parsed_later {
                 let is_done = events.and_then(|events| {
                     let reading = readings[i].as_mut().ok_or(ScanError::Cancelled)?;
-                    reading.take(&events, &mut inflating, budget).map(|()| reading.cursor.is_done())
+                    reading.take(&events, &mut inflating, self).map(|()| reading.cursor.is_done())
                 });
                 match is_done {
                     Ok(false) => {}

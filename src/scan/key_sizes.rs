@@ -3,8 +3,11 @@
 //! An entry of the index has 32 bits for all but the latest record: 11 for their number and 20 for their bytes. A key
 //! that outgrows either gets counters of its own, which takes a mebibyte or 2,048 records of the log to happen.
 
+use serde::{Deserialize, Serialize};
+
 use super::summaries::LARGEST_SAMPLE_KEY;
-use crate::keys::{KeyIndex, KeySizes};
+use crate::Offset;
+use crate::keys::{KeyHash, KeySizes};
 use crate::model::{TOP_KEYS, TopKey};
 
 const BYTE_BITS: u32 = 20;
@@ -12,13 +15,13 @@ const VERSION_BITS: u32 = 11;
 /// With this bit set, the others are a place in [`KeyCounter::large`].
 const IS_LARGE: u32 = 1 << 31;
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 struct Earlier {
     versions: u64,
     bytes: u64,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub(super) struct KeyCounter {
     large: Vec<Earlier>,
     /// It ranks by earlier versions, so that a key which was written once never enters.
@@ -27,25 +30,27 @@ pub(super) struct KeyCounter {
 }
 
 impl KeyCounter {
-    /// Notes a key's new record, and gives the size of the one that it replaces.
+    /// Gives a key's sizes once a record of `size` bytes has replaced its latest.
     #[inline(always)]
-    pub fn add(&mut self, index: &mut KeyIndex, key: &[u8], size: u32, replaces: bool) -> u64 {
-        let number = index.last_inserted();
-        let sizes = index.extra_mut(number);
-        let replaced = u64::from(std::mem::replace(&mut sizes.latest, size));
-        let mut earlier = Earlier::default();
-        if replaces {
-            earlier = self.earlier(*sizes);
-            earlier = Earlier { versions: earlier.versions + 1, bytes: earlier.bytes + replaced };
-            self.store(sizes, earlier);
-        }
+    pub fn replace(&mut self, mut sizes: KeySizes, size: u32) -> KeySizes {
+        let Earlier { versions, bytes } = self.earlier(sizes);
+        let earlier = Earlier { versions: versions + 1, bytes: bytes + u64::from(sizes.latest) };
+        self.store(&mut sizes, earlier);
+        KeySizes { latest: size, ..sizes }
+    }
+
+    /// Takes a key's sizes after each of its records, and its bytes where they are at hand.
+    #[inline(always)]
+    pub fn rank(&mut self, hash: KeyHash, key: Option<&[u8]>, offset: Offset, sizes: KeySizes) {
+        let earlier = self.earlier(sizes);
+        let figures = || Figures { hash, offset, earlier, latest_bytes: sizes.latest };
         if earlier.versions > self.by_versions.to_beat {
-            self.by_versions.enter(number, key, earlier.versions);
+            self.by_versions.enter(figures(), key, earlier.versions);
         }
-        if earlier.bytes + u64::from(size) > self.by_bytes.to_beat {
-            self.by_bytes.enter(number, key, earlier.bytes + u64::from(size));
+        // A record's share of a compressed batch can be no bytes at all, and its leader must still be told.
+        if earlier.bytes + u64::from(sizes.latest.max(1)) > self.by_bytes.to_beat {
+            self.by_bytes.enter(figures(), key, earlier.bytes + u64::from(sizes.latest));
         }
-        replaced
     }
 
     #[inline(always)]
@@ -70,44 +75,69 @@ impl KeyCounter {
         }
     }
 
-    pub fn top_keys(&self, index: &KeyIndex, partition: i32) -> Vec<TopKey> {
+    pub fn top_keys(&self, partition: i32) -> Vec<TopKey> {
         let mut leaders: Vec<_> = self.by_bytes.keys.iter().chain(&self.by_versions.keys).collect();
-        leaders.sort_by_key(|leader| leader.number);
-        leaders.dedup_by_key(|leader| leader.number);
+        leaders.sort_by_key(|leader| leader.figures.offset);
+        leaders.dedup_by_key(|leader| leader.figures.offset);
         let top_key = |leader: &Leader| {
-            let sizes = index.extra(leader.number);
-            let (earlier, latest_bytes) = (self.earlier(sizes), u64::from(sizes.latest));
+            let (earlier, latest_bytes) = (leader.figures.earlier, u64::from(leader.figures.latest_bytes));
             let (versions, bytes) = (earlier.versions + 1, earlier.bytes + latest_bytes);
             TopKey { key: leader.key.clone(), partition, versions, bytes, latest_bytes }
         };
         TopKey::select(leaders.into_iter().map(top_key).collect())
     }
+
+    /// Gives their bytes to the leaders that came without.
+    pub fn name_keys(&mut self, mut key_at: impl FnMut(Offset) -> Option<Vec<u8>>) {
+        let leaders = self.by_bytes.keys.iter_mut().chain(&mut self.by_versions.keys);
+        for leader in leaders.filter(|leader| !leader.was_named) {
+            leader.key = key_at(leader.figures.offset);
+            leader.was_named = true;
+        }
+    }
 }
 
 /// The keys with the highest scores. Scores only rise, so a key that is not among them has no more than any that is.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 struct Leaders {
     keys: Vec<Leader>,
     to_beat: u64,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 struct Leader {
-    number: usize,
-    key: Option<Vec<u8>>,
+    figures: Figures,
     score: u64,
+    #[serde(skip)]
+    key: Option<Vec<u8>>,
+    #[serde(skip)]
+    was_named: bool,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+struct Figures {
+    hash: KeyHash,
+    /// Of its latest record.
+    offset: Offset,
+    earlier: Earlier,
+    latest_bytes: u32,
 }
 
 impl Leaders {
     #[inline(never)]
-    fn enter(&mut self, number: usize, key: &[u8], score: u64) {
-        match self.keys.iter_mut().find(|leader| leader.number == number) {
-            Some(leader) => leader.score = score,
+    fn enter(&mut self, figures: Figures, key: Option<&[u8]>, score: u64) {
+        match self.keys.iter_mut().find(|leader| leader.figures.hash == figures.hash) {
+            Some(leader) => {
+                leader.figures = figures;
+                leader.score = score;
+            }
             None => {
-                let last = self.keys.iter().rposition(|leader| leader.score == self.to_beat);
-                last.map(|last| self.keys.swap_remove(last));
-                let key = (key.len() <= LARGEST_SAMPLE_KEY).then(|| key.to_vec());
-                self.keys.push(Leader { number, key, score });
+                if self.keys.len() == TOP_KEYS {
+                    let last = self.keys.iter().rposition(|leader| leader.score == self.to_beat);
+                    last.map(|last| self.keys.swap_remove(last));
+                }
+                let sample = key.filter(|key| key.len() <= LARGEST_SAMPLE_KEY).map(<[u8]>::to_vec);
+                self.keys.push(Leader { figures, score, key: sample, was_named: key.is_some() });
             }
         }
         if self.keys.len() == TOP_KEYS {
@@ -121,13 +151,12 @@ mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
-    use crate::keys::{KeyHash, KeyShare, Latest, ValueKind};
 
     #[test]
     fn the_leaders_and_their_figures_are_those_of_a_full_count() {
         for seed in 0..20 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let (mut index, mut counter) = (KeyIndex::new(KeyShare::ALL), KeyCounter::default());
+            let (mut index, mut counter) = (BTreeMap::new(), KeyCounter::default());
             let mut model = BTreeMap::<Vec<u8>, (u64, u64)>::new();
             for offset in 0..20_000 {
                 // A few keys pass 2,048 versions, and a few others a mebibyte.
@@ -135,12 +164,14 @@ mod tests {
                 let number = random.u32(..among);
                 let (key, size) =
                     (number.to_be_bytes(), random.u32(1..if number % 97 == 9 { 900_000 } else { 90 }));
-                let replaced = index.insert(KeyHash::of(&key), Latest { offset, kind: ValueKind::Ordinary });
-                counter.add(&mut index, &key, size, replaced.is_some());
+                let first = KeySizes { latest: size, earlier: 0 };
+                let sizes = index.get(&key).map_or(first, |before| counter.replace(*before, size));
+                index.insert(key, sizes);
+                counter.rank(KeyHash::of(&key), Some(&key), offset, sizes);
                 let totals = model.entry(key.to_vec()).or_default();
                 *totals = (totals.0 + 1, totals.1 + u64::from(size));
             }
-            let top = counter.top_keys(&index, 0);
+            let top = counter.top_keys(0);
             assert!(top.iter().all(|one| model[one.key.as_ref().unwrap()] == (one.versions, one.bytes)));
             let first = |mut figures: Vec<u64>| {
                 figures.sort_unstable_by(|a, b| b.cmp(a));

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::kafka::batch::Batch;
 use crate::model::{Bounds, Coverage, Damage, GapProof, MissingOffsets, OpenTransaction, Segment, TxnState};
 use crate::{Millis, Offset};
@@ -9,21 +11,47 @@ use crate::{Millis, Offset};
 /// One is enough to stop the cleaner, and a format change would otherwise list every batch.
 const MOST_READABLE_DAMAGE: usize = 100;
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Layout {
     pub segments: Vec<Segment>,
+    #[serde(skip)]
     pub open_transactions: Vec<OpenTransaction>,
+    #[serde(skip)]
     pub damage: Vec<Damage>,
     /// The last time that a broker wrote. Whatever follows was appended later, whatever it claims.
     pub broker_clock: Option<Millis>,
     pub coverage: Coverage,
     pub missing: MissingOffsets,
     pub stable_at_start: Offset,
+    /// No offset is missing from here on.
+    pub gapless_from: Offset,
+    /// The first offset that is left of each leader epoch.
+    pub epoch_starts: Vec<(i32, Offset)>,
+    pub last_batch: Option<LastBatch>,
     /// The offsets that are missing since the last batch.
     gap: u64,
     at_boundary: bool,
     /// The segment in which each producer's current transaction began.
     in_transaction: HashMap<i64, usize>,
+}
+
+/// Another replica whose batch at this offset has the same leader epoch was sent the same records up to there.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct LastBatch {
+    pub last_offset: Offset,
+    pub leader_epoch: Option<i32>,
+    pub max_timestamp: Millis,
+}
+
+impl LastBatch {
+    #[inline]
+    pub fn of(batch: &Batch<'_>) -> Self {
+        Self {
+            last_offset: batch.last_offset,
+            leader_epoch: batch.leader_epoch(),
+            max_timestamp: batch.max_timestamp,
+        }
+    }
 }
 
 impl Layout {
@@ -36,6 +64,9 @@ impl Layout {
             coverage: Coverage::starting_at(bounds.log_start),
             missing: MissingOffsets::default(),
             stable_at_start: bounds.last_stable,
+            gapless_from: bounds.log_start,
+            epoch_starts: Vec::new(),
+            last_batch: None,
             gap: 0,
             at_boundary: true,
             in_transaction: HashMap::new(),
@@ -60,6 +91,9 @@ impl Layout {
         self.missing.in_stable_gaps += stable;
         self.missing.in_later_gaps += later;
         self.gap += stable + later;
+        if stable + later > 0 {
+            self.gapless_from = end;
+        }
     }
 
     /// Takes a batch that spans `first..=batch.last_offset` with `count` records. Gives whether it opens a
@@ -71,6 +105,14 @@ impl Layout {
         let gap_before = gap > 0;
         let emptied = (batch.last_offset + 1).abs_diff(first).saturating_sub(count);
         self.missing.in_batches += emptied;
+        if emptied > 0 {
+            self.gapless_from = batch.last_offset + 1;
+        }
+        let is_new_epoch = |epoch: &i32| self.epoch_starts.last().is_none_or(|(last, _)| last < epoch);
+        if let Some(epoch) = batch.leader_epoch().filter(is_new_epoch) {
+            self.epoch_starts.push((epoch, first));
+        }
+        self.last_batch = Some(LastBatch::of(batch));
         let opens = std::mem::take(&mut self.at_boundary);
         if opens {
             self.segments.push(Segment {
@@ -134,6 +176,12 @@ impl Layout {
                 status: None,
             });
         }
+    }
+
+    /// The index of the segment that holds an offset.
+    #[inline]
+    pub fn segment_of(&self, offset: Offset) -> usize {
+        self.segments.partition_point(|segment| segment.last_offset < offset)
     }
 
     /// The best guess at when a record with this timestamp was appended.

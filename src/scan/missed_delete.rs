@@ -5,9 +5,11 @@
 //! The log is therefore read again up to its last gap, to find the live keys whose record has gone. Each must have
 //! been rewritten since, which reading on to the present end shows. One that was not has been deleted.
 
+use roaring::RoaringTreemap;
+
 use super::driver::Driver;
 use super::reading::Reading;
-use super::{Collector, ScanError, ScannedRecord};
+use super::{Collector, Job, ScanError, ScannedRecord};
 use crate::Millis;
 use crate::keys::KeyIndex;
 use crate::model::Bounds;
@@ -15,50 +17,50 @@ use crate::model::Bounds;
 /// For clocks that disagree.
 const RETENTION_SLACK: Millis = 250;
 
-/// Gives the reading back, perhaps with more of the log in it.
+/// Whether a tombstone that was written after one time can have been removed by another.
+pub(super) fn may_have_expired(job: &Job, since: Millis, now: Millis) -> bool {
+    job.delete_retention.is_some_and(|retention| now - since + RETENTION_SLACK >= retention)
+}
+
+/// Gives the reading back, settled and perhaps with more of the log in it.
 pub(super) fn rule_out<C: Collector>(
     driver: &Driver<'_>,
     mut reading: Reading<C>,
 ) -> Result<Reading<C>, ScanError> {
-    let (source, job, index) = (driver.source, &reading.job, reading.tally.index());
-    let took = source.now() - reading.caught_up_at + RETENTION_SLACK;
-    let outlasted = C::INDEXES_KEYS && job.delete_retention.is_some_and(|retention| took >= retention);
+    reading.settle(driver)?;
+    let (source, job) = (driver.source, &reading.job);
+    // A tail does not read the log again. Its checkpoint notes the doubt.
+    let outlasted =
+        C::INDEXES_KEYS && !job.is_tail() && may_have_expired(job, reading.caught_up_at, source.now());
     let Some(below) = reading.cursor.read_before_gap().filter(|_| outlasted) else { return Ok(reading) };
 
     let bounds = Bounds { high_watermark: below, ..reading.cursor.bounds() };
-    let survivors = Survivors { index, is_there: vec![false; index.len()] };
-    let mut again = Reading::new(driver, job, bounds, index.share(), survivors);
+    let (unseen, share) = (Unseen(reading.tally.live_offsets()), reading.tally.index().share());
+    let mut again = Reading::new(driver, &Job { following: None, ..job.clone() }, bounds, share, unseen);
     again.cursor = again.cursor.with_fixed_end();
     let again = driver.read_to_end(again)?;
 
     // Retention takes a record with no tombstone, and what is below the log start now is no longer in question.
-    let in_question = again.cursor.bounds().log_start..below;
-    let mut has_gone = again.collector.is_there;
-    for ((_, latest), gone) in index.iter().zip(&mut has_gone) {
-        *gone = !*gone && latest.is_live() && in_question.contains(&latest.offset);
-    }
-    if !has_gone.contains(&true) {
+    let Unseen(mut gone) = again.collector;
+    gone.remove_range(..again.cursor.bounds().log_start as u64);
+    gone.remove_range(below as u64..);
+    if gone.is_empty() {
         return Ok(reading);
     }
-    let present = source.bounds_of(&job.replica)?;
+    let present = job.bounds_to_read(source.bounds_of(&job.replica)?);
     reading.cursor.extend_to(present)?;
-    let reading = driver.read_to_end(reading)?;
-    let mut keys = reading.tally.index().iter().map(|(_, latest)| latest.offset).zip(&has_gone);
-    if keys.any(|(offset, gone)| *gone && offset < below) {
+    let mut reading = driver.read_to_end(reading)?;
+    reading.settle(driver)?;
+    if !gone.is_disjoint(&reading.tally.live_offsets()) {
         return Err(ScanError::MissedDelete { took: source.now() - reading.caught_up_at });
     }
-    drop(keys);
     Ok(reading)
 }
 
-/// Notes which keys still have the record that the first read took for their latest.
-struct Survivors<'a> {
-    index: &'a KeyIndex,
-    /// In the order of the index.
-    is_there: Vec<bool>,
-}
+/// Of the records that the first read took for their keys' latest values, those that the second has yet to meet.
+struct Unseen(RoaringTreemap);
 
-impl Collector for Survivors<'_> {
+impl Collector for Unseen {
     type Output = ();
 
     const INDEXES_KEYS: bool = false;
@@ -68,8 +70,6 @@ impl Collector for Survivors<'_> {
     fn merge((): &mut (), (): ()) {}
 
     fn record(&mut self, seen: &ScannedRecord<'_>) {
-        if let Some(number) = self.index.find(seen.hash) {
-            self.is_there[number] |= self.index.latest(number).offset == seen.record.offset;
-        }
+        self.0.remove(seen.record.offset as u64);
     }
 }

@@ -10,13 +10,16 @@ mod chase;
 mod collector;
 mod cursor;
 mod driver;
+mod follow;
 mod inflating;
 mod key_sizes;
 mod layout;
 mod lookahead;
 mod missed_delete;
 mod reading;
+mod runs;
 mod spot_checks;
+mod stored_keys;
 mod summaries;
 mod tally;
 #[cfg(test)]
@@ -30,9 +33,12 @@ use std::time::Duration;
 
 pub(crate) use self::budget::{Budget, Footprint, Reservation};
 pub(crate) use self::collector::{Collector, ScannedRecord};
+pub(crate) use self::follow::{Checkpoint, Followed, Following, SavedCheckpoint, Stretch, follow};
 pub(crate) use self::reading::Paused;
+pub(crate) use self::runs::{Merge, Run, RunItem, RunStore, SpillDir, word_at};
 pub(crate) use self::spot_checks::{first_records, key_at, record_at, still_there, still_there_in};
-use crate::model::{Replica, ReplicaFacts, Topic};
+pub(crate) use self::stored_keys::{KeyEntry, StoredKeys};
+use crate::model::{Bounds, Replica, ReplicaFacts, Topic};
 pub(crate) use crate::source::Progress;
 use crate::source::{Source, SourceError};
 use crate::{Millis, Offset};
@@ -61,6 +67,8 @@ pub(crate) struct Job {
     pub finds_active: bool,
     /// Whether to keep the read's state for [`resume`], as far as the budget has room.
     pub pauses: bool,
+    /// For [`follow`].
+    pub following: Option<Following>,
 }
 
 impl Job {
@@ -74,6 +82,21 @@ impl Job {
             many_keys: None,
             finds_active: false,
             pauses: false,
+            following: None,
+        }
+    }
+
+    fn is_tail(&self) -> bool {
+        self.following.as_ref().is_some_and(|following| following.stretch != Stretch::Whole)
+    }
+
+    /// A checkpoint must hold no record of an open transaction, so its read ends at the last stable offset.
+    fn bounds_to_read(&self, bounds: Bounds) -> Bounds {
+        match &self.following {
+            Some(following) if following.stretch != Stretch::Unstable => {
+                Bounds { high_watermark: bounds.last_stable, ..bounds }
+            }
+            _ => bounds,
         }
     }
 }
@@ -82,6 +105,8 @@ pub(crate) struct Scanned<C: Collector> {
     pub facts: ReplicaFacts,
     pub output: C::Output,
     pub paused: Option<Paused<C>>,
+    /// A transaction was open when the read began.
+    saw_unstable: bool,
 }
 
 /// Why an attempt came to nothing. The last one is why a replica stays unread.
@@ -108,6 +133,17 @@ pub(crate) enum ScanError {
     OverMemory { footprint: Footprint, offsets_read: u64 },
     #[error("the scan was stopped")]
     Cancelled,
+    /// A file of sorted runs could not be written, or read back.
+    #[error("{reason}")]
+    Runs { reason: String, is_damaged: bool },
+}
+
+impl ScanError {
+    pub fn of_runs(store: &RunStore, cause: &std::io::Error) -> Self {
+        use std::io::ErrorKind::{InvalidData, NotFound, UnexpectedEof};
+        let reason = format!("cannot keep key hashes in {}: {cause}", store.directory().display());
+        Self::Runs { reason, is_damaged: matches!(cause.kind(), InvalidData | NotFound | UnexpectedEof) }
+    }
 }
 
 /// Reads each job's replica from its log start to its high watermark. One result for each job, in order.

@@ -1,13 +1,17 @@
 //! One read of one replica: its cursor, its tally and the caller's collector.
 
+use std::io;
+
 use super::batch_headers::BatchHeaders;
+use super::budget::BYTES_A_NOTED_RECORD;
 use super::cursor::{Cursor, Event};
 use super::driver::Driver;
+use super::follow::{Checkpoint, Stretch};
 use super::inflating::Inflating;
 use super::tally::Tally;
-use super::{Budget, Collector, Footprint, Job, Reservation, ScanError, Scanned};
+use super::{Budget, Collector, Footprint, Job, Reservation, RunStore, ScanError, Scanned, key_at};
 use crate::keys::KeyShare;
-use crate::model::{Bounds, Replica};
+use crate::model::{Bounds, Replica, SeenTimes};
 use crate::source::{Chunk, Source, SourceError, SourceResult};
 use crate::{Millis, Offset};
 
@@ -15,6 +19,11 @@ use crate::{Millis, Offset};
 const MOST_LATE_STARTS: u32 = 10;
 /// One compressed response can hold millions of keys, so memory is checked each time this many records have passed.
 const RECORDS_BETWEEN_CHECKS: usize = 8_192;
+
+/// Settling early rewrites the keys, and saves only disk space. A command waits for this many runs, and the agent does not.
+const RUNS_BEFORE_SETTLING: usize = 256;
+/// The index is still in memory while it is spilled, so its runs are short.
+const KEYS_A_RUN_OF_THE_INDEX: usize = 1 << 17;
 
 pub(super) struct Reading<C> {
     pub job: Job,
@@ -92,10 +101,10 @@ impl<C: Collector> Reading<C> {
         &mut self,
         events: &[Event<'_>],
         inflating: &mut Inflating,
-        budget: &Budget,
+        driver: &Driver<'_>,
     ) -> Result<(), ScanError> {
         let (mut unchecked, mut outcome) = (0, Ok(()));
-        inflating.each(events, budget.has_spare_threads(), |event, body, inflater| {
+        inflating.each(events, driver.budget.has_spare_threads(), |event, body, inflater| {
             if outcome.is_err() {
                 return;
             }
@@ -105,20 +114,82 @@ impl<C: Collector> Reading<C> {
             }
             if unchecked >= RECORDS_BETWEEN_CHECKS {
                 unchecked = 0;
-                outcome = self.pay(budget);
+                outcome = self.pay(driver);
             }
         });
-        outcome.and_then(|()| self.pay(budget))
+        outcome.and_then(|()| self.pay(driver))
     }
 
-    fn pay(&mut self, budget: &Budget) -> Result<(), ScanError> {
-        let footprint = self.footprint();
+    fn pay(&mut self, driver: &Driver<'_>) -> Result<(), ScanError> {
+        let (budget, footprint) = (driver.budget, self.footprint());
+        let over = ScanError::OverMemory { footprint, offsets_read: self.tally.offsets_read() };
+        if self.tally.stored.is_some() {
+            self.flush_if_full(driver).map_err(|cause| self.spill_error(budget, &cause))?;
+            let is_too_large =
+                self.job.following.is_none() && footprint.other_bytes > budget.room_to_read() / 2;
+            return if is_too_large { Err(over) } else { Ok(()) };
+        }
         let has_grown = footprint.keys > 0 && footprint.bytes() > self.memory.amount();
         self.memory.resize(footprint.bytes());
-        if has_grown && budget.is_overdrawn() {
-            return Err(ScanError::OverMemory { footprint, offsets_read: self.tally.offsets_read() });
+        if !has_grown || !budget.is_overdrawn() {
+            return Ok(());
         }
-        Ok(())
+        let can_spill = self.tally.index().share() == KeyShare::ALL
+            && self.collector.allows_spilling()
+            && budget.spill_dir.failure.get().is_none();
+        if !can_spill {
+            return Err(over);
+        }
+        let lot = budget.records_a_run().min(KEYS_A_RUN_OF_THE_INDEX);
+        let spilled = self.tally.spill_index(&self.store(budget).on_disk(), lot);
+        self.memory.resize(0);
+        spilled.map_err(|cause| self.spill_error(budget, &cause))
+    }
+
+    fn flush_if_full(&mut self, driver: &Driver<'_>) -> io::Result<()> {
+        let (most, store) = (driver.budget.records_a_run(), || Self::store_of(&self.job, driver.budget));
+        let Some(stored) = &mut self.tally.stored else { return Ok(()) };
+        self.memory.resize(stored.keys.noted() * BYTES_A_NOTED_RECORD + self.collector.bytes());
+        if stored.keys.noted() < most {
+            return Ok(());
+        }
+        stored.keys.flush(&store().scratch())?;
+        let fewest_runs = if self.job.following.is_some() { 2 } else { RUNS_BEFORE_SETTLING };
+        let is_due =
+            stored.keys.should_settle(fewest_runs) || stored.unsettled_bytes() > self.memory.amount() / 2;
+        if is_due { self.settle_keys(driver) } else { Ok(()) }
+    }
+
+    /// Brings the counts up to the last record, where the keys are in runs.
+    pub fn settle(&mut self, driver: &Driver<'_>) -> Result<(), ScanError> {
+        self.settle_keys(driver).map_err(|cause| self.spill_error(driver.budget, &cause))
+    }
+
+    fn settle_keys(&mut self, driver: &Driver<'_>) -> io::Result<()> {
+        let (store, now) = (self.store(driver.budget), driver.source.now());
+        match &self.job.following {
+            // What lies beyond the last stable offset is read again, so merging it would be wasted.
+            Some(following) => {
+                self.tally.settle(&store, following.stretch != Stretch::Unstable, &following.seen, now)
+            }
+            None => self.tally.settle(&store, true, &SeenTimes::default(), now),
+        }
+    }
+
+    fn store(&self, budget: &Budget) -> RunStore {
+        Self::store_of(&self.job, budget)
+    }
+
+    fn store_of(job: &Job, budget: &Budget) -> RunStore {
+        match &job.following {
+            Some(following) if following.stretch == Stretch::Unstable => following.store.scratch(),
+            Some(following) => following.store.clone(),
+            None => RunStore::temporary(budget).on_disk(),
+        }
+    }
+
+    fn spill_error(&self, budget: &Budget, cause: &io::Error) -> ScanError {
+        ScanError::of_runs(&self.store(budget), cause)
     }
 
     fn footprint(&self) -> Footprint {
@@ -129,25 +200,58 @@ impl<C: Collector> Reading<C> {
         self.cursor.position().abs_diff(self.cursor.bounds().log_start)
     }
 
-    pub fn finish(mut self, budget: &Budget) -> Finished<C> {
-        let output = self.collector.finish(self.tally.index());
+    /// For a reading that has been settled.
+    pub fn finish(mut self, driver: &Driver<'_>) -> Result<Finished<C>, ScanError> {
+        let budget = driver.budget;
+        let output = match &self.tally.stored {
+            None => self.collector.finish(self.tally.index()),
+            Some(stored) => {
+                let output = self.collector.finish_spilled(&stored.keys);
+                let all = self.job.following.as_ref().is_none_or(|following| following.names_keys);
+                self.tally.name_keys(all, |offset| key_at(driver.source, &self.job.replica, offset));
+                output.map_err(|cause| self.spill_error(budget, &cause))?
+            }
+        };
         let mut facts = self.tally.facts(&self.job, self.cursor.bounds(), self.fetched_bytes);
         let headers = self.tally.charge_headers(&mut facts);
-        let (footprint, saw_one_moment) = (self.footprint(), self.cursor.saw_one_moment());
-        let pauses = self.job.pauses && facts.is_complete();
+        let footprint = self.footprint();
+        // The caller of a tail watches for passes itself.
+        let saw_one_moment = self.cursor.saw_one_moment() || self.job.is_tail();
+        let pauses = self.job.following.is_some() || (self.job.pauses && facts.is_complete());
         let paused = pauses.then(|| self.pause(budget));
-        Finished { scanned: Scanned { facts, output, paused }, footprint, headers, saw_one_moment }
+        Ok(Finished {
+            scanned: Scanned { facts, output, paused, saw_unstable: false },
+            footprint,
+            headers,
+            saw_one_moment,
+        })
     }
 
     fn pause(self, budget: &Budget) -> Paused<C> {
         let (replica, end) = (self.job.replica.clone(), self.cursor.position());
         let can_go_on = self.tally.index().share() == KeyShare::ALL && !self.cursor.has_counted_undecided();
-        let kept = budget.try_keep(self.memory.amount()).filter(|_| can_go_on);
+        let kept = match self.job.following {
+            Some(_) => Some(budget.keep(0)),
+            None => budget.try_keep(self.memory.amount()).filter(|_| can_go_on),
+        };
         Paused { replica, end, reading: kept.map(|memory| Box::new(Self { memory, ..self })) }
     }
 }
 
 impl<C: Collector> Paused<C> {
+    pub(super) fn at(checkpoint: Checkpoint, collector: C, job: &Job, budget: &Budget) -> Self {
+        let Checkpoint { walk, bounds, tally, caught_up_at, .. } = checkpoint;
+        let (cursor, memory) = (Cursor::at(&job.replica, walk, bounds), budget.hold(0));
+        let (job, end) = (job.clone(), cursor.position());
+        let reading =
+            Reading { job, cursor, tally, collector, caught_up_at, memory, fetched_bytes: 0, late_starts: 0 };
+        Self { replica: reading.job.replica.clone(), end, reading: Some(Box::new(reading)) }
+    }
+
+    pub(super) fn into_reading(self) -> Option<Reading<C>> {
+        self.reading.map(|reading| *reading)
+    }
+
     pub fn collector_mut(&mut self) -> Option<&mut C> {
         Some(&mut self.reading.as_mut()?.collector)
     }
@@ -155,10 +259,14 @@ impl<C: Collector> Paused<C> {
     /// Gives the read to go on with, if it can. Either way, `bounds` may be lowered to where the next read should end.
     pub(super) fn resume(self, driver: &Driver<'_>, job: &Job, bounds: &mut Bounds) -> Option<Reading<C>> {
         // A read that stops short of the open transactions counts nothing as undecided, and so can be resumed in turn.
-        if bounds.last_stable > self.end {
+        if bounds.last_stable > self.end && job.following.is_none() {
             bounds.high_watermark = bounds.last_stable;
         }
         let mut reading = *self.reading?;
+        // The records that retention has taken count until the caller reads the replica whole.
+        if job.is_tail() && bounds.log_start <= self.end {
+            bounds.log_start = reading.cursor.bounds().log_start;
+        }
         let was_cut =
             reading.cursor.bounds().log_start != bounds.log_start || bounds.high_watermark < self.end;
         if was_cut {

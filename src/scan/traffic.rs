@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
+use serde::{Deserialize, Serialize};
 
 use crate::Millis;
 use crate::kafka::batch::{self, Batch, Record};
@@ -29,7 +30,7 @@ pub(super) fn first_record(record: &Record<'_>) -> Option<FirstRecord> {
     })
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub(super) struct WriteWindows {
     pub windows: [Writes; WRITE_WINDOWS.len()],
     /// The first window that the current batch lies in. It lies in all the longer ones too.
@@ -58,6 +59,17 @@ impl WriteWindows {
             writes.to_offset = batch.last_offset;
             writes.records += records;
             writes.bytes += batch.bytes.len() as u64;
+        }
+    }
+
+    /// For a read that resumes. A window that reaches back over twice its span starts again from the next shorter one.
+    pub fn move_on(&mut self, now: Millis) {
+        let mut shorter = Writes::default();
+        for (writes, span) in self.windows.iter_mut().zip(WRITE_WINDOWS) {
+            if now.saturating_sub(writes.first_at) > span.saturating_mul(2) {
+                *writes = shorter;
+            }
+            shorter = *writes;
         }
     }
 

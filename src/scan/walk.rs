@@ -5,6 +5,8 @@
 //!
 //! With a cap of 4 MiB and an end at 900, a response of 1 MiB that stops at offset 499 shows that a segment ends there.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Offset;
 use crate::kafka::batch::{self, Batch, BatchError, Frame};
 use crate::model::GapProof;
@@ -24,7 +26,7 @@ pub(super) enum Step<'a> {
     },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 enum Ending {
     InsideSegment,
     SegmentEnd,
@@ -38,7 +40,7 @@ enum Stop {
     AfterGap,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Walk {
     /// The first offset that has not been read.
     pub position: Offset,

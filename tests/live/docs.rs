@@ -89,6 +89,7 @@ fn every_command_that_is_shown_runs() {
         (r"--to-bootstrap-server \S+", format!("--to-bootstrap-server {}", broker.bootstrap())),
         (r"--data-dir \S+", format!("--data-dir {}", broker.data_dir(1).display())),
         (r"(/\S*/logs?\b\S*|[\w/.-]+\.log\b[^\s]*)", format!("{ROOT}/tests/data/cleaner-logs/4.3.1.log")),
+        (r" loki\.json", format!(" {ROOT}/tests/data/cleaner-logs/loki.json")),
         (r"--wait \w+", "--wait 1s".to_owned()),
     ];
     let replacements = replacements.map(|(pattern, with)| (Regex::new(pattern).unwrap(), with));

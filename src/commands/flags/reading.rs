@@ -11,7 +11,7 @@ use crate::diagnose::Ignore;
 use crate::input::cleaner_log::{self, Summary, Zone};
 use crate::model::Code;
 use crate::observe::{CheckOptions, Selection};
-use crate::scan::Budget;
+use crate::scan::{Budget, SpillDir};
 use crate::{Millis, Result, text};
 
 #[derive(Debug, Clone, Args)]
@@ -48,9 +48,12 @@ pub(crate) enum Replicas {
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Limits")]
 pub(crate) struct LimitArgs {
-    /// Read a partition several times rather than use more [default: half of what is available]
+    /// Use temporary files, or read a partition several times, rather than use more [default: half of what is available]
     #[arg(long, value_name = "SIZE", value_parser = text::parse_size)]
     pub memory_limit: Option<u64>,
+    /// Where to keep key hashes that do not fit in memory [default: TMPDIR, or /tmp]
+    #[arg(long, value_name = "DIR")]
+    pub temp_dir: Option<PathBuf>,
     /// Fetch at most this much a second, such as 20MiB
     #[arg(long, value_name = "SIZE", value_parser = parse_rate)]
     pub rate_limit: Option<u64>,
@@ -59,7 +62,11 @@ pub(crate) struct LimitArgs {
 impl LimitArgs {
     pub fn options(&self) -> Result<Budget> {
         self.memory_limit.inspect(|_| return_large_blocks());
-        Ok(Budget { bytes_per_second: self.rate_limit, ..Budget::within(self.memory_limit)? })
+        Ok(Budget {
+            bytes_per_second: self.rate_limit,
+            spill_dir: SpillDir::new(self.temp_dir.clone()),
+            ..Budget::within(self.memory_limit)?
+        })
     }
 }
 

@@ -7,10 +7,10 @@ use enum_map::{EnumMap, enum_map};
 
 use super::COPY_FIRST;
 use super::reader::{PartitionRead, SideReader};
-use crate::collect::runs::{Run, RunStore};
+use crate::collect::version_runs::{self, VersionRuns};
 use crate::collect::versions::Wanted;
 use crate::model::{Comparison, DifferingKey, KeyId, Replication, Side, Version};
-use crate::scan::{self, Reservation};
+use crate::scan::{self, Reservation, RunStore};
 use crate::{Millis, Offset};
 
 /// Its entry in a map that is growing, and a version on each side.
@@ -49,8 +49,8 @@ enum Evidence {
 /// `None` where a side could not be read, which is then in its facts.
 pub(super) fn compare(readers: &mut EnumMap<Side, SideReader<'_>>) -> io::Result<Option<Differences>> {
     let budget = &readers[Side::Source].options.budget;
-    let store = RunStore::new(budget);
-    let mut runs = EnumMap::<Side, Vec<Run>>::default();
+    let store = RunStore::temporary(budget);
+    let mut runs = EnumMap::<Side, VersionRuns>::default();
     let mut differences = Differences {
         settled: Comparison::default(),
         followed: HashMap::new(),
@@ -80,7 +80,7 @@ pub(super) fn compare(readers: &mut EnumMap<Side, SideReader<'_>>) -> io::Result
             undecided.extend(read.versions.undecided);
         }
     }
-    differences.join(&store, &runs, &undecided, budget.key_memory / 4 / BYTES_A_FOLLOWED_KEY)?;
+    differences.join(&runs, &undecided, budget.key_memory / 4 / BYTES_A_FOLLOWED_KEY)?;
     differences._memory.resize(differences.followed.len() * BYTES_A_FOLLOWED_KEY);
     Ok(Some(differences))
 }
@@ -106,8 +106,7 @@ impl Differences {
 
     fn join(
         &mut self,
-        store: &RunStore,
-        runs: &EnumMap<Side, Vec<Run>>,
+        runs: &EnumMap<Side, VersionRuns>,
         undecided: &HashSet<KeyId>,
         most_followed: usize,
     ) -> io::Result<()> {
@@ -123,7 +122,7 @@ impl Differences {
             )
         };
         let mut has_same_values = false;
-        store.join(runs, |latest| {
+        version_runs::join(runs, |latest| {
             let first_state = Version::state(&latest[Side::Source]);
             if first_state == Version::state(&latest[Side::Copy]) {
                 self.settled.equal += u64::from(first_state != 0);
@@ -136,7 +135,7 @@ impl Differences {
             }
         })?;
         if self.settled.not_followed > 0 {
-            return store.join(runs, |latest| {
+            return version_runs::join(runs, |latest| {
                 if Version::state(&latest[Side::Source]) != Version::state(&latest[Side::Copy])
                     && let (id, key) = differing(latest)
                     && !self.followed.contains_key(&id)
@@ -145,7 +144,7 @@ impl Differences {
                 }
             });
         }
-        if has_same_values && !self.followed.is_empty() { self.note_streaks(store, runs) } else { Ok(()) }
+        if has_same_values && !self.followed.is_empty() { self.note_streaks(runs) } else { Ok(()) }
     }
 
     /// Gives whether the key counts only as part of a streak.
@@ -188,13 +187,13 @@ impl Differences {
 
     /// One equal value may be chance, but not a long streak of them between two keys that differ. The more keys differ,
     /// the more streaks there are, and the longer one has to be: 14 keys where 3 differ, and 30 where 1,000 do.
-    fn note_streaks(&mut self, store: &RunStore, runs: &EnumMap<Side, Vec<Run>>) -> io::Result<()> {
+    fn note_streaks(&mut self, runs: &EnumMap<Side, VersionRuns>) -> io::Result<()> {
         let differing = self.followed.values().flat_map(|followed| &followed.key.latest[Side::Source]);
         let mut breaks: Vec<(i32, Offset)> =
             differing.map(|version| (version.partition, version.offset)).collect();
         breaks.sort_unstable();
         let (enough, mut streaks) = (12 + 2 * self.followed.len().ilog2(), BTreeMap::<_, u32>::new());
-        store.join(runs, |latest| {
+        version_runs::join(runs, |latest| {
             if let ([source], [copy]) = (&latest[Side::Source][..], &latest[Side::Copy][..])
                 && source.value == copy.value
                 && self.evidence(source, copy) == Evidence::SameValue

@@ -16,7 +16,8 @@ fn rows_with(
     let show =
         |bytes: &[u8]| str::from_utf8(bytes).map_or_else(|_| bytes.escape_ascii().to_string(), str::to_owned);
     let outcome = read(name, bytes.as_ref(), options, wanted, |row| {
-        rows.push(show(row.key) + &row.value.map(|value| format!("={}", show(value))).unwrap_or_default());
+        let value = row.value.filter(|_| wanted != Wanted::Keys);
+        rows.push(show(row.key) + &value.map(|value| format!("={}", show(value))).unwrap_or_default());
         Ok(())
     });
     outcome.map(|_| rows.join(" ")).map_err(|error| error.to_string())

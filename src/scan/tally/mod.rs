@@ -1,7 +1,14 @@
 //! Turns batches into a replica's facts. This is the loop that every record passes through.
 
+mod stored;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
+
+use self::stored::Stored;
 use super::batch_headers::{BatchHeaders, Shares};
 use super::cursor::Event;
 use super::key_sizes::KeyCounter;
@@ -10,7 +17,7 @@ use super::summaries::{Ages, LARGEST_SAMPLE_KEY, RecentKeys, TombstoneGroups};
 use super::traffic::{self, WriteWindows};
 use super::{Collector, Job, ScannedRecord};
 use crate::kafka::batch::{Batch, BatchError, Inflater, Record, Records};
-use crate::keys::{KeyHash, KeyIndex, KeyShare, Latest, ValueKind};
+use crate::keys::{KeyHash, KeyIndex, KeyShare, KeySizes, Latest, ValueKind};
 use crate::model::{
     Bounds, ByteFacts, Counts, Damage, FirstRecord, KeyAt, RecordSize, Replacements, ReplicaFacts,
     TombstoneGroup, TxnState,
@@ -23,11 +30,15 @@ const SAMPLE_KEYS: usize = 5;
 /// A segment's later replacements are rarely of new keys, and comparing every one would cost.
 const SAMPLED_REPLACEMENTS: u64 = 1_000;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Tally {
     log_start: Offset,
     started_at: Millis,
-    layout: Layout,
+    pub layout: Layout,
+    #[serde(skip)]
     index: KeyIndex,
+    /// It takes the place of the index.
+    pub stored: Option<Stored>,
     counts: Counts,
     /// Latest records, by [`ValueKind`].
     latest: [u64; 4],
@@ -36,10 +47,21 @@ pub(super) struct Tally {
     null_texts: RecentKeys,
     empty_values: RecentKeys,
     space: ByteFacts,
+    /// The bytes of stamped markers, by their delete horizon.
+    marker_horizons: BTreeMap<Millis, u64>,
     key_counter: KeyCounter,
     headers: BatchHeaders,
     writes: WriteWindows,
     first_record: Option<FirstRecord>,
+}
+
+/// A record that replaces an earlier one.
+#[derive(Clone, Copy)]
+struct Replacing {
+    offset: Offset,
+    /// The index of its segment.
+    segment: usize,
+    time: Option<Millis>,
 }
 
 impl Tally {
@@ -49,7 +71,9 @@ impl Tally {
             started_at: now,
             layout: Layout::new(bounds),
             index: KeyIndex::new(share),
+            stored: job.following.as_ref().map(|_| Stored::default()),
             counts: Counts::default(),
+            marker_horizons: BTreeMap::new(),
             latest: [0; 4],
             ages: Ages::new(now.saturating_sub(job.stale_after.unwrap_or(0))),
             tombstones: TombstoneGroups::default(),
@@ -75,7 +99,31 @@ impl Tally {
     /// Gives when the read before this one began.
     pub fn resume(&mut self, bounds: Bounds, now: Millis) -> Millis {
         self.layout.stable_at_start = bounds.last_stable;
+        self.writes.move_on(now);
         std::mem::replace(&mut self.started_at, now)
+    }
+
+    /// Makes it small, for keeping between reads.
+    pub fn pack(&mut self) {
+        self.ages.pack();
+        self.tombstones.pack(|offset| self.layout.segment_of(offset), self.started_at);
+    }
+
+    pub fn keys(&self) -> u64 {
+        self.latest.iter().sum()
+    }
+
+    pub fn batches(&self) -> u64 {
+        self.headers.count()
+    }
+
+    /// Of the values that are the latest record of their key.
+    pub fn live_offsets(&self) -> RoaringTreemap {
+        let live = self.index.iter().filter(|(_, latest)| latest.is_live());
+        match &self.stored {
+            Some(stored) => stored.live.clone(),
+            None => live.map(|(_, latest)| latest.offset as u64).collect(),
+        }
     }
 
     /// `body` holds the records of a batch that is inflated already.
@@ -141,8 +189,9 @@ impl Tally {
             self.space.empty_batches += whole;
         } else if batch.is_control() {
             self.space.markers += whole;
-            let is_expired = batch.delete_horizon().is_some_and(|horizon| horizon <= self.started_at);
-            self.space.expired_markers += if is_expired { whole } else { 0 };
+            if let Some(horizon) = batch.delete_horizon() {
+                *self.marker_horizons.entry(horizon).or_default() += whole;
+            }
         } else if txn_state == TxnState::Aborted {
             self.space.dropped += whole;
         } else {
@@ -188,7 +237,7 @@ impl Tally {
                 let replaces =
                     if O::INDEXES_KEYS { self.count(batch, record, *hash, *size, txn_state) } else { None };
                 let is_indexed = O::INDEXES_KEYS && txn_state == TxnState::Committed && record.key.is_some();
-                let key_number = is_indexed.then(|| self.index.last_inserted());
+                let key_number = (is_indexed && self.stored.is_none()).then(|| self.index.last_inserted());
                 collector.record(&ScannedRecord {
                     record,
                     hash: *hash,
@@ -244,13 +293,16 @@ impl Tally {
         size: u32,
     ) -> Option<Latest> {
         let kind = ValueKind::of(record.value);
-        let replaced = self.index.insert(hash, Latest { offset: record.offset, kind });
+        let latest = Latest { offset: record.offset, kind };
         self.latest[kind as usize] += 1;
-        let replaced_bytes = self.key_counter.add(&mut self.index, key, size, replaced.is_some());
         self.space.live += if kind == ValueKind::Tombstone { 0 } else { size.into() };
-        if let Some(replaced) = replaced {
-            self.replace(replaced, replaced_bytes, record, key);
-        }
+        let replaced = match &mut self.stored {
+            Some(stored) => {
+                stored.note(hash, latest, record.timestamp, size, self.layout.broker_clock);
+                None
+            }
+            None => self.insert(record, key, hash, latest, size),
+        };
         match kind {
             ValueKind::Ordinary => {}
             ValueKind::Tombstone => self.tombstone(batch, record, size.into()),
@@ -260,30 +312,27 @@ impl Tally {
         replaced
     }
 
-    /// The replacing record's segment is charged, since it is that record which the cleaner has to see.
     #[inline(always)]
-    fn replace(&mut self, replaced: Latest, bytes: u64, by: &Record<'_>, key: &[u8]) {
-        self.counts.superseded += 1;
-        self.latest[replaced.kind as usize] -= 1;
-        self.space.superseded += bytes;
-        match replaced.kind {
-            ValueKind::Tombstone => self.tombstones.superseded(replaced.offset, bytes),
-            _ => self.space.live -= bytes,
-        }
-        let time = self.layout.appended_at(by.timestamp);
-        let Some(segment) = self.layout.segments.last_mut() else { return };
-        let charged = segment.replacements.get_or_insert_with(|| Replacements {
-            count: 0,
-            first_offset: by.offset,
-            witness: replaced.offset,
-            earliest: None,
-            keys: Vec::new(),
-        });
-        charged.count += 1;
-        if let Some(time) = time {
-            charged.earliest = Some(charged.earliest.map_or(time, |earliest| earliest.min(time)));
-            self.ages.add(time);
-        }
+    fn insert(
+        &mut self,
+        record: &Record<'_>,
+        key: &[u8],
+        hash: KeyHash,
+        latest: Latest,
+        size: u32,
+    ) -> Option<Latest> {
+        let replaced = self.index.insert(hash, latest);
+        let sizes = self.index.extra_mut(self.index.last_inserted());
+        let replaced_bytes = sizes.latest;
+        *sizes = match replaced {
+            Some(_) => self.key_counter.replace(*sizes, size),
+            None => KeySizes { latest: size, earlier: 0 },
+        };
+        self.key_counter.rank(hash, Some(key), record.offset, *sizes);
+        let replaced = replaced?;
+        let time = self.layout.appended_at(record.timestamp);
+        let by = Replacing { offset: record.offset, segment: self.layout.segments.len() - 1, time };
+        let charged = self.replace(replaced, replaced_bytes.into(), by);
         let wants_more = charged.keys.len() < SAMPLE_KEYS && charged.count < SAMPLED_REPLACEMENTS;
         if wants_more
             && key.len() <= LARGEST_SAMPLE_KEY
@@ -291,6 +340,40 @@ impl Tally {
         {
             charged.keys.push(KeyAt { key: key.to_vec(), offset: replaced.offset });
         }
+        Some(replaced)
+    }
+
+    /// The replacing record's segment is charged, since it is that record which the cleaner has to see. Replacements
+    /// may come in any order.
+    #[inline(always)]
+    fn replace(&mut self, replaced: Latest, bytes: u64, by: Replacing) -> &mut Replacements {
+        self.counts.superseded += 1;
+        self.latest[replaced.kind as usize] -= 1;
+        self.space.superseded += bytes;
+        self.space.live -= if replaced.is_live() { bytes } else { 0 };
+        match replaced.kind {
+            ValueKind::Ordinary => {}
+            ValueKind::Tombstone => self.tombstones.superseded(replaced.offset, bytes),
+            ValueKind::Empty => self.empty_values.superseded(replaced.offset),
+            ValueKind::NullText => self.null_texts.superseded(replaced.offset),
+        }
+        let charged = self.layout.segments[by.segment].replacements.get_or_insert_with(|| Replacements {
+            count: 0,
+            first_offset: Offset::MAX,
+            witness: replaced.offset,
+            earliest: None,
+            keys: Vec::new(),
+        });
+        charged.count += 1;
+        if by.offset < charged.first_offset {
+            charged.first_offset = by.offset;
+            charged.witness = replaced.offset;
+        }
+        if let Some(time) = by.time {
+            charged.earliest = Some(charged.earliest.map_or(time, |earliest| earliest.min(time)));
+            self.ages.add(time);
+        }
+        charged
     }
 
     fn tombstone(&mut self, batch: &Batch<'_>, record: &Record<'_>, bytes: u64) {
@@ -308,24 +391,24 @@ impl Tally {
     /// and gives them to be merged with those of the other shares.
     pub fn charge_headers(&self, facts: &mut ReplicaFacts) -> Option<BatchHeaders> {
         if self.index.share() != KeyShare::ALL {
-            return Some(self.headers.with_live(&self.index));
+            return Some(self.headers.with_live(self.live_offsets()));
         }
         match facts.counts.records == facts.counts.live_keys {
             true => self.headers.charge_all_as_live(facts),
-            false => self.headers.with_live(&self.index).charge(facts),
+            false => self.headers.with_live(self.live_offsets()).charge(facts),
         }
         None
     }
 
     pub fn facts(&self, job: &Job, bounds: Bounds, fetched_bytes: u64) -> ReplicaFacts {
         let mut segments = self.layout.segments.clone();
-        if job
-            .many_keys
-            .is_some_and(|many| self.index.len() as f64 > many as f64 * self.index.share().fraction())
+        if job.many_keys.is_some_and(|many| self.keys() as f64 > many as f64 * self.index.share().fraction())
         {
-            for (_, latest) in self.index.iter() {
-                let at = segments.partition_point(|segment| segment.last_offset < latest.offset);
-                segments[at].latest_keys += 1;
+            let latest = self.live_offsets() | &self.tombstones.offsets;
+            let mut before = 0;
+            for segment in &mut segments {
+                let up_to_its_end = latest.rank(segment.last_offset as u64);
+                segment.latest_keys = up_to_its_end - std::mem::replace(&mut before, up_to_its_end);
             }
         }
         let [ordinary, tombstones, empty_values, null_texts] = self.latest;
@@ -343,7 +426,8 @@ impl Tally {
             read_at: self.started_at,
             counts: Counts { records, live_keys, tombstones, empty_values, null_texts, ..self.counts },
             space: ByteFacts {
-                top_keys: self.key_counter.top_keys(&self.index, job.replica.partition),
+                top_keys: self.key_counter.top_keys(job.replica.partition),
+                expired_markers: self.marker_horizons.range(..=self.started_at).map(|(_, bytes)| bytes).sum(),
                 ..self.space.clone()
             },
             writes: self.writes.windows,
@@ -356,10 +440,11 @@ impl Tally {
             replaced: self.ages.finish(),
             open_transactions: self.layout.open_transactions.clone(),
             shown_keys: Default::default(),
-            null_text_keys: self.null_texts.finish(&self.index),
-            empty_value_keys: self.empty_values.finish(&self.index),
+            null_text_keys: self.null_texts.finish(),
+            empty_value_keys: self.empty_values.finish(),
             damage: self.layout.damage.clone(),
             cleaned_meanwhile: false,
+            was_cleaned_since: false,
             fetched_bytes,
             watched_for: None,
             seen_open_for: None,

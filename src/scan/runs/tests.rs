@@ -1,0 +1,59 @@
+use std::collections::BTreeMap;
+use std::os::unix::fs::{FileExt, PermissionsExt};
+
+use super::*;
+use crate::scan::Budget;
+
+fn hashes(seed: u64, count: usize) -> Vec<u64> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    // Many share their top bits, and some are equal.
+    Vec::from_iter((0..count).map(|_| random.u64(..3_000) << 52 | random.u64(..4)))
+}
+
+#[test]
+fn a_merge_gives_every_item_in_order_wherever_its_runs_are() {
+    let directory = tempfile::tempdir().unwrap();
+    let budget = Budget::default();
+    let in_memory = RunStore::temporary(&budget);
+    let stores = [in_memory.on_disk(), RunStore::lasting(&budget, directory.path()), in_memory];
+    let (mut runs, mut model) = (Vec::new(), BTreeMap::<u64, Vec<usize>>::new());
+    for (number, count) in [20_000, 30_000, 511, 0, 1, 512, 1_022].into_iter().enumerate() {
+        let items = hashes(number as u64, count);
+        items.iter().for_each(|item| model.entry(*item).or_default().push(number));
+        runs.push(stores[number % 3].sorted(&items).unwrap());
+    }
+    let mut joined = Vec::new();
+    let note =
+        |same: &mut Vec<(usize, u64)>| joined.push((same[0].1, same.iter().map(|one| one.0).collect()));
+    Merge::new(&runs).unwrap().join(note).unwrap();
+    assert!(joined == Vec::from_iter(model.clone()));
+
+    for stride in [1, 700] {
+        let mut reader = RunReader::new(&runs[1]);
+        for (hash, numbers) in model.iter().step_by(stride) {
+            assert_eq!(reader.find(hash.order()).unwrap(), numbers.contains(&1).then_some(*hash));
+        }
+    }
+}
+
+#[test]
+fn a_lasting_run_is_private_stays_only_if_saved_and_shows_any_damage() {
+    let directory = tempfile::tempdir().unwrap();
+    let store = RunStore::lasting(&Budget::default(), directory.path());
+    let [kept, dropped] = [1, 2].map(|seed| store.sorted(&hashes(seed, 20_000)).unwrap());
+    let (path, saved) = (kept.path().unwrap().to_owned(), [(); 2].map(|()| kept.save().unwrap()));
+    kept.set_saved(true);
+    drop((kept, dropped));
+    assert_eq!(directory.path().read_dir().unwrap().count(), 1);
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+
+    let [whole, cut] = saved;
+    let run = store.restore::<u64>(whole).unwrap();
+    let read = || Merge::new([&run])?.join(|_| ());
+    read().unwrap();
+    let file = File::options().write(true).open(&path).unwrap();
+    file.write_all_at(b"bit rot", 100_000).unwrap();
+    assert_eq!(read().unwrap_err().kind(), io::ErrorKind::InvalidData);
+    file.set_len(100_000).unwrap();
+    assert!(store.restore::<u64>(cut).is_err());
+}
