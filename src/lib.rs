@@ -13,6 +13,7 @@ mod commands;
 mod cure;
 mod diagnose;
 mod error;
+mod files;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;

@@ -5,6 +5,8 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use regex::Regex;
+
 use super::Shard;
 use crate::Millis;
 use crate::input::cleaner_log::Zone;
@@ -28,6 +30,9 @@ pub(crate) struct Config {
     /// `--replicas leader` was given, which holds for topics with an absent list too.
     pub leaders_only: bool,
     pub topics: BTreeMap<String, TopicOptions>,
+    /// For the topics whose names they match. Each setting comes from the topic's own table, or else the first that has it.
+    pub patterns: Vec<(Regex, TopicOptions)>,
+    pub state_dir: Option<PathBuf>,
     pub shard: Shard,
     pub series: Series,
     pub show_keys: bool,
@@ -49,6 +54,8 @@ pub(crate) struct TopicOptions {
     pub max_stale: Option<Millis>,
     pub expectation: Option<AssertionFiles>,
     pub nudge: Option<NudgeOptions>,
+    /// `nudge = false` was written, which overrides a pattern.
+    pub forbids_nudge: bool,
 }
 
 impl Default for Config {
@@ -60,6 +67,8 @@ impl Default for Config {
             check: CheckOptions::default(),
             leaders_only: false,
             topics: BTreeMap::new(),
+            patterns: Vec::new(),
+            state_dir: None,
             shard: Shard::WHOLE,
             series: Series::Partition,
             show_keys: false,
@@ -83,14 +92,19 @@ impl Config {
     }
 
     pub fn expectation(&self, topic: &str) -> Option<&AssertionFiles> {
-        self.topics.get(topic)?.expectation.as_ref()
+        self.tables(topic).find_map(|own| own.expectation.as_ref())
     }
 
     pub fn nudge(&self, topic: &str) -> Option<&NudgeOptions> {
-        self.topics.get(topic)?.nudge.as_ref()
+        self.tables(topic).find(|own| own.nudge.is_some() || own.forbids_nudge)?.nudge.as_ref()
     }
 
     pub fn max_stale(&self, topic: &str) -> Option<Millis> {
-        self.topics.get(topic).and_then(|own| own.max_stale).or(self.check.max_stale)
+        self.tables(topic).find_map(|own| own.max_stale).or(self.check.max_stale)
+    }
+
+    fn tables<'a>(&'a self, topic: &str) -> impl Iterator<Item = &'a TopicOptions> {
+        let matching = self.patterns.iter().filter(move |(pattern, _)| pattern.is_match(topic));
+        self.topics.get(topic).into_iter().chain(matching.map(|(_, own)| own))
     }
 }

@@ -22,8 +22,7 @@ pub(crate) fn render(status: &Status) -> String {
     let check =
         check::json::with_other_findings(&report, report.is_complete() && status.is_up(), &status.findings);
     let shard = status.config.shard.to_string();
-    let agent =
-        json!({"up": status.is_up(), "ready": status.is_ready, "error": status.outage, "shard": shard});
+    let agent = json!({"up": status.is_up(), "ready": status.is_ready, "error": status.outage, "shard": shard, "degraded": status.is_degraded});
     let scans = List("scans", status.topics.iter().map(|topic| scan(topic)));
     json::document("agent", check.plus(agent).plus(scans))
 }
@@ -45,5 +44,10 @@ fn scan(topic: &TopicStatus) -> Value {
         "error": topic.failure,
         "partitions": Value::from_iter(partitions),
         "expectation": expectation,
+        "verified_passes": topic.verified_passes,
+        "keys_lost": topic.remembered.keys_lost,
+        "keys_resurrected": topic.remembered.keys_resurrected,
+        "pending_erasures": topic.remembered.pending_erasures,
+        "oldest_pending_erasure_seen_at": json::time(topic.remembered.oldest_pending_erasure),
     })
 }

@@ -1,24 +1,28 @@
-//! `check` and `verify` over time. It keeps facts and never keys, reads again only what has changed, and
-//! answers HTTP from the last result.
+//! `check` and `verify` over time. It remembers each replica's keys as hashes, reads only what is new, and answers HTTP
+//! from the last result.
 //!
 //! Once each `--interval` comes a *round*: the topics are listed, each replica's monitor takes a look, and all are
-//! diagnosed. The reads that the monitors ask for run beside the rounds, from two queues.
+//! diagnosed. The reads and comparisons that the round finds due run beside the rounds, from four queues.
 //!
 //! `watchlist` holds the state and knows no thread. `schedule` drives it, and `http` serves what it publishes.
 
+mod comparing;
 mod config;
 mod expectation;
 mod http;
 mod journal;
 pub(crate) mod json;
+mod ledger;
 mod logs;
 pub(crate) mod metrics;
 mod nudging;
 pub(crate) mod page;
 mod plan;
+mod queues;
 mod replica;
 mod schedule;
 mod shard;
+mod state;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -34,8 +38,10 @@ use std::{io, thread};
 
 pub(crate) use config::*;
 pub(crate) use expectation::Comparison;
+pub(crate) use ledger::{ERASURE_BUCKETS, Erasures};
 pub(crate) use nudging::Nudging;
 pub(crate) use shard::Shard;
+pub(crate) use state::acknowledge;
 pub(crate) use status::*;
 use tokio::sync::{oneshot, watch};
 

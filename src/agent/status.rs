@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use strum::{IntoStaticStr, VariantArray};
 
-use super::{Comparison, Config, Nudging};
+use super::{Comparison, Config, Erasures, Nudging};
 use crate::Millis;
 use crate::diagnose::TopicReport;
 use crate::model::{Cluster, Finding, NotChecked};
@@ -20,6 +20,8 @@ pub(crate) struct Status {
     pub outage: Option<String>,
     /// Each topic has had its first read, or the attempt at one. Long reads are not waited for long.
     pub is_ready: bool,
+    /// A disk has failed it, so it reads more than it should, or would forget at a restart.
+    pub is_degraded: bool,
     pub effort: Effort,
     /// By name.
     pub topics: Vec<Arc<TopicStatus>>,
@@ -36,6 +38,7 @@ pub(crate) struct Effort {
     pub last_round_took: Millis,
     pub fetched_bytes: u64,
     pub partition_reads: u64,
+    pub state_write_failures: u64,
 }
 
 #[derive(Debug, Clone)]
@@ -52,6 +55,20 @@ pub(crate) struct TopicStatus {
     pub nudging: Option<Nudging>,
     /// Passes of the cleaner after which a replica was compared with what the agent remembered of it.
     pub verified_passes: u64,
+    pub remembered: Remembered,
+}
+
+/// What only watching a topic can tell.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Remembered {
+    /// These two count until they are acknowledged.
+    pub keys_lost: u64,
+    pub keys_resurrected: u64,
+    pub erasures: Erasures,
+    /// Deletes whose old value is still readable, and when the first of them was seen.
+    pub pending_erasures: u64,
+    pub oldest_pending_erasure: Option<Millis>,
+    pub index_bytes: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,7 +83,7 @@ pub(crate) struct Freshness {
 #[strum(serialize_all = "kebab-case", const_into_str)]
 pub(crate) enum ScanState {
     Current,
-    /// The log has changed, and waits its turn to be read.
+    /// The log has changed, and waits its turn to be read. After a pass, its tail is still followed meanwhile.
     Behind,
     /// It waits for its first read.
     Queued,

@@ -2,51 +2,38 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::logs::Logs;
-use super::plan::{PlanResults, PlannedRead, ReadPlan, ReadQueue};
-use super::tracked::{BrokersById, TrackedTopic};
+use super::plan::{PlanResults, ReadPlan, ReadQueue, Task};
+use super::queues::Queues;
+use super::state::StateDir;
+use super::tracked::{BrokersById, Due, TrackedTopic};
 use super::{Config, Effort, Status, journal};
 use crate::diagnose::{Context, Keys};
-use crate::input::expect::AssertionFiles;
-use crate::model::{BrokerId, NotChecked, SelectedTopic, Topic, Unread};
+use crate::model::{NotChecked, SelectedTopic, Topic, Unread};
 use crate::observe::commits::CommitTracker;
 use crate::observe::{self, Brokers, Selected};
-use crate::source::{Metered, Source};
+use crate::source::{Metered, Source, SourceError};
 use crate::{Error, ErrorKind, Millis, Result, text};
 
-/// Each read fetches its brokers' settings and free space. Without reads, they are fetched this seldom.
-const ROUNDS_BETWEEN_BROKER_QUERIES: u64 = 10;
 /// It takes a request for each group of the cluster.
 const ROUNDS_BETWEEN_COMMIT_QUERIES: u64 = 5;
-/// The results of a plan arrive together, so this is the step in which a first scan shows progress.
-const PARTITIONS_PER_PLAN: usize = 2_000;
-/// No read is cut short sooner than this.
-const SHORTEST_TURN: Millis = 10_000;
-/// A read may take this many times what its size suggests, since that is a guess and the queues share one rate.
-const TURN_MARGIN: Millis = 4;
 /// How long readiness waits for first reads in the long queue.
 const READY_PATIENCE: Millis = 30_000;
-
-/// How long a topic's last read took, and whether it came to its end.
-#[derive(Clone, Copy, Default)]
-struct LastRead {
-    took: Millis,
-    is_unfinished: bool,
-}
+/// All expected states and absent lists together may keep one part in this many of the memory.
+const EXPECTATIONS_SHARE: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Watchlist {
     pub config: Arc<Config>,
     source: Option<Metered>,
+    state: Option<StateDir>,
     topics: BTreeMap<String, TrackedTopic>,
-    last_reads: BTreeMap<String, LastRead>,
-    /// Whether a topic waits for the long queue, in which case the read under way there has to keep to its turn.
-    long_queue_is_wanted: Arc<AtomicBool>,
-    /// The topics that are being read in the short queue.
-    in_short_queue: BTreeSet<String>,
+    /// Topics that are stored, and may no longer be watched.
+    maybe_gone: BTreeSet<String>,
+    queues: Queues,
+    /// The topics that each queue is working on.
+    under_way: Vec<(ReadQueue, BTreeSet<String>)>,
     first_read_at: Option<Millis>,
     brokers: BrokersById,
     commits: CommitTracker,
@@ -62,14 +49,22 @@ pub(super) struct Watchlist {
 
 impl Watchlist {
     pub fn new(config: Config) -> Result<Self> {
+        let state = config.state_dir.as_deref().map(StateDir::open).transpose()?;
         // A file that is wrong from the start is a mistake in the settings.
-        for topic in config.topics.keys().filter(|topic| config.shard.owns(topic)) {
-            config.expectation(topic).map(AssertionFiles::read).transpose()?;
+        let of_topics =
+            config.topics.iter().filter(|(topic, _)| config.shard.owns(topic)).map(|(_, own)| own);
+        for own in of_topics.chain(config.patterns.iter().map(|(_, own)| own)) {
+            own.expectation.as_ref().map(|files| files.read()).transpose()?;
         }
-        Ok(Self { logs: Logs::follow(&config)?, config: Arc::new(config), ..Self::default() })
+        let (logs, queues) = (Logs::follow(&config)?, Queues::new(&config));
+        Ok(Self { logs, state, queues, config: Arc::new(config), ..Self::default() })
     }
 
     pub fn connect(&mut self, source: Arc<dyn Source>) {
+        if let Some(state) = &self.state {
+            state.mention_other_clusters(source.cluster());
+            self.maybe_gone.extend(state.topic_names(source.cluster()));
+        }
         self.source = Some(self.config.check.budget.meter(source));
     }
 
@@ -89,19 +84,16 @@ impl Watchlist {
         let began = self.now();
         for pass in self.logs.iter_mut().flat_map(|logs| logs.poll(began)) {
             if let Some(topic) = self.topics.get_mut(&pass.partition.topic) {
-                topic.replicas_of(pass.partition.number).for_each(|(_, tracked)| tracked.monitor.doubt());
+                topic
+                    .replicas_of(pass.partition.number)
+                    .for_each(|tracked| tracked.pass_was_logged(pass.finished));
             }
         }
         if let Some(source) = self.source.as_ref().map(Metered::without_waiting) {
             self.discover(&source);
-            let answering = self.look(&source);
-            if self.effort.rounds > 0 && self.effort.rounds.is_multiple_of(ROUNDS_BETWEEN_BROKER_QUERIES) {
-                let (mut asked, options) = (Brokers::default(), &self.config.check);
-                self.brokers.extend(
-                    answering.into_iter().map(|id| (id, Arc::clone(&asked.get(&source, id, options).0))),
-                );
-            }
+            self.look(&source);
             if self.outage.is_none() {
+                self.clear_away(&source);
                 self.ask_for_commits(&source);
             }
             self.diagnose(|_| true);
@@ -113,118 +105,58 @@ impl Watchlist {
         self.effort.last_round_took = now - began;
     }
 
-    /// What a free queue should read: the topics that have waited longest.
     pub fn plan(&mut self, queue: ReadQueue) -> Option<ReadPlan> {
-        let now = self.now();
-        let most_bytes = self.bytes_per_interval();
-        let mut tasks: Vec<_> = self.tasks(queue).collect();
-        tasks.sort_by_key(|task| (task.waiting_since, task.cost));
-        if queue == ReadQueue::Long {
-            tasks.truncate(1);
-        }
-        let (mut bytes, mut partitions) = (0_u64, 0);
-        tasks.retain(|task| {
-            let has_room = bytes <= most_bytes && partitions < PARTITIONS_PER_PLAN;
-            bytes = bytes.saturating_add(task.cost);
-            partitions += task.subject.partitions.len();
-            has_room
-        });
-        // Nudges come before the reads are marked as started, or a busy partition would keep an idle one from its own.
+        let picked = self.queues.pick(queue, self.due());
+        let source = self.source.as_ref()?;
         let mut nudges = Vec::new();
         if queue == ReadQueue::Short && std::mem::take(&mut self.may_nudge) {
-            let source = self.source.as_ref()?;
             nudges.extend(self.topics.values_mut().filter_map(|topic| topic.nudge(source, &self.brokers)));
         }
-        for task in &tasks {
-            self.topics.get_mut(&task.subject.topic.name)?.read_started(task, now);
+        if picked.is_empty() && nudges.is_empty() {
+            return None;
         }
-        if queue == ReadQueue::Short {
-            self.in_short_queue.extend(tasks.iter().map(|task| task.subject.topic.name.clone()));
+        let mut tasks = Vec::new();
+        for due in &picked {
+            let topic = self.topics.get_mut(&due.topic)?;
+            let (work, allowed) = (topic.start(source, due, &self.brokers), self.queues.turn_of(due, queue));
+            tasks.push(Task { subject: topic.subject.clone(), work, allowed });
+            self.first_read_at.get_or_insert(source.now());
         }
-        self.first_read_at = self.first_read_at.or(tasks.first().map(|_| now));
+        self.under_way.push((queue, picked.into_iter().map(|due| due.topic).collect()));
         self.note_waiting();
-        (!tasks.is_empty() || !nudges.is_empty()).then(|| ReadPlan {
-            config: Arc::clone(&self.config),
-            allowed: tasks.iter().map(|task| self.turn_of(task, queue)).collect(),
-            others_wait: match queue {
-                ReadQueue::Short => Arc::new(AtomicBool::new(true)),
-                ReadQueue::Long => Arc::clone(&self.long_queue_is_wanted),
-            },
-            tasks,
-            nudges,
-        })
+        let (config, others_wait) = (Arc::clone(&self.config), self.queues.others_wait(queue));
+        Some(ReadPlan { queue, config, tasks, others_wait, nudges })
     }
 
-    fn tasks(&self, queue: ReadQueue) -> impl Iterator<Item = PlannedRead> {
+    fn due(&self) -> impl Iterator<Item = Due> {
         let now = self.now();
-        let tasks = self.topics.values().filter_map(move |topic| topic.task(now));
-        tasks.filter(move |task| self.queue_of(task) == queue)
+        self.topics.values().flat_map(move |topic| topic.due(self.queues.bytes_per_second, now))
     }
 
     fn note_waiting(&self) {
-        self.long_queue_is_wanted.store(self.tasks(ReadQueue::Long).next().is_some(), Relaxed);
+        let in_long_queue = self.under_way.iter().find(|(queue, _)| *queue == ReadQueue::Long);
+        self.queues
+            .note_waiting(self.due(), in_long_queue.and_then(|(_, topics)| Some(topics.first()?.as_str())));
     }
 
-    fn bytes_per_interval(&self) -> u64 {
-        (self.bytes_per_second() * self.config.interval.as_secs_f64()) as u64
-    }
-
-    fn bytes_per_second(&self) -> f64 {
-        self.config.check.budget.bytes_per_second.unwrap_or(super::DEFAULT_RATE).max(1) as f64
-    }
-
-    fn longest_short_turn(&self) -> Millis {
-        text::millis(self.config.interval).max(SHORTEST_TURN)
-    }
-
-    fn last_read(&self, task: &PlannedRead) -> LastRead {
-        self.last_reads.get(&task.subject.topic.name).copied().unwrap_or_default()
-    }
-
-    fn queue_of(&self, task: &PlannedRead) -> ReadQueue {
-        let last = self.last_read(task);
-        let was_slow = last.took > if last.is_unfinished { SHORTEST_TURN } else { self.longest_short_turn() };
-        if was_slow || task.cost > self.bytes_per_interval() { ReadQueue::Long } else { ReadQueue::Short }
-    }
-
-    /// A read that was cut short gets twice the time next, so any read that can end does.
-    fn turn_of(&self, task: &PlannedRead, queue: ReadQueue) -> Millis {
-        let expected = (task.cost as f64 * 1e3 / self.bytes_per_second()) as Millis;
-        let turn = expected.saturating_mul(TURN_MARGIN).max(self.last_read(task).took.saturating_mul(2));
-        let longest = if queue == ReadQueue::Short { self.longest_short_turn() } else { Millis::MAX };
-        turn.clamp(SHORTEST_TURN, longest)
-    }
-
-    pub fn take_results(&mut self, PlanResults { reads, turns, nudged }: PlanResults) {
+    pub fn take_results(&mut self, PlanResults { queue, done, turns, nudged }: PlanResults) {
         let (now, mut names) = (self.now(), BTreeSet::new());
-        for mut read in reads {
-            self.in_short_queue.remove(read.facts.name());
-            self.effort.partition_reads += read.facts.replicas.len() as u64;
-            self.brokers.append(&mut read.facts.brokers);
-            let Some(topic) = self.topics.get_mut(read.facts.name()) else { continue };
-            topic.is_being_read = false;
-            // A read of a topic that has since been recreated is dropped.
-            if topic.subject.topic.id == read.facts.subject.topic.id {
-                names.insert(topic.name().to_owned());
-                let turn = turns.of(topic.name());
-                let is_unfinished = turn.was_cut_short || !read.facts.unread.is_empty();
-                self.last_reads.insert(topic.name().to_owned(), LastRead { took: turn.took, is_unfinished });
-                if turn.was_cut_short {
-                    for partition in &read.facts.subject.partitions {
-                        topic
-                            .replicas_of(*partition)
-                            .for_each(|(_, tracked)| tracked.monitor.read_postponed());
-                    }
-                } else {
-                    topic.take_read(read, now);
-                }
+        self.under_way.retain(|(other, _)| *other != queue);
+        for (subject, done) in done {
+            // What was read of a topic that has since been recreated is dropped.
+            let name = subject.topic.name;
+            if let Some(topic) =
+                self.topics.get_mut(&name).filter(|now| now.subject.topic.id == subject.topic.id)
+            {
+                self.effort.partition_reads += topic.take(done, turns.of(&name), now);
+                names.insert(name);
             }
         }
         for nudged in nudged {
             let Some(topic) = self.topics.get_mut(nudged.nudge.facts.name()) else { continue };
             topic.nudging.record(&nudged);
             for partition in nudged.nudge.partitions.iter().filter(|_| nudged.written.is_ok()) {
-                topic.replicas_of(*partition).for_each(|(_, tracked)| tracked.monitor.doubt());
+                topic.replicas_of(*partition).for_each(|tracked| tracked.monitor.doubt());
             }
             names.insert(topic.name().to_owned());
         }
@@ -247,6 +179,7 @@ impl Watchlist {
             at: self.now(),
             outage: self.outage.clone(),
             is_ready: self.is_ready,
+            is_degraded: self.topics.values().any(TrackedTopic::is_degraded),
             effort: Effort {
                 fetched_bytes: self.source.as_ref().map_or(0, Metered::fetched_bytes),
                 ..self.effort
@@ -285,12 +218,16 @@ impl Watchlist {
             let mut topic = same.unwrap_or_else(|| TrackedTopic::new(&config, subject.clone()));
             topic.subject = subject;
             topic.failure = None;
+            if let Some(state) = self.state.as_ref().filter(|_| !topic.has_state()) {
+                topic.restore(state.topic(source.cluster(), topic.name()), source.now());
+            }
             self.topics.insert(topic.name().to_owned(), topic);
         }
         for (name, error) in failed {
             let kept = before
                 .remove(&name)
                 .filter(|old| error.kind() != ErrorKind::NotFound || old.replicas.is_empty());
+            self.maybe_gone.extend(kept.is_none().then(|| name.clone()));
             let mut topic = kept.unwrap_or_else(|| TrackedTopic::new(&config, undescribed(&name)));
             topic.unreachable(&error.to_string());
             self.topics.insert(name, topic);
@@ -303,22 +240,36 @@ impl Watchlist {
             }
         }
         before.keys().for_each(|name| journal::dropped(name));
-        self.last_reads.retain(|name, _| self.topics.contains_key(name));
+        self.maybe_gone.extend(before.into_keys());
         self.not_checked = not_checked;
     }
 
-    /// Takes a look at every replica. Gives the brokers that answered.
-    fn look(&mut self, source: &Metered) -> BTreeSet<BrokerId> {
-        let mut monitors = Vec::new();
-        for topic in self.topics.values_mut().filter(|topic| topic.failure.is_none()) {
-            let jobs = observe::jobs(source, &topic.subject, &self.config.check_of(topic.name()));
-            let wanted: BTreeMap<_, _> =
-                jobs.into_iter().map(|job| (topic.place(&job.replica), job.replica)).collect();
-            topic.replicas.retain(|place, _| wanted.contains_key(place));
-            for place in wanted.keys() {
-                topic.replicas.entry(*place).or_default();
+    /// Removes the files of topics that are no longer watched. One that cannot be described for now keeps them.
+    fn clear_away(&mut self, source: &dyn Source) {
+        let mut names = std::mem::take(&mut self.maybe_gone);
+        names.retain(|name| self.topics.get(name).is_none_or(|topic| !topic.has_state()));
+        let (Some(state), names) = (self.state.as_ref().filter(|_| !names.is_empty()), Vec::from_iter(names))
+        else {
+            return;
+        };
+        for (name, described) in names.iter().zip(source.describe(&names)) {
+            let is_unreadable = self.topics.contains_key(name)
+                || self.not_checked.iter().any(|entry| entry.topic.as_ref() == Some(name));
+            match described {
+                Err(SourceError::UnknownTopic(_)) => state.topic(source.cluster(), name).remove(true),
+                Ok(_) if !is_unreadable => state.topic(source.cluster(), name).remove(false),
+                _ => _ = self.maybe_gone.insert(name.clone()),
             }
-            for (replica, tracked) in wanted.into_values().zip(topic.replicas.values_mut()) {
+        }
+    }
+
+    /// Takes a look at every replica, and asks the brokers that answer for their settings and the sizes of their logs.
+    fn look(&mut self, source: &Metered) {
+        let is_described = |topic: &&mut TrackedTopic| topic.failure.is_none();
+        let (mut monitors, mut pinned) = (Vec::new(), Vec::new());
+        for topic in self.topics.values_mut().filter(is_described) {
+            let replicas = topic.pin_replicas(source);
+            for (replica, tracked) in replicas.iter().zip(topic.replicas.values_mut()) {
                 if replica.broker < 0 {
                     tracked.monitor.unreachable(Unread {
                         partition: replica.partition,
@@ -326,12 +277,22 @@ impl Watchlist {
                         reason: "the partition has no leader; start a broker that holds it".to_owned(),
                     });
                 } else {
-                    monitors.push((replica, &mut tracked.monitor));
+                    monitors.push((replica.clone(), &mut tracked.monitor));
                 }
             }
+            pinned.push(replicas);
         }
-        let may_spot_check = source.can_afford_spot_checks();
-        observe::look(source, monitors, |_| may_spot_check)
+        let (may_spot_check, mut asked) = (source.can_afford_spot_checks(), Brokers::default());
+        for id in observe::look(source, monitors, |_| may_spot_check) {
+            let (facts, not_checked) = asked.get(source, id, &self.config.check);
+            self.brokers.insert(id, Arc::clone(facts));
+            self.not_checked.extend_from_slice(not_checked);
+        }
+        let expectations = self.topics.keys().filter(|name| self.config.expectation(name).is_some()).count();
+        let memory = self.config.check.budget.key_memory / EXPECTATIONS_SHARE / expectations.max(1);
+        for (topic, replicas) in self.topics.values_mut().filter(is_described).zip(pinned) {
+            topic.looked(source, &replicas, &self.brokers, memory);
+        }
     }
 
     /// Only tombstones with a horizon can be missed at a known time.
@@ -360,7 +321,10 @@ impl Watchlist {
         let context = Context { broker_logs, follows_logs: true, keys, ..self.config.check.context(source) };
         for topic in self.topics.values_mut().filter(|topic| is_due(topic.name())) {
             let before = topic.status.clone();
+            topic.take_acknowledgements();
             topic.diagnose(&context, &self.brokers);
+            // This comes before the result is served, so a finding that anyone has seen survives a kill.
+            self.effort.state_write_failures += u64::from(!topic.save());
             if let Some(now) = topic.status.as_ref().filter(|_| self.outage.is_none()) {
                 journal::changes(before.as_deref(), now);
             }
@@ -377,8 +341,15 @@ impl Watchlist {
         let now = self.now();
         let is_patient = self.first_read_at.is_none_or(|at| now - at < READY_PATIENCE);
         let is_short = |topic: &TrackedTopic| {
-            self.in_short_queue.contains(topic.name())
-                || topic.task(now).is_some_and(|task| self.queue_of(&task) == ReadQueue::Short)
+            let mut queues = self
+                .under_way
+                .iter()
+                .filter(|(_, topics)| topics.contains(topic.name()))
+                .map(|(queue, _)| *queue);
+            queues.any(|queue| queue != ReadQueue::Long)
+                || topic
+                    .due(self.queues.bytes_per_second, now)
+                    .any(|due| self.queues.queue_of(&due) != ReadQueue::Long && due.waiting_since.is_none())
         };
         self.topics.values().any(|topic| topic.awaits_first_read() && (is_patient || is_short(topic)))
     }

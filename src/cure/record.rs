@@ -1,15 +1,14 @@
 //! The file that holds a topic's own settings while a run has changed them, and the lock that keeps other runs out.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
+use crate::files;
+
 const FORMAT: u32 = 1;
-const NOT_IN_A_TOPIC_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Record {
@@ -54,8 +53,8 @@ pub(super) struct Place {
 
 impl Place {
     pub fn new(state_dir: &Path, cluster: &str, topic: &str) -> Self {
-        let cluster = format!("cluster-{}", utf8_percent_encode(cluster, NOT_IN_A_TOPIC_NAME));
-        let name = utf8_percent_encode(topic, NOT_IN_A_TOPIC_NAME).to_string();
+        let cluster = format!("cluster-{}", files::name_part(cluster));
+        let name = files::name_part(topic);
         Self { directory: state_dir.join("settings").join(cluster), name }
     }
 
@@ -71,15 +70,10 @@ impl Place {
         self.path("json").exists()
     }
 
-    /// `None` while another run holds it. The system lets go of it when its process dies.
+    /// `None` while another run holds it.
     pub fn try_lock(&self) -> Result<Option<File>, RecordError> {
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(&self.directory);
-        let lock = made.and_then(|()| File::create(self.path("lock"))).map_err(|cause| self.error(cause))?;
-        match lock.try_lock() {
-            Ok(()) => Ok(Some(lock)),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(self.error(cause)),
-        }
+        let made = files::create_directory(&self.directory);
+        made.and_then(|()| files::try_lock(&self.path("lock"))).map_err(|cause| self.error(cause))
     }
 
     pub fn read(&self) -> Result<Option<Record>, RecordError> {
@@ -93,13 +87,7 @@ impl Place {
 
     /// Whole or not at all, and on disk before it returns.
     pub fn write(&self, record: &Record) -> Result<(), RecordError> {
-        let write = || {
-            let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
-            file.write_all(&serde_json::to_vec_pretty(record)?)?;
-            file.as_file().sync_all()?;
-            file.persist(self.path("json"))?;
-            File::open(&self.directory)?.sync_all()
-        };
+        let write = || files::replace(&self.path("json"), &serde_json::to_vec_pretty(record)?, true);
         write().map_err(|cause| self.error(cause))
     }
 

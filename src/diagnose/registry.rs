@@ -19,6 +19,8 @@ impl Code {
             Self::CleanerStalled => &causes::cleaner_stalled::RULE,
             Self::AwaitingCleaner => &causes::awaiting_cleaner::RULE,
             Self::CorruptBatch => &checks::corrupt_batch::RULE,
+            Self::KeyLost => &checks::losses::KEY_LOST,
+            Self::KeyResurrected => &checks::losses::KEY_RESURRECTED,
             Self::ReplicaDiverged => &checks::replica_diverged::RULE,
             Self::KeySplit => &checks::key_split::RULE,
             Self::LookalikeKey => &checks::lookalike_key::RULE,

@@ -18,6 +18,8 @@ pub(crate) enum Code {
     CleanerStalled,
     AwaitingCleaner,
     CorruptBatch,
+    KeyLost,
+    KeyResurrected,
     ReplicaDiverged,
     KeySplit,
     LookalikeKey,
@@ -74,7 +76,11 @@ impl Code {
     pub fn counted(self) -> Option<&'static str> {
         match self {
             Self::CorruptBatch => Some("damaged place"),
-            Self::ReplicaDiverged | Self::FakeTombstone | Self::DedupeBufferFull => Some("key"),
+            Self::KeyLost
+            | Self::KeyResurrected
+            | Self::ReplicaDiverged
+            | Self::FakeTombstone
+            | Self::DedupeBufferFull => Some("key"),
             Self::NullKey => Some("record"),
             Self::NoTimestamps => Some("segment"),
             Self::StaleTooLong => Some("superseded record"),

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use roaring::RoaringTreemap;
 
-use super::BrokerId;
+use super::{BrokerId, Loss};
 use crate::keys::ShownKey;
 use crate::{Millis, Offset};
 
 /// Enough keys to tell partitioners apart.
-const EXAMPLES: usize = 16;
+pub(crate) const CONFLICT_EXAMPLES: usize = 16;
 
 /// What takes more than one partition or replica to see.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -22,6 +22,10 @@ pub(crate) struct KeyFacts {
     pub diverged: BTreeMap<i32, ConflictSample>,
     /// By partition: the offsets of the values that a later delete missed, and whose key nobody has written since.
     pub missed_values: BTreeMap<i32, RoaringTreemap>,
+    /// Those of them whose delete had other key bytes.
+    pub missed_by_lookalikes: BTreeMap<i32, RoaringTreemap>,
+    /// What the agent has found, and nobody has acknowledged.
+    pub losses: Vec<Loss>,
     /// Keys were compared as bytes only.
     pub skipped_lookalikes: bool,
     /// Keys were not compared at all, since their fingerprints did not fit in memory.
@@ -35,6 +39,10 @@ pub(crate) struct KeyConflicts {
     /// A tombstone came later than a value that is still live.
     pub missed: ConflictSample,
     pub other: ConflictSample,
+    /// Values that the agent saw a delete miss, and that are still live although the log no longer shows the miss.
+    pub remembered: ConflictSample,
+    /// Whether offsets or the broker's clock showed that miss.
+    pub was_surely_missed: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -76,7 +84,7 @@ impl KeyFacts {
             let is_missed = records.iter().any(|one| records.iter().any(|other| misses(one, other)));
             let sample = if is_missed { &mut conflicts.missed } else { &mut conflicts.other };
             sample.keys += 1;
-            if sample.examples.len() < EXAMPLES {
+            if sample.examples.len() < CONFLICT_EXAMPLES {
                 sample.examples.extend(with_bytes(records));
             }
         };
@@ -91,6 +99,9 @@ impl KeyFacts {
         if alike.iter().any(|tombstone| !tombstone.live && values().all(|value| tombstone.follows(value))) {
             for value in values() {
                 self.missed_values.entry(value.partition).or_default().insert(value.offset as u64);
+                if !alike.iter().any(|tombstone| !tombstone.live && tombstone.key == value.key) {
+                    self.missed_by_lookalikes.entry(value.partition).or_default().insert(value.offset as u64);
+                }
             }
         }
     }

@@ -15,6 +15,7 @@ mod groups;
 mod key_conflicts;
 mod key_history;
 mod left_out;
+mod loss;
 mod mirror;
 mod replica;
 mod rows;
@@ -25,8 +26,8 @@ mod topic;
 
 pub(crate) use self::{
     action::*, assertions::*, assumed::*, by_partition::*, cluster::*, code::*, coverage::*, cure::*,
-    dialect::*, finding::*, groups::*, key_conflicts::*, key_history::*, left_out::*, mirror::*, replica::*,
-    rows::*, seen_times::*, settings::*, space::*, topic::*,
+    dialect::*, finding::*, groups::*, key_conflicts::*, key_history::*, left_out::*, loss::*, mirror::*,
+    replica::*, rows::*, seen_times::*, settings::*, space::*, topic::*,
 };
 pub(crate) use crate::kafka::batch::{BatchError, HEADER_BYTES};
 pub(crate) use crate::kafka::client::LoginSource;

@@ -149,6 +149,9 @@ pub(crate) struct Replacements {
     pub witness: Offset,
     /// `None` where no replacing record has a timestamp.
     pub earliest: Option<Millis>,
+    /// When the agent saw the first replacing record. Where it is set, ages go by it and not by `earliest`.
+    #[serde(skip)]
+    pub seen_at: Option<Millis>,
     /// Some replaced records, one for each key.
     #[serde(skip)]
     pub keys: Vec<KeyAt>,
@@ -219,7 +222,7 @@ impl ReplicaFacts {
 
     /// When the record that has been superseded the longest was replaced.
     pub fn oldest_replacement(&self) -> Option<Millis> {
-        self.replacements().filter_map(|replacements| replacements.earliest).min()
+        self.replacements().filter_map(Replacements::time).min().filter(|_| !self.was_cleaned_since)
     }
 
     /// Whether offsets are missing after the last batch.
@@ -275,6 +278,11 @@ impl ReplicaFacts {
 }
 
 impl Replacements {
+    /// When the first of them was replaced, as well as that is known.
+    pub fn time(&self) -> Option<Millis> {
+        self.seen_at.or(self.earliest)
+    }
+
     fn merge(self, other: Self) -> Self {
         let count = self.count + other.count;
         let earliest = self.earliest.into_iter().chain(other.earliest).min();

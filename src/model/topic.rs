@@ -42,6 +42,8 @@ pub(crate) struct BrokerFacts {
     pub settings: Settings,
     /// By topic and partition: the replica's directory, and the bytes that are free there.
     pub free_space: BTreeMap<(String, i32), (Arc<str>, u64)>,
+    /// By topic and partition: the size of the replica's log.
+    pub sizes: BTreeMap<String, BTreeMap<i32, u64>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

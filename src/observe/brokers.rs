@@ -31,6 +31,11 @@ impl Brokers {
                 _ => source.log_dirs(id),
             };
             for dir in dirs.iter().flatten() {
+                // A replica that is moving between directories is in both, and the larger is the one in use.
+                for ((topic, partition), size) in &dir.sizes {
+                    let known = facts.sizes.entry(topic.clone()).or_default().entry(*partition).or_default();
+                    *known = (*known).max(*size);
+                }
                 let room = dir.usable_bytes.map(|free| (Arc::from(dir.path.as_str()), free));
                 facts
                     .free_space

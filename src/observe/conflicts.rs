@@ -76,7 +76,7 @@ pub(super) fn find(
 }
 
 /// The oldest value and the newest records.
-fn example(records: &[LatestRecord<KeyHash>]) -> Vec<LatestRecord<KeyHash>> {
+pub(super) fn example(records: &[LatestRecord<KeyHash>]) -> Vec<LatestRecord<KeyHash>> {
     let mut records = records.to_vec();
     records.sort_by_key(|record| (record.timestamp, !record.live, record.offset));
     let oldest_value = records.iter().position(|record| record.live);

@@ -54,8 +54,9 @@ pub(super) fn show_samples(decoder: &Decoder<'_>, topic: &mut TopicFacts, is_dee
         let top_keys = facts.space.top_keys.iter().filter_map(|top| top.key.as_ref());
         facts.shown_keys = shown(&mut samples.into_iter().map(|sample| &sample.key).chain(top_keys));
     }
-    let conflicts =
-        [&topic.keys.split, &topic.keys.lookalike].into_iter().flat_map(|kind| [&kind.missed, &kind.other]);
+    let conflicts = [&topic.keys.split, &topic.keys.lookalike]
+        .into_iter()
+        .flat_map(|kind| [&kind.missed, &kind.other, &kind.remembered]);
     let examples = conflicts.chain(topic.keys.diverged.values()).flat_map(|sample| &sample.examples);
     topic.keys.shown_keys = shown(&mut examples.flatten().map(|record| &record.key));
     let matters = |why: &&Undecodable| matches!(why, Undecodable::Registry(..)) || is_deep;

@@ -17,7 +17,7 @@ use crate::model::{ConflictSample, ReplicaFacts, TopicFacts};
 use crate::scan::Job;
 use crate::source::Source;
 
-const EXAMPLES: usize = 5;
+pub(super) const EXAMPLES: usize = 5;
 
 /// By topic and partition, the stable offsets that all its replicas hold now.
 pub(super) fn common_ranges(source: &dyn Source, jobs: &[Job]) -> HashMap<(Arc<str>, i32), Range<Offset>> {

@@ -6,6 +6,7 @@ pub(crate) mod commits;
 mod conflicts;
 mod decoders;
 mod divergence;
+pub(crate) mod following;
 mod key_states;
 pub(crate) mod mirror;
 mod monitor;
@@ -21,8 +22,11 @@ use std::sync::Arc;
 
 pub(crate) use self::brokers::Brokers;
 pub(crate) use self::decoders::Decoders;
-pub(crate) use self::monitor::{Baseline, Change, Monitor, Outlook};
-pub(crate) use self::read::{Observed, PausedReads, jobs, leaders, observe, observe_in_turn, reread, resume};
+pub(crate) use self::monitor::{Baseline, Change, Monitor, Outlook, Timers};
+pub(crate) use self::read::{
+    Observed, PausedReads, jobs, leaders, observe, observe_in_turn, reread, resume, unread_followers,
+    unread_replica,
+};
 pub(crate) use self::select::{Selected, Selection, select, select_among};
 pub(crate) use self::watch::{TopicMonitor, look, watch, watch_suspects};
 use crate::diagnose::{self, Context, Diagnosis, Ignore, Keys, Snapshot, TopicSnapshot};

@@ -304,7 +304,7 @@ impl<'a, C: Collector, F: Fn(&Replica) -> C + Sync> TopicReader<'a, F> {
 
 /// A transaction can hold the last stable offset with no batch in sight, as when its records lie below the log
 /// start. The broker still knows its producer.
-fn name_unseen_transactions(source: &dyn Source, facts: &mut ReplicaFacts) {
+pub(super) fn name_unseen_transactions(source: &dyn Source, facts: &mut ReplicaFacts) {
     let last_stable = facts.bounds.last_stable;
     let is_seen = facts.open_transactions.first().is_some_and(|open| open.first_offset == last_stable);
     if is_seen || last_stable == facts.bounds.high_watermark {
@@ -323,7 +323,7 @@ fn name_unseen_transactions(source: &dyn Source, facts: &mut ReplicaFacts) {
     facts.open_transactions.splice(..0, unseen);
 }
 
-fn unread_followers(subject: &SelectedTopic, options: &CheckOptions) -> Option<NotChecked> {
+pub(crate) fn unread_followers(subject: &SelectedTopic, options: &CheckOptions) -> Option<NotChecked> {
     let has_followers = subject.topic.partitions.iter().any(|partition| partition.replicas.len() > 1);
     let reason = "each replica is cleaned on its own; --replicas all reads them";
     (has_followers && !options.all_replicas).then(|| NotChecked::new("followers", reason))
@@ -339,7 +339,7 @@ fn unread(partition: i32, broker: Option<BrokerId>, reason: &str) -> Unread {
     Unread { partition, broker, reason: reason.to_owned() }
 }
 
-pub(super) fn unread_replica(replica: &Replica, scan_error: &ScanError) -> Unread {
+pub(crate) fn unread_replica(replica: &Replica, scan_error: &ScanError) -> Unread {
     match (replica.broker, scan_error) {
         (..0, ScanError::Source(SourceError::Moved)) => {
             unread(replica.partition, None, "the partition has no leader; start a broker that holds it")

@@ -212,6 +212,11 @@ impl Checkpoint {
         self.caught_up_at
     }
 
+    /// A copy for a replica that was seen at this time to have nothing new.
+    pub fn confirmed(&self, at: Option<Millis>) -> Self {
+        Self { caught_up_at: self.caught_up_at.max(at.unwrap_or(Millis::MIN)), ..self.clone() }
+    }
+
     pub fn keys(&self) -> &StoredKeys {
         &self.tally.stored().keys
     }

@@ -86,7 +86,7 @@ impl<C: Collector> Reading<C> {
             Err(SourceError::OutOfRange)
                 if self.offsets_read() == 0 && self.late_starts < MOST_LATE_STARTS =>
             {
-                let bounds = source.bounds_of(&self.job.replica)?;
+                let bounds = self.job.bounds_to_read(source.bounds_of(&self.job.replica)?);
                 self.late_starts += 1;
                 self.tally = Tally::new(&self.job, bounds, self.tally.index().share(), source.now());
                 self.cursor.start_again(source, bounds);

@@ -17,6 +17,8 @@ use super::*;
 const STEADY_RATE: f64 = 0.9;
 /// Urgent fetches do not wait, so without a share of their own they could keep every read waiting for good.
 const URGENT_RATE: f64 = 0.45;
+/// For the agent's tails and the urgent fetches together. The rest keeps whole reads going when writes outrun the limit.
+const PREFERRED_RATE: f64 = 0.8;
 /// How soon a wait notices that it should end.
 const LONGEST_SLEEP: Millis = 250;
 
@@ -32,13 +34,22 @@ pub(crate) trait FetchGate: Send + Sync {
 pub(crate) struct Metered {
     inner: Arc<dyn Source>,
     meter: Arc<Meter>,
-    is_urgent: bool,
+    priority: Priority,
     gate: Option<Arc<dyn FetchGate>>,
 }
 
+/// A fetch is charged to the account of its priority and to those of the lower ones, and waits only for its own.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Priority {
+    Usual,
+    Preferred,
+    Urgent,
+}
+
 struct Meter {
-    /// Both are `None` without a rate limit.
+    /// All three are `None` without a rate limit.
     all: Option<Account>,
+    preferred: Option<Account>,
     urgent: Option<Account>,
     progress: Arc<Progress>,
 }
@@ -68,14 +79,23 @@ impl Metered {
                 paid_at: Mutex::new(f64::MIN),
             })
         };
-        let meter =
-            Meter { all: account(STEADY_RATE), urgent: account(URGENT_RATE), progress: Arc::clone(progress) };
-        Self { inner, meter: Arc::new(meter), is_urgent: false, gate: None }
+        let meter = Meter {
+            all: account(STEADY_RATE),
+            preferred: account(PREFERRED_RATE),
+            urgent: account(URGENT_RATE),
+            progress: Arc::clone(progress),
+        };
+        Self { inner, meter: Arc::new(meter), priority: Priority::Usual, gate: None }
     }
 
     /// For small fetches that must not queue behind a long read. The reads wait for their bytes instead.
     pub fn without_waiting(&self) -> Self {
-        Self { is_urgent: true, ..self.clone() }
+        Self { priority: Priority::Urgent, ..self.clone() }
+    }
+
+    /// For reads that go before all others.
+    pub fn preferred(&self) -> Self {
+        Self { priority: Priority::Preferred, ..self.clone() }
     }
 
     /// Whether the fetches made [`Self::without_waiting`] are within their share of the rate.
@@ -92,20 +112,26 @@ impl Metered {
     }
 
     fn fetch_at_rate(&self, request: Fetch) -> Pending<Vec<SourceResult<Chunk>>> {
-        let Meter { all, progress, .. } = &*self.meter;
-        while let Some(wait @ 1..) = all.as_ref().map(|all| all.paid_at().saturating_sub(self.now())) {
-            if self.is_urgent || progress.is_cancelled() || progress.is_past_deadline(self.now()) {
+        let Meter { all, preferred, progress, .. } = &*self.meter;
+        let account = match self.priority {
+            Priority::Usual => all.as_ref(),
+            Priority::Preferred => preferred.as_ref(),
+            Priority::Urgent => None,
+        };
+        while let Some(wait @ 1..) = account.map(|account| account.paid_at().saturating_sub(self.now())) {
+            if progress.is_cancelled() || progress.is_past_deadline(self.now()) {
                 break;
             }
             self.sleep(Duration::from_millis(wait.min(LONGEST_SLEEP) as u64));
         }
-        let (meter, is_urgent, asked_at) = (Arc::clone(&self.meter), self.is_urgent, self.now());
+        let (meter, priority, asked_at) = (Arc::clone(&self.meter), self.priority, self.now());
         let pending = self.inner.fetch(request);
         Box::new(move || {
             let chunks = pending();
             let bytes = chunks.iter().flatten().map(|chunk| chunk.bytes.len() as u64).sum();
             meter.progress.metered_bytes.fetch_add(bytes, Relaxed);
-            for account in meter.all.iter().chain(meter.urgent.iter().filter(|_| is_urgent)) {
+            let accounts = [&meter.all, &meter.preferred, &meter.urgent];
+            for account in accounts[..=priority as usize].iter().copied().flatten() {
                 account.charge(bytes, asked_at);
             }
             chunks

@@ -1,7 +1,7 @@
 //! Prometheus's text format, written a family at a time, so that only one family's metrics are in memory.
 
 use prometheus::core::Collector;
-use prometheus::proto::MetricFamily;
+use prometheus::proto::{self, MetricFamily, MetricType};
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
 
 use crate::{Millis, text};
@@ -12,6 +12,13 @@ const FIXED: &str = "names, labels and help texts are fixed, and valid";
 #[derive(Default)]
 pub(super) struct Exposition {
     pub text: String,
+}
+
+pub(super) struct Histogram {
+    pub count: u64,
+    pub sum: f64,
+    /// Each upper bound, with the observations up to it.
+    pub buckets: Vec<(f64, u64)>,
 }
 
 impl Exposition {
@@ -42,6 +49,40 @@ impl Exposition {
             known.shrink_to_fit();
         }
         TextEncoder.encode_utf8(whole.as_slice(), &mut self.text).expect(FIXED);
+    }
+
+    /// The crate's own histograms take single observations, and these have been counted already.
+    pub fn histogram<'a>(
+        &mut self,
+        (name, help): (&str, &str),
+        label: &str,
+        samples: impl Iterator<Item = (&'a str, Histogram)>,
+    ) {
+        let bucket = |(bound, count)| {
+            let mut bucket = proto::Bucket::default();
+            bucket.set_upper_bound(bound);
+            bucket.set_cumulative_count(count);
+            bucket
+        };
+        let series = |(value, Histogram { count, sum, buckets })| {
+            let (mut pair, mut histogram) = (proto::LabelPair::default(), proto::Histogram::default());
+            pair.set_name(label.to_owned());
+            pair.set_value(text::printable(value).into_owned());
+            histogram.set_sample_count(count);
+            histogram.set_sample_sum(sum);
+            histogram.set_bucket(buckets.into_iter().map(bucket).collect());
+            let mut series = proto::Metric::from_label(vec![pair]);
+            series.set_histogram(histogram);
+            series
+        };
+        let mut family = MetricFamily::default();
+        family.set_name(format!("cleanpoint_{name}"));
+        family.set_help(help.to_owned());
+        family.set_field_type(MetricType::HISTOGRAM);
+        family.set_metric(samples.map(series).collect());
+        if !family.get_metric().is_empty() {
+            TextEncoder.encode_utf8(&[family], &mut self.text).expect(FIXED);
+        }
     }
 
     pub fn unlabelled(&mut self, name: &str, help: &str, sample: impl Into<Option<f64>>) {

@@ -1,6 +1,7 @@
 //! `/metrics`. Names and labels are a contract, and docs/metrics.md lists them.
 
 mod exposition;
+mod memory;
 mod partitions;
 
 use strum::VariantArray;
@@ -13,6 +14,7 @@ pub(crate) fn render(status: &Status) -> String {
     let mut out = Exposition::default();
     agent(&mut out, status);
     topics(&mut out, status);
+    memory::render(&mut out, status);
     findings(&mut out, status);
     partitions::render(&mut out, status);
     status.logs.iter().for_each(|logs| cleaners(&mut out, logs));

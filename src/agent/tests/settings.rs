@@ -131,7 +131,11 @@ fn keys_reach_the_routes_only_when_asked_for_and_values_never() {
             (config.show_keys, config.check.deep) = (show_keys, true);
             config.topics.insert(
                 "t".into(),
-                TopicOptions { expectation: expectation.clone(), max_stale: Some(1), nudge: None },
+                TopicOptions {
+                    expectation: expectation.clone(),
+                    max_stale: Some(1),
+                    ..TopicOptions::default()
+                },
             );
         });
         rig.create("t", 2, &[]);

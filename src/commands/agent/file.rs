@@ -1,4 +1,5 @@
-//! The agent's TOML file. Its keys are the flags' names, and each table under `topics` is one topic's own.
+//! The agent's TOML file. Its keys are the flags' names, and each table under `topics` or `patterns` has
+//! settings for some topics.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -7,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, Args, Command};
 use encoding_rs::UTF_8;
+use regex::Regex;
 use toml::{Table, Value};
 
 use super::layers::{parse, parser, switch, word};
@@ -19,6 +21,7 @@ use crate::{Millis, text};
 
 const LARGEST_FILE: u64 = 8 << 20;
 const TOPICS: &str = "topics";
+const PATTERNS: &str = "patterns";
 
 #[derive(Debug, Args)]
 struct TopicKeys {
@@ -37,13 +40,14 @@ struct TopicKeys {
 }
 
 impl TopicKeys {
-    fn options(self) -> TopicOptions {
+    fn options(self, mentions_nudge: bool) -> TopicOptions {
         let files = Some(self.state.files(&self.files, &self.matching))
             .filter(|files| files.paths().next().is_some());
         TopicOptions {
             max_stale: self.max_stale,
             expectation: files,
             nudge: self.nudge.then(|| self.marker.options(false)),
+            forbids_nudge: mentions_nudge && !self.nudge,
         }
     }
 }
@@ -76,6 +80,14 @@ pub(super) struct File {
     path: PathBuf,
     settings: Table,
     topics: Option<Value>,
+    patterns: Option<Value>,
+}
+
+#[derive(Default)]
+pub(super) struct Tables {
+    pub topics: BTreeMap<String, TopicOptions>,
+    /// In the file's order.
+    pub patterns: Vec<(Regex, TopicOptions)>,
 }
 
 /// One key, as it would be typed.
@@ -88,34 +100,61 @@ impl File {
     pub fn read(path: &Path) -> Result<Self, FileError> {
         let mut settings =
             read_table(path).map_err(|problem| FileError { path: path.to_owned(), problem })?;
-        Ok(Self { path: path.to_owned(), topics: settings.remove(TOPICS), settings })
+        Ok(Self {
+            path: path.to_owned(),
+            topics: settings.remove(TOPICS),
+            patterns: settings.remove(PATTERNS),
+            settings,
+        })
     }
 
     pub fn settings(&self, flags: &Command) -> Result<Vec<Setting>, FileError> {
         self.settings.iter().map(|(key, value)| self.setting(flags, "", key, value)).collect()
     }
 
-    pub fn topics(&self) -> Result<BTreeMap<String, TopicOptions>, FileError> {
-        let refuse = |key: &str, place: &str, why: String| {
-            self.error(Problem::Value { key: key.to_owned(), place: place.to_owned(), why })
+    pub fn tables(&self) -> Result<Tables, FileError> {
+        let shape =
+            "give each topic a table, as in [topics.\"NAME\"]. To list topics, write topic = [\"NAME\"]";
+        let topics = self.tables_under((TOPICS, "topic"), self.topics.as_ref(), shape)?.into_iter().collect();
+        let shape = "give each pattern a table, as in [patterns.'^orders\\.']. To choose topics, write include = ['REGEX']";
+        let compile = |(pattern, own): (String, _)| match Regex::new(&pattern) {
+            Ok(regex) => Ok((regex, own)),
+            Err(error) => Err(self.refuse(
+                &pattern,
+                " under [patterns]",
+                format!("{error}\nWrite a regular expression, in which .* is any text."),
+            )),
         };
-        let shape = || {
-            "give each topic a table, as in [topics.\"NAME\"]. To list topics, write topic = [\"NAME\"]"
-                .to_owned()
-        };
-        let Some(topics) = &self.topics else { return Ok(BTreeMap::new()) };
-        let mut all = BTreeMap::new();
-        for (name, table) in topics.as_table().ok_or_else(|| refuse(TOPICS, "", shape()))? {
-            let (keys, place) = (parser::<TopicKeys>(), format!(" of topic {name}"));
+        let patterns = self.tables_under((PATTERNS, "pattern"), self.patterns.as_ref(), shape)?;
+        Ok(Tables { topics, patterns: patterns.into_iter().map(compile).collect::<Result<_, _>>()? })
+    }
+
+    fn tables_under(
+        &self,
+        (key, each): (&str, &str),
+        tables: Option<&Value>,
+        shape: &str,
+    ) -> Result<Vec<(String, TopicOptions)>, FileError> {
+        let Some(tables) = tables else { return Ok(Vec::new()) };
+        let mut all = Vec::new();
+        for (name, table) in tables.as_table().ok_or_else(|| self.refuse(key, "", shape.to_owned()))? {
+            let (keys, place) = (parser::<TopicKeys>(), format!(" of {each} {name}"));
+            let table = table
+                .as_table()
+                .ok_or_else(|| self.refuse(name, &format!(" under [{key}]"), shape.to_owned()))?;
             let mut words = Vec::new();
-            for (key, value) in table.as_table().ok_or_else(|| refuse(name, " under [topics]", shape()))? {
+            for (key, value) in table {
                 words.extend(self.setting(&keys, &place, key, value)?.words);
             }
             let keys: TopicKeys =
-                parse(keys, words).map_err(|error| refuse("the keys", &place, reason(&error)))?;
-            all.insert(name.clone(), keys.options());
+                parse(keys, words).map_err(|error| self.refuse("the keys", &place, reason(&error)))?;
+            all.push((name.clone(), keys.options(table.contains_key("nudge"))));
         }
         Ok(all)
+    }
+
+    fn refuse(&self, key: &str, place: &str, why: String) -> FileError {
+        self.error(Problem::Value { key: key.to_owned(), place: place.to_owned(), why })
     }
 
     fn setting(&self, known: &Command, place: &str, key: &str, value: &Value) -> Result<Setting, FileError> {
@@ -183,11 +222,11 @@ fn read_table(path: &Path) -> Result<Table, Problem> {
 }
 
 fn keys(command: &Command) -> impl Iterator<Item = &Arg> {
-    command.get_arguments().filter(|arg| arg.get_long() != Some("config"))
+    command.get_arguments().filter(|arg| !matches!(arg.get_long(), Some("config" | "acknowledge")))
 }
 
 fn takes_file(arg: &Arg) -> bool {
-    arg.get_value_names().is_some_and(|names| names.iter().any(|name| name == "FILE"))
+    arg.get_value_names().is_some_and(|names| names.iter().any(|name| name == "FILE" || name == "DIR"))
 }
 
 fn plain(value: &Value) -> Result<String, String> {
@@ -211,8 +250,10 @@ fn pairs(key: &str, value: &Value) -> Result<Vec<String>, String> {
 fn hint(known: &Command, key: &str, value: &Value, is_of_topic: bool) -> String {
     let (flags, of_topics) = (parser::<super::Flags>(), parser::<TopicKeys>());
     let has_key = |command: &Command| keys(command).any(|arg| arg.get_long() == Some(key));
-    let names: Vec<_> =
-        keys(known).filter_map(Arg::get_long).chain((!is_of_topic).then_some(TOPICS)).collect();
+    let names: Vec<_> = keys(known)
+        .filter_map(Arg::get_long)
+        .chain([TOPICS, PATTERNS].into_iter().filter(|_| !is_of_topic))
+        .collect();
     let typed = key.to_lowercase().replace(['_', '.'], "-");
     let scored = names.iter().map(|name| (strsim::jaro_winkler(&typed, name), name));
     match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {

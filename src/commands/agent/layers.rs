@@ -1,6 +1,5 @@
 //! Flags, then variables, then the file. All three go through the flags' own parsers, so they cannot drift apart.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -9,8 +8,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 
 use super::Flags;
-use super::file::File;
-use crate::agent::TopicOptions;
+use super::file::{File, Tables};
 use crate::{Error, ErrorKind, Result};
 
 /// What was typed or inherited, kept unparsed until the file has filled its gaps.
@@ -39,7 +37,7 @@ impl FromArgMatches for AgentArgs {
 }
 
 impl AgentArgs {
-    pub(super) fn resolve(&self) -> Result<(Flags, BTreeMap<String, TopicOptions>)> {
+    pub(super) fn resolve(&self) -> Result<(Flags, Tables)> {
         let command = parser::<Flags>();
         let mut words = Vec::new();
         let mut given = Vec::new();
@@ -55,7 +53,7 @@ impl AgentArgs {
                 }
             }
         }
-        let mut topics = BTreeMap::new();
+        let mut tables = Tables::default();
         if let Some(path) = self.0.get_one::<PathBuf>("config") {
             let file = File::read(path)?;
             for setting in file.settings(&command)? {
@@ -64,10 +62,10 @@ impl AgentArgs {
                     words.splice(..0, setting.words);
                 }
             }
-            topics = file.topics()?;
+            tables = file.tables()?;
         }
         let flags = parse(command, words).map_err(|cause| Error::new(ErrorKind::Input, cause))?;
-        Ok((flags, topics))
+        Ok((flags, tables))
     }
 }
 
@@ -101,6 +99,8 @@ fn with_variable(arg: Arg) -> Arg {
         "topic" => arg.value_delimiter(','),
         // The log may be named in the file.
         "timezone" => arg.requires(Resettable::Reset),
+        // An agent that found it in its environment would never run.
+        "acknowledge" => arg.env(None),
         "data-dir" => arg.hide(true),
         "rate-limit" => arg.help("Fetch at most this much a second [default: 10MiB]"),
         _ => arg,

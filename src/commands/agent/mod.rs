@@ -4,7 +4,7 @@ mod file;
 mod layers;
 
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
@@ -16,28 +16,35 @@ use super::flags::connection::ConnectionArgs;
 use super::flags::reading::{CheckArgs, Replicas, SelectionArgs};
 use crate::agent::{self, Config, Series, Shard};
 use crate::input::cleaner_log::Zone;
+use crate::model::{Loss, LossKind};
 use crate::observe::Selection;
-use crate::output::Status;
 use crate::output::check::Listing;
+use crate::output::{Status, sink};
 use crate::{Error, ErrorKind, Result, text};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Watch topics over time, and serve Prometheus metrics, JSON and a status page
 ///
-/// It finds compacted topics as they come and go, and reads a partition again only when it has changed. The
-/// routes are /, /metrics, /api/v1/report, /healthz and /ready. Each flag is also a CLEANPOINT_ variable and a
+/// It finds compacted topics as they come and go, follows what is written, and after each pass checks that no key
+/// was lost. The routes are /, /metrics, /api/v1/report, /healthz and /ready. Each flag is also a CLEANPOINT_ variable and a
 /// key of the --config file; a flag beats a variable, which beats the file.
 #[derive(Debug, Args)]
 #[command(after_help = "\
 Examples:
   cleanpoint agent -b localhost:9092                        then open http://127.0.0.1:9746
-  cleanpoint agent -b localhost:9092 --max-stale 30d --cleaner-log /var/log/kafka
+  cleanpoint agent -b localhost:9092 --state-dir /var/lib/cleanpoint --max-stale 30d
   cleanpoint agent --config agent.toml --listen 0.0.0.0:9746 --shard 0/3")]
 struct Flags {
     /// A TOML file of these flags, which can also give each topic its own deadline, expectations and nudging
     #[arg(short, long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Keep figures, findings and timers here, so that a restart fetches only what is new
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// Accept a topic's lost and resurrected keys, and exit. The agent that uses --state-dir clears them in its next round
+    #[arg(long, value_name = "TOPIC")]
+    acknowledge: Option<String>,
     /// Where to serve. The routes have no login
     #[arg(long, value_name = "HOST:PORT", default_value_t = agent::DEFAULT_LISTEN, value_parser = parse_listen)]
     listen: SocketAddr,
@@ -81,11 +88,18 @@ pub(crate) enum FlagError {
         "the agent watches a cluster, and cannot follow --data-dir\nGive -b, or run `cleanpoint check --data-dir`."
     )]
     DataDir,
+    #[error(
+        "--acknowledge needs the agent's --state-dir\nAn agent that has none forgets its findings when it restarts."
+    )]
+    NoStateDir,
 }
 
 impl AgentArgs {
     pub fn run(self) -> Result<Status> {
-        let (mut flags, topics) = self.resolve()?;
+        let (mut flags, file::Tables { topics, patterns }) = self.resolve()?;
+        if let Some(topic) = &flags.acknowledge {
+            return acknowledge(flags.state_dir.as_deref(), topic);
+        }
         let connection = flags.connection.connection()?;
         if connection.data_dir.is_some() {
             return Err(Error::new(ErrorKind::Input, FlagError::DataDir));
@@ -110,6 +124,8 @@ impl AgentArgs {
             check,
             leaders_only: flags.diagnosis.replicas == Some(Replicas::Leader),
             topics,
+            patterns,
+            state_dir: flags.state_dir,
             shard: flags.shard,
             series: flags.series_by,
             show_keys: flags.show_keys,
@@ -121,6 +137,22 @@ impl AgentArgs {
         agent::run(config, move || connection.open())?;
         Ok(Status::Passed)
     }
+}
+
+fn acknowledge(state_dir: Option<&Path>, topic: &str) -> Result<Status> {
+    let state_dir = state_dir.ok_or_else(|| Error::new(ErrorKind::Input, FlagError::NoStateDir))?;
+    let line = |loss: &Loss| {
+        let what = if loss.kind == LossKind::Value { "lost key" } else { "resurrected key" };
+        format!(
+            "Acknowledged {} in partition {} of {}.\n",
+            text::count(loss.keys, what),
+            loss.partition,
+            text::printable(topic)
+        )
+    };
+    let lines: String = agent::acknowledge(state_dir, topic)?.iter().map(line).collect();
+    sink::print(None, &format!("{lines}The agent clears the finding in its next round.\n"))?;
+    Ok(Status::Passed)
 }
 
 pub(crate) fn start_logging(level: Level) {

@@ -5,6 +5,9 @@ use crate::diagnose::Role;
 use crate::keys;
 use crate::model::{ConflictSample, KeyConflicts, KeySample, LatestRecord};
 
+const ONLY_BY_TIMESTAMPS: &str =
+    " Only producers' timestamps say that the delete came last, so make sure before deleting again.";
+
 /// `describe` gives the message and the lasting fix, for keys whose delete missed or for the others.
 pub(super) fn findings(
     topic: &TopicCase<'_>,
@@ -21,7 +24,7 @@ pub(super) fn findings(
         };
         let (mut message, lasting) = describe(sample, missed);
         if missed && !is_certain {
-            message += " Only producers' timestamps say that the delete came last, so make sure before deleting again.";
+            message += ONLY_BY_TIMESTAMPS;
         }
         let keys = sample.examples.iter().filter_map(|seen| key_sample(topic, seen)).collect();
         let delete =
@@ -35,7 +38,32 @@ pub(super) fn findings(
     };
     let kinds = [(&conflicts.missed, true), (&conflicts.other, false)];
     let found = kinds.into_iter().filter(|(sample, _)| sample.keys > 0 && topic.is_meant_to_compact());
-    found.map(finding).collect()
+    found.map(finding).chain(remembered(topic, code, conflicts)).collect()
+}
+
+fn remembered(topic: &TopicCase<'_>, code: Code, conflicts: &KeyConflicts) -> Option<Finding> {
+    let sample = &conflicts.remembered;
+    if sample.keys == 0 || topic.role == Some(Role::StreamsChangelog) || !topic.is_meant_to_compact() {
+        return None;
+    }
+    let mut message = format!(
+        "The agent saw a delete miss {}. The tombstone has gone since, and the value stays for ever.",
+        text::count(sample.keys, "value")
+    );
+    if !conflicts.was_surely_missed {
+        message += ONLY_BY_TIMESTAMPS;
+    }
+    let severity = if conflicts.was_surely_missed { Severity::Error } else { Severity::Warning };
+    let keys = sample.examples.iter().filter_map(|seen| key_sample(topic, seen)).collect();
+    let delete = sample.examples.first().and_then(|seen| stale(seen)).map(|stale| delete(topic, stale, true));
+    let lasting = "Have every producer delete with the key bytes and the partitioner that wrote the value.";
+    Some(
+        topic
+            .finding(code, severity, sample.keys, message)
+            .with_keys(keys)
+            .with_fix(delete)
+            .advising(lasting),
+    )
 }
 
 /// Whether offsets or the broker's clock show a tombstone to be later than a live value.
@@ -70,7 +98,8 @@ fn key_sample(topic: &TopicCase<'_>, seen: &[LatestRecord]) -> Option<KeySample>
         format!("{what}{} in partition {} at {}", form.unwrap_or_default(), at.partition, at.offset)
     };
     let others: Vec<_> = seen.iter().filter(|at| *at != stale).map(other).collect();
-    let note = Some(format!("live, and {}", others.join(", ")));
+    let note =
+        Some(if others.is_empty() { "live".to_owned() } else { format!("live, and {}", others.join(", ")) });
     Some(KeySample {
         partition: Some(stale.partition),
         offset: Some(stale.offset),

@@ -9,7 +9,7 @@ pub(crate) static RULE: Rule = Rule {
     what: "The same key bytes are live in one partition, and present in another. Which came first rests on \
            timestamps. The finding names the partitioners or the earlier partition count that fit.",
     why: "Each partition is compacted alone, so a write or a delete in one never removes the value in another. \
-          Once the stray tombstone expires, nothing shows that the key was ever deleted. Stores of Kafka Streams \
+          Once the stray tombstone expires, nothing shows that the key was ever deleted, unless an agent saw it. Stores of Kafka Streams \
           may keep one key for each task on purpose.",
     fix: "Give all producers one partitioner (murmur2_random in librdkafka matches Java), and write a tombstone \
           to each partition that holds a stale value. Do not add partitions to a compacted topic.",

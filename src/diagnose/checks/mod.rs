@@ -10,6 +10,7 @@ mod filling;
 pub(super) mod hot_keys;
 pub(super) mod key_split;
 pub(super) mod lookalike_key;
+pub(super) mod losses;
 pub(super) mod mostly_markers;
 pub(super) mod mostly_tombstones;
 pub(super) mod no_timestamps;
@@ -60,5 +61,11 @@ pub(super) fn findings(
 
 /// The findings that rest on [`crate::model::KeyFacts`] alone.
 pub(super) fn of_keys(topic: &TopicCase<'_>) -> Vec<Finding> {
-    [replica_diverged::check(topic), key_split::check(topic), lookalike_key::check(topic)].concat()
+    [
+        losses::check(topic),
+        replica_diverged::check(topic),
+        key_split::check(topic),
+        lookalike_key::check(topic),
+    ]
+    .concat()
 }

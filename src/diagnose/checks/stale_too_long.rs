@@ -9,13 +9,17 @@ pub(crate) static RULE: Rule = Rule {
                timestamps alone, and against max.compaction.lag.ms plus --grace",
     what: "Records are still readable although they were replaced longer ago than the deadline. The age counts \
            from the timestamp of the replacing record, or from the last marker before it if that is later. \
-           A log append time, or a marker after it, shows the age by the broker's clock.",
+           A log append time, or a marker after it, shows the age by the broker's clock. The agent counts from when \
+           it saw the replacing record, so event time does not mislead it.",
     why: "Deleted data that stays readable can break a promise of erasure. Kafka does not keep its own maximum \
           lag on an idle partition, behind a transaction, or when the cleaner has stalled.",
     fix: "Apply the fix of the cause that the finding names. The agent can nudge idle partitions for you.",
 };
 
 pub(super) fn check(case: &ReplicaCase<'_>) -> Option<Finding> {
+    if case.facts.was_cleaned_since {
+        return None;
+    }
     let topic = case.topic;
     let asked = topic.context.max_stale.filter(|_| topic.is_meant_to_compact());
     let lag = topic.config.max_lag.limit().filter(|_| topic.config.compacts() == Some(true));
@@ -63,7 +67,7 @@ struct Replacement {
 fn oldest_claimed(case: &ReplicaCase<'_>) -> Option<Replacement> {
     let basis = "by the producer's timestamp, which may be event time";
     let claimed = |(segment, of): (usize, &Segment)| {
-        Some(Replacement { time: of.replacements.as_ref()?.earliest?, segment, basis })
+        Some(Replacement { time: of.replacements.as_ref()?.time()?, segment, basis })
     };
     case.facts.segments.iter().enumerate().filter_map(claimed).min()
 }

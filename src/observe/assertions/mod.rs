@@ -1,6 +1,7 @@
 //! Reads topics with a collector for each assertion of `verify`.
 
 mod expected;
+pub(crate) mod following;
 mod leftovers;
 
 use std::collections::{HashMap, HashSet};

@@ -57,6 +57,15 @@ impl RunStore {
         Self { budget: budget.clone(), place: Place::LastingIn(directory.into()) }
     }
 
+    pub fn is_lasting(&self) -> bool {
+        matches!(self.place, Place::LastingIn(_))
+    }
+
+    /// For when its own directory has failed.
+    pub fn in_spill_dir(&self) -> Self {
+        Self::temporary(&self.budget)
+    }
+
     /// For runs that are written because memory has run out.
     pub fn on_disk(&self) -> Self {
         Self { budget: self.budget.clone(), place: Place::NamelessIn(self.directory().into()) }

@@ -61,7 +61,10 @@ struct Replacing {
     offset: Offset,
     /// The index of its segment.
     segment: usize,
+    /// By its timestamp.
     time: Option<Millis>,
+    /// By the agent's clock, where that is the better one.
+    seen_at: Option<Millis>,
 }
 
 impl Tally {
@@ -331,7 +334,8 @@ impl Tally {
         self.key_counter.rank(hash, Some(key), record.offset, *sizes);
         let replaced = replaced?;
         let time = self.layout.appended_at(record.timestamp);
-        let by = Replacing { offset: record.offset, segment: self.layout.segments.len() - 1, time };
+        let by =
+            Replacing { offset: record.offset, segment: self.layout.segments.len() - 1, time, seen_at: None };
         let charged = self.replace(replaced, replaced_bytes.into(), by);
         let wants_more = charged.keys.len() < SAMPLE_KEYS && charged.count < SAMPLED_REPLACEMENTS;
         if wants_more
@@ -362,6 +366,7 @@ impl Tally {
             first_offset: Offset::MAX,
             witness: replaced.offset,
             earliest: None,
+            seen_at: None,
             keys: Vec::new(),
         });
         charged.count += 1;
@@ -371,6 +376,8 @@ impl Tally {
         }
         if let Some(time) = by.time {
             charged.earliest = Some(charged.earliest.map_or(time, |earliest| earliest.min(time)));
+        }
+        if let Some(time) = by.seen_at.or(by.time) {
             self.ages.add(time);
         }
         charged

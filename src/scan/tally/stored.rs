@@ -142,7 +142,7 @@ impl Tally {
         let claimed =
             (record.timestamp >= 0).then(|| record.timestamp.max(clock.map_or(0, |(_, time)| *time)));
         let watched = seen.written_by(offset, now).filter(|_| !self.layout.segments[segment].broker_timed);
-        Replacing { offset, segment, time: watched.or(claimed) }
+        Replacing { offset, segment, time: claimed, seen_at: watched }
     }
 
     /// Runs hold no key bytes, so samples are fetched. Without `all`, only those that a finding's command needs.

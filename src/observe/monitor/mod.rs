@@ -16,6 +16,8 @@
 //! | 30     | It answers again                               | 2      |
 //! | 33     | The next read finds the same witness           | 5      |
 
+use serde::{Deserialize, Serialize};
+
 use crate::diagnose::cleaner::Zone;
 use crate::diagnose::{Cause, ReplicaReport, TopicReport};
 use crate::model::{Bounds, BrokerId, Replica, ReplicaFacts, Unread};
@@ -48,6 +50,24 @@ pub(crate) struct Monitor {
     witness_first_seen: Option<Millis>,
     witness: Stay,
     transaction: Stay,
+    /// Reads fetch only what is new, so they say nothing of a pass.
+    follows_tail: bool,
+    /// The next look makes a spot check, whatever the outlook.
+    is_hurried: bool,
+}
+
+/// The times that a monitor has watched. The agent stores them, so the fields are a format.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Timers {
+    witness: Option<Stayed>,
+    transaction: Option<Stayed>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+struct Stayed {
+    broker: BrokerId,
+    offset: Offset,
+    millis: Millis,
 }
 
 /// What a monitor keeps of the last read.
@@ -58,6 +78,8 @@ pub(crate) struct Baseline {
     bounds: Bounds,
     has_open_transaction: bool,
     witness: Option<Offset>,
+    /// The record that replaces the witness is in a closed segment, so any pass would remove the witness.
+    is_witness_cleanable: bool,
     /// The horizon and the offset of the tombstone that expires first.
     first_to_expire: Option<(Millis, Offset)>,
     first_unstamped: Option<Offset>,
@@ -105,21 +127,33 @@ struct Stay {
 
 /// What the monitor is told.
 impl Monitor {
+    /// Takes a read of the whole log.
     pub fn read(&mut self, baseline: Baseline) {
-        let read_at = baseline.read_at;
-        let witness = baseline.place_of_witness();
+        let (witness, read_at) = (baseline.place_of_witness(), baseline.read_at);
+        self.read_tail(baseline);
+        // A new witness starts to count once the diagnosis says that a pass is due.
+        self.witness.seen(witness.filter(|_| witness == self.witness.of), read_at);
+        self.looks = 0;
+    }
+
+    /// Takes a read of what is new, which does not show that the witness is still there.
+    pub fn read_tail(&mut self, baseline: Baseline) {
+        let (witness, read_at) = (baseline.place_of_witness(), baseline.read_at);
         if self.baseline.as_ref().and_then(Baseline::place_of_witness) != witness {
             self.witness_first_seen = witness.map(|_| read_at);
         }
-        // A new witness starts to count once the diagnosis says that a pass is due.
-        self.witness.seen(witness.filter(|_| witness == self.witness.of), read_at);
+        if self.witness.of != witness {
+            self.witness = Stay::default();
+        }
         self.transaction.seen(baseline.place_of_transaction(), read_at);
-        self.current_at = self.current_at.max(Some(read_at));
+        // A long read can end before the tails that ran beside it.
+        let end = baseline.bounds.high_watermark;
+        let goes_back = self.baseline.as_ref().is_some_and(|last| last.bounds.high_watermark > end);
+        self.current_at = self.current_at.filter(|_| !goes_back).max(Some(read_at));
         self.baseline = Some(baseline);
         self.change = Change::None;
         self.wants_read = false;
         self.is_confirmed = true;
-        self.looks = 0;
         self.followed = None;
         // `unreachable` is left for a look to end: the broker may have gone since it answered this read.
         self.read_failure = None;
@@ -127,7 +161,26 @@ impl Monitor {
 
     pub fn read_started(&mut self) {
         self.wants_read = false;
-        self.bounds_before_read = self.bounds;
+    }
+
+    /// Follows each read of a caller whose next read may be of the tail alone. Takes the bounds of the look before it.
+    pub fn follow_tail(&mut self, bounds_before_read: Option<Bounds>) {
+        (self.follows_tail, self.bounds_before_read) = (true, bounds_before_read);
+    }
+
+    pub fn hurry(&mut self) {
+        self.is_hurried = true;
+    }
+
+    /// Each goes on counting if the next read finds the same offset on the same broker. The time between does not count.
+    pub fn restore(&mut self, Timers { witness, transaction }: Timers) {
+        let stay = |stayed: Stayed| Stay {
+            of: Some((stayed.broker, stayed.offset)),
+            span: stayed.millis,
+            counted_until: None,
+        };
+        self.witness = witness.map(stay).unwrap_or_default();
+        self.transaction = transaction.map(stay).unwrap_or_default();
     }
 
     /// The read made way for another, and is due again.
@@ -179,7 +232,10 @@ impl Monitor {
             return None;
         };
         let still_open = baseline.place_of_transaction().filter(|(_, offset)| *offset == bounds.last_stable);
-        self.transaction.seen(still_open, now);
+        // Facts that were restored end at the last stable offset, and so lack the transaction that holds it.
+        let restored = self.transaction.of.filter(|place| *place == (replica.broker, bounds.last_stable));
+        let restored = restored.filter(|_| bounds.last_stable < bounds.high_watermark);
+        self.transaction.seen(still_open.or(restored), now);
         if self.read_failure.is_none() {
             self.witness.counted_until.get_or_insert(now);
         }
@@ -199,7 +255,8 @@ impl Monitor {
         let has_ended = baseline.has_open_transaction && still_open.is_none();
         self.changed(if has_ended { Change::TransactionEnded } else { Change::Written });
         self.is_confirmed = still_open.is_some() && baseline.witness.is_none();
-        followed.or(baseline.witness.filter(|_| has_waited).map(SpotCheck::Record))
+        let routine = if self.follows_tail { self.routine_check(&baseline, now) } else { None };
+        followed.or(routine).or(baseline.witness.filter(|_| has_waited).map(SpotCheck::Record))
     }
 
     pub fn checked(&mut self, check: SpotCheck, is_as_before: SourceResult<bool>, now: Millis) {
@@ -258,8 +315,11 @@ impl Monitor {
     /// Takes the witness and the tombstones in turn, since a pass may change any one of them alone.
     fn routine_check(&mut self, baseline: &Baseline, now: Millis) -> Option<SpotCheck> {
         let witness = baseline.witness.map(SpotCheck::Record);
+        let is_hurried = std::mem::take(&mut self.is_hurried);
         match self.outlook {
-            Outlook::PassDue => return witness,
+            Outlook::PassDue if witness.is_some() => return witness,
+            _ if is_hurried && baseline.is_witness_cleanable => return witness,
+            _ if is_hurried => {}
             Outlook::PassPossible if self.looks.is_power_of_two() => {}
             Outlook::PassPossible | Outlook::NoPass if self.looks.is_multiple_of(RARELY) => {}
             Outlook::NothingDirty if self.looks.is_multiple_of(HARDLY_EVER) => {}
@@ -301,6 +361,17 @@ impl Monitor {
         self.unreachable.as_ref().or(self.read_failure.as_ref())
     }
 
+    /// Whether the last look was answered.
+    pub fn is_reachable(&self) -> bool {
+        self.unreachable.is_none() && self.bounds.is_some()
+    }
+
+    pub fn timers(&self) -> Timers {
+        let stayed =
+            |stay: Stay| stay.of.map(|(broker, offset)| Stayed { broker, offset, millis: stay.span });
+        Timers { witness: stayed(self.witness), transaction: stayed(self.transaction) }
+    }
+
     pub fn bounds(&self) -> Option<Bounds> {
         self.bounds
     }
@@ -330,15 +401,20 @@ impl Monitor {
 }
 
 impl Baseline {
+    /// Where a pass is known to have been since the read, it leaves nothing to check.
     pub fn of(facts: &ReplicaFacts) -> Self {
-        let stamped = facts.tombstones.iter().filter_map(|group| Some((group.horizon?, group.first_offset)));
-        let unstamped = facts.tombstones.iter().find(|group| group.horizon.is_none());
+        let tombstones = if facts.was_cleaned_since { &[] } else { &facts.tombstones[..] };
+        let witness = facts.witness().filter(|_| !facts.was_cleaned_since);
+        let mut closed = facts.segments.iter().rev().skip(1);
+        let stamped = tombstones.iter().filter_map(|group| Some((group.horizon?, group.first_offset)));
+        let unstamped = tombstones.iter().find(|group| group.horizon.is_none());
         Self {
             replica: facts.replica.clone(),
             read_at: facts.read_at,
             bounds: facts.bounds,
             has_open_transaction: !facts.open_transactions.is_empty(),
-            witness: facts.witness(),
+            witness,
+            is_witness_cleanable: witness.is_some() && closed.any(|segment| segment.replacements.is_some()),
             first_to_expire: stamped.min(),
             first_unstamped: unstamped.map(|group| group.first_offset),
         }
@@ -399,130 +475,4 @@ impl Stay {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    const WITNESS: SpotCheck = SpotCheck::Record(3);
-
-    fn replica(broker: BrokerId) -> Replica {
-        Replica {
-            topic: "t".into(),
-            topic_id: None,
-            partition: 0,
-            broker,
-            leader_epoch: None,
-            is_leader: true,
-        }
-    }
-
-    fn bounds(last_stable: Offset, high_watermark: Offset) -> Bounds {
-        Bounds { log_start: 0, last_stable, high_watermark }
-    }
-
-    /// Ten offsets on broker 1, with the witness at offset 3.
-    fn baseline(read_at: Millis) -> Baseline {
-        Baseline {
-            replica: replica(1),
-            read_at,
-            bounds: bounds(10, 10),
-            has_open_transaction: false,
-            witness: Some(3),
-            first_to_expire: None,
-            first_unstamped: None,
-        }
-    }
-
-    fn monitor(baseline: Baseline, outlook: Outlook) -> Monitor {
-        let mut monitor = Monitor::default();
-        monitor.read(baseline);
-        monitor.diagnosed(outlook, 0);
-        monitor
-    }
-
-    /// A look whose spot check, if it makes one, finds the record.
-    fn look(monitor: &mut Monitor, bounds: Bounds, now: Millis) -> Option<SpotCheck> {
-        monitor.saw_bounds(&replica(1), bounds, now).inspect(|check| monitor.checked(*check, Ok(true), now))
-    }
-
-    #[test]
-    fn a_witness_stays_only_while_a_pass_is_due_and_its_broker_answers() {
-        let mut monitor = monitor(baseline(0), Outlook::NothingDirty);
-        look(&mut monitor, bounds(10, 10), 9);
-        assert_eq!(monitor.shortest_stay(), None);
-        monitor.diagnosed(Outlook::PassDue, 10);
-        assert_eq!(look(&mut monitor, bounds(10, 10), 12), Some(WITNESS));
-        monitor.unreachable(Unread { partition: 0, broker: Some(1), reason: "down".into() });
-        assert!(!monitor.is_confirmed() && !monitor.wants_read());
-        look(&mut monitor, bounds(10, 10), 30);
-        assert_eq!(monitor.shortest_stay(), Some(2));
-        monitor.read(baseline(33));
-        assert_eq!((monitor.shortest_stay(), monitor.witness_first_seen), (Some(5), Some(0)));
-    }
-
-    #[test]
-    fn another_witness_or_another_broker_starts_again() {
-        for next in
-            [Baseline { witness: Some(4), ..baseline(9) }, Baseline { replica: replica(2), ..baseline(9) }]
-        {
-            let mut monitor = monitor(baseline(0), Outlook::PassDue);
-            look(&mut monitor, bounds(10, 10), 8);
-            monitor.read(next);
-            monitor.diagnosed(Outlook::PassDue, 9);
-            assert_eq!((monitor.shortest_stay(), monitor.witness_first_seen), (Some(0), Some(9)));
-        }
-    }
-
-    #[test]
-    fn a_witness_that_has_gone_ends_its_stay_and_asks_for_a_read() {
-        let mut monitor = monitor(baseline(0), Outlook::PassDue);
-        look(&mut monitor, bounds(10, 10), 8);
-        monitor.checked(WITNESS, Ok(false), 9);
-        assert_eq!((monitor.change(), monitor.shortest_stay()), (Change::Cleaned, None));
-        assert!(monitor.wants_read() && !monitor.is_confirmed());
-    }
-
-    #[test]
-    fn writes_outdate_the_facts_and_do_not_hide_a_stall() {
-        let mut monitor = monitor(baseline(0), Outlook::PassDue);
-        assert_eq!(look(&mut monitor, bounds(11, 11), 1), None, "the read that follows will tell");
-        assert_eq!(look(&mut monitor, bounds(12, 12), 2), Some(WITNESS));
-        assert_eq!((monitor.change(), monitor.shortest_stay()), (Change::Written, Some(2)));
-        assert_eq!(monitor.current_at(), Some(0));
-    }
-
-    #[test]
-    fn a_transaction_stays_open_while_the_last_stable_offset_stands() {
-        let open =
-            Baseline { bounds: bounds(5, 10), has_open_transaction: true, witness: None, ..baseline(0) };
-        let mut monitor = monitor(open, Outlook::NothingDirty);
-        look(&mut monitor, bounds(5, 20), 7);
-        assert_eq!((monitor.change(), monitor.shortest_stay()), (Change::Written, Some(7)));
-        look(&mut monitor, bounds(15, 20), 8);
-        assert_eq!((monitor.change(), monitor.shortest_stay()), (Change::TransactionEnded, None));
-    }
-
-    #[test]
-    fn spot_checks_are_as_frequent_as_a_pass_is_likely() {
-        let checked_at = |outlook, followed| {
-            let mut monitor = monitor(baseline(0), outlook);
-            monitor.followed = followed;
-            Vec::from_iter((1..=60).filter(|now| look(&mut monitor, bounds(10, 10), *now).is_some()))
-        };
-        assert_eq!(checked_at(Outlook::PassDue, None).len(), 60);
-        assert_eq!(checked_at(Outlook::PassPossible, None), [1, 2, 4, 8, 16, 30, 32, 60]);
-        assert_eq!(checked_at(Outlook::NoPass, None), [30, 60]);
-        assert_eq!(checked_at(Outlook::NothingDirty, None).len(), 0);
-        assert_eq!(checked_at(Outlook::NothingDirty, Some(7)).len(), 60);
-    }
-
-    #[test]
-    fn tombstones_take_turns_with_the_witness_and_a_postponed_check_comes_again() {
-        let tombstones = Baseline { first_to_expire: Some((0, 5)), first_unstamped: Some(6), ..baseline(0) };
-        let mut monitor = monitor(tombstones, Outlook::PassPossible);
-        let checks = (1..=4).filter_map(|now| look(&mut monitor, bounds(10, 10), now));
-        assert_eq!(Vec::from_iter(checks.map(SpotCheck::offset)), [5, 6, 3]);
-        monitor.check_postponed();
-        assert!(!monitor.is_confirmed());
-        assert!(look(&mut monitor, bounds(10, 10), 5).is_some());
-    }
-}
+mod tests;
