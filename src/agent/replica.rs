@@ -206,7 +206,7 @@ impl TrackedReplica {
         }
         self.doubts.was_cleaned |= met_a_pass;
         (self.memory, self.is_restored) = (memory, false);
-        self.disk_failure = disk_failure;
+        self.disk_failure = disk_failure.or(self.disk_failure.take());
         self.set_facts(facts, Monitor::read_tail, self.tail.bounds);
     }
 

@@ -108,6 +108,18 @@ impl Log {
         }
     }
 
+    /// Removes the records at these offsets, as a faulty cleaner would.
+    #[cfg(test)]
+    pub(crate) fn lose(&mut self, offsets: &[Offset]) {
+        for segment in &mut self.segments {
+            segment.rewrite(|batch| {
+                let mut removed = Vec::new();
+                batch.retain(&mut removed, |record| !offsets.contains(&record.offset()));
+                removed.is_empty() || !batch.records.is_empty()
+            });
+        }
+    }
+
     /// Copies what the leader has beyond this log's end, gaps and stamps included.
     pub(crate) fn follow(&mut self, leader: &Log) {
         if self.end < leader.log_start_offset() {

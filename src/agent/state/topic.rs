@@ -36,6 +36,12 @@ struct LedgerFile<'a> {
     ledger: &'a RawValue,
 }
 
+/// What every format begins with.
+#[derive(Deserialize)]
+struct Versioned {
+    format: u32,
+}
+
 #[derive(Clone)]
 pub(in crate::agent) struct Index {
     pub checkpoint: Arc<Checkpoint>,
@@ -166,6 +172,12 @@ impl TopicState {
         }
     }
 
+    pub fn has_room_for(&self, bytes: u64) -> bool {
+        let free =
+            rustix::fs::statvfs(&self.directory).map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize));
+        free.is_ok_and(|free| free / 2 > bytes) && tempfile::tempfile_in(&self.directory).is_ok()
+    }
+
     pub fn is_acknowledged(&self, loss: &Loss) -> bool {
         self.mark(loss).exists()
     }
@@ -195,15 +207,15 @@ impl TopicState {
             }
             bytes => bytes?,
         };
-        match serde_json::from_slice(&bytes)? {
-            LedgerFile { format: LEDGER_FORMAT, checksum: stated, ledger } if stated == checksum(ledger) => {
-                Ok(Some(serde_json::from_str(ledger.get())?))
-            }
-            LedgerFile { format: LEDGER_FORMAT, .. } => Err(io::Error::other("its checksum is wrong")),
-            LedgerFile { format, .. } => {
-                Err(io::Error::other(format!("format {format} needs a newer cleanpoint")))
-            }
+        let Versioned { format } = serde_json::from_slice(&bytes)?;
+        if format != LEDGER_FORMAT {
+            return Err(io::Error::other(format!("format {format} needs a newer cleanpoint")));
         }
+        let file: LedgerFile<'_> = serde_json::from_slice(&bytes)?;
+        if file.checksum != checksum(file.ledger) {
+            return Err(io::Error::other("its checksum is wrong"));
+        }
+        Ok(Some(serde_json::from_str(file.ledger.get())?))
     }
 
     fn put_aside(&mut self, why: &str, now: crate::Millis) -> Option<Ledger> {

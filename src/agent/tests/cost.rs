@@ -53,21 +53,69 @@ fn ten_idle_rounds_fetch_nothing_where_no_pass_can_come() {
 }
 
 #[test]
-fn only_the_partition_that_changed_is_read_and_keys_are_compared_later() {
+fn what_is_written_is_fetched_once_and_keys_are_compared_from_that() {
     let mut rig = Rig::new(|_| {});
     rig.create("t", 4, &[]);
     (0..4).for_each(|partition| fill(&rig, "t", partition, 2));
-    rig.round();
-    rig.world().advance(MINUTE);
+    for _ in 0..10 {
+        rig.rounds(1);
+        (0..4).for_each(|partition| fill(&rig, "t", partition, 25));
+    }
     rig.write("t", 3, &[("0-0-0", "-")]);
-    rig.round();
-    assert_eq!((reads(&rig), rig.metric("tombstones", "")), (5.0, Some(1.0)));
-    assert!(rig.status().not_checked.iter().any(|entry| entry.what == "new keys across partitions"));
-
-    rig.rounds(10);
+    rig.rounds(1);
+    assert_eq!((reads(&rig), rig.metric("tombstones", "")), (4.0, Some(1.0)));
     assert!(rig.codes("t").contains(&"key-split"));
-    rig.rounds(20);
-    assert_eq!(reads(&rig), 9.0);
+    let written = rig.metric("log_size_bytes", "").unwrap();
+    assert!((1.0..1.1).contains(&(fetched(&rig) / written)), "{} of {written}", fetched(&rig));
+}
+
+#[test]
+fn a_pass_costs_one_read_of_its_partition_and_its_tail_stays_current_meanwhile() {
+    let mut rig = Rig::new(|config| config.check.budget.bytes_per_second = Some(1_000));
+    rig.create("t", 2, &FAST);
+    (0..2).for_each(|partition| fill(&rig, "t", partition, 10));
+    rig.rounds(2);
+    rig.write("t", 0, &[("0-0-0", "new")]);
+    rig.roll("t", 0);
+    rig.round();
+    rig.world().run_for(MINUTE);
+    rig.list.round();
+    let under_way = rig.list.plan(ReadQueue::Long).unwrap();
+    rig.write("t", 0, &[("later", "1")]);
+    rig.rounds(1);
+    assert_eq!((rig.metric("live_keys", ""), rig.metric("partitions", "behind")), (Some(2_002.0), Some(1.0)));
+    let done = under_way.run(rig.list.source().unwrap());
+    rig.list.take_results(done);
+    rig.rounds(5);
+    assert_eq!(
+        (rig.metric("live_keys", ""), rig.metric("superseded_records", "")),
+        (Some(2_002.0), Some(0.0))
+    );
+    assert_eq!((reads(&rig), rig.metric("verified_passes_total", "")), (3.0, Some(1.0)));
+}
+
+#[test]
+fn tails_go_before_whole_reads_and_leave_them_some_of_the_rate() {
+    const RATE: u64 = 1_000;
+    let mut rig = Rig::new(|config| config.check.budget.bytes_per_second = Some(RATE));
+    rig.create("busy", 1, &[]);
+    rig.round();
+    rig.create("large", 1, &[]);
+    let value = "v".repeat(100 * RATE as usize);
+    rig.write("large", 0, &[("a", &value)]);
+    rig.round();
+    rig.write("busy", 0, &[("a", "1")]);
+    rig.list.round();
+    assert_eq!(read_in(&mut rig, ReadQueue::Tails), ("busy".to_owned(), 0));
+
+    let (began, before) = (rig.source.now(), fetched(&rig));
+    for _ in 0..50 {
+        fill(&rig, "busy", 0, 1);
+        rig.list.round();
+        read_in(&mut rig, ReadQueue::Tails);
+    }
+    let share = (fetched(&rig) - before) / ((rig.source.now() - began) as f64 / 1e3 * RATE as f64);
+    assert!((0.75..0.85).contains(&share), "{share}");
 }
 
 #[test]
@@ -82,7 +130,7 @@ fn reads_keep_to_the_rate_and_take_the_stalest_first() {
     let (began, mut turns) = (rig.source.now(), Vec::new());
     for _ in 0..9 {
         rig.world().advance(Duration::from_millis(1));
-        topics.iter().for_each(|topic| rig.write(topic, 0, &[("busy", "v")]));
+        topics.iter().for_each(|topic| rig.world().move_leader(topic, 0, 1));
         rig.list.round();
         assert!(rig.list.plan(ReadQueue::Short).is_none());
         let plan = rig.list.plan(ReadQueue::Long).unwrap();
@@ -217,21 +265,26 @@ fn a_topic_whose_writers_outrun_the_read_keeps_no_other_waiting() {
 }
 
 #[test]
-fn too_little_memory_costs_passes_and_not_counts() {
-    let read = |key_memory| {
-        let mut rig = Rig::new(|config| config.check.budget.key_memory = key_memory);
+fn keys_beyond_the_memory_go_to_disk_and_without_one_cost_reads_and_not_counts() {
+    let read = |key_memory, directory: Option<&str>| {
+        let mut rig = Rig::new(|config| {
+            config.check.budget.key_memory = key_memory;
+            config.check.budget.spill_dir = crate::scan::SpillDir::new(directory.map(Into::into));
+        });
         rig.create("t", 1, &FAST);
         for _ in 0..10 {
             rig.world().advance(MINUTE);
             fill(&rig, "t", 0, 100);
         }
         rig.round();
-        (rig.metric("live_keys", ""), rig.metric("superseded_records", ""), fetched(&rig))
+        let counts = (rig.metric("live_keys", ""), rig.metric("superseded_records", ""));
+        assert_eq!(counts, (Some(10_000.0), Some(90_000.0)));
+        (fetched(&rig), rig.metric("state_degraded", "").unwrap())
     };
-    let (ample, tight) = (read(64 << 20), read(800 << 10));
-    assert_eq!((tight.0, tight.1), (Some(10_000.0), Some(90_000.0)));
-    assert_eq!((tight.0, tight.1), (ample.0, ample.1));
-    assert!(tight.2 > 1.9 * ample.2, "{tight:?} {ample:?}");
+    let (ample, _) = read(64 << 20, None);
+    assert_eq!(read(800 << 10, None), (ample, 0.0));
+    let (fetched, degraded) = read(800 << 10, Some("/dev/null/none"));
+    assert!(fetched > 1.9 * ample && degraded == 1.0, "{fetched} {ample}");
 }
 
 #[test]

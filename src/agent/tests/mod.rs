@@ -3,7 +3,10 @@
 mod agreement;
 mod cost;
 mod faults;
+mod histories;
+mod losses;
 mod settings;
+mod state;
 mod watching;
 
 use std::sync::Arc;
@@ -43,6 +46,12 @@ impl Rig {
 
     fn with_topic(topic: &str, own: TopicOptions) -> Self {
         Self::new(|config| drop(config.topics.insert(topic.to_owned(), own)))
+    }
+
+    /// Ends the agent between two steps, as a kill would, and starts another with the same settings.
+    fn restart(&mut self) {
+        let config = (*std::mem::take(&mut self.list).config).clone();
+        *self = Self::on(self.source.clone(), config);
     }
 
     fn world(&self) -> MutexGuard<'_, World> {

@@ -71,7 +71,7 @@ fn an_expectation_follows_the_topic_and_the_file() {
 
     rig.write("t", 2, &[("b", "2")]);
     rig.rounds(1);
-    assert_eq!(kinds(&rig), [0.0, 1.0, 1.0]);
+    assert_eq!((kinds(&rig), rig.metric("partition_reads_total", "")), ([0.0, 1.0, 1.0], Some(3.0)));
     fs::write(&file, "key,value\na,0\nb,2\nc,3\n").unwrap();
     rig.rounds(1);
     assert_eq!((kinds(&rig), rig.metric("topics", "clean")), ([0.0; 3], Some(1.0)));
@@ -195,4 +195,38 @@ fn a_logged_event_stands_for_a_day() {
         rig.rounds(1);
         assert_eq!(rig.codes("t"), codes);
     }
+}
+
+#[test]
+fn an_expectation_that_outgrows_its_memory_is_compared_by_reading_again() {
+    let file = tempfile::Builder::new().suffix(".csv").tempfile().unwrap();
+    fs::write(&file, "key,value\n0,v\n").unwrap();
+    let expectation = Some(AssertionFiles { expect: Some(file.path().into()), ..AssertionFiles::default() });
+    let mut rig = Rig::new(|config| {
+        config.check.budget.key_memory = 1 << 20;
+        config.topics.insert("t".into(), TopicOptions { expectation, ..TopicOptions::default() });
+    });
+    rig.create("t", 1, &[]);
+    let keys = Vec::from_iter((0..5_000).map(|key| key.to_string()));
+    rig.write("t", 0, &Vec::from_iter(keys.iter().map(|key| (key.as_str(), "v"))));
+    rig.round();
+    assert_eq!(rig.metric("topics", "clean"), Some(0.0));
+    rig.rounds(2);
+    assert_eq!(rig.metric("expectation_mismatches", "unexpected"), Some(4_999.0));
+    assert_eq!(rig.metric("partition_reads_total", ""), Some(2.0));
+}
+
+#[test]
+fn a_setting_comes_from_the_topic_or_else_from_the_first_pattern_that_has_it() {
+    let stale = |millis| TopicOptions { max_stale: Some(millis), ..TopicOptions::default() };
+    let nudging = TopicOptions { nudge: Some(NudgeOptions::default()), ..stale(2) };
+    let config = Config {
+        topics: [("eu.own".to_owned(), TopicOptions { forbids_nudge: true, ..TopicOptions::default() })]
+            .into(),
+        patterns: vec![(r"^eu\.".parse().unwrap(), stale(1)), (r"\.".parse().unwrap(), nudging)],
+        ..Config::default()
+    };
+    let of = |topic| (config.max_stale(topic), config.nudge(topic).is_some());
+    let expected = [(Some(1), true), (Some(2), true), (Some(1), false), (None, false)];
+    assert_eq!(["eu.a", "us.a", "eu.own", "other"].map(of), expected);
 }

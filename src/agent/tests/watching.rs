@@ -144,3 +144,29 @@ fn a_transaction_that_stays_open_beside_writers_is_hung() {
     }
     assert_eq!(rig.codes("t"), ["hung-transaction"]);
 }
+
+#[test]
+fn event_time_is_no_age_once_the_agent_has_seen_the_writes() {
+    let mut rig = Rig::new(|config| config.check.max_stale = Some(600_000));
+    rig.create("t", 1, &[]);
+    let write = |rig: &Rig, key| {
+        let last_year = rig.world().now() - 365 * 86_400_000;
+        let versions = [0, 1].map(|later| NewRecord::new(key, "v").at(last_year + later));
+        rig.world().write("t", 0, |log| log.append(versions)).unwrap();
+    };
+    let stale = |rig: &Rig| {
+        ["warning", "error"].map(|own| rig.metric("findings", &format!("too-long\",severity=\"{own}")))
+    };
+    write(&rig, "before");
+    rig.round();
+    assert_eq!(stale(&rig), [Some(1.0), None]);
+    write(&rig, "watched");
+    rig.rounds(9);
+    assert_eq!(stale(&rig), [None, None]);
+    assert!(
+        rig.metric("oldest_superseded_timestamp_seconds", "").unwrap() * 1e3
+            >= (rig.world().now() - 600_000) as f64
+    );
+    rig.rounds(2);
+    assert_eq!(stale(&rig), [None, Some(1.0)]);
+}

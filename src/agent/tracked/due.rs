@@ -79,23 +79,20 @@ impl TrackedTopic {
                 .filter(|_| sizes_count_batches);
             tracked.looked(Sighting { replica, may_delete: settings.deletes() != Some(false), size, now });
         }
-        self.refresh_expectation(source, memory);
-    }
-
-    fn refresh_expectation(&mut self, source: &Metered, memory: usize) {
-        let (config, now) = (Arc::clone(&self.config), source.now());
-        let Some(files) = config.expectation(self.name()) else { return };
         let has_waited = now - *self.rechecked_at.get_or_insert(now) >= self.longest_pause();
         if has_waited {
             self.rechecked_at = Some(now);
-            if self
-                .expectation
-                .followed
-                .as_ref()
-                .is_some_and(|followed| followed.lacked_a_schema(self.name()))
-            {
-                self.expectation.load_again();
-            }
+            self.retry_disk();
+        }
+        self.refresh_expectation(source, memory, has_waited);
+    }
+
+    fn refresh_expectation(&mut self, source: &Metered, memory: usize, has_waited: bool) {
+        let (config, now) = (Arc::clone(&self.config), source.now());
+        let Some(files) = config.expectation(self.name()) else { return };
+        let followed = self.expectation.followed.as_ref();
+        if has_waited && followed.is_some_and(|followed| followed.lacked_a_schema(self.name())) {
+            self.expectation.load_again();
         }
         if self.expectation.refresh(files, source, &self.subject, config.check_of(self.name()), memory) {
             self.changed_at.get_or_insert(now);

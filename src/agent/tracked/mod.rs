@@ -51,7 +51,7 @@ pub(super) struct TrackedTopic {
     was_compared: bool,
     /// Since when it holds something that has not been compared.
     changed_at: Option<Millis>,
-    /// When its expectation last made it be read whole, for a change that nothing else would show.
+    /// When it last tried again what nothing shows the end of: a failed disk or registry, or an aborted value.
     rechecked_at: Option<Millis>,
 }
 

@@ -64,6 +64,16 @@ impl TrackedTopic {
         self.save_failure.is_none()
     }
 
+    /// A replica whose keys went to the temporary directory is read anew, once its own takes files again.
+    pub(super) fn retry_disk(&mut self) {
+        let failed = self.replicas.values_mut().filter(|tracked| tracked.disk_failure.is_some());
+        for tracked in failed {
+            let needed =
+                tracked.stable().map_or(0, |stable| stable.keys().runs().map(|run| run.bytes() as u64).sum());
+            tracked.doubts.is_outdated |= self.state.as_ref().is_some_and(|state| state.has_room_for(needed));
+        }
+    }
+
     /// Whether a disk has failed it, so that it reads more than it should, or would forget at a restart.
     pub fn is_degraded(&self) -> bool {
         self.save_failure.is_some() || self.replicas.values().any(|tracked| tracked.disk_failure.is_some())

@@ -1,4 +1,3 @@
-
 use super::*;
 
 const WITNESS: SpotCheck = SpotCheck::Record(3);
