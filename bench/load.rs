@@ -32,6 +32,9 @@ pub struct Load {
     /// Make a tombstone of every record but the first of each key
     #[arg(long)]
     deletes: bool,
+    /// Write the first record of each key to partition 0, and all others to partition 1
+    #[arg(long)]
+    split: bool,
     #[arg(long, default_value_t = 100)]
     value_bytes: usize,
     /// How the key with a number is written
@@ -93,8 +96,10 @@ impl Load {
             self.key_format.write(if i < keys { i } else { random.u64(..keys) }, &mut key)?;
             fill(&mut value, self.value_bytes, &mut random)?;
             let payload = (i < keys || !self.deletes).then_some(&value);
-            while let Err((error, _)) = producer
-                .send(BaseRecord { payload, ..BaseRecord::to(&topics[i as usize % topics.len()]).key(&key) })
+            let partition = self.split.then_some(i32::from(i >= keys));
+            let topic = &topics[i as usize % topics.len()];
+            while let Err((error, _)) =
+                producer.send(BaseRecord { payload, partition, ..BaseRecord::to(topic).key(&key) })
             {
                 match error {
                     KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull) => {

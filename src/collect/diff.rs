@@ -1,9 +1,11 @@
 //! The observed latest record of each key against the expected one, both ways.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::sync::Arc;
 
 use super::expected_keys::{Identifier, Identity};
+use super::observed_keys::{ObservedKey, ObservedKeys};
 use super::row_tally::RowTally;
 use super::rows::RowComparer;
 use crate::Offset;
@@ -12,15 +14,13 @@ use crate::input::expect::state::{ExpectedState, Fingerprint};
 use crate::keys::decode::{Data, Decoder};
 use crate::keys::{KeyHash, KeyIndex, Match, WholeKeys};
 use crate::model::{Diff, Doubt, Mismatch, Mismatches, Place, SAMPLE, Undecoded};
-use crate::scan::{Budget, Collector, Reservation, ScannedRecord};
+use crate::scan::{Budget, Collector, Reservation, RunStore, ScannedRecord, StoredKeys};
 
 /// How many keys ahead a lookup is announced, so that its cache miss overlaps with others.
 const LOOKAHEAD: usize = 16;
 /// For a live key outside the file: its entry in a list that doubles, and again while all are sorted.
 const BYTES_AN_UNLISTED_KEY: usize = 2 * size_of::<(KeyHash, Offset)>() + size_of::<(KeyHash, Place)>();
 
-/// The state of a tombstone.
-const NO_ROW: u32 = u32::MAX;
 /// For each distinct state of a row, with the names of a few fields.
 const BYTES_A_ROW_STATE: usize = 512;
 
@@ -48,77 +48,87 @@ pub(crate) struct Comparer<'a> {
     subset: bool,
     partition: i32,
     budget: Budget,
-    /// For each key of the index, the fingerprint of its latest value.
-    values: Vec<Option<Fingerprint>>,
+    keys: ObservedKeys,
     identifier: Identifier<'a>,
-    /// By their numbers in the index, the keys that are more than their bytes say.
-    identities: Vec<(usize, Identity)>,
     scratch: Vec<u8>,
-    /// Where records are rows of a table. For each key of the index, the place of its row's state.
+    /// Where records are rows of a table.
     rows: Option<RowComparer<'a>>,
-    row_states: Vec<u32>,
 }
 
 impl<'a> Comparer<'a> {
     pub fn new(expect: &'a Expect, decoder: Arc<Decoder<'a>>, partition: i32, budget: &Budget) -> Self {
         let (expected, subset, budget) = (&expect.state, expect.subset, budget.clone());
         let rows = expected.compared.is_by_row().then(|| RowComparer::new(expected, Arc::clone(&decoder)));
-        let (identifier, (values, identities, scratch, row_states)) =
-            (Identifier::new(expected, subset, decoder), Default::default());
-        Self {
-            expected,
-            subset,
-            partition,
-            budget,
-            values,
-            identifier,
-            identities,
-            scratch,
-            rows,
-            row_states,
-        }
+        let identifier = Identifier::new(expected, subset, decoder);
+        let (keys, scratch) = Default::default();
+        Self { expected, subset, partition, budget, keys, identifier, scratch, rows }
     }
 
     /// The key's number in the expected state.
-    fn line(&self, number: usize, hash: KeyHash) -> Option<usize> {
-        match self.identities.binary_search_by_key(&number, |(own, _)| *own).map(|at| self.identities[at].1) {
-            Ok(Identity::Expected(line)) => Some(line),
-            _ => self.expected.find(hash),
+    fn line(&self, key: &ObservedKey) -> Option<usize> {
+        match key.identity {
+            Some(Identity::Expected(line)) => Some(line),
+            _ => self.expected.find(key.hash),
         }
     }
 
-    /// A row that agrees gets the expected fingerprint. A delete event counts as a tombstone.
-    fn row_fingerprint(&mut self, seen: &ScannedRecord<'_>, number: usize) -> Option<Fingerprint> {
-        let (line, rows) = (self.line(number, seen.hash), self.rows.as_mut()?);
-        let place = seen.record.value.map(|value| rows.state(value, seen.record.headers, line));
-        seen.keep_latest(&mut self.row_states, || place.unwrap_or(NO_ROW));
-        let state = Some(&rows.states[place? as usize]).filter(|state| !state.is_delete_event)?;
-        let expected = line.and_then(|line| self.expected.writes()[line].value);
-        expected.filter(|_| state.differing.is_empty()).or(Some(Fingerprint::OTHER))
+    /// Gives the key its value and row. A row that agrees gets the expected fingerprint, and a delete event counts as a
+    /// tombstone. With `--json-values`, a value that is not the expected one as it stands is decoded first.
+    #[inline]
+    fn read_value(&mut self, key: &mut ObservedKey, value: &[u8], headers: &[u8]) {
+        let rules = self.expected.rules;
+        let line = self.needs_line().then(|| self.line(key)).flatten();
+        let expected = line.map(|line| self.expected.writes()[line].value);
+        if let Some(rows) = &mut self.rows {
+            let place = *key.row.insert(rows.state(value, headers, line));
+            let state = &rows.states[place as usize];
+            let agreeing = expected.flatten().filter(|_| state.differing.is_empty());
+            key.value = (!state.is_delete_event).then_some(agreeing.unwrap_or(Fingerprint::OTHER));
+            return;
+        }
+        key.value = Some(rules.fingerprint(value, &mut self.scratch));
+        if expected.is_some_and(|expected| expected != key.value) {
+            key.value = match self.identifier.decoder.value(value, headers).map(|decoded| decoded.data) {
+                Ok(Data::Text(text)) => Some(rules.fingerprint(text.as_bytes(), &mut self.scratch)),
+                Ok(data) => Some(rules.fingerprint(data.to_string().as_bytes(), &mut self.scratch)),
+                Err(_) => key.value,
+            };
+        }
     }
 
-    fn tally_row(&self, tally: &mut RowTally, number: usize, line: Option<usize>, offset: Offset) {
-        let Some(rows) = self.rows.as_ref().filter(|_| line.is_some() || !self.subset) else { return };
-        let Some(row) = rows.states.get(self.row_states[number] as usize) else { return };
+    /// Whether a value is read in the light of the expected one.
+    fn needs_line(&self) -> bool {
+        self.rows.is_some() || self.expected.rules.as_json
+    }
+
+    fn start_state(&self, keys: usize) -> PartitionState {
+        let memory = self.budget.keep(self.budget.room_to_keep().min(keys * BYTES_AN_UNLISTED_KEY));
+        let mut state = PartitionState::new(self.partition, memory.amount());
+        state.rows.seen = self.rows.as_ref().map(|rows| rows.seen.clone()).unwrap_or_default();
+        state.whole_keys = self.identifier.whole_keys();
+        state.memory.push(memory);
+        state
+    }
+
+    #[inline]
+    fn judge(&self, state: &mut PartitionState, key: ObservedKey) {
+        let (line, offset) = (self.line(&key), key.offset);
+        match key.identity.filter(|_| key.value.is_some()) {
+            Some(Identity::Like(like)) => state.doubt(like, offset),
+            Some(Identity::Undecoded) if state.undecoded.is_none() => {
+                let why = self.identifier.first_failure.clone();
+                state.undecoded = why.map(|why| Undecoded { offset, why, is_value: false });
+            }
+            _ => {}
+        }
+        state.add(self.expected, self.subset, (key.hash, line), offset, key.value);
+        let rows = self.rows.as_ref().filter(|_| line.is_some() || !self.subset);
+        let Some((rows, row)) = rows.zip(key.row) else { return };
+        let (row, tally) = (&rows.states[row as usize], &mut state.rows);
         tally.add(self.expected, row, line, Place { partition: self.partition, offset });
         if row.is_undecoded && tally.facts.undecoded == 1 {
             let undecoded = rows.last_failure.clone().map(|why| Undecoded { offset, why, is_value: true });
             tally.note_undecoded(self.partition, undecoded);
-        }
-    }
-
-    /// With `--json-values`, a value that is not the expected one as it stands is decoded first.
-    fn fingerprint(&mut self, seen: &ScannedRecord<'_>, number: usize, value: &[u8]) -> Fingerprint {
-        let (expected, rules) = (self.expected, self.expected.rules);
-        let plain = rules.fingerprint(value, &mut self.scratch);
-        let line = || self.line(number, seen.hash);
-        if !rules.as_json || line().is_none_or(|line| expected.writes()[line].value == Some(plain)) {
-            return plain;
-        }
-        match self.identifier.decoder.value(value, seen.record.headers).map(|decoded| decoded.data) {
-            Ok(Data::Text(text)) => rules.fingerprint(text.as_bytes(), &mut self.scratch),
-            Ok(data) => rules.fingerprint(data.to_string().as_bytes(), &mut self.scratch),
-            Err(_) => plain,
         }
     }
 }
@@ -128,56 +138,52 @@ impl Collector for Comparer<'_> {
 
     #[inline]
     fn record(&mut self, scanned: &ScannedRecord<'_>) {
-        let Some(number) = scanned.key_number else { return };
-        if number == self.values.len() {
-            self.identities.extend(self.identifier.identify(scanned).map(|identity| (number, identity)));
+        if !scanned.is_committed_with_key() {
+            return;
         }
-        let fingerprint = match self.rows {
-            Some(_) => self.row_fingerprint(scanned, number),
-            None => scanned.record.value.map(|value| self.fingerprint(scanned, number, value)),
+        let identity = match self.keys.number_of(scanned) {
+            Some(number) => self.needs_line().then(|| self.keys.identity(number)).flatten(),
+            None => self.identifier.identify(scanned),
         };
-        scanned.keep_latest(&mut self.values, || fingerprint);
+        let record = scanned.record;
+        let mut key =
+            ObservedKey { hash: scanned.hash, identity, offset: record.offset, value: None, row: None };
+        if let Some(value) = record.value {
+            self.read_value(&mut key, value, record.headers);
+        }
+        self.keys.add(scanned, key);
     }
 
     fn bytes(&self) -> usize {
-        let rows = self.rows.as_ref().map_or(0, |rows| rows.states.len() * BYTES_A_ROW_STATE);
-        size_of_val(&self.values[..])
-            + size_of_val(&self.identities[..])
-            + size_of_val(&self.row_states[..])
-            + rows
+        self.keys.bytes() + self.rows.as_ref().map_or(0, |rows| rows.states.len() * BYTES_A_ROW_STATE)
     }
 
     fn finish(&mut self, index: &KeyIndex) -> PartitionState {
-        let mut memory =
-            self.budget.keep(self.budget.room_to_keep().min(index.len() * BYTES_AN_UNLISTED_KEY));
-        let mut state = PartitionState::new(self.partition, memory.amount());
+        let mut state = self.start_state(index.len());
         let mut ahead = index.iter().skip(LOOKAHEAD);
-        let mut identities = self.identities.iter().peekable();
-        for (number, ((hash, latest), value)) in index.iter().zip(&self.values).enumerate() {
+        for key in self.keys.in_memory(index) {
             if let Some((next, _)) = ahead.next() {
                 self.expected.prefetch(next);
             }
-            let (mut line, offset) = (self.expected.find(hash), latest.offset);
-            match identities.next_if(|(own, _)| *own == number).map(|(_, identity)| *identity) {
-                Some(Identity::Expected(own)) => line = Some(own),
-                Some(Identity::Like(like)) if value.is_some() => state.doubt(like, offset),
-                Some(Identity::Undecoded) if value.is_some() && state.undecoded.is_none() => {
-                    state.undecoded = self.identifier.first_failure.clone().map(|why| Undecoded {
-                        offset,
-                        why,
-                        is_value: false,
-                    });
-                }
-                _ => {}
-            }
-            state.add(self.expected, self.subset, (hash, line), offset, *value);
-            self.tally_row(&mut state.rows, number, line, offset);
+            self.judge(&mut state, key);
         }
-        state.rows.seen = self.rows.as_ref().map(|rows| rows.seen.clone()).unwrap_or_default();
-        state.whole_keys = self.identifier.whole_keys();
-        memory.resize(state.unlisted.len() * BYTES_AN_UNLISTED_KEY);
-        state.memory.push(memory);
-        state
+        state.with_spare_memory_freed()
+    }
+
+    fn allows_spilling(&self) -> bool {
+        true
+    }
+
+    fn spill(&mut self, index: &KeyIndex, store: &RunStore) {
+        self.keys.spill(index, store);
+    }
+
+    fn finish_spilled(&mut self, stored: &StoredKeys) -> io::Result<PartitionState> {
+        let mut state = self.start_state(stored.entries());
+        let mut keys = std::mem::take(&mut self.keys);
+        let judged = keys.each_spilled(|key| self.judge(&mut state, key));
+        self.keys = keys;
+        judged.map(|()| state.with_spare_memory_freed())
     }
 
     fn merge(whole: &mut PartitionState, share: PartitionState) {
@@ -203,6 +209,11 @@ impl PartitionState {
     /// `memory` is for live keys outside the file, of which the wrong topic has any number.
     fn new(partition: i32, memory: usize) -> Self {
         Self { partition, most_unlisted: (memory / BYTES_AN_UNLISTED_KEY).max(SAMPLE), ..Self::default() }
+    }
+
+    fn with_spare_memory_freed(mut self) -> Self {
+        self.memory[0].resize(self.unlisted.len() * BYTES_AN_UNLISTED_KEY);
+        self
     }
 
     fn doubt(&mut self, like: Match, offset: Offset) {

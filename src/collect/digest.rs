@@ -3,11 +3,12 @@
 //! Replicas that are written to are read up to different offsets. So each digest is of the state as it was at one
 //! offset that all have reached: with a range of 0 to 100, `a=1` at 40 counts although `a=2` follows at 120.
 
+use std::io;
 use std::ops::Range;
 
 use crate::Offset;
 use crate::keys::{KeyHash, KeyIndex};
-use crate::scan::{Collector, ScannedRecord};
+use crate::scan::{Collector, Keyed, RunStore, ScannedRecord, Sorter, StoredKeys};
 
 /// The keys of a bucket in which replicas differ are read again, so a bucket should hold few.
 const OFFSETS_A_BUCKET: u64 = 1_024;
@@ -18,6 +19,8 @@ pub(crate) struct Digester {
     range: Range<Offset>,
     /// For each key of the index, a hash of its live record in the range, or 0.
     hashes: Vec<u64>,
+    /// The same for each record, once the keys have been spilled.
+    spilled: Option<Sorter<Keyed<1>>>,
 }
 
 /// For each bucket of keys, their hashes combined.
@@ -25,13 +28,23 @@ pub(crate) struct Digest(pub Vec<u64>);
 
 impl Digester {
     pub fn new(range: Range<Offset>) -> Self {
-        Self { range, hashes: Vec::new() }
+        Self { range, hashes: Vec::new(), spilled: None }
+    }
+
+    fn empty_digest(&self) -> Digest {
+        let buckets = (self.range.end.abs_diff(self.range.start) / OFFSETS_A_BUCKET).clamp(1, MOST_BUCKETS);
+        Digest(vec![0; buckets as usize])
     }
 }
 
 impl Digest {
     pub fn bucket(&self, key: KeyHash) -> usize {
         key.short() as usize % self.0.len()
+    }
+
+    fn add(&mut self, key: KeyHash, hash: u64) {
+        let bucket = self.bucket(key);
+        self.0[bucket] ^= hash;
     }
 }
 
@@ -41,7 +54,8 @@ impl Collector for Digester {
     #[inline]
     fn record(&mut self, scanned: &ScannedRecord<'_>) {
         let offset = scanned.record.offset;
-        if offset >= self.range.end && scanned.replaces.is_some() {
+        let is_new_to_index = scanned.key_number.is_some() && scanned.replaces.is_none();
+        if !scanned.is_committed_with_key() || (offset >= self.range.end && !is_new_to_index) {
             return;
         }
         let hash = |value| {
@@ -49,7 +63,10 @@ impl Collector for Digester {
             KeyHash::of(words.map(u64::to_le_bytes).as_flattened()).short()
         };
         let value = scanned.record.value.filter(|_| self.range.contains(&offset));
-        scanned.keep_latest(&mut self.hashes, || value.map_or(0, hash));
+        match &mut self.spilled {
+            Some(spilled) => spilled.push(Keyed { hash: scanned.hash, words: [value.map_or(0, hash)] }),
+            None => scanned.keep_latest(&mut self.hashes, || value.map_or(0, hash)),
+        }
     }
 
     fn bytes(&self) -> usize {
@@ -57,13 +74,26 @@ impl Collector for Digester {
     }
 
     fn finish(&mut self, index: &KeyIndex) -> Digest {
-        let buckets = (self.range.end.abs_diff(self.range.start) / OFFSETS_A_BUCKET).clamp(1, MOST_BUCKETS);
-        let mut digest = Digest(vec![0; buckets as usize]);
-        for ((key, _), hash) in index.iter().zip(&self.hashes) {
-            let bucket = digest.bucket(key);
-            digest.0[bucket] ^= hash;
-        }
+        let mut digest = self.empty_digest();
+        index.iter().zip(&self.hashes).for_each(|((key, _), hash)| digest.add(key, *hash));
         digest
+    }
+
+    fn allows_spilling(&self) -> bool {
+        true
+    }
+
+    fn spill(&mut self, index: &KeyIndex, store: &RunStore) {
+        let keys = index.iter().zip(std::mem::take(&mut self.hashes));
+        self.spilled = Some(Sorter::of(store, keys.map(|((hash, _), word)| Keyed { hash, words: [word] })));
+    }
+
+    fn finish_spilled(&mut self, _: &StoredKeys) -> io::Result<Digest> {
+        let mut digest = self.empty_digest();
+        if let Some(spilled) = &mut self.spilled {
+            spilled.reduce(|_, later| later, |latest| digest.add(latest.hash, latest.words[0]))?;
+        }
+        Ok(digest)
     }
 
     fn merge(whole: &mut Digest, share: Digest) {

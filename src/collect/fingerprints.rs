@@ -1,26 +1,30 @@
 //! Eight bytes for each key, from which the keys that may lie in two partitions, or look alike, are found.
 
+use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
 
 use crate::keys::KeyIndex;
 use crate::keys::decode::Decoder;
 use crate::keys::lookalike::Form;
-use crate::model::TxnState;
-use crate::scan::{Budget, Collector, Merge, Run, RunStore, ScannedRecord, StoredKeys};
+use crate::scan::{
+    Budget, Collector, Keyed, Merge, Reservation, RunStore, Runs, ScannedRecord, Sorter, StoredKeys,
+};
 
-/// How many are sorted together. They come out of a thread's buffers.
-const PRINTS_A_RUN: usize = 1 << 19;
+/// Any more repeated fingerprints go into a filter.
+const MOST_EXACT: usize = 1 << 12;
 
 pub(crate) struct Fingerprinter<'a> {
     budget: Budget,
     /// With look-alikes: the fingerprint of each key's canonical form. Otherwise the index has them all.
     forms: Option<(Arc<Decoder<'a>>, Vec<u64>)>,
+    /// The form of each record's key, once the keys have been spilled.
+    spilled: Option<Sorter<Keyed<1>>>,
     scratch: Vec<u8>,
 }
 
 /// Of one replica's keys.
-pub(crate) type Fingerprints = Vec<Run<u64>>;
+pub(crate) type Fingerprints = Runs<u64>;
 
 impl<'a> Fingerprinter<'a> {
     /// With a decoder, look-alikes get one fingerprint.
@@ -28,6 +32,7 @@ impl<'a> Fingerprinter<'a> {
         Self {
             budget: budget.clone(),
             forms: decoder.map(|decoder| (decoder, Vec::new())),
+            spilled: None,
             scratch: Vec::new(),
         }
     }
@@ -39,13 +44,14 @@ impl Collector for Fingerprinter<'_> {
 
     #[inline]
     fn record(&mut self, scanned: &ScannedRecord<'_>) {
-        let is_new_key = scanned.replaces.is_none() && scanned.txn_state == TxnState::Committed;
-        if let Some(((decoder, forms), key)) =
-            self.forms.as_mut().filter(|_| is_new_key).zip(scanned.record.key)
-        {
-            forms.push(
-                Form::of(decoder, key, scanned.record.headers, scanned.hash, &mut self.scratch).group.short(),
-            );
+        let Some(((decoder, forms), key)) = self.forms.as_mut().zip(scanned.record.key) else { return };
+        if scanned.replaces.is_some() || !scanned.is_committed_with_key() {
+            return;
+        }
+        let form = Form::of(decoder, key, scanned.record.headers, scanned.hash, &mut self.scratch);
+        match &mut self.spilled {
+            Some(spilled) => spilled.push(Keyed { hash: scanned.hash, words: [form.group.short()] }),
+            None => forms.push(form.group.short()),
         }
     }
 
@@ -56,23 +62,29 @@ impl Collector for Fingerprinter<'_> {
     fn finish(&mut self, index: &KeyIndex) -> Self::Output {
         let store = RunStore::temporary(&self.budget);
         match &self.forms {
-            Some((_, forms)) => in_runs(&store, forms.iter().copied()).ok(),
-            None => in_runs(&store, index.iter().map(|(hash, _)| hash.short())).ok(),
+            Some((_, forms)) => Sorter::of(&store, forms.iter().copied()).runs().ok(),
+            None => Sorter::of(&store, index.iter().map(|(hash, _)| hash.short())).runs().ok(),
         }
     }
 
     fn allows_spilling(&self) -> bool {
-        self.forms.is_none()
+        true
+    }
+
+    fn spill(&mut self, index: &KeyIndex, store: &RunStore) {
+        self.spilled = self.forms.as_mut().map(|(_, forms)| {
+            let keys = index.iter().zip(std::mem::take(forms));
+            Sorter::of(store, keys.map(|((hash, _), form)| Keyed { hash, words: [form] }))
+        });
     }
 
     fn finish_spilled(&mut self, keys: &StoredKeys) -> io::Result<Self::Output> {
-        let (mut writer, mut written) = (RunStore::temporary(&self.budget).writer(keys.entries())?, Ok(()));
-        StoredKeys::join(&[keys], |same| {
-            if written.is_ok() {
-                written = writer.push(&same[0].1.hash.short());
-            }
-        })?;
-        Ok(Some(vec![written.and_then(|()| writer.finish())?]))
+        let mut prints = Sorter::new(&RunStore::temporary(&self.budget));
+        match &mut self.spilled {
+            Some(forms) => forms.reduce(|first, _| first, |first| prints.push(first.words[0]))?,
+            None => StoredKeys::join(&[keys], |same| prints.push(same[0].1.hash.short()))?,
+        }
+        prints.runs().map(Some)
     }
 
     fn merge(whole: &mut Self::Output, share: Self::Output) {
@@ -80,37 +92,69 @@ impl Collector for Fingerprinter<'_> {
     }
 }
 
-fn in_runs(store: &RunStore, mut prints: impl Iterator<Item = u64>) -> io::Result<Fingerprints> {
-    let (mut runs, mut lot) = (Vec::new(), Vec::new());
-    loop {
-        lot.extend(prints.by_ref().take(PRINTS_A_RUN));
-        if lot.is_empty() {
-            return Ok(runs);
-        }
-        lot.sort_unstable();
-        let mut writer = store.writer(lot.len())?;
-        lot.drain(..).try_for_each(|print| writer.push(&print))?;
-        runs.push(writer.finish()?);
-    }
-}
-
+/// The fingerprints that occur more than once.
 pub(crate) struct Repeated {
-    /// Every occurrence of the fingerprints that occur more than once, sorted. `None` where they are too many to hold.
-    pub prints: Option<Vec<u64>>,
     /// For each replica, whether it has one of them.
     pub is_involved: Vec<bool>,
+    occurrences: usize,
+    all_prints: usize,
+    exact: HashSet<u64>,
+    /// A bit for each range of fingerprints, where they are too many for the set.
+    filter: Vec<u64>,
+    memory: Reservation,
 }
 
-pub(crate) fn repeated(replicas: &[Fingerprints], most: usize) -> io::Result<Repeated> {
-    let owners: Vec<_> =
-        replicas.iter().enumerate().flat_map(|(number, runs)| runs.iter().map(move |_| number)).collect();
-    let mut repeated = Repeated { prints: Some(Vec::new()), is_involved: vec![false; replicas.len()] };
-    Merge::new(replicas.iter().flatten())?.join(|same| {
-        for (run, print) in same.iter().filter(|_| same.len() > 1) {
-            repeated.is_involved[owners[*run]] = true;
-            repeated.prints.take_if(|prints| prints.len() >= most);
-            repeated.prints.iter_mut().for_each(|prints| prints.push(*print));
+impl Repeated {
+    pub fn among(replicas: &[Fingerprints], budget: &Budget) -> io::Result<Self> {
+        let owners = replicas.iter().enumerate().flat_map(|(number, runs)| runs.iter().map(move |_| number));
+        let (owners, runs) = (Vec::from_iter(owners), || replicas.iter().flatten().map(Arc::as_ref));
+        let mut repeated = Self {
+            is_involved: vec![false; replicas.len()],
+            occurrences: 0,
+            all_prints: runs().map(|run| run.len()).sum(),
+            exact: HashSet::new(),
+            filter: Vec::new(),
+            memory: budget.keep(0),
+        };
+        Merge::new(runs())?.join(|same| {
+            if same.len() > 1 {
+                same.iter().for_each(|(run, _)| repeated.is_involved[owners[*run]] = true);
+                repeated.occurrences += same.len();
+                repeated.add(same[0].1, budget);
+            }
+        })?;
+        Ok(repeated)
+    }
+
+    /// Also true of a few others.
+    #[inline]
+    pub fn may_hold(&self, print: u64) -> bool {
+        let (word, bit) = self.place_in_filter(print);
+        self.filter.get(word).is_some_and(|word| word & bit != 0) || self.exact.contains(&print)
+    }
+
+    /// About how many of the replicas' keys pass [`Self::may_hold`].
+    pub fn keys(&self) -> usize {
+        let set: u64 = self.filter.iter().map(|word| u64::from(word.count_ones())).sum();
+        let passing = set as f64 / (64 * self.filter.len().max(1)) as f64;
+        self.occurrences + (passing * (self.all_prints - self.occurrences) as f64) as usize
+    }
+
+    fn add(&mut self, print: u64, budget: &Budget) {
+        if self.exact.len() < MOST_EXACT {
+            self.exact.insert(print);
+            return;
         }
-    })?;
-    Ok(repeated)
+        if self.filter.is_empty() {
+            self.filter = vec![0; self.all_prints.min(budget.key_memory / 8) / size_of::<u64>() + 1];
+            self.memory.resize(size_of_val(&self.filter[..]));
+        }
+        let (word, bit) = self.place_in_filter(print);
+        self.filter[word] |= bit;
+    }
+
+    #[inline]
+    fn place_in_filter(&self, print: u64) -> (usize, u64) {
+        (((u128::from(print) * self.filter.len() as u128) >> 64) as usize, 1 << (print % 64))
+    }
 }

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use roaring::RoaringTreemap;
+
 use super::listed_keys::ListedKeys;
+use crate::Offset;
 use crate::keys::{KeyIndex, Latest, Relation, ValueKind};
 use crate::model::{FoundKey, KeyHistory, KeyRecord, Sightings, TxnState};
 use crate::scan::{Collector, ScannedRecord};
@@ -15,14 +18,25 @@ pub(crate) struct KeyRecords<'a> {
     /// How many bytes of values may be kept, if they were asked for. The oldest make way.
     most_value_bytes: Option<usize>,
     value_bytes: usize,
-
+    /// The offsets of the committed records of the id's own keys.
+    own: RoaringTreemap,
+    /// The segments that hold those, in order.
+    segments: Vec<InSegment>,
     history: KeyHistory,
+}
+
+/// The id's own records that replace an earlier one.
+struct InSegment {
+    segment: Offset,
+    first: Offset,
+    count: u64,
 }
 
 impl<'a> KeyRecords<'a> {
     /// For a list of one.
     pub fn new(listed: ListedKeys<'a>, most_value_bytes: Option<usize>) -> Self {
-        Self { listed, most_value_bytes, value_bytes: 0, history: KeyHistory::default() }
+        let (own, segments, history) = Default::default();
+        Self { listed, most_value_bytes, value_bytes: 0, own, segments, history }
     }
 
     #[cold]
@@ -31,10 +45,9 @@ impl<'a> KeyRecords<'a> {
         match (relation.is_its_key(), seen.txn_state) {
             (true, TxnState::Committed) => {
                 self.history.latest = Some((Arc::clone(&key), Latest { offset, kind: ValueKind::of(value) }));
-                match self.history.replacing.last_mut() {
-                    _ if seen.replaces.is_none() => {}
-                    Some((first, count)) if *first >= seen.segment => *count += 1,
-                    _ => self.history.replacing.push((offset, 1)),
+                self.own.insert(offset as u64);
+                if self.segments.last().is_none_or(|last| last.segment != seen.segment) {
+                    self.segments.push(InSegment { segment: seen.segment, first: Offset::MAX, count: 0 });
                 }
             }
             (true, TxnState::Undecided) => self.history.has_undecided = true,
@@ -78,14 +91,11 @@ impl Collector for KeyRecords<'_> {
         if self.listed.bytes() == 0 {
             return;
         }
-        if let Some(replaced) = seen.replaces
-            && let Ok(at) =
-                self.history.records.binary_search_by_key(&replaced.offset, |record| record.offset)
-        {
-            self.history.records[at].is_superseded = true;
-        }
         if let Some((relation, key)) = self.listed.relation(seen) {
             self.add(seen, relation, Arc::clone(key));
+        }
+        if let Some(replaced) = seen.replaces {
+            self.replaced(replaced, seen.record.offset);
         }
     }
 
@@ -94,7 +104,26 @@ impl Collector for KeyRecords<'_> {
     }
 
     fn finish(&mut self, index: &KeyIndex) -> Self::Output {
-        (self.listed.finish(index), std::mem::take(&mut self.history))
+        let replacing = self.segments.iter().filter(|one| one.count > 0).map(|one| (one.first, one.count));
+        let history = KeyHistory { replacing: replacing.collect(), ..std::mem::take(&mut self.history) };
+        (self.listed.finish(index), history)
+    }
+
+    fn allows_spilling(&self) -> bool {
+        true
+    }
+
+    #[inline]
+    fn replaced(&mut self, replaced: Latest, by: Offset) {
+        if let Ok(at) = self.history.records.binary_search_by_key(&replaced.offset, |record| record.offset) {
+            self.history.records[at].is_superseded = true;
+        }
+        if self.own.contains(by as u64) {
+            let after = self.segments.partition_point(|one| one.segment <= by);
+            let segment = &mut self.segments[after - 1];
+            segment.first = segment.first.min(by);
+            segment.count += 1;
+        }
     }
 
     fn merge((sightings, whole): &mut Self::Output, (more, share): Self::Output) {

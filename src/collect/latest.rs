@@ -1,10 +1,11 @@
 //! The latest committed record of some keys, without its bytes.
 
+use std::io;
 use std::num::NonZeroU64;
 
 use crate::kafka::batch::Record;
 use crate::keys::{KeyHash, KeyIndex};
-use crate::scan::{Collector, ScannedRecord};
+use crate::scan::{Collector, RunItem, RunStore, Runs, ScannedRecord, Sorter, StoredKeys, word_at};
 use crate::{Millis, Offset};
 
 #[derive(Debug, Clone, Copy)]
@@ -31,17 +32,20 @@ impl KeyState {
 pub(crate) struct KeyStates<F> {
     /// Gives a key's group and field, or `None` for a key that is not wanted.
     group_of: F,
+    /// For each key of the index.
     states: Vec<KeyState>,
+    sorted: Sorter<KeyState>,
 }
 
 impl<F> KeyStates<F> {
-    pub fn new(group_of: F) -> Self {
-        Self { group_of, states: Vec::new() }
+    pub fn new(group_of: F, store: &RunStore) -> Self {
+        Self { group_of, states: Vec::new(), sorted: Sorter::new(store) }
     }
 }
 
 impl<F: FnMut(&Record<'_>, KeyHash) -> Option<(u64, u32)> + Send> Collector for KeyStates<F> {
-    type Output = Vec<KeyState>;
+    /// By group. Where the keys were spilled, a key's earlier states come before its latest.
+    type Output = io::Result<Runs<KeyState>>;
 
     #[inline]
     fn wants(&mut self, record: &Record<'_>, hash: KeyHash) -> bool {
@@ -51,7 +55,7 @@ impl<F: FnMut(&Record<'_>, KeyHash) -> Option<(u64, u32)> + Send> Collector for 
     fn record(&mut self, scanned: &ScannedRecord<'_>) {
         let record = scanned.record;
         let Some((group, field)) = (self.group_of)(record, scanned.hash) else { return };
-        scanned.keep_latest(&mut self.states, || KeyState {
+        let state = KeyState {
             group,
             field,
             key: scanned.hash,
@@ -59,14 +63,68 @@ impl<F: FnMut(&Record<'_>, KeyHash) -> Option<(u64, u32)> + Send> Collector for 
             offset: record.offset,
             timestamp: record.timestamp,
             value: record.value.map(|value| NonZeroU64::MIN | KeyHash::of(value).short()),
-        });
+        };
+        match scanned.key_number {
+            Some(_) => scanned.keep_latest(&mut self.states, || state),
+            None if scanned.is_committed_with_key() => self.sorted.push(state),
+            None => {}
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        size_of_val(&self.states[..])
     }
 
     fn finish(&mut self, _: &KeyIndex) -> Self::Output {
-        std::mem::take(&mut self.states)
+        std::mem::take(&mut self.states).into_iter().for_each(|state| self.sorted.push(state));
+        self.sorted.runs()
+    }
+
+    fn allows_spilling(&self) -> bool {
+        true
+    }
+
+    fn spill(&mut self, _: &KeyIndex, store: &RunStore) {
+        self.sorted = Sorter::of(store, std::mem::take(&mut self.states));
+    }
+
+    fn finish_spilled(&mut self, _: &StoredKeys) -> io::Result<Self::Output> {
+        self.sorted.runs().map(Ok)
     }
 
     fn merge(whole: &mut Self::Output, share: Self::Output) {
-        whole.extend(share);
+        match (whole, share) {
+            (Ok(whole), Ok(share)) => whole.extend(share),
+            (Err(_), _) => {}
+            (whole, failure) => *whole = failure,
+        }
+    }
+}
+
+impl RunItem for KeyState {
+    const BYTES: usize = 48;
+
+    fn order(&self) -> u128 {
+        u128::from(self.group) << 64
+    }
+
+    fn encode(&self, bytes: &mut [u8]) {
+        let Self { group, field, key, offset, timestamp, value, .. } = *self;
+        let (rest, value) = (key.other_half() | u64::from(field), value.map_or(0, NonZeroU64::get));
+        let words = [group, key.short(), rest, offset as u64, timestamp as u64, value];
+        bytes.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
+    }
+
+    fn decode(bytes: &[u8]) -> Self {
+        let [group, high, rest, offset, timestamp, value] = std::array::from_fn(|at| word_at(bytes, 8 * at));
+        Self {
+            group,
+            field: rest as u32,
+            key: KeyHash::from_bits(u128::from(high) << 64 | u128::from(rest)),
+            replica: 0,
+            offset: offset as Offset,
+            timestamp: timestamp as Millis,
+            value: NonZeroU64::new(value),
+        }
     }
 }

@@ -60,6 +60,10 @@ impl Collector for OwnKeys<'_> {
         (self.listed.finish(index), keys)
     }
 
+    fn allows_spilling(&self) -> bool {
+        true
+    }
+
     fn merge(whole: &mut Self::Output, share: Self::Output) {
         ListedKeys::merge(&mut whole.0, share.0);
         whole.1.extend(share.1);

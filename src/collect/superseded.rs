@@ -1,6 +1,7 @@
 //! The records that were replaced below a given offset, which `--compacted` must see gone.
 
-use crate::keys::KeyIndex;
+use crate::Offset;
+use crate::keys::{KeyIndex, Latest};
 use crate::model::{Fenced, Removable};
 use crate::scan::{Collector, ScannedRecord};
 
@@ -9,15 +10,25 @@ impl Collector for Fenced {
 
     #[inline]
     fn record(&mut self, scanned: &ScannedRecord<'_>) {
-        let offset = scanned.record.offset;
-        if let Some(replaced) = scanned.replaces.filter(|_| self.fence.is_none_or(|fence| offset < fence)) {
-            self.superseded += 1;
-            self.last = Some((offset, replaced.offset));
+        if let Some(replaced) = scanned.replaces {
+            self.replaced(replaced, scanned.record.offset);
         }
     }
 
     fn finish(&mut self, _: &KeyIndex) -> Self {
         *self
+    }
+
+    fn allows_spilling(&self) -> bool {
+        true
+    }
+
+    #[inline]
+    fn replaced(&mut self, replaced: Latest, by: Offset) {
+        if self.fence.is_none_or(|fence| by < fence) {
+            self.superseded += 1;
+            self.last = self.last.max(Some((by, replaced.offset)));
+        }
     }
 
     fn merge(whole: &mut Self, share: Self) {
@@ -31,12 +42,23 @@ impl Collector for Removable {
 
     #[inline]
     fn record(&mut self, scanned: &ScannedRecord<'_>) {
-        self.below_fence.record(scanned);
-        self.highest = self.highest.max(scanned.replaces.map(|replaced| replaced.offset));
+        if let Some(replaced) = scanned.replaces {
+            self.replaced(replaced, scanned.record.offset);
+        }
     }
 
     fn finish(&mut self, _: &KeyIndex) -> Self {
         *self
+    }
+
+    fn allows_spilling(&self) -> bool {
+        true
+    }
+
+    #[inline]
+    fn replaced(&mut self, replaced: Latest, by: Offset) {
+        self.below_fence.replaced(replaced, by);
+        self.highest = self.highest.max(Some(replaced.offset));
     }
 
     fn merge(whole: &mut Self, share: Self) {

@@ -1,22 +1,32 @@
 //! Under a memory limit, each collector holds little, and gives what it gives without one.
 
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::diff::Comparer;
+use super::digest::Digester;
+use super::fingerprints::Fingerprinter;
 use super::groups::GroupRecords;
 use super::key_history::KeyRecords;
 use super::listed_keys::ListedKeys;
 use super::tombstones::TombstoneAges;
+use super::versions::{VersionCollector, Wanted};
+use crate::input::expect::Expect;
+use crate::input::expect::file::Compared;
+use crate::input::expect::state::{ExpectedState, ValueRules};
 use crate::kafka::batch::Record;
-use crate::keys::KeyList;
 use crate::keys::decode::Decoder;
-use crate::keys::{KeyHash, KeyIndex};
-use crate::model::Absent;
+use crate::keys::{KeyHash, KeyIndex, KeyList};
+use crate::model::{Absent, Diff, Fenced, Removable};
 use crate::reference::{Broker, Config, Log, NewRecord};
-use crate::scan::{self, Budget, Collector, Job, ScannedRecord};
+use crate::scan::{self, Budget, Collector, Job, Merge, RunItem, RunStore, Runs, ScannedRecord};
 use crate::source::Source;
 use crate::source::reference::ReferenceSource;
 
 const LIMIT: usize = 400_000;
 
-/// Notes the most that a read held when it reached its end.
+/// Notes the most that a read held when it reached its end. It does not allow spilling.
 struct Measured<C>(C);
 
 impl<C: Collector> Collector for Measured<C> {
@@ -56,10 +66,108 @@ fn read<C: Collector>(
     key_memory: usize,
     new: impl Fn(&Budget) -> C + Sync,
 ) -> (C::Output, usize) {
+    let budget = Budget { threads: 1, key_memory, ..Budget::default() };
+    output(source, &budget, || Measured(new(&budget)))
+}
+
+fn output<C: Collector>(source: &ReferenceSource, budget: &Budget, new: impl Fn() -> C + Sync) -> C::Output {
     let topic = source.describe(&["t".into()]).remove(0).unwrap();
     let jobs = [Job::of_leader(topic.replica(&topic.partitions[0], 1))];
-    let budget = Budget { threads: 1, key_memory, ..Budget::default() };
-    scan::scan(source, &jobs, &budget, |_| Measured(new(&budget))).remove(0).unwrap().output
+    scan::scan(source, &jobs, budget, |_| new()).remove(0).unwrap().output
+}
+
+/// Keys as text and as JSON, rewritten and deleted at random, in several segments, with an aborted transaction.
+fn mixed_log() -> ReferenceSource {
+    let mut log = Log::new(Config::new(Broker::Kafka4_3).with("internal.segment.bytes", 50_000).unwrap());
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut record = || {
+        let id = if random.u8(..50) == 0 { 7 } else { random.u32(..3_000) };
+        let key = [format!("user:{id}"), format!(r#"{{"id":{id}}}"#)][random.usize(..2)].clone();
+        let record = match random.u8(..4) {
+            0 => NewRecord::tombstone(key),
+            plan => NewRecord::new(key, format!(r#"{{"plan": {plan}}}"#)),
+        };
+        record.at(random.i64(1..1_000))
+    };
+    for batch in 0..150 {
+        let records = Vec::from_iter(std::iter::repeat_with(&mut record).take(100));
+        if batch == 120 {
+            log.append_transactional(1, records).unwrap();
+            log.abort(1).unwrap();
+        } else {
+            log.append(records).unwrap();
+        }
+    }
+    ReferenceSource::of("t", log)
+}
+
+/// Gives what `shown` makes of the output, which one read must bring however little memory it has.
+#[track_caller]
+fn same_when_spilled<C: Collector, T: PartialEq + Debug>(
+    source: &ReferenceSource,
+    new: impl Fn(&Budget) -> C + Sync,
+    shown: impl Fn(C::Output) -> T,
+) -> T {
+    let [whole, spilled] = [usize::MAX, 60_000].map(|key_memory| {
+        let budget = Budget { threads: 1, key_memory, ..Budget::default() };
+        let shown = shown(output(source, &budget, || new(&budget)));
+        (shown, budget.progress.fetched_bytes.load(Relaxed))
+    });
+    assert_eq!(whole, spilled);
+    whole.0
+}
+
+fn items<T: RunItem>(runs: &Runs<T>) -> Vec<T> {
+    let mut merge = Merge::new(runs.iter().map(Arc::as_ref)).unwrap();
+    Vec::from_iter(std::iter::from_fn(|| merge.next_item().unwrap()).map(|(_, item)| item))
+}
+
+#[test]
+fn spilling_changes_nothing_that_is_kept_of_a_log() {
+    let (source, decoder) = (&mixed_log(), || Arc::new(Decoder::of_bytes("t")));
+    let below_fence = Fenced { fence: Some(12_345), superseded: 0, last: None };
+    let (superseded, ..) = same_when_spilled(
+        source,
+        |_| Removable { below_fence, highest: None },
+        |all| (all.below_fence.superseded, all.below_fence.last, all.highest),
+    );
+    let (_, oldest) =
+        same_when_spilled(source, |_| TombstoneAges::new(vec![500], 9), |ages| (ages.counts, ages.oldest));
+    let digest = same_when_spilled(source, |_| Digester::new(100..14_000), |digest| digest.0);
+    assert!(superseded > 5_000 && oldest.len() == 9 && !digest.contains(&0));
+
+    for is_decoded in [false, true] {
+        let new = |budget: &_| Fingerprinter::new(budget, is_decoded.then(decoder));
+        let prints = same_when_spilled(source, new, |prints| items(&prints.unwrap()));
+        let store = RunStore::temporary(&Budget::default());
+        let new = |_: &_| VersionCollector::new(0, Wanted::All(&store), is_decoded.then(decoder));
+        let versions = same_when_spilled(source, new, |versions| items(&versions.runs));
+        assert!(prints.len() > 5_000 && versions.len() == prints.len());
+    }
+
+    let absent = Absent { list: KeyList::of("keys", [&b"7"[..]]).unwrap(), require_absent: false };
+    let new = |_: &_| KeyRecords::new(ListedKeys::new(&absent, decoder()), None);
+    let (records, replacing) = same_when_spilled(source, new, |(_, one)| (one.records, one.replacing));
+    assert!(records.iter().any(|record| record.is_superseded) && replacing.len() > 3);
+}
+
+#[test]
+fn spilling_changes_no_comparison_with_an_expected_state() {
+    let source = mixed_log();
+    let ids = Vec::from_iter((0..2_000).map(|id| id.to_string()));
+    let by_path = Compared { value_path: Some(".".to_owned()), ..Compared::default() };
+    for (as_json, compared) in [(true, Compared::default()), (false, by_path)] {
+        let writes = ids.iter().map(|id| (id.as_bytes(), (id.len() > 2).then_some(&br#"{"plan":1}"#[..])));
+        let state = ExpectedState::of_part("writes", writes, ValueRules { as_json, keep: false }, &compared);
+        let expect = Expect { state: state.unwrap(), subset: true };
+        let new = |budget: &_| Comparer::new(&expect, Decoder::of_bytes("t").into(), 0, budget);
+        let (matched, wrong, .., doubts) = same_when_spilled(&source, new, |state| {
+            let Diff { matched, wrong, missing, unexpected, doubts, rows, .. } =
+                Diff::new(&expect.state, &[&state]);
+            (matched, wrong, missing, unexpected, rows.map(|rows| rows.compared), doubts)
+        });
+        assert!(matched > 300 && wrong.count > 600 && doubts.len() > 30, "{matched} {wrong:?} {doubts:?}");
+    }
 }
 
 #[test]

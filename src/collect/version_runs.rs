@@ -1,25 +1,14 @@
 //! The versions of two topics as sorted runs, and the join of them by key.
 
 use std::io;
+use std::sync::Arc;
 
 use enum_map::EnumMap;
 
 use crate::model::{Side, Version};
-use crate::scan::{Merge, Run, RunItem, RunStore, word_at};
+use crate::scan::{Merge, RunItem, Runs, word_at};
 
-/// How many versions are sorted together. They come out of a thread's buffers.
-const VERSIONS_A_RUN: usize = 1 << 16;
-
-pub(crate) type VersionRuns = Vec<Run<Version>>;
-
-/// Takes versions in any order.
-pub(super) fn store(
-    store: &RunStore,
-    mut versions: impl Iterator<Item = Version>,
-) -> io::Result<VersionRuns> {
-    let lots = std::iter::repeat_with(|| Vec::from_iter(versions.by_ref().take(VERSIONS_A_RUN)));
-    lots.take_while(|lot| !lot.is_empty()).map(|lot| store.sorted(&lot)).collect()
-}
+pub(crate) type VersionRuns = Runs<Version>;
 
 /// Visits each key once, with its versions on both sides.
 pub(crate) fn join(
@@ -28,7 +17,7 @@ pub(crate) fn join(
 ) -> io::Result<()> {
     let sides: Vec<_> = runs.iter().flat_map(|(side, runs)| runs.iter().map(move |_| side)).collect();
     let mut latest = EnumMap::<Side, Vec<Version>>::default();
-    Merge::new(runs.values().flatten())?.join(|same| {
+    Merge::new(runs.values().flatten().map(Arc::as_ref))?.join(|same| {
         latest.values_mut().for_each(Vec::clear);
         same.iter().for_each(|(run, version)| latest[sides[*run]].push(*version));
         visit(&latest);

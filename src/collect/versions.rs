@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::version_runs::{self, VersionRuns};
-use crate::Millis;
+use super::version_runs::VersionRuns;
 use crate::kafka::batch::Record;
 use crate::keys::decode::{Data, Decoded, Decoder, Undecodable};
 use crate::keys::{KeyHash, KeyIndex, canonical_json};
 use crate::model::{KeyId, TxnState, Undecoded, Version};
 use crate::prefetch::prefetch;
-use crate::scan::{Collector, RunStore, ScannedRecord};
+use crate::scan::{Collector, Keyed, RunStore, ScannedRecord, Sorter, StoredKeys};
+use crate::{Millis, Offset};
 
 /// How many cache misses overlap.
 const QUEUED: usize = 64;
@@ -49,6 +49,8 @@ pub(crate) struct VersionCollector<'a> {
     keys: Vec<(KeyId, bool)>,
     /// Replacements that wait for their entry to reach the cache.
     queued: Vec<(usize, LatestValue)>,
+    /// Every record, once the keys have been spilled.
+    spilled: Option<Sorter<Keyed<6>>>,
     output: Versions,
 }
 
@@ -62,6 +64,71 @@ struct LatestValue {
     is_undecoded: bool,
 }
 
+impl LatestValue {
+    #[inline]
+    fn replacing(self, replaced: Self) -> Self {
+        let earlier = replaced.earlier | Version::filter_bits(replaced.hash);
+        let is_repeat =
+            (replaced.timestamp >= self.timestamp) & (Version::filter_bits(self.hash) & !earlier == 0);
+        Self { earlier, is_repeat, ..self }
+    }
+}
+
+/// All that is kept of one key.
+#[derive(Clone, Copy)]
+struct Entry {
+    hash: KeyHash,
+    key: KeyId,
+    has_undecoded_key: bool,
+    offset: Offset,
+    value: LatestValue,
+}
+
+impl Entry {
+    #[inline]
+    fn version(self, partition: i32) -> Version {
+        Version {
+            key: self.key,
+            value: self.value.hash,
+            earlier: self.value.earlier,
+            offset: self.offset,
+            timestamp: if self.value.is_repeat { -1 } else { self.value.timestamp },
+            partition,
+            form: self.hash.short() as u32,
+        }
+    }
+
+    /// A record that has been deleted plays no part, whatever it holds.
+    #[inline]
+    fn undecoded(self, content: Option<&Content<'_>>) -> Option<Undecoded> {
+        let is_undecoded = self.has_undecoded_key || self.value.is_undecoded;
+        let is_value =
+            (is_undecoded && self.value.hash != Version::TOMBSTONE).then_some(!self.has_undecoded_key)?;
+        Some(Undecoded {
+            offset: self.offset,
+            why: content?.failures[usize::from(is_value)].clone()?,
+            is_value,
+        })
+    }
+
+    /// An offset leaves its top bits free for the flags.
+    #[inline]
+    fn pack(self) -> Keyed<6> {
+        let LatestValue { hash, earlier, timestamp, is_repeat, is_undecoded } = self.value;
+        let flags = [is_repeat, is_undecoded, self.has_undecoded_key];
+        let place = flags.into_iter().fold(self.offset as u64, |place, flag| place << 1 | u64::from(flag));
+        Keyed { hash: self.hash, words: [self.key.0, self.key.1, hash, earlier, timestamp as u64, place] }
+    }
+
+    #[inline]
+    fn unpack(packed: Keyed<6>) -> Self {
+        let [high, low, hash, earlier, timestamp, place] = packed.words;
+        let [is_repeat, is_undecoded, has_undecoded_key] = [4, 2, 1].map(|bit| place & bit != 0);
+        let value = LatestValue { hash, earlier, timestamp: timestamp as Millis, is_repeat, is_undecoded };
+        Self { hash: packed.hash, key: (high, low), has_undecoded_key, offset: (place >> 3) as Offset, value }
+    }
+}
+
 impl<'a> VersionCollector<'a> {
     pub fn new(partition: i32, wanted: Wanted<'a>, decoder: Option<Arc<Decoder<'a>>>) -> Self {
         let content =
@@ -73,17 +140,14 @@ impl<'a> VersionCollector<'a> {
             values: Vec::new(),
             keys: Vec::new(),
             queued: Vec::new(),
+            spilled: None,
             output: Versions::default(),
         }
     }
 
     fn apply_queued(&mut self) {
         for (number, value) in self.queued.drain(..) {
-            let replaced = &mut self.values[number];
-            let earlier = replaced.earlier | Version::filter_bits(replaced.hash);
-            let is_repeat =
-                (replaced.timestamp >= value.timestamp) & (Version::filter_bits(value.hash) & !earlier == 0);
-            *replaced = LatestValue { earlier, is_repeat, ..value };
+            self.values[number] = value.replacing(self.values[number]);
         }
     }
 
@@ -92,28 +156,13 @@ impl<'a> VersionCollector<'a> {
     }
 
     #[inline]
-    fn version(&self, number: usize, hash: KeyHash, offset: i64) -> Version {
-        let value = self.values[number];
-        Version {
-            key: self.keys.get(number).map_or(id(hash), |(key, _)| *key),
-            value: value.hash,
-            earlier: value.earlier,
-            offset,
-            timestamp: if value.is_repeat { -1 } else { value.timestamp },
-            partition: self.partition,
-            form: hash.short() as u32,
-        }
+    fn entry(&self, number: usize, hash: KeyHash, offset: Offset) -> Entry {
+        let (key, has_undecoded_key) = self.keys.get(number).copied().unwrap_or((id(hash), false));
+        Entry { hash, key, has_undecoded_key, offset, value: self.values[number] }
     }
 
-    /// A record that has been replaced or deleted plays no part, whatever it holds.
-    fn first_undecoded(&self, index: &KeyIndex) -> Option<Undecoded> {
-        let failures = &self.content.as_ref()?.failures;
-        let mut live =
-            index.iter().zip(self.keys.iter().zip(&self.values)).filter(|((_, at), _)| at.is_live());
-        live.find_map(|((_, latest), ((_, has_undecoded_key), value))| {
-            let is_value = (*has_undecoded_key || value.is_undecoded).then_some(!has_undecoded_key)?;
-            Some(Undecoded { offset: latest.offset, why: failures[usize::from(is_value)].clone()?, is_value })
-        })
+    fn entries(&self, index: &KeyIndex) -> impl Iterator<Item = Entry> {
+        index.iter().enumerate().map(|(number, (hash, latest))| self.entry(number, hash, latest.offset))
     }
 }
 
@@ -133,19 +182,26 @@ impl Collector for VersionCollector<'_> {
     #[inline]
     fn record(&mut self, scanned: &ScannedRecord<'_>) {
         let record = scanned.record;
-        let Some(number) = scanned.key_number else {
+        if !scanned.is_committed_with_key() {
             if scanned.txn_state == TxnState::Undecided && record.key.is_some() {
                 let key = self.content.as_mut().map_or(id(scanned.hash), |content| content.key(scanned).0);
                 self.output.undecided.push(key);
             }
             return;
-        };
+        }
         let (hash, is_undecoded) = match (record.value, &mut self.content) {
             (None, _) => (Version::TOMBSTONE, false),
             (Some(value), None) => (xxh3_64(value) | 1, false),
             (Some(value), Some(content)) => content.value(value, record.headers),
         };
         let value = LatestValue { hash, timestamp: record.timestamp, is_undecoded, ..Default::default() };
+        if let Some(spilled) = &mut self.spilled {
+            let (hash, offset) = (scanned.hash, record.offset);
+            let (key, has_undecoded_key) =
+                self.content.as_mut().map_or((id(hash), false), |one| one.key(scanned));
+            return spilled.push(Entry { hash, key, has_undecoded_key, offset, value }.pack());
+        }
+        let Some(number) = scanned.key_number else { return };
         if number == self.values.len() {
             self.values.push(value);
             self.keys.extend(self.content.as_mut().map(|content| content.key(scanned)));
@@ -155,7 +211,7 @@ impl Collector for VersionCollector<'_> {
         }
         if self.has_room_for_records() {
             self.apply_queued();
-            self.output.records.push(self.version(number, scanned.hash, record.offset));
+            self.output.records.push(self.entry(number, scanned.hash, record.offset).version(self.partition));
         } else if self.queued.len() == QUEUED {
             self.apply_queued();
         }
@@ -167,18 +223,49 @@ impl Collector for VersionCollector<'_> {
 
     fn finish(&mut self, index: &KeyIndex) -> Versions {
         self.apply_queued();
-        let mut output =
-            Versions { undecoded: self.first_undecoded(index), ..std::mem::take(&mut self.output) };
-        let latest =
-            index.iter().enumerate().map(|(number, (hash, at))| self.version(number, hash, at.offset));
+        let content = self.content.as_ref();
+        let undecoded = content.and_then(|_| self.entries(index).find_map(|entry| entry.undecoded(content)));
+        let mut output = Versions { undecoded, ..std::mem::take(&mut self.output) };
+        let latest = self.entries(index).map(|entry| entry.version(self.partition));
         match self.wanted {
-            Wanted::All(store) => match version_runs::store(store, latest) {
+            Wanted::All(store) => match Sorter::of(store, latest).runs() {
                 Ok(runs) => output.runs = runs,
                 Err(error) => output.spill_error = Some(error),
             },
             Wanted::Some { is_wanted, .. } => output.latest.extend(latest.filter(|one| is_wanted(one.key))),
         }
         output
+    }
+
+    fn allows_spilling(&self) -> bool {
+        matches!(self.wanted, Wanted::All(_))
+    }
+
+    fn spill(&mut self, index: &KeyIndex, store: &RunStore) {
+        self.apply_queued();
+        self.spilled = Some(Sorter::of(store, self.entries(index).map(Entry::pack)));
+        self.values = Vec::new();
+        self.keys = Vec::new();
+    }
+
+    fn finish_spilled(&mut self, _: &StoredKeys) -> io::Result<Versions> {
+        let mut output = std::mem::take(&mut self.output);
+        let (Wanted::All(store), Some(mut spilled)) = (self.wanted, self.spilled.take()) else {
+            return Ok(output);
+        };
+        let mut versions = Sorter::new(store);
+        let follow = |earlier, later| {
+            let (earlier, later) = (Entry::unpack(earlier), Entry::unpack(later));
+            Entry { offset: later.offset, value: later.value.replacing(earlier.value), ..earlier }.pack()
+        };
+        spilled.reduce(follow, |latest| {
+            let latest = Entry::unpack(latest);
+            if output.undecoded.is_none() {
+                output.undecoded = latest.undecoded(self.content.as_ref());
+            }
+            versions.push(latest.version(self.partition));
+        })?;
+        Ok(Versions { runs: versions.runs()?, ..output })
     }
 
     /// The first share's records are sample enough.

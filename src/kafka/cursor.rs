@@ -1,12 +1,13 @@
 //! Reads the primitive types of Kafka's protocol from the front of a slice. `None` means that the bytes end early,
 //! or are not of that type.
 
-/// Seven bits a byte, lowest first. It runs several times for each record, and most take one or two bytes.
+/// Seven bits a byte, lowest first. It runs several times for each record, and most take up to three bytes.
 #[inline(always)]
 pub(crate) fn unsigned_varint(rest: &mut &[u8]) -> Option<u64> {
     let (number, used) = match **rest {
         [a, ..] if a < 0x80 => (u64::from(a), 1),
         [a, b, ..] if b < 0x80 => (u64::from(a & 0x7f) | u64::from(b) << 7, 2),
+        [a, b, c, ..] if c < 0x80 => (u64::from(a & 0x7f) | u64::from(b & 0x7f) << 7 | u64::from(c) << 14, 3),
         _ => {
             let last = rest.iter().take(10).position(|byte| *byte < 0x80)?;
             (rest[..=last].iter().rev().fold(0, |sum, byte| sum << 7 | u64::from(byte & 0x7f)), last + 1)

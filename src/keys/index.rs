@@ -29,6 +29,8 @@ pub(crate) struct KeyHash {
 }
 
 impl KeyHash {
+    pub const BYTES: usize = 12;
+
     #[inline]
     pub fn of(key: &[u8]) -> Self {
         let hash = xxhash_rust::xxh3::xxh3_128_with_seed(key, Self::seed());
@@ -56,6 +58,17 @@ impl KeyHash {
         Self { high: (bits >> 64) as u64, low: (bits >> 32) as u32 }
     }
 
+    #[inline]
+    pub fn to_bytes(self) -> [u8; Self::BYTES] {
+        *(self.to_bits() >> 32).to_le_bytes().first_chunk().expect("twelve of sixteen bytes")
+    }
+
+    #[inline]
+    pub fn from_bytes(bytes: &[u8; Self::BYTES]) -> Self {
+        let [a, b, c, d, high @ ..] = *bytes;
+        Self { high: u64::from_le_bytes(high), low: u32::from_le_bytes([a, b, c, d]) }
+    }
+
     /// Enough to find candidates, never to decide.
     pub fn short(self) -> u64 {
         self.high
@@ -66,7 +79,7 @@ impl KeyHash {
         Self { high: self.other_half() | self.high >> 32, low: self.high as u32 }
     }
 
-    /// The bits that [`Self::short`] leaves out, at the top of the number.
+    /// The 32 bits that [`Self::short`] leaves out, at the top of the number.
     pub fn other_half(self) -> u64 {
         u64::from(self.low) << 32
     }
@@ -153,9 +166,13 @@ impl Latest {
     }
 
     pub fn unpack(packed: u64) -> Self {
-        const KINDS: [ValueKind; 4] =
-            [ValueKind::Ordinary, ValueKind::Tombstone, ValueKind::Empty, ValueKind::NullText];
-        Self { offset: (packed >> 2) as Offset, kind: KINDS[packed as usize & 3] }
+        let kind = match packed & 3 {
+            0 => ValueKind::Ordinary,
+            1 => ValueKind::Tombstone,
+            2 => ValueKind::Empty,
+            _ => ValueKind::NullText,
+        };
+        Self { offset: (packed >> 2) as Offset, kind }
     }
 }
 
@@ -235,17 +252,13 @@ impl<T: Copy + Default> KeyIndex<T> {
         index
     }
 
-    /// Which keys it knows of. For any other, [`Self::get`] says nothing.
+    /// Which keys it knows of.
     pub fn share(&self) -> KeyShare {
         self.share
     }
 
     pub fn len(&self) -> usize {
         self.len
-    }
-
-    pub fn get(&self, hash: KeyHash) -> Option<Latest> {
-        self.find(hash).map(|number| self.latest(number))
     }
 
     /// Of the key with this number.
@@ -259,7 +272,7 @@ impl<T: Copy + Default> KeyIndex<T> {
     }
 
     #[inline(always)]
-    pub fn extra_mut(&mut self, number: usize) -> &mut T {
+    fn extra_mut(&mut self, number: usize) -> &mut T {
         &mut self.blocks[number / BLOCK_ENTRIES][number % BLOCK_ENTRIES].extra
     }
 
@@ -275,30 +288,39 @@ impl<T: Copy + Default> KeyIndex<T> {
         prefetch(self.buckets.as_ptr().wrapping_add(self.home(hash)));
     }
 
+    /// The second hint. It gives the number that the key most likely has, if it has one yet.
     #[inline(always)]
-    pub fn prefetch_entry(&self, hash: KeyHash) {
+    pub fn prefetch_entry(&self, hash: KeyHash) -> Option<u32> {
         let bucket = &self.buckets[self.home(hash)];
         let first = self.tagged(bucket, hash).trailing_zeros() as usize;
-        if let Some(at) = bucket.0.get(first).map(|slot| self.place(*slot)) {
-            let entry = std::ptr::from_ref(self.entry(at));
-            // Three entries in eight lie across two cache lines.
-            prefetch(entry);
-            prefetch(entry.wrapping_byte_add(size_of::<Entry<T>>() - 1));
-        }
+        let at = self.place(*bucket.0.get(first)?);
+        let entry = self.blocks[at / BLOCK_ENTRIES].as_ptr().wrapping_add(at % BLOCK_ENTRIES);
+        // Three entries in eight lie across two cache lines.
+        prefetch(entry);
+        prefetch(entry.wrapping_byte_add(size_of::<Entry<T>>() - 1));
+        Some(at as u32)
     }
 
     /// Gives the record that this one replaces.
     #[inline(always)]
     pub fn insert(&mut self, hash: KeyHash, latest: Latest) -> Option<Latest> {
+        self.insert_with_guess(hash, latest, None).0
+    }
+
+    /// The same, with what else is noted of the key. A right guess at its number saves the search.
+    #[inline(always)]
+    pub fn insert_with_guess(&mut self, hash: KeyHash, latest: Latest, guess: Option<u32>) -> (Option<Latest>, &mut T) {
         let packed = latest.pack().to_ne_bytes();
-        let Some(at) = self.find(hash) else {
+        let guess = guess.map(|at| at as usize).filter(|at| self.entry(*at).hash() == hash);
+        let Some(at) = guess.or_else(|| self.find(hash)) else {
             self.last_inserted = self.len;
             self.add(Entry { high: hash.high.to_ne_bytes(), low: hash.low, packed, extra: T::default() });
-            return None;
+            return (None, self.extra_mut(self.last_inserted));
         };
         self.last_inserted = at;
         let entry = &mut self.blocks[at / BLOCK_ENTRIES][at % BLOCK_ENTRIES];
-        Some(Latest::unpack(u64::from_ne_bytes(std::mem::replace(&mut entry.packed, packed))))
+        let replaced = Latest::unpack(u64::from_ne_bytes(std::mem::replace(&mut entry.packed, packed)));
+        (Some(replaced), &mut entry.extra)
     }
 
     /// The number of the key that was last inserted.
@@ -408,6 +430,10 @@ mod tests {
 
     use super::*;
 
+    fn get<T: Copy + Default>(index: &KeyIndex<T>, hash: KeyHash) -> Option<Latest> {
+        index.find(hash).map(|number| index.latest(number))
+    }
+
     #[test]
     fn it_agrees_with_a_map_and_stays_small() {
         let mut random = fastrand::Rng::with_seed(3);
@@ -420,7 +446,7 @@ mod tests {
         }
         assert_eq!((index.len(), index.iter().count()), (model.len(), model.len()));
         for key in 0..1_000_u32 {
-            assert_eq!(index.get(KeyHash::of(&key.to_be_bytes())), model.get(&key).copied());
+            assert_eq!(get(&index, KeyHash::of(&key.to_be_bytes())), model.get(&key).copied());
         }
         let entries: usize =
             index.blocks.iter().map(|block| block.capacity() * size_of::<Entry<KeySizes>>()).sum();
@@ -441,7 +467,7 @@ mod tests {
         for high in [0, u64::MAX] {
             let all = || (10..200).map(|low| KeyHash { high, low });
             assert!(all().all(|hash| index.insert(hash, latest).is_none()));
-            assert!(all().all(|hash| index.get(hash) == Some(latest)));
+            assert!(all().all(|hash| get(&index, hash) == Some(latest)));
         }
     }
 }

@@ -6,11 +6,11 @@
 //! Say that partitions 0 and 3 both have the fingerprint of `alice`. The second read finds a value for `alice` in 0, and
 //! in 3 either a later tombstone for it, which is a missed delete, or another key, which is a chance collision.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use super::CheckOptions;
-use super::key_states::SecondRead;
-use crate::collect::fingerprints::{self, Fingerprints};
+use super::key_states::{SecondRead, Suspects};
+use crate::collect::fingerprints::{Fingerprints, Repeated};
 use crate::kafka::batch::Record;
 use crate::keys::KeyHash;
 use crate::keys::decode::Decoder;
@@ -32,35 +32,32 @@ pub(super) fn find(
     let of_primaries: Option<(Vec<_>, Vec<_>)> =
         of_primaries.map(|(facts, prints)| Some((facts.replica.clone(), prints?))).collect();
     let found = of_primaries.and_then(|(replicas, prints)| {
-        let repeated =
-            fingerprints::repeated(&prints, options.budget.key_memory / 2 / size_of::<u64>()).ok()?;
-        let involved = replicas.into_iter().zip(repeated.is_involved).filter(|(_, is_involved)| *is_involved);
-        Some((repeated.prints?, Vec::from_iter(involved.map(|(replica, _)| replica))))
+        let repeated = Repeated::among(&prints, &options.budget).ok()?;
+        let involved =
+            replicas.into_iter().zip(&repeated.is_involved).filter(|(_, is_involved)| **is_involved);
+        Some((Vec::from_iter(involved.map(|(replica, _)| replica)), repeated))
     });
-    let Some((candidates, replicas)) = found else {
+    let Some((replicas, repeated)) = found else {
         let reason = "comparing them takes 8 bytes a key; raise --memory-limit, or give --temp-dir a directory with room";
         topic.keys.were_too_many = true;
         topic.not_checked.push(NotChecked::new("keys across partitions", reason).of(topic.name()));
         return;
     };
 
-    let mut rest = &candidates[..];
-    while let Some(last) = rest.iter().take(SecondRead::capacity(&options.budget)).next_back() {
-        let wanted: HashSet<_> =
-            rest.split_off(..rest.partition_point(|print| print <= last)).into_iter().flatten().collect();
-        let group_of = || {
-            let (wanted, mut scratch) = (&wanted, Vec::new());
-            move |record: &Record<'_>, hash: KeyHash| {
-                let Form { group, field } = match options.deep {
-                    true => Form::of(decoder, record.key?, record.headers, hash, &mut scratch),
-                    false => Form { group: hash, field: 0 },
-                };
-                // The other half of the hash parts the keys whose fingerprints are equal by chance.
-                wanted.contains(&group.short()).then_some((group.short() ^ group.other_half(), field))
-            }
-        };
-        let Some(read) = SecondRead::of(source, topic, &replicas, options, group_of) else { return };
-        for alike in read.states.chunk_by(|a, b| a.group == b.group) {
+    let group_of = || {
+        let (repeated, mut scratch) = (&repeated, Vec::new());
+        move |record: &Record<'_>, hash: KeyHash| {
+            let Form { group, field } = match options.deep {
+                true => Form::of(decoder, record.key?, record.headers, hash, &mut scratch),
+                false => Form { group: hash, field: 0 },
+            };
+            // The other half of the hash parts the keys whose fingerprints are equal by chance.
+            repeated.may_hold(group.short()).then_some((group.short() ^ group.other_half(), field))
+        }
+    };
+    let suspects = Suspects { replicas: &replicas, keys: repeated.keys(), group_of };
+    SecondRead::settle(source, topic, options, suspects, |read, keys| {
+        read.each_group(|alike| {
             // A key whose field has no name is like any other, and goes with the first that has one.
             let fields =
                 BTreeSet::from_iter(alike.iter().map(|state| state.field).filter(|field| *field != 0));
@@ -69,10 +66,10 @@ pub(super) fn find(
                 let states =
                     alike.iter().filter(|state| state.field == field || (state.field == 0 && field == first));
                 let alike: Vec<_> = states.map(|state| read.record(state)).collect();
-                topic.keys.add(&alike, |records| read.with_keys(source, &example(records)));
+                keys.add(&alike, |records| read.with_keys(source, &example(records)));
             }
-        }
-    }
+        })
+    });
 }
 
 /// The oldest value and the newest records.

@@ -2,11 +2,12 @@
 //!
 //! The scan leaves a digest of each replica's live keys. Where digests differ, the keys behind them are read again.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::key_states::SecondRead;
+use super::key_states::{SecondRead, Suspects};
 use super::{CheckOptions, jobs};
 use crate::Offset;
 use crate::collect::digest::Digest;
@@ -47,34 +48,37 @@ pub(super) fn find(
         let (first, counts, digest) = &siblings[0];
         let differs =
             |bucket: &usize| siblings.iter().any(|(.., other)| other.0[*bucket] != digest.0[*bucket]);
-        let differing: Vec<_> = (0..digest.0.len()).filter(differs).collect();
+        let is_differing: Vec<_> = (0..digest.0.len()).map(|bucket| differs(&bucket)).collect();
         let replicas: Vec<_> = siblings.iter().map(|(replica, ..)| replica.clone()).collect();
-        let states_a_bucket =
+        let keys_a_bucket =
             (counts.live_keys + counts.tombstones) as usize * replicas.len() / digest.0.len() + 1;
+        let keys = keys_a_bucket * is_differing.iter().filter(|differs| **differs).count();
+        if keys == 0 {
+            continue;
+        }
+        let group_of =
+            || |_: &Record<'_>, key: KeyHash| is_differing[digest.bucket(key)].then_some((key.short(), 0));
+        let retention = jobs(source, &topic.subject, options).pop().and_then(|job| job.delete_retention);
 
         let mut sample = ConflictSample::default();
-        for wanted in differing.chunks((SecondRead::capacity(&options.budget) / states_a_bucket).max(1)) {
-            let wanted: HashSet<_> = wanted.iter().collect();
-            let group_of =
-                || |_: &Record<'_>, key: KeyHash| wanted.contains(&digest.bucket(key)).then_some((0, 0));
-            let Some(read) = SecondRead::of(source, topic, &replicas, options, group_of) else { break };
-            let retention = jobs(source, &topic.subject, options).pop().and_then(|job| job.delete_retention);
+        let suspects = Suspects { replicas: &replicas, keys, group_of };
+        SecondRead::settle(source, topic, options, suspects, |read, _| {
             let began = read.replicas.iter().map(|facts| facts.read_at).min().unwrap_or(0);
             let outlasted = retention.is_some_and(|retention| source.now() - began >= retention);
-            for states in diverged(&read, outlasted) {
+            each_diverged(read, outlasted, |states| {
                 sample.keys += 1;
                 if sample.examples.len() < EXAMPLES {
                     let records: Vec<_> = states.iter().map(|state| read.record(state)).collect();
                     sample.examples.extend(read.with_keys(source, &records));
                 }
-            }
-        }
+            })
+        });
         topic.keys.diverged.extend((sample.keys > 0).then_some((first.partition, sample)));
     }
 }
 
-/// The states of each key that differs. `outlasted` says that a tombstone may have expired during the read.
-fn diverged(read: &SecondRead, outlasted: bool) -> impl Iterator<Item = &[KeyState]> {
+/// Visits the states of each key that differs. `outlasted` says that a tombstone may have expired during the read.
+fn each_diverged(read: &SecondRead, outlasted: bool, mut visit: impl FnMut(&[KeyState])) -> io::Result<()> {
     // Outside the offsets that all replicas hold, a difference is only lag, or retention at another time.
     let start = read.replicas.iter().map(|facts| facts.bounds.log_start).max().unwrap_or(0);
     let end = read.replicas.iter().map(|facts| facts.bounds.last_stable).min().unwrap_or(0);
@@ -85,7 +89,7 @@ fn diverged(read: &SecondRead, outlasted: bool) -> impl Iterator<Item = &[KeySta
         outlasted && facts.bounds.high_watermark > end && (has_gap || facts.ends_in_gap())
     };
     let is_unsure: Vec<_> = read.replicas.iter().map(may_hide_a_delete).collect();
-    read.states.chunk_by(|a, b| a.key == b.key).filter(move |states| {
+    let differs = |states: &&[KeyState]| {
         let of_replica = |replica| states.iter().find(|state| state.replica == replica);
         let live = |replica| {
             of_replica(replica)
@@ -96,5 +100,6 @@ fn diverged(read: &SecondRead, outlasted: bool) -> impl Iterator<Item = &[KeySta
         let is_comparable =
             states.iter().all(|state| state.offset < end) && (0..is_unsure.len()).all(is_told);
         is_comparable && (1..read.replicas.len()).any(|replica| live(replica) != live(0))
-    })
+    };
+    read.each_group(|group| group.chunk_by(|a, b| a.key == b.key).filter(differs).for_each(&mut visit))
 }

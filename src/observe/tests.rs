@@ -165,15 +165,20 @@ fn a_memory_limit_changes_no_count() {
         };
         source.world().write("t", key % 2, write).unwrap();
     }
-    let tight = CheckOptions { budget: Budget { key_memory: 30_000, ..options().budget }, ..options() };
-    let (whole, in_shares) = (checked(&source, &options()), checked(&source, &tight));
-    assert_eq!((in_shares.counts, codes(&in_shares)), (whole.counts, codes(&whole)));
-    assert_eq!(
-        in_shares.replicas[0].tombstones.into_array().map(|of| of.count),
-        whole.replicas[0].tombstones.into_array().map(|of| of.count)
-    );
-    let fetched = tight.budget.progress.fetched_bytes.load(std::sync::atomic::Ordering::Relaxed);
-    assert!(fetched > 2 * whole.replicas.iter().filter_map(|read| read.bytes).sum::<u64>());
+    let whole = checked(&source, &options());
+    let size = whole.replicas.iter().filter_map(|read| read.bytes).sum::<u64>();
+    let tight = || Budget { key_memory: 30_000, ..options().budget };
+    for (budget, reads, notices) in [(tight(), 1..2, 0), (tight().without_disk(), 2..20, 1)] {
+        let limited = checked(&source, &CheckOptions { budget: budget.clone(), ..options() });
+        assert_eq!((limited.counts, codes(&limited)), (whole.counts, codes(&whole)));
+        assert_eq!(
+            limited.replicas[0].tombstones.into_array().map(|of| of.count),
+            whole.replicas[0].tombstones.into_array().map(|of| of.count)
+        );
+        let fetched = budget.progress.fetched_bytes.load(std::sync::atomic::Ordering::Relaxed);
+        assert!(reads.contains(&(fetched / size)), "{fetched} of {size}");
+        assert_eq!(budget.progress.take_announcements().len(), notices);
+    }
 }
 
 #[test]

@@ -1,5 +1,5 @@
-//! One attempt at many replicas: small ones in groups, large ones alone, and those over the memory limit in
-//! shares of their keys.
+//! One attempt at many replicas: small ones in groups, large ones alone, and in shares of their keys those that
+//! fit neither the memory limit nor the disk.
 
 use std::collections::HashMap;
 
@@ -169,8 +169,8 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> Reader<'_, F> {
                     widest = 0.8;
                     share.resized(factor)
                 }
-                Err(ScanError::Runs { reason, .. }) if task.job.following.is_none() => {
-                    self.give_up_spilling(reason);
+                Err(error @ ScanError::Runs { .. }) if task.job.following.is_none() => {
+                    self.budget.give_up_spilling(&error);
                     share
                 }
                 Err(error) => return Err(error),
@@ -178,15 +178,6 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> Reader<'_, F> {
             self.budget.progress.add_to_total(if whole.is_some() { task.offsets } else { 0 });
             result =
                 self.driver().read(vec![self.start(task, share)]).pop().unwrap_or(Err(ScanError::Cancelled));
-        }
-    }
-
-    fn give_up_spilling(&self, reason: String) {
-        let note = format!(
-            "{reason}. Reading the partition several times in place of that; --temp-dir names another directory."
-        );
-        if self.budget.spill_dir.failure.set(reason).is_ok() {
-            self.budget.progress.announce(note);
         }
     }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{ScanError, SpillDir, lookahead};
+use super::{RunStore, ScanError, SpillDir, lookahead};
 use crate::keys::{KeyIndex, index};
 use crate::source::{Metered, Progress, Source};
 use crate::{Error, ErrorKind, Result, memory, text};
@@ -92,9 +92,35 @@ impl Budget {
         Self { threads: (self.threads / parts).max(1), key_memory, in_use: InUse::default(), ..self.clone() }
     }
 
+    /// As in a container whose file system is read-only.
+    #[cfg(test)]
+    pub fn without_disk(self) -> Self {
+        Self { spill_dir: SpillDir::new(Some("/dev/null/nowhere".into())), ..self }
+    }
+
     /// Holds every fetch from the source to the rate limit.
     pub fn meter(&self, source: Arc<dyn Source>) -> Metered {
         Metered::new(source, self.bytes_per_second, &self.progress)
+    }
+
+    /// Whether a file can be made in the spill directory, for a caller that would otherwise find out after a whole read.
+    pub fn can_spill(&self) -> bool {
+        if self.spill_dir.failure.get().is_none() {
+            let store = RunStore::temporary(self).on_disk();
+            if let Err(cause) = store.writer::<u64>(0) {
+                self.give_up_spilling(&ScanError::of_runs(&store, &cause));
+            }
+        }
+        self.spill_dir.failure.get().is_none()
+    }
+
+    /// Tells the user, once.
+    pub fn give_up_spilling(&self, reason: &ScanError) {
+        if self.spill_dir.failure.set(reason.to_string()).is_ok() {
+            self.progress.announce(format!(
+                "note: {reason}. The log is read several times instead; --temp-dir names another directory."
+            ));
+        }
     }
 
     /// How many bytes results may still keep.
@@ -134,7 +160,7 @@ impl Budget {
 
     /// Under a rate limit, the threads' responses together are a quarter of a second's worth.
     pub(super) fn response_bytes(&self) -> usize {
-        (self.bytes_in_a_quarter_second() / self.threads.max(1)).clamp(SMALLEST_RESPONSE, LARGEST_RESPONSE)
+        (self.bytes_in_a_quarter_second() / self.threads.max(1)).clamp(SMALLEST_RESPONSE, LARGEST_RESPONSE >> crate::prefetch::knob(0))
     }
 
     /// Whatever connections for reading ahead no other thread is using. They get another quarter of a second.

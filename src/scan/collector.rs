@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::StoredKeys;
+use super::{RunStore, StoredKeys};
 use crate::kafka::batch::Record;
 use crate::keys::{KeyHash, KeyIndex, Latest};
 use crate::model::TxnState;
@@ -25,6 +25,12 @@ pub(crate) struct ScannedRecord<'a> {
 }
 
 impl ScannedRecord<'_> {
+    /// Whether it is now the latest record of a key.
+    #[inline]
+    pub fn is_committed_with_key(&self) -> bool {
+        self.txn_state == TxnState::Committed && self.record.key.is_some()
+    }
+
     /// Keeps one item for each key of the index, in the index's order.
     #[inline]
     pub fn keep_latest<T>(&self, list: &mut Vec<T>, item: impl FnOnce() -> T) {
@@ -64,6 +70,13 @@ pub(crate) trait Collector: Send {
     fn allows_spilling(&self) -> bool {
         false
     }
+
+    /// The index is about to go to disk, and what the collector keeps for each of its keys should go there too.
+    fn spill(&mut self, _index: &KeyIndex, _store: &RunStore) {}
+
+    /// Takes the place of [`ScannedRecord::replaces`] once the keys have been spilled. The calls come after those for
+    /// both records, and in any order.
+    fn replaced(&mut self, _replaced: Latest, _by: Offset) {}
 
     /// Takes the place of [`Self::finish`] once the keys have been spilled.
     fn finish_spilled(&mut self, _keys: &StoredKeys) -> io::Result<Self::Output> {
@@ -108,6 +121,19 @@ impl<C: Collector> Collector for Option<C> {
         self.as_ref().is_none_or(C::allows_spilling)
     }
 
+    fn spill(&mut self, index: &KeyIndex, store: &RunStore) {
+        if let Some(collector) = self {
+            collector.spill(index, store);
+        }
+    }
+
+    #[inline]
+    fn replaced(&mut self, replaced: Latest, by: Offset) {
+        if let Some(collector) = self {
+            collector.replaced(replaced, by);
+        }
+    }
+
     fn finish_spilled(&mut self, keys: &StoredKeys) -> io::Result<Self::Output> {
         self.as_mut().map(|collector| collector.finish_spilled(keys)).transpose()
     }
@@ -138,6 +164,17 @@ impl<A: Collector, B: Collector> Collector for (A, B) {
 
     fn allows_spilling(&self) -> bool {
         self.0.allows_spilling() && self.1.allows_spilling()
+    }
+
+    fn spill(&mut self, index: &KeyIndex, store: &RunStore) {
+        self.0.spill(index, store);
+        self.1.spill(index, store);
+    }
+
+    #[inline]
+    fn replaced(&mut self, replaced: Latest, by: Offset) {
+        self.0.replaced(replaced, by);
+        self.1.replaced(replaced, by);
     }
 
     fn finish_spilled(&mut self, keys: &StoredKeys) -> io::Result<Self::Output> {

@@ -8,9 +8,10 @@ use super::cursor::{Cursor, Event};
 use super::driver::Driver;
 use super::follow::{Checkpoint, Stretch};
 use super::inflating::Inflating;
+use super::stored_keys::Rewrite;
 use super::tally::Tally;
 use super::{Budget, Collector, Footprint, Job, Reservation, RunStore, ScanError, Scanned, key_at};
-use crate::keys::KeyShare;
+use crate::keys::{KeyIndex, KeyShare};
 use crate::model::{Bounds, Replica, SeenTimes};
 use crate::source::{Chunk, Source, SourceError, SourceResult};
 use crate::{Millis, Offset};
@@ -56,8 +57,11 @@ pub(crate) struct Paused<C> {
 }
 
 impl<C: Collector> Reading<C> {
-    pub fn new(driver: &Driver<'_>, job: &Job, bounds: Bounds, share: KeyShare, collector: C) -> Self {
+    pub fn new(driver: &Driver<'_>, job: &Job, bounds: Bounds, share: KeyShare, mut collector: C) -> Self {
         let now = driver.source.now();
+        if let Some(following) = &job.following {
+            collector.spill(&KeyIndex::default(), &following.store.scratch());
+        }
         Self {
             job: job.clone(),
             cursor: Cursor::new(driver.source, &job.replica, bounds),
@@ -136,12 +140,14 @@ impl<C: Collector> Reading<C> {
         }
         let can_spill = self.tally.index().share() == KeyShare::ALL
             && self.collector.allows_spilling()
-            && budget.spill_dir.failure.get().is_none();
+            && budget.can_spill();
         if !can_spill {
             return Err(over);
         }
         let lot = budget.records_a_run().min(KEYS_A_RUN_OF_THE_INDEX);
-        let spilled = self.tally.spill_index(&self.store(budget).on_disk(), lot);
+        let store = self.store(budget).on_disk();
+        self.collector.spill(self.tally.index(), &store);
+        let spilled = self.tally.spill_index(&store, lot);
         self.memory.resize(0);
         spilled.map_err(|cause| self.spill_error(budget, &cause))
     }
@@ -157,22 +163,26 @@ impl<C: Collector> Reading<C> {
         let fewest_runs = if self.job.following.is_some() { 2 } else { RUNS_BEFORE_SETTLING };
         let is_due =
             stored.keys.should_settle(fewest_runs) || stored.unsettled_bytes() > self.memory.amount() / 2;
-        if is_due { self.settle_keys(driver) } else { Ok(()) }
+        if is_due { self.settle_keys(driver, Rewrite::WhenDue) } else { Ok(()) }
     }
 
     /// Brings the counts up to the last record, where the keys are in runs.
     pub fn settle(&mut self, driver: &Driver<'_>) -> Result<(), ScanError> {
-        self.settle_keys(driver).map_err(|cause| self.spill_error(driver.budget, &cause))
+        let is_kept = self.job.pauses || self.job.following.is_some();
+        let rewrite = if is_kept { Rewrite::WhenDue } else { Rewrite::OnlyReplaced };
+        self.settle_keys(driver, rewrite).map_err(|cause| self.spill_error(driver.budget, &cause))
     }
 
-    fn settle_keys(&mut self, driver: &Driver<'_>) -> io::Result<()> {
+    fn settle_keys(&mut self, driver: &Driver<'_>, rewrite: Rewrite) -> io::Result<()> {
         let (store, now) = (self.store(driver.budget), driver.source.now());
+        let collector = &mut self.collector;
         match &self.job.following {
-            // What lies beyond the last stable offset is read again, so merging it would be wasted.
             Some(following) => {
-                self.tally.settle(&store, following.stretch != Stretch::Unstable, &following.seen, now)
+                // What lies beyond the last stable offset is read again, so merging it would be wasted.
+                let rewrite = if following.stretch == Stretch::Unstable { Rewrite::OnlyNew } else { rewrite };
+                self.tally.settle(&store, rewrite, &following.seen, now, collector)
             }
-            None => self.tally.settle(&store, true, &SeenTimes::default(), now),
+            None => self.tally.settle(&store, rewrite, &SeenTimes::default(), now, collector),
         }
     }
 

@@ -66,6 +66,17 @@ impl RunItem for KeyEntry {
     }
 }
 
+/// How much settling writes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Rewrite {
+    /// The keys of the new records, merged with as many runs as keeps the index small.
+    WhenDue,
+    /// The keys of the new records.
+    OnlyNew,
+    /// The keys whose record was replaced. The new records' own runs stay, which suits an index that is soon dropped.
+    OnlyReplaced,
+}
+
 /// Its clones share their runs.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct StoredKeys {
@@ -89,11 +100,17 @@ impl StoredKeys {
     pub fn join(indexes: &[&Self], mut visit: impl FnMut(&[(usize, KeyEntry)])) -> io::Result<()> {
         let owners = indexes.iter().enumerate().flat_map(|(number, keys)| keys.runs().map(move |_| number));
         let owners: Vec<_> = owners.collect();
-        Merge::new(indexes.iter().flat_map(|keys| keys.runs()))?.join(|same| {
-            same.iter_mut().for_each(|(run, _)| *run = owners[*run]);
-            same.dedup_by(|later, kept| (later.0 == kept.0).then(|| *kept = *later).is_some());
-            visit(same);
-        })
+        let mut merge = Merge::new(indexes.iter().flat_map(|keys| keys.runs()))?;
+        let mut same = Vec::new();
+        while let Some(order) = merge.next_order() {
+            same.clear();
+            while let Some((run, entry)) = merge.next_of(order)? {
+                same.pop_if(|(owner, _)| *owner == owners[run]);
+                same.push((owners[run], entry));
+            }
+            visit(&same);
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -123,7 +140,7 @@ impl StoredKeys {
     pub(super) fn settle(
         &mut self,
         store: &RunStore,
-        may_merge: bool,
+        rewrite: Rewrite,
         mut follow: impl FnMut(Option<KeyEntry>, KeyEntry) -> KeyEntry,
     ) -> io::Result<()> {
         self.flush(&store.scratch())?;
@@ -132,13 +149,18 @@ impl StoredKeys {
         if unsettled.is_empty() {
             return Ok(());
         }
-        let kept = if may_merge { self.runs_to_keep(entries(&unsettled)) } else { self.runs.len() };
+        let kept = if rewrite == Rewrite::WhenDue {
+            self.runs_to_keep(entries(&unsettled))
+        } else {
+            self.runs.len()
+        };
         let (kept_runs, merged) = self.runs.split_at(kept);
         let mut writer = store.writer(entries(merged) + entries(&unsettled))?;
         let mut newest_first: Vec<_> = kept_runs.iter().rev().map(|run| RunReader::new(run)).collect();
         let mut merge = Merge::new(merged.iter().chain(&unsettled).map(Arc::as_ref))?;
         while let Some(order) = merge.next_order() {
             let mut entry = None;
+            let mut is_written = rewrite != Rewrite::OnlyReplaced;
             while let Some((run, item)) = merge.next_of(order)? {
                 if run < merged.len() {
                     entry = Some(item);
@@ -149,12 +171,16 @@ impl StoredKeys {
                         entry = reader.find(order)?;
                     }
                 }
+                is_written |= entry.is_some();
                 entry = Some(follow(entry, item));
             }
-            entry.map_or(Ok(()), |entry| writer.push(&entry))?;
+            entry.filter(|_| is_written).map_or(Ok(()), |entry| writer.push(&entry))?;
         }
         let run = Arc::new(writer.finish()?);
         self.runs.truncate(kept);
+        if rewrite == Rewrite::OnlyReplaced {
+            self.runs.extend(unsettled);
+        }
         self.runs.push(run);
         Ok(())
     }
@@ -206,7 +232,7 @@ mod tests {
                 assert_eq!(before.map(|entry| entry.latest().offset), expected);
                 record
             };
-            keys.settle(&store, true, follow).unwrap();
+            keys.settle(&store, Rewrite::WhenDue, follow).unwrap();
             assert!(replaces.is_empty() && keys.runs().map(Run::bytes).sum::<usize>() <= 39 * model.len());
             most_runs = most_runs.max(keys.runs.len());
         }

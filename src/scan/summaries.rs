@@ -30,18 +30,24 @@ impl Ages {
         Self { pivot, buckets: Vec::new(), packed: Vec::new() }
     }
 
+    /// Takes this many times that lie in one bucket, and the latest of them.
     #[inline(always)]
-    pub fn add(&mut self, time: Millis) {
+    pub fn add(&mut self, count: u64, time: Millis) {
         if self.buckets.is_empty() {
             self.buckets = vec![Replaced::default(); 2 * Self::SIDE];
             self.packed.drain(..).for_each(|(place, bucket)| self.buckets[place] = bucket);
         }
-        let distance = time.abs_diff(self.pivot) | 8;
+        let place = self.bucket_of(time);
+        let bucket = &mut self.buckets[place];
+        *bucket = Replaced { count: bucket.count + count, latest: bucket.latest.max(time) };
+    }
+
+    #[inline(always)]
+    pub fn bucket_of(&self, time: Millis) -> usize {
+        let distance = time.abs_diff(self.pivot).max(8);
         let power = distance.ilog2() as usize;
         let step = power * 8 + (distance >> (power - 3)) as usize % 8;
-        let bucket =
-            &mut self.buckets[if time < self.pivot { Self::SIDE - 1 - step } else { Self::SIDE + step }];
-        *bucket = Replaced { count: bucket.count + 1, latest: bucket.latest.max(time) };
+        if time < self.pivot { Self::SIDE - 1 - step } else { Self::SIDE + step }
     }
 
     pub fn finish(&self) -> Vec<Replaced> {

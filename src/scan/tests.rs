@@ -65,10 +65,35 @@ fn limited(key_memory: usize) -> CheckOptions {
     CheckOptions { budget: Budget { threads: 1, key_memory, ..Budget::default() }, ..CheckOptions::default() }
 }
 
+fn without_disk(options: CheckOptions) -> CheckOptions {
+    CheckOptions { budget: options.budget.without_disk(), ..options }
+}
+
 /// How many times the leaders' logs were fetched.
 fn times_read(source: &ReferenceSource, partitions: i32, options: &CheckOptions) -> f64 {
     let size: u64 = (0..partitions).map(|partition| source.world().log("t", partition).size()).sum();
     options.budget.progress.fetched_bytes.load(Relaxed) as f64 / size as f64
+}
+
+#[test]
+fn spilled_keys_leave_no_file_and_a_disk_that_fails_midway_costs_only_more_reads() {
+    for (fails_at, reads, notices) in [(u32::MAX, 1.0..1.2, 0), (10, 4.0..12.0, 1)] {
+        let (source, mut options) = (filled(1, 1, 30_000), limited(200_000));
+        put(&mut source.world(), 0, (0..30_000).step_by(3));
+        source.world().fetch_max_bytes = 40_000;
+        let directory = tempfile::tempdir().unwrap();
+        options.budget.spill_dir = SpillDir::new(Some(directory.path().to_owned()));
+        let (path, mut fetches) = (directory.path().to_owned(), 0);
+        source.before_each_read(move |_| {
+            fetches += 1;
+            assert!(path.read_dir().into_iter().flatten().next().is_none());
+            (fetches == fails_at).then(|| std::fs::remove_dir(&path).unwrap());
+        });
+        let counts = check(&source, &Selection::of("t"), &options).unwrap().topics[0].counts;
+        assert_eq!((counts.live_keys, counts.superseded), (30_000, 10_000));
+        assert!(reads.contains(&times_read(&source, 1, &options)), "{}", times_read(&source, 1, &options));
+        assert_eq!(options.budget.progress.take_announcements().len(), notices);
+    }
 }
 
 #[test]
@@ -92,36 +117,40 @@ fn diverged_keys_are_counted_exactly_when_they_do_not_fit_in_memory_together() {
         let records = (0..6_000).map(|key| NewRecord::new(format!("key-{key}"), value));
         source.world().replica("t", 0, broker).append(records).unwrap();
     }
-    let options = CheckOptions { all_replicas: true, ..limited(1 << 20) };
-    let report = check(&source, &Selection::of("t"), &options).unwrap();
-    let diverged = report.findings().find(|finding| finding.code.into_str() == "replica-diverged");
-    assert_eq!(diverged.unwrap().count, 6_000);
+    for (options, reads) in [(limited(1 << 19), 4.0..4.1), (without_disk(limited(1 << 19)), 8.0..40.0)] {
+        let options = CheckOptions { all_replicas: true, ..options };
+        let report = check(&source, &Selection::of("t"), &options).unwrap();
+        let diverged = report.findings().find(|finding| finding.code.into_str() == "replica-diverged");
+        assert_eq!(diverged.unwrap().count, 6_000);
+        let times = times_read(&source, 1, &options);
+        assert!(reads.contains(&(times + 0.05)), "{times}");
+    }
 }
 
 #[test]
-fn split_keys_cost_reads_by_their_number_and_not_by_that_of_the_partitions() {
-    let source = filled(16, 1, 8_000);
+fn split_keys_cost_one_more_read_and_without_a_disk_reads_by_their_number() {
+    let source = filled(16, 1, 10_000);
     for partition in 0..16 {
         put(&mut source.world(), (partition + 1) % 16, (partition..8_000).step_by(16));
     }
-    let options = limited(1 << 20);
-    let report = check(&source, &Selection::of("t"), &options).unwrap();
-    assert_eq!(
-        report.findings().find(|finding| finding.code.into_str() == "key-split").unwrap().count,
-        8_000
-    );
-    assert!(times_read(&source, 16, &options) < 3.1, "{}", times_read(&source, 16, &options));
+    for (options, reads) in [(limited(1 << 16), 2.0), (without_disk(limited(1 << 20)), 3.0)] {
+        let report = check(&source, &Selection::of("t"), &options).unwrap();
+        let split = report.findings().find(|finding| finding.code.into_str() == "key-split");
+        assert_eq!((split.unwrap().count, times_read(&source, 16, &options).round()), (8_000, reads));
+    }
 }
 
 #[test]
-fn an_export_over_the_limit_takes_two_reads_for_each_share() {
-    let (source, options) = (filled(1, 1, 40_000), limited(300_000));
+fn an_export_over_the_limit_takes_two_reads_and_without_a_disk_two_for_each_share() {
+    let source = filled(1, 1, 40_000);
     let topic = source.describe(&["t".into()]).remove(0).unwrap();
     let jobs = [Job::of_leader(topic.replica(&topic.partitions[0], 1))];
-    let exported = export(&source, &jobs, &options.budget, &|_, _| {}, &mut Vec::new()).unwrap();
-    // At 60 bytes a key, that is 8 shares at the least.
-    assert_eq!(exported.records, 40_000);
-    assert!(times_read(&source, 1, &options) < 21.0, "{}", times_read(&source, 1, &options));
+    // At 60 bytes a key, there are 8 shares at the least.
+    for (options, reads) in [(limited(300_000), 2.0..2.1), (without_disk(limited(300_000)), 16.0..21.0)] {
+        let exported = export(&source, &jobs, &options.budget, &|_, _| {}, &mut Vec::new()).unwrap();
+        assert_eq!(exported.records, 40_000);
+        assert!(reads.contains(&times_read(&source, 1, &options)), "{}", times_read(&source, 1, &options));
+    }
 }
 
 #[test]

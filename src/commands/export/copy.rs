@@ -2,32 +2,34 @@
 
 use std::collections::HashMap;
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
-use super::{Encode, ExportError, LiveKey, LiveKeys, LiveRecord, complete};
+use super::live_keys::{LiveKey, LiveKeys};
+use super::{Encode, ExportError, LiveRecord, complete, spill_error};
 use crate::Offset;
-use crate::keys::KeyIndex;
+use crate::keys::{KeyIndex, KeyMap};
 use crate::model::{Replica, TxnState};
-use crate::scan::{self, Budget, Collector, Job, Progress, ScannedRecord};
+use crate::scan::{self, Budget, Collector, Job, Merge, Progress, Run, RunItem, ScannedRecord};
 use crate::source::Source;
 
 const FLUSH_BYTES: usize = 64 << 10;
 
-/// `live` has each job's keys in order of their offsets. Gives the number of records written.
+/// `live` has each job's keys. Gives the number of records written.
 pub(super) fn copy(
     source: &dyn Source,
     jobs: &[Job],
     options: &Budget,
-    live: Vec<LiveKeys>,
+    live: &[LiveKeys],
     encode: &Encode<'_>,
     out: &mut (dyn Write + Send),
 ) -> Result<u64, ExportError> {
-    let start = |(job, live): (&Job, LiveKeys)| {
-        (job.replica.partition, Mutex::new(Position { live: live.keys, ..Position::default() }))
-    };
-    let positions: HashMap<_, _> = jobs.iter().zip(live).map(start).collect();
+    let partitions = jobs.iter().map(|job| job.replica.partition);
+    let positions =
+        live.iter().map(|live| Mutex::new(Position { picked: &live.by_offset, ..Position::default() }));
+    let positions: HashMap<_, _> = partitions.zip(positions).collect();
     let output = Mutex::new(Output { out, written: Ok(()) });
     let copier = |replica: &Replica| Copier {
         partition: replica.partition,
@@ -38,32 +40,43 @@ pub(super) fn copy(
     };
     let reads = complete(jobs, scan::scan(source, jobs, options, copier)).map(drop);
     output.into_inner().written.map_err(ExportError::Output)?;
+    if let Some(cause) = positions.values().find_map(|position| position.lock().failure.take()) {
+        return Err(spill_error(options, &cause));
+    }
     reads.map(|()| positions.values().map(|position| position.lock().records).sum())
 }
 
 /// How far a partition has been written. It outlives a read that starts again, so nothing is written twice.
 #[derive(Default)]
-struct Position {
-    live: Vec<LiveKey>,
-    next: usize,
+struct Position<'k> {
+    picked: &'k [Arc<Run<LiveKey>>],
+    /// Those still to come. It has buffers, so it exists only while the partition is read.
+    ahead: Option<Merge<'k, LiveKey>>,
     /// Keys whose picked record was cleaned away before its turn. The record that replaced it lies ahead.
-    overtaken: HashMap<u64, Offset>,
+    overtaken: KeyMap<Offset>,
+    failure: Option<io::Error>,
     buffer: Vec<u8>,
     records: u64,
 }
 
-impl Position {
+impl Position<'_> {
     /// Whether this record is the one that speaks for its key.
-    fn takes(&mut self, key: LiveKey) -> bool {
-        while let Some(picked) = self.live.get(self.next).filter(|picked| picked.offset <= key.offset) {
-            self.next += 1;
-            if *picked == key {
-                return true;
+    #[inline]
+    fn takes(&mut self, key: LiveKey) -> io::Result<bool> {
+        if !self.picked.is_empty() {
+            self.ahead = Some(Merge::new(std::mem::take(&mut self.picked).iter().map(Arc::as_ref))?);
+        }
+        while let Some(ahead) = &mut self.ahead
+            && let Some(order) = ahead.next_order().filter(|order| *order <= key.order())
+            && let Some((_, picked)) = ahead.next_of(order)?
+        {
+            if picked == key {
+                return Ok(true);
             }
             self.overtaken.insert(picked.hash, picked.offset);
         }
-        self.overtaken.get(&key.hash).is_some_and(|picked| *picked < key.offset)
-            && self.overtaken.remove(&key.hash).is_some()
+        Ok(self.overtaken.get(&key.hash).is_some_and(|picked| *picked < key.offset)
+            && self.overtaken.remove(&key.hash).is_some())
     }
 }
 
@@ -72,15 +85,15 @@ struct Output<'a> {
     written: io::Result<()>,
 }
 
-struct Copier<'a, 'o> {
+struct Copier<'a, 'k, 'o> {
     partition: i32,
-    position: &'a Mutex<Position>,
+    position: &'a Mutex<Position<'k>>,
     output: &'a Mutex<Output<'o>>,
     encode: &'a Encode<'a>,
     progress: &'a Progress,
 }
 
-impl Copier<'_, '_> {
+impl Copier<'_, '_, '_> {
     fn flush(&self, buffer: &[u8]) {
         let mut output = self.output.lock();
         if output.written.is_ok() {
@@ -90,7 +103,7 @@ impl Copier<'_, '_> {
     }
 }
 
-impl Collector for Copier<'_, '_> {
+impl Collector for Copier<'_, '_, '_> {
     type Output = ();
 
     const INDEXES_KEYS: bool = false;
@@ -99,7 +112,12 @@ impl Collector for Copier<'_, '_> {
         let (Some(key), TxnState::Committed) = (seen.record.key, seen.txn_state) else { return };
         let (offset, timestamp) = (seen.record.offset, seen.record.timestamp);
         let mut position = self.position.lock();
-        let taken = position.takes(LiveKey { offset, hash: seen.hash.other_half() });
+        let taken = position.takes(LiveKey { offset, hash: seen.hash }).unwrap_or_else(|cause| {
+            position.ahead = None;
+            position.failure = Some(cause);
+            self.progress.cancelled.store(true, Relaxed);
+            false
+        });
         let Some(value) = seen.record.value.filter(|_| taken) else { return };
         let record = LiveRecord {
             key,
@@ -118,7 +136,9 @@ impl Collector for Copier<'_, '_> {
     }
 
     fn finish(&mut self, _: &KeyIndex) {
-        self.flush(&std::mem::take(&mut self.position.lock().buffer));
+        let mut position = self.position.lock();
+        position.ahead.take_if(|ahead| ahead.next_order().is_none());
+        self.flush(&std::mem::take(&mut position.buffer));
     }
 
     fn merge((): &mut (), (): ()) {}

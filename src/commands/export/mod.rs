@@ -2,15 +2,16 @@
 
 mod copy;
 pub(crate) mod flags;
+mod live_keys;
 pub(crate) mod report;
 #[cfg(test)]
 mod tests;
 
 use std::io::{self, Write};
 
-use crate::kafka::batch::Record;
-use crate::keys::{KeyHash, KeyIndex, KeyShare};
-use crate::scan::{self, Budget, Collector, Footprint, Job, Reservation, ScanError, Scanned};
+use self::live_keys::{BYTES_A_KEY, LiveKeyFinder};
+use crate::keys::KeyShare;
+use crate::scan::{self, Budget, Collector, Footprint, Job, RunStore, ScanError, Scanned};
 use crate::source::Source;
 use crate::{Error, ErrorKind, Millis, Offset};
 
@@ -41,6 +42,8 @@ pub(crate) enum ExportError {
         "the export is incomplete: partition {0} is damaged at offset {1}\nRun cleanpoint check for the details."
     )]
     Damaged(i32, Offset),
+    #[error("the export is incomplete: {0}")]
+    Spill(ScanError),
     #[error(transparent)]
     Output(io::Error),
 }
@@ -50,7 +53,7 @@ impl From<ExportError> for Error {
         let kind = match &error {
             ExportError::Unread(_, ScanError::Source(cause)) => Self::from(cause.clone()).kind(),
             ExportError::Unread(..) | ExportError::Damaged(..) => ErrorKind::Connection,
-            ExportError::Output(_) => ErrorKind::Output,
+            ExportError::Spill(_) | ExportError::Output(_) => ErrorKind::Output,
         };
         Self::new(kind, error)
     }
@@ -72,36 +75,47 @@ pub(crate) fn export(
     // copied first, when it was the latest.
     let jobs = &Vec::from_iter(jobs.iter().map(|job| Job::of_leader(job.replica.clone())));
     let mut exported = Exported::default();
+    let store = RunStore::temporary(budget);
     let mut next = Some(first_share(source, jobs, budget));
     while let Some(share) = next {
-        let found = complete(jobs, scan::scan(source, jobs, budget, |_| LiveKeyFinder { share, budget }))?;
+        let finder = |_: &_| LiveKeyFinder::new(share, &store, jobs.len() > 1);
+        let found = complete(jobs, scan::scan(source, jobs, budget, finder))?;
         let keys = found.iter().map(|read| read.facts.counts.live_keys + read.facts.counts.tombstones);
         let (all_keys, most_keys) = (keys.clone().sum(), keys.max().unwrap_or(0));
         let null_keys: u64 = found.iter().map(|read| read.facts.counts.null_keys).sum();
-        let Some(live) = found.into_iter().map(|read| read.output).collect::<Option<Vec<_>>>() else {
-            next = Some(share.resized(factor_to_fit(budget, all_keys, most_keys).min(0.5)));
-            continue;
+        let live = match found.into_iter().map(|read| read.output).collect::<io::Result<Vec<_>>>() {
+            Ok(live) => live,
+            Err(cause) => {
+                budget.give_up_spilling(&ScanError::of_runs(&store, &cause));
+                next = Some(share.resized(factor_to_fit(budget, all_keys, most_keys).min(0.5)));
+                continue;
+            }
         };
         exported.null_keys += null_keys;
-        exported.split_keys += repeated_keys(&live);
-        exported.records += copy::copy(source, jobs, budget, live, encode, out)?;
+        exported.split_keys += live_keys::count_split(&live).map_err(|cause| spill_error(budget, &cause))?;
+        exported.records += copy::copy(source, jobs, budget, &live, encode, out)?;
         next = share.next(factor_to_fit(budget, all_keys, most_keys));
     }
     Ok(exported)
 }
 
-/// An entry, and its hash once more while split keys are counted.
-const BYTES_A_KEY: usize = size_of::<LiveKey>() + size_of::<u64>();
+fn spill_error(budget: &Budget, cause: &io::Error) -> ExportError {
+    ExportError::Spill(ScanError::of_runs(&RunStore::temporary(budget), cause))
+}
+
 /// A guess that is too narrow costs two more reads, and so does one that is too wide.
 const NARROWEST_FIRST_SHARE: f64 = 1.0 / 32.0;
 
-/// Over the memory limit, keys are exported a share at a time. There are at most as many as offsets.
+/// Keys that fit neither the memory limit nor the disk are exported a share at a time. There are at most as many as offsets.
 fn first_share(source: &dyn Source, jobs: &[Job], budget: &Budget) -> KeyShare {
     let replicas: Vec<_> =
         jobs.iter().map(|job| job.replica.clone()).filter(|replica| replica.broker >= 0).collect();
     let bounds = source.bounds(&replicas);
     let offsets = bounds.iter().flatten().map(|bounds| bounds.high_watermark.abs_diff(bounds.log_start));
     let factor = factor_to_fit(budget, offsets.clone().sum(), offsets.max().unwrap_or(0));
+    if factor >= 1.0 || budget.can_spill() {
+        return KeyShare::ALL;
+    }
     KeyShare::ALL.resized(factor.max(NARROWEST_FIRST_SHARE))
 }
 
@@ -110,59 +124,6 @@ fn factor_to_fit(budget: &Budget, all_keys: u64, most_keys: u64) -> f64 {
     let list = (all_keys.max(1) as usize).saturating_mul(BYTES_A_KEY);
     let most = (0.9 * budget.room_to_keep() as f64 / list as f64).min(1.0 / NARROWEST_FIRST_SHARE);
     Footprint { keys: most_keys as usize, other_bytes: list }.factor_to_fit(budget.key_memory, most)
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct LiveKey {
-    offset: Offset,
-    hash: u64,
-}
-
-/// One partition's live keys, in the order of their offsets.
-struct LiveKeys {
-    keys: Vec<LiveKey>,
-    memory: Vec<Reservation>,
-}
-
-struct LiveKeyFinder<'a> {
-    share: KeyShare,
-    budget: &'a Budget,
-}
-
-impl Collector for LiveKeyFinder<'_> {
-    /// `None` where they do not fit the budget.
-    type Output = Option<LiveKeys>;
-
-    #[inline]
-    fn wants(&mut self, _: &Record<'_>, hash: KeyHash) -> bool {
-        // The scan takes its own shares from the other half of the hash.
-        self.share.holds(hash.swapped())
-    }
-
-    fn finish(&mut self, index: &KeyIndex) -> Self::Output {
-        let live = || index.iter().filter(|(_, latest)| latest.is_live());
-        let count = live().count();
-        let memory = vec![self.budget.try_keep(count * BYTES_A_KEY)?];
-        let mut keys = Vec::with_capacity(count);
-        keys.extend(live().map(|(hash, latest)| LiveKey { offset: latest.offset, hash: hash.other_half() }));
-        keys.sort_unstable();
-        Some(LiveKeys { keys, memory })
-    }
-
-    fn merge(whole: &mut Self::Output, share: Self::Output) {
-        *whole = whole.take().zip(share).map(|(mut whole, share)| {
-            whole.keys.extend(share.keys);
-            whole.keys.sort_unstable();
-            whole.memory.extend(share.memory);
-            whole
-        });
-    }
-}
-
-fn repeated_keys(partitions: &[LiveKeys]) -> u64 {
-    let mut hashes: Vec<_> = partitions.iter().flat_map(|live| &live.keys).map(|key| key.hash).collect();
-    hashes.sort_unstable();
-    hashes.chunk_by(u64::eq).filter(|same| same.len() > 1).count() as u64
 }
 
 fn complete<O: Collector>(

@@ -15,7 +15,7 @@ fn cluster(partitions: usize, settings: &[(&str, &str)]) -> ReferenceSource {
 
 fn export_to(
     source: &ReferenceSource,
-    key_memory: usize,
+    budget: Budget,
     out: &mut (dyn Write + Send),
 ) -> Result<Exported, ExportError> {
     let topic = source.describe(&["t".into()]).remove(0).unwrap();
@@ -26,12 +26,12 @@ fn export_to(
     let line = |record: &LiveRecord<'_>, out: &mut Vec<u8>| {
         out.extend([record.key, b"=", record.value, b"\n"].concat())
     };
-    export(source, &jobs, &Budget { threads: 1, key_memory, ..Budget::default() }, &line, out)
+    export(source, &jobs, &Budget { threads: 1, ..budget }, &line, out)
 }
 
-fn sorted_lines(source: &ReferenceSource, key_memory: usize) -> (Vec<String>, Exported) {
+fn sorted_lines(source: &ReferenceSource, budget: Budget) -> (Vec<String>, Exported) {
     let mut out = Vec::new();
-    let exported = export_to(source, key_memory, &mut out).unwrap();
+    let exported = export_to(source, budget, &mut out).unwrap();
     let mut lines: Vec<_> = String::from_utf8(out).unwrap().lines().map(str::to_owned).collect();
     lines.sort();
     (lines, exported)
@@ -53,7 +53,7 @@ fn only_the_latest_committed_values_are_written() {
         log.put("late", "past the open transaction").unwrap();
     });
     source.world().write("t", 1, |log| log.put("split", "1")).unwrap();
-    let (lines, exported) = sorted_lines(&source, usize::MAX);
+    let (lines, exported) = sorted_lines(&source, Budget::default());
     assert_eq!(lines, ["alice=paid", "empty=", "late=past the open transaction", "split=0", "split=1"]);
     assert_eq!(exported, Exported { records: 5, split_keys: 1, null_keys: 0 });
 }
@@ -76,7 +76,8 @@ fn a_writer_a_cleaner_and_a_leader_move_neither_lose_nor_repeat_a_key() {
                 world.move_leader("t", 0, 2);
             }
         });
-        let (lines, _) = sorted_lines(&source, usize::MAX);
+        let key_memory = if seed % 2 == 0 { usize::MAX } else { 500 };
+        let (lines, _) = sorted_lines(&source, Budget { key_memory, ..Budget::default() });
         let keys: BTreeSet<_> = lines.iter().map(|line| line.split_once('=').unwrap().0).collect();
         assert_eq!((keys.len(), lines.len()), (30, 30), "seed {seed}");
     }
@@ -102,21 +103,23 @@ fn a_read_that_outlasts_tombstones_still_ends_and_copies_no_deleted_key() {
         }
         world.run_for(std::time::Duration::from_secs(30));
     });
-    let (lines, _) = sorted_lines(&source, usize::MAX);
+    let (lines, _) = sorted_lines(&source, Budget::default());
     assert_eq!(lines.len(), 29);
     assert!(!lines.contains(&"k0=0".to_owned()));
 }
 
 #[test]
-fn a_memory_limit_takes_more_reads_for_the_same_result() {
+fn a_memory_limit_changes_no_line() {
     let source = cluster(2, &[]);
     for (partition, keys) in [(0, 0..3_000), (1, 2_990..4_000), (0, 0..100)] {
         let records = keys.map(|key| NewRecord::new(format!("k{key}"), format!("v{partition}")));
         source.world().write("t", partition, |log| log.append(records)).unwrap();
     }
-    let unlimited = sorted_lines(&source, usize::MAX);
+    let unlimited = sorted_lines(&source, Budget::default());
     assert_eq!((unlimited.1.records, unlimited.1.split_keys), (4_010, 10));
-    assert_eq!(sorted_lines(&source, 64 << 10), unlimited);
+    let tight = || Budget { key_memory: 64 << 10, ..Budget::default() };
+    assert_eq!(sorted_lines(&source, tight()), unlimited);
+    assert_eq!(sorted_lines(&source, tight().without_disk()), unlimited);
 }
 
 #[test]
@@ -124,7 +127,20 @@ fn a_partial_export_is_an_error() {
     let source = cluster(1, &[]);
     source.world().write("t", 0, |log| log.put("alice", "paid")).unwrap();
     let mut full_disk = &mut [0_u8; 4][..];
-    assert!(matches!(export_to(&source, usize::MAX, &mut full_disk), Err(ExportError::Output(_))));
+    assert!(matches!(export_to(&source, Budget::default(), &mut full_disk), Err(ExportError::Output(_))));
     source.world().stop_broker(1);
-    assert!(matches!(export_to(&source, usize::MAX, &mut Vec::new()), Err(ExportError::Unread(0, _))));
+    assert!(matches!(export_to(&source, Budget::default(), &mut Vec::new()), Err(ExportError::Unread(0, _))));
+}
+
+#[test]
+fn no_key_of_a_large_topic_is_taken_for_split_by_chance() {
+    let source = cluster(2, &[]);
+    for (partition, keys) in [(0, 0..130_000), (1, 130_000..260_000)] {
+        let records = Vec::from_iter(keys.map(|key: u32| NewRecord::new(key.to_be_bytes(), "")));
+        for batch in records.chunks(10_000) {
+            source.world().write("t", partition, |log| log.append(batch.to_vec())).unwrap();
+        }
+    }
+    let exported = export_to(&source, Budget::default(), &mut io::sink()).unwrap();
+    assert_eq!(exported, Exported { records: 260_000, split_keys: 0, null_keys: 0 });
 }

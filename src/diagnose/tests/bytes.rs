@@ -72,20 +72,23 @@ fn the_kinds_add_up_and_a_pass_frees_what_was_said() {
 }
 
 #[test]
-fn a_read_in_shares_of_the_keys_gives_the_same_bytes() {
+fn a_read_that_spills_or_goes_in_shares_gives_the_same_bytes() {
     let mut topic = Example::topic(&[]);
     topic.log(|log| random_writes(log, &mut fastrand::Rng::with_seed(1), 300));
     topic.log(|log| log.append((0..20_000).map(|key| NewRecord::new(key.to_string(), "v"))));
     (0..30).for_each(|_| topic.write("hot=1"));
     let whole = report(&topic);
     topic.options.compare_keys = false;
-    topic.options.budget = Budget { key_memory: 300_000, ..Budget::default() };
-    let in_shares = report(&topic);
-    let fetched = topic.options.budget.progress.fetched_bytes.load(std::sync::atomic::Ordering::Relaxed);
-    assert!(fetched > 2 * whole.space().unwrap().total());
-    assert_eq!(in_shares.space(), whole.space());
     let most = |report: &TopicReport| report.top_keys.iter().map(|top| top.figures.versions).max();
-    assert_eq!((most(&in_shares), whole.space().unwrap().by_kind[ByteKind::Other] > 0), (most(&whole), true));
+    assert!(whole.space().unwrap().by_kind[ByteKind::Other] > 0);
+    let tight = || Budget { key_memory: 300_000, ..Budget::default() };
+    for (budget, reads) in [(tight(), 1..2), (tight().without_disk(), 2..20)] {
+        topic.options.budget = budget;
+        let limited = report(&topic);
+        let fetched = topic.options.budget.progress.fetched_bytes.load(std::sync::atomic::Ordering::Relaxed);
+        assert!(reads.contains(&(fetched / whole.space().unwrap().total())), "{fetched}");
+        assert_eq!((limited.space(), most(&limited)), (whole.space(), most(&whole)));
+    }
 }
 
 #[test]

@@ -49,6 +49,15 @@ impl Fingerprint {
     /// For a value that is known to differ from the expected one.
     pub const OTHER: Self = Self(NonZeroU64::MAX);
 
+    /// 0 stands for none.
+    pub fn to_word(fingerprint: Option<Self>) -> u64 {
+        fingerprint.map_or(0, |fingerprint| fingerprint.0.get())
+    }
+
+    pub fn from_word(word: u64) -> Option<Self> {
+        NonZeroU64::new(word).map(Self)
+    }
+
     fn of(bytes: &[u8], is_json: bool) -> Self {
         Self(NonZeroU64::new(xxh3_64_with_seed(bytes, is_json.into())).unwrap_or(NonZeroU64::MIN))
     }

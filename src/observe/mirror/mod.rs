@@ -9,6 +9,7 @@ mod samples;
 mod tails;
 
 use std::io;
+use std::path::PathBuf;
 
 use enum_map::EnumMap;
 
@@ -31,11 +32,14 @@ pub(crate) struct MirrorOptions {
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "the keys do not fit in memory, and a temporary file for them failed in {}: {}\nRaise --memory-limit, or set \
-     TMPDIR to a directory with 56 bytes free for each key of each topic.",
-    std::env::temp_dir().display(), .0
+    "the keys do not fit in memory, and a temporary file for them failed in {}: {cause}\nRaise --memory-limit, or \
+     give --temp-dir a directory with 56 bytes free for each key of each topic.",
+    directory.display()
 )]
-struct SpillError(io::Error);
+struct SpillError {
+    directory: PathBuf,
+    cause: io::Error,
+}
 
 crate::error::always_of_kind!(SpillError, Output);
 
@@ -46,11 +50,14 @@ pub(crate) fn observe(topics: EnumMap<Side, MirrorTopic<'_>>, options: MirrorOpt
         topics[Side::Source].options.registry.as_ref().zip(topics[Side::Copy].options.registry.as_ref());
     let is_decoded = registries.is_some() && !options.exact_bytes;
     let shares_registry = registries.is_some_and(|(source, copy)| std::sync::Arc::ptr_eq(source, copy));
+    let directory = topics[Side::Source].options.budget.spill_dir.path.clone();
     let mut readers = topics.map(|_, topic| SideReader::new(topic, is_decoded));
 
     let mut has_schema_ids = false;
     let mut comparison = None;
-    if let Some(mut differences) = first_read::compare(&mut readers).map_err(SpillError)? {
+    if let Some(mut differences) =
+        first_read::compare(&mut readers).map_err(|cause| SpillError { directory, cause })?
+    {
         tails::follow(&mut readers, &mut differences, options.wait);
         if readers.values().all(|reader| reader.facts.unread.is_empty()) {
             samples::look_up_partitions(&readers, &mut differences);

@@ -4,6 +4,7 @@
 //! each with its checksum. It holds no key or value bytes.
 
 mod read;
+mod sorter;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -18,17 +19,19 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::read::{Merge, RunReader};
+pub(crate) use self::sorter::{Runs, Sorter};
 pub(crate) use self::store::{RunStore, SpillDir};
 use super::Reservation;
+use crate::keys::KeyHash;
 
 const BLOCK_BYTES: usize = 4096;
 const CHECKSUM_BYTES: usize = size_of::<u64>();
 
-pub(crate) trait RunItem: Copy + Default {
+pub(crate) trait RunItem: Copy {
     const BYTES: usize;
     const IN_A_BLOCK: usize = (BLOCK_BYTES - CHECKSUM_BYTES) / Self::BYTES;
 
-    /// A hash, in the top 96 bits.
+    /// A hash or an offset, in the top 96 bits.
     fn order(&self) -> u128;
 
     fn encode(&self, bytes: &mut [u8]);
@@ -152,5 +155,34 @@ impl RunItem for u64 {
 
     fn decode(bytes: &[u8]) -> Self {
         word_at(bytes, 0)
+    }
+}
+
+/// A few numbers that a collector keeps for a key.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Keyed<const WORDS: usize> {
+    pub hash: KeyHash,
+    pub words: [u64; WORDS],
+}
+
+impl<const WORDS: usize> RunItem for Keyed<WORDS> {
+    const BYTES: usize = KeyHash::BYTES + 8 * WORDS;
+
+    #[inline(always)]
+    fn order(&self) -> u128 {
+        self.hash.to_bits()
+    }
+
+    #[inline(always)]
+    fn encode(&self, bytes: &mut [u8]) {
+        let (hash, words) = bytes.split_at_mut(KeyHash::BYTES);
+        hash.copy_from_slice(&self.hash.to_bytes());
+        words.copy_from_slice(self.words.map(u64::to_le_bytes).as_flattened());
+    }
+
+    #[inline(always)]
+    fn decode(bytes: &[u8]) -> Self {
+        let words = std::array::from_fn(|at| word_at(bytes, KeyHash::BYTES + 8 * at));
+        Self { hash: KeyHash::from_bytes(bytes.first_chunk().expect("a whole item")), words }
     }
 }

@@ -131,6 +131,12 @@ impl<'a, T: RunItem> Merge<'a, T> {
         Ok(Some((number, item)))
     }
 
+    /// With the number of its run.
+    #[inline(always)]
+    pub fn next_item(&mut self) -> io::Result<Option<(usize, T)>> {
+        self.next_order().map_or(Ok(None), |order| self.next_of(order))
+    }
+
     /// Visits each hash once, with its items and the numbers of their runs.
     pub fn join(mut self, mut visit: impl FnMut(&mut Vec<(usize, T)>)) -> io::Result<()> {
         let mut same = Vec::new();

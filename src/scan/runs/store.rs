@@ -42,6 +42,8 @@ pub(crate) struct RunStore {
 
 #[derive(Debug, Clone)]
 enum Place {
+    /// The directory is only for [`RunStore::on_disk`].
+    Memory(Arc<Path>),
     MemoryFirstThen(Arc<Path>),
     NamelessIn(Arc<Path>),
     LastingIn(Arc<Path>),
@@ -50,6 +52,11 @@ enum Place {
 impl RunStore {
     pub fn temporary(budget: &Budget) -> Self {
         Self { budget: budget.clone(), place: Place::MemoryFirstThen(budget.spill_dir.path.as_path().into()) }
+    }
+
+    /// For runs that the caller has made room for.
+    pub fn in_memory(budget: &Budget) -> Self {
+        Self { budget: budget.clone(), place: Place::Memory(budget.spill_dir.path.as_path().into()) }
     }
 
     /// For runs that a later process can take up.
@@ -80,8 +87,10 @@ impl RunStore {
     }
 
     pub fn directory(&self) -> &Path {
-        let (Place::MemoryFirstThen(directory) | Place::NamelessIn(directory) | Place::LastingIn(directory)) =
-            &self.place;
+        let (Place::Memory(directory)
+        | Place::MemoryFirstThen(directory)
+        | Place::NamelessIn(directory)
+        | Place::LastingIn(directory)) = &self.place;
         directory
     }
 
@@ -91,12 +100,14 @@ impl RunStore {
     /// place in the list. The rare items that share that top and differ below it are then put right.
     pub fn sorted<T: RunItem>(&self, items: &[T]) -> io::Result<Run<T>> {
         assert!(items.len() <= 1 << PLACE_BITS);
+        // The top bits of an offset are all 0.
+        let unused = items.iter().fold(1 << 64, |bits, item| bits | item.order()).leading_zeros();
         let number = |(place, item): (usize, &T)| {
-            ((item.order() >> (64 + PLACE_BITS)) as u64) << PLACE_BITS | place as u64
+            ((item.order() >> 64) as u64) << unused >> PLACE_BITS << PLACE_BITS | place as u64
         };
         let item = |number: &u64| &items[(number % (1 << PLACE_BITS)) as usize];
-        let mut numbers: Vec<_> = items.iter().enumerate().map(number).collect();
-        numbers.sort_unstable();
+        let numbers = items.iter().enumerate().map(number);
+        let mut numbers = if crate::prefetch::knob(5) == 1 { let mut all = Vec::from_iter(numbers); all.sort_unstable(); all } else { sorted_by_spreading(numbers) };
         for same in numbers.chunk_by_mut(|a, b| a >> PLACE_BITS == b >> PLACE_BITS) {
             if same.len() > 1 {
                 same.sort_by_key(|number| item(number).order());
@@ -114,6 +125,7 @@ impl RunStore {
     pub fn writer<T: RunItem>(&self, most: usize) -> io::Result<RunWriter<T>> {
         let (id, bytes) = (fastrand::u64(..), bytes_of::<T>(most));
         let memory = match self.place {
+            Place::Memory(_) => Some(self.budget.keep(bytes)),
             Place::NamelessIn(_) => None,
             Place::LastingIn(_) if bytes > LARGEST_LASTING_IN_MEMORY => None,
             _ => self.budget.try_keep(bytes),
@@ -161,6 +173,30 @@ impl RunStore {
     fn path_of(&self, id: u64) -> PathBuf {
         self.directory().join(format!("{id:016x}.run"))
     }
+}
+
+/// For numbers whose top bits vary evenly. Those bits tell each one's place to within a few, which leaves little to compare.
+fn sorted_by_spreading(numbers: impl ExactSizeIterator<Item = u64> + Clone) -> Vec<u64> {
+    let bits = (numbers.len() / (16 << crate::prefetch::knob(6) >> crate::prefetch::knob(7))).max(2).ilog2();
+    let bucket = |number: u64| (number >> (u64::BITS - bits)) as usize;
+    let mut places = vec![0_u32; 1 << bits];
+    numbers.clone().for_each(|number| places[bucket(number)] += 1);
+    let mut start = 0;
+    for place in &mut places {
+        start += std::mem::replace(place, start);
+    }
+    let mut sorted = vec![0; numbers.len()];
+    for number in numbers {
+        let place = &mut places[bucket(number)];
+        sorted[*place as usize] = number;
+        *place += 1;
+    }
+    let mut start = 0;
+    for end in places {
+        sorted[start..end as usize].sort_unstable();
+        start = end as usize;
+    }
+    sorted
 }
 
 /// Each nameless run holds a file open, and the usual soft limit is 1,024 or less.

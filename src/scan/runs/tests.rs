@@ -57,3 +57,25 @@ fn a_lasting_run_is_private_stays_only_if_saved_and_shows_any_damage() {
     file.set_len(100_000).unwrap();
     assert!(store.restore::<u64>(cut).is_err());
 }
+
+#[test]
+fn a_sorter_keeps_few_runs_and_the_order_of_equal_hashes() {
+    let mut sorter = Sorter::new(&RunStore::temporary(&Budget::default()).on_disk());
+    let (mut random, mut model) = (fastrand::Rng::with_seed(1), BTreeMap::new());
+    let combine = |sum: u64, next: u64| sum.wrapping_mul(31).wrapping_add(next);
+    for number in 0..3_000 {
+        let hash = KeyHash::of(&[random.u8(..)]);
+        model.entry(hash).and_modify(|sum| *sum = combine(*sum, number)).or_insert(number);
+        sorter.push(Keyed { hash, words: [number] });
+        if number % 10 == 0 {
+            assert!(sorter.runs().unwrap().len() < 130);
+        }
+    }
+    let mut reduced = Vec::new();
+    let both = |a: Keyed<1>, b: Keyed<1>| Keyed { words: [combine(a.words[0], b.words[0])], ..a };
+    sorter.reduce(both, |item| reduced.push((item.hash, item.words[0]))).unwrap();
+    assert_eq!(reduced, Vec::from_iter(model));
+
+    let nowhere = RunStore::temporary(&Budget::default().without_disk()).on_disk();
+    assert!(Sorter::of(&nowhere, [1_u64]).runs().is_err());
+}

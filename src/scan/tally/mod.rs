@@ -1,6 +1,7 @@
 //! Turns batches into a replica's facts. This is the loop that every record passes through.
 
 mod stored;
+mod streak;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,10 +10,12 @@ use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
 use self::stored::Stored;
+use self::streak::Streak;
 use super::batch_headers::{BatchHeaders, Shares};
 use super::cursor::Event;
 use super::key_sizes::KeyCounter;
 use super::layout::Layout;
+use super::offset_sets::bitmap_within;
 use super::summaries::{Ages, LARGEST_SAMPLE_KEY, RecentKeys, TombstoneGroups};
 use super::traffic::{self, WriteWindows};
 use super::{Collector, Job, ScannedRecord};
@@ -53,6 +56,17 @@ pub(super) struct Tally {
     headers: BatchHeaders,
     writes: WriteWindows,
     first_record: Option<FirstRecord>,
+}
+
+/// A record that waits in the window while its key's entry reaches the cache.
+#[derive(Clone, Copy, Default)]
+struct Parsed<'a> {
+    record: Record<'a>,
+    hash: KeyHash,
+    /// Its share of the batch's bytes.
+    size: u32,
+    /// At its key's number in the index.
+    guess: Option<u32>,
 }
 
 /// A record that replaces an earlier one.
@@ -125,7 +139,8 @@ impl Tally {
         let live = self.index.iter().filter(|(_, latest)| latest.is_live());
         match &self.stored {
             Some(stored) => stored.live.clone(),
-            None => live.map(|(_, latest)| latest.offset as u64).collect(),
+            None if crate::prefetch::knob(4) == 1 => live.map(|(_, latest)| latest.offset as u64).collect(),
+            None => bitmap_within(self.layout.coverage.offsets(), self.index.len(), live.map(|(_, latest)| latest.offset)),
         }
     }
 
@@ -176,10 +191,15 @@ impl Tally {
             self.first_record = records.clone().flatten().find_map(|record| traffic::first_record(&record));
         }
         // Filling a window costs more than it saves on a tiny batch.
-        match count {
-            ..=2 => self.records::<1, _>(batch, records, txn_state, collector),
-            _ => self.records::<WINDOW, _>(batch, records, txn_state, collector),
-        }
+        let mut streak = Streak::NONE;
+        let counted = match count {
+            ..=2 => self.records::<1, _>(batch, records, txn_state, &mut streak, collector),
+            _ if crate::prefetch::knob(1) == 1 => self.records::<64, _>(batch, records, txn_state, &mut streak, collector),
+            _ if crate::prefetch::knob(1) == 2 => self.records::<16, _>(batch, records, txn_state, &mut streak, collector),
+            _ => self.records::<WINDOW, _>(batch, records, txn_state, &mut streak, collector),
+        };
+        self.end_streak(&mut streak);
+        counted
     }
 
     fn place(&mut self, batch: &Batch<'_>, first: Offset, count: u64, txn_state: TxnState) {
@@ -205,16 +225,19 @@ impl Tally {
         }
     }
 
+    #[inline(never)]
     fn records<const N: usize, O: Collector>(
         &mut self,
         batch: &Batch<'_>,
         mut records: Records<'_>,
         txn_state: TxnState,
+        streak: &mut Streak,
         collector: &mut O,
     ) -> Result<(), BatchError> {
         let (share, horizon) = (self.index.share(), batch.delete_horizon());
         let segment = self.layout.segments.last().map_or(self.log_start, |segment| segment.first_offset);
-        let mut window = [(Record::default(), KeyHash::default(), 0); N];
+        let mut window = [Parsed::default(); N];
+        let no_guess = crate::prefetch::knob(2) == 1;
         let mut unread = records.unread_bytes();
         let mut shares = Shares::new(batch, unread);
         loop {
@@ -226,19 +249,18 @@ impl Tally {
                 let hash = if let Some(key) = record.key { KeyHash::of(key) } else { KeyHash::default() };
                 if record.offset >= self.log_start && share.holds(hash) && collector.wants(&record, hash) {
                     self.index.prefetch_slot(hash);
-                    window[filled] = (record, hash, size);
+                    window[filled] = Parsed { record, hash, size, guess: None };
                     filled += 1;
                     if filled == N {
                         break;
                     }
                 }
             }
-            if N > 1 {
-                window[..filled].iter().for_each(|(_, hash, _)| self.index.prefetch_entry(*hash));
+            if N > 1 && O::INDEXES_KEYS && self.stored.is_none() {
+                window[..filled].iter_mut().for_each(|one| one.guess = self.index.prefetch_entry(one.hash).filter(|_| !no_guess));
             }
-            for (record, hash, size) in &window[..filled] {
-                let replaces =
-                    if O::INDEXES_KEYS { self.count(batch, record, *hash, *size, txn_state) } else { None };
+            for parsed @ Parsed { record, hash, .. } in &window[..filled] {
+                let replaces = if O::INDEXES_KEYS { self.count(batch, parsed, txn_state, streak) } else { None };
                 let is_indexed = O::INDEXES_KEYS && txn_state == TxnState::Committed && record.key.is_some();
                 let key_number = (is_indexed && self.stored.is_none()).then(|| self.index.last_inserted());
                 collector.record(&ScannedRecord {
@@ -265,19 +287,12 @@ impl Tally {
     }
 
     #[inline(always)]
-    fn count(
-        &mut self,
-        batch: &Batch<'_>,
-        record: &Record<'_>,
-        hash: KeyHash,
-        size: u32,
-        txn_state: TxnState,
-    ) -> Option<Latest> {
-        match (txn_state, record.key) {
-            (TxnState::Committed, Some(key)) => return self.keyed(batch, record, key, hash, size),
+    fn count(&mut self, batch: &Batch<'_>, parsed: &Parsed<'_>, txn_state: TxnState, streak: &mut Streak) -> Option<Latest> {
+        match (txn_state, parsed.record.key) {
+            (TxnState::Committed, Some(key)) => return self.keyed(batch, parsed, key, streak),
             (TxnState::Committed, None) => {
                 self.counts.null_keys += 1;
-                self.space.dropped += u64::from(size);
+                self.space.dropped += u64::from(parsed.size);
                 self.headers.add_keyless(batch);
             }
             (TxnState::Aborted, _) => self.counts.aborted += 1,
@@ -287,14 +302,8 @@ impl Tally {
     }
 
     #[inline(always)]
-    fn keyed(
-        &mut self,
-        batch: &Batch<'_>,
-        record: &Record<'_>,
-        key: &[u8],
-        hash: KeyHash,
-        size: u32,
-    ) -> Option<Latest> {
+    fn keyed(&mut self, batch: &Batch<'_>, parsed: &Parsed<'_>, key: &[u8], streak: &mut Streak) -> Option<Latest> {
+        let Parsed { ref record, hash, size, .. } = *parsed;
         let kind = ValueKind::of(record.value);
         let latest = Latest { offset: record.offset, kind };
         self.latest[kind as usize] += 1;
@@ -304,7 +313,7 @@ impl Tally {
                 stored.note(hash, latest, record.timestamp, size, self.layout.broker_clock);
                 None
             }
-            None => self.insert(record, key, hash, latest, size),
+            None => self.insert(parsed, key, latest, streak),
         };
         match kind {
             ValueKind::Ordinary => {}
@@ -316,16 +325,9 @@ impl Tally {
     }
 
     #[inline(always)]
-    fn insert(
-        &mut self,
-        record: &Record<'_>,
-        key: &[u8],
-        hash: KeyHash,
-        latest: Latest,
-        size: u32,
-    ) -> Option<Latest> {
-        let replaced = self.index.insert(hash, latest);
-        let sizes = self.index.extra_mut(self.index.last_inserted());
+    fn insert(&mut self, parsed: &Parsed<'_>, key: &[u8], latest: Latest, streak: &mut Streak) -> Option<Latest> {
+        let Parsed { ref record, hash, size, guess } = *parsed;
+        let (replaced, sizes) = self.index.insert_with_guess(hash, latest, guess);
         let replaced_bytes = sizes.latest;
         *sizes = match replaced {
             Some(_) => self.key_counter.replace(*sizes, size),
@@ -334,27 +336,42 @@ impl Tally {
         self.key_counter.rank(hash, Some(key), record.offset, *sizes);
         let replaced = replaced?;
         let time = self.layout.appended_at(record.timestamp);
-        let by =
-            Replacing { offset: record.offset, segment: self.layout.segments.len() - 1, time, seen_at: None };
-        let charged = self.replace(replaced, replaced_bytes.into(), by);
-        let wants_more = charged.keys.len() < SAMPLE_KEYS && charged.count < SAMPLED_REPLACEMENTS;
-        if wants_more
-            && key.len() <= LARGEST_SAMPLE_KEY
-            && charged.keys.iter().all(|sample| sample.key != key)
-        {
-            charged.keys.push(KeyAt { key: key.to_vec(), offset: replaced.offset });
+        let is_in_streak = replaced.kind == ValueKind::Ordinary
+            && time.is_some_and(|time| streak.add(time, replaced_bytes, &self.ages));
+        if !is_in_streak {
+            let by = Replacing { offset: record.offset, segment: self.layout.segments.len() - 1, time, seen_at: None };
+            self.replace_on_its_own(key, replaced, replaced_bytes, by, streak);
         }
         Some(replaced)
+    }
+
+    /// Starts a new streak, once the segment has its samples.
+    #[inline(never)]
+    fn replace_on_its_own(&mut self, key: &[u8], replaced: Latest, bytes: u32, by: Replacing, streak: &mut Streak) {
+        self.end_streak(streak);
+        let charged = self.replace(replaced, bytes.into(), by);
+        if charged.keys.len() >= SAMPLE_KEYS || charged.count >= SAMPLED_REPLACEMENTS {
+            if crate::prefetch::knob(3) == 0 {
+            *streak = by.time.map_or(Streak::NONE, |time| Streak::after(time, &self.ages));
+            }
+        } else if key.len() <= LARGEST_SAMPLE_KEY && charged.keys.iter().all(|sample| sample.key != key) {
+            charged.keys.push(KeyAt { key: key.to_vec(), offset: replaced.offset });
+        }
+    }
+
+    #[inline(always)]
+    fn count_superseded(&mut self, kind: ValueKind, count: u64, bytes: u64) {
+        self.counts.superseded += count;
+        self.latest[kind as usize] -= count;
+        self.space.superseded += bytes;
+        self.space.live -= if kind == ValueKind::Tombstone { 0 } else { bytes };
     }
 
     /// The replacing record's segment is charged, since it is that record which the cleaner has to see. Replacements
     /// may come in any order.
     #[inline(always)]
     fn replace(&mut self, replaced: Latest, bytes: u64, by: Replacing) -> &mut Replacements {
-        self.counts.superseded += 1;
-        self.latest[replaced.kind as usize] -= 1;
-        self.space.superseded += bytes;
-        self.space.live -= if replaced.is_live() { bytes } else { 0 };
+        self.count_superseded(replaced.kind, 1, bytes);
         match replaced.kind {
             ValueKind::Ordinary => {}
             ValueKind::Tombstone => self.tombstones.superseded(replaced.offset, bytes),
@@ -378,7 +395,7 @@ impl Tally {
             charged.earliest = Some(charged.earliest.map_or(time, |earliest| earliest.min(time)));
         }
         if let Some(time) = by.seen_at.or(by.time) {
-            self.ages.add(time);
+            self.ages.add(1, time);
         }
         charged
     }

@@ -11,8 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::{Replacing, Tally};
 use crate::keys::{KeyHash, KeySizes, Latest};
 use crate::model::{KeyAt, SeenTimes};
+use crate::scan::Collector;
+use crate::scan::offset_sets::drain_to_bitmap;
 use crate::scan::runs::RunStore;
-use crate::scan::stored_keys::{KeyEntry, StoredKeys};
+use crate::scan::stored_keys::{KeyEntry, Rewrite, StoredKeys};
 use crate::scan::summaries::LARGEST_SAMPLE_KEY;
 use crate::{Millis, Offset};
 
@@ -95,35 +97,37 @@ impl Tally {
     pub fn settle(
         &mut self,
         store: &RunStore,
-        may_merge: bool,
+        rewrite: Rewrite,
         seen: &SeenTimes,
         now: Millis,
+        collector: &mut impl Collector,
     ) -> io::Result<()> {
         let Some(mut stored) = self.stored.take() else { return Ok(()) };
         let Stored { keys, live, deletes, newly_live, clocks } = &mut stored;
         live.insert_range(std::mem::take(newly_live));
         let clocks = std::mem::take(clocks);
         let (mut replaced, mut deleting) = (Vec::new(), Vec::new());
-        let settled = keys.settle(store, may_merge, |before, mut record| {
+        let settled = keys.settle(store, rewrite, |before, mut record| {
             let offset = record.latest().offset;
             if let Some(before) = before {
                 let by = self.replacing(&record, &clocks, seen, now);
                 self.replace(before.latest(), before.sizes.latest.into(), by);
+                collector.replaced(before.latest(), offset);
                 record.sizes = self.key_counter.replace(before.sizes, record.sizes.latest);
                 if before.latest().is_live() {
                     replaced.push(before.latest().offset as u64);
                     deleting.extend((!record.latest().is_live()).then_some(offset as u64));
                 }
                 if replaced.len() == OFFSETS_A_LOT {
-                    *live -= bitmap(&mut replaced);
-                    *deletes |= bitmap(&mut deleting);
+                    *live -= drain_to_bitmap(&mut replaced);
+                    *deletes |= drain_to_bitmap(&mut deleting);
                 }
             }
             self.key_counter.rank(record.hash, None, offset, record.sizes);
             record
         });
-        *live -= bitmap(&mut replaced);
-        *deletes |= bitmap(&mut deleting);
+        *live -= drain_to_bitmap(&mut replaced);
+        *deletes |= drain_to_bitmap(&mut deleting);
         self.stored = Some(stored);
         settled
     }
@@ -167,10 +171,4 @@ impl Tally {
             one.keys.extend(key_at(one.witness).map(|key| KeyAt { key, offset: one.witness }));
         }
     }
-}
-
-/// Empties the list.
-fn bitmap(offsets: &mut Vec<u64>) -> RoaringTreemap {
-    offsets.sort_unstable();
-    RoaringTreemap::from_sorted_iter(offsets.drain(..)).expect("each offset comes once")
 }

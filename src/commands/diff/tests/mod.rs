@@ -210,6 +210,8 @@ fn keys_that_do_not_fit_in_memory_are_counted_the_same() {
     pair.options.values_mut().for_each(|options| options.budget.key_memory = 64 << 10);
     assert_eq!(pair.counts(), [1_998, 0, 1_001, 1, 1]);
     assert!(pair.diff().facts.comparison.unwrap().not_followed > 900);
+    pair.options.values_mut().for_each(|options| options.budget.key_memory = 16 << 10);
+    assert_eq!(pair.counts(), [1_998, 0, 1_001, 1, 1]);
 }
 
 #[test]

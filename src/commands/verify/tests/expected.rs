@@ -77,14 +77,19 @@ fn a_memory_limit_changes_no_count() {
     source.world().write("t", 0, |log| log.append(records)).unwrap();
     let writes: Vec<_> = (10..4_005).map(|n| format!("k{n}=1")).collect();
     let assertions = expect(&writes.iter().map(String::as_str).collect::<Vec<_>>(), false);
-    for key_memory in [usize::MAX, 200 << 10] {
+    let tight = || Budget { key_memory: 100 << 10, ..at_once().check.budget };
+    for (budget, is_read_once) in
+        [(Budget::default(), true), (tight(), true), (tight().without_disk(), false)]
+    {
         let mut options = at_once();
-        options.check.budget.key_memory = key_memory;
+        options.check.budget = budget;
         let diff = run(&source, &assertions, &options).check.topics.remove(0).assertions.diff.unwrap();
         assert_eq!(
             [diff.matched, diff.wrong.count, diff.missing.count, diff.unexpected.count],
             [1_990, 2_000, 5, 10]
         );
+        let fetched = options.check.budget.progress.fetched_bytes.load(std::sync::atomic::Ordering::Relaxed);
+        assert_eq!(fetched == source.world().log("t", 0).size(), is_read_once);
     }
 }
 

@@ -225,7 +225,7 @@ fn retention_between_two_shares_of_the_keys_does_not_end_the_read() {
     }
     write(&source, 0, &["last=1"]);
     let mut options = at_once();
-    options.check.budget.key_memory = 30_000;
+    options.check.budget = Budget { key_memory: 30_000, ..options.check.budget }.without_disk();
     source.world().fetch_max_bytes = 1;
     before_fetch(&source, 9, |world| {
         world.advance(HOUR);
