@@ -32,6 +32,11 @@ install_packages() {
   "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install --quiet=2 --no-install-recommends "$@"
 }
 
+need_python() {
+  need python3
+  python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
+}
+
 # The crate builds librdkafka from source and links the system's OpenSSL, and Kafka runs from its jars.
 need_build_and_broker() {
   command -v cargo >/dev/null || fail "install Rust first: https://rustup.rs"

@@ -6,7 +6,7 @@ on:
   schedule:
     - cron: "23 4 * * 1"
   pull_request:
-    paths: [src/client/**, src/dialect/**, src/scan/**, src/source/**, .github/workflows/redpanda.yml]
+    paths: [src/diagnose/cleaner/**, src/kafka/**, src/scan/**, src/source/**, .github/workflows/redpanda.yml]
 
 permissions:
   contents: read
@@ -21,8 +21,8 @@ jobs:
         # 24.3 is the first release that can remove tombstones.
         image: [v24.3.1, latest]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/cache@v4
+      - uses: actions/checkout@v6
+      - uses: actions/cache@v5
         with:
           path: |
             ~/.cargo/registry

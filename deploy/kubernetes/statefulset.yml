@@ -26,7 +26,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: agent
-          image: cleanpoint:0.1.0
+          image: cleanpoint:0.2.0
           args:
             - agent
             - --config=/etc/cleanpoint/agent.toml
@@ -60,7 +60,12 @@ spec:
             - name: config
               mountPath: /etc/cleanpoint
               readOnly: true
+            # Keys that do not fit in memory go to temporary files.
+            - name: tmp
+              mountPath: /tmp
       volumes:
+        - name: tmp
+          emptyDir: {}
         - name: config
           secret:
             secretName: cleanpoint

@@ -2,6 +2,8 @@
 
 mod manual;
 #[cfg(test)]
+mod released_tests;
+#[cfg(test)]
 mod tests;
 
 use std::process::ExitCode;

@@ -8,34 +8,6 @@ use crate::support::*;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-/// Every path in some JSON documents, with its type where it is not null.
-fn shape(documents: &[Value]) -> String {
-    fn walk(path: &str, value: &Value, lines: &mut BTreeSet<String>) {
-        let kind = match value {
-            // Causes are values, and the list of codes pins them.
-            Value::Object(_) if path.ends_with("_by_cause") => ": map",
-            Value::Object(fields) => {
-                return fields.iter().for_each(|(name, v)| walk(&format!("{path}.{name}"), v, lines));
-            }
-            Value::Array(items) if !items.is_empty() => {
-                return items.iter().for_each(|v| walk(&format!("{path}[]"), v, lines));
-            }
-            Value::Array(_) => "[]",
-            Value::Null => "",
-            Value::Bool(_) => ": bool",
-            Value::Number(_) => ": number",
-            Value::String(_) => ": string",
-        };
-        lines.insert(format!("{path}{kind}"));
-    }
-    let mut lines = BTreeSet::new();
-    documents.iter().for_each(|document| walk("", document, &mut lines));
-    let is_refined = |line: &String| {
-        [":", "."].iter().any(|next| lines.iter().any(|other| other.starts_with(&format!("{line}{next}"))))
-    };
-    lines.iter().filter(|line| !is_refined(line)).cloned().collect::<Vec<_>>().join("\n")
-}
-
 fn on_fixture(directory: &str, args: &[&str], stdin: &str) -> Value {
     let settings = [
         "cleanup.policy=compact",
@@ -72,30 +44,34 @@ fn beyond_check(documents: &[Value]) -> String {
     shape(&documents)
 }
 
+/// The release's list comes first, because accepting a new snapshot does not change that one.
+#[track_caller]
+fn pin(name: &str, shape: String) {
+    released::assert_fields_stay(name, &shape);
+    insta::assert_snapshot!(name, shape);
+}
+
 #[test]
 fn the_json_keeps_its_shape() {
     let (kafka, streams) = ("data-dirs/4.3.1", "streams-and-connect");
-    insta::assert_snapshot!(
-        "check",
-        shape(&[kafka, streams].map(|directory| on_fixture(directory, &["check"], "")))
-    );
+    pin("check", shape(&[kafka, streams].map(|directory| on_fixture(directory, &["check"], ""))));
 
     let explain = |key| on_fixture(kafka, &["explain", "-t", "customer-state", "--show-values", key], "");
-    insta::assert_snapshot!("explain", beyond_check(&["alice", "\"alice\""].map(explain)));
-    insta::assert_snapshot!("tombstones", beyond_check(&[on_fixture(kafka, &["tombstones"], "")]));
+    pin("explain", beyond_check(&["alice", "\"alice\""].map(explain)));
+    pin("tombstones", beyond_check(&[on_fixture(kafka, &["tombstones"], "")]));
     let offsets = on_fixture(streams, &["offsets", "--assume-config=offsets.retention.minutes=1"], "");
-    insta::assert_snapshot!("offsets", beyond_check(&[offsets]));
+    pin("offsets", beyond_check(&[offsets]));
 
     let verify = |(flag, input)| {
         on_fixture(kafka, &["verify", "-t", "customer-state", "--compacted", flag, "-"], input)
     };
     let inputs = [("--absent", "alice\n"), ("--expect", r#"{"key": "alice", "value": "other"}"#)];
-    insta::assert_snapshot!("verify", beyond_check(&inputs.map(verify)));
+    pin("verify", beyond_check(&inputs.map(verify)));
 
     let simulate = cleanpoint(["simulate", "--duration", "30d", "--max-stale", "1d"]).json().run().json();
-    insta::assert_snapshot!("simulate", shape(&[simulate]));
+    pin("simulate", shape(&[simulate]));
     let logs = cleanpoint(["logs", &format!("{ROOT}/tests/data/cleaner-logs/4.3.1.log")]).json().run().json();
-    insta::assert_snapshot!("logs", shape(&[logs]));
+    pin("logs", shape(&[logs]));
 }
 
 #[test]
@@ -133,14 +109,4 @@ fn the_page_of_findings_is_current() {
     let page = cleanpoint(["rules", "--format", "markdown"]).run().exits(0).stdout;
     let committed = std::fs::read_to_string(format!("{ROOT}/docs/findings.md")).unwrap();
     assert!(page == committed, "run: cargo run -- rules --format markdown > docs/findings.md");
-}
-
-#[test]
-fn an_archive_holds_the_binary_its_manual_and_completions_that_load() {
-    let out = scratch_dir();
-    let script = format!(
-        "archive=$('{ROOT}/scripts/archive' \"$(command -v cleanpoint)\" .); tar -xzf \"$archive\"; cd cleanpoint-*/
-         source completions/cleanpoint.bash; complete -p cleanpoint; grep -c 'max..stale' man/cleanpoint-check.1; ls"
-    );
-    bash(&script).current_dir(out).run().exits(0).prints("_cleanpoint cleanpoint").prints("README.md");
 }

@@ -11,4 +11,6 @@ mod estate;
 mod layout;
 mod logs;
 mod reference;
+mod released;
 mod verify;
+mod ways;

@@ -13,4 +13,6 @@ mod logs;
 mod mirror;
 mod oncall;
 mod reference;
+mod released;
 mod verify;
+mod ways;

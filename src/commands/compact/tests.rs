@@ -236,3 +236,13 @@ fn a_temporary_value_is_never_taken_for_the_original() {
     scene.options.nudge.force = true;
     assert_eq!((restore(&scene).unwrap().len(), &pair(&scene)[0][..]), (1, "604800000"));
 }
+
+#[test]
+fn the_originals_of_a_deleted_topic_are_not_given_to_a_new_one_of_its_name() {
+    let scene = twice(&[("segment.ms", "1009")]);
+    std::fs::create_dir_all(scene.record_file().parent().unwrap()).unwrap();
+    std::fs::write(scene.record_file(), RECORD.replace("c1ea", "dead")).unwrap();
+    let refusal = scene.run(&|_| false, |run, check| restore(run, &Selection::of("t"), check)).unwrap_err();
+    assert!(refusal.to_string().contains("temporary value of a run elsewhere"), "{refusal}");
+    assert_eq!(scene.settings()["segment.ms"], "1009");
+}

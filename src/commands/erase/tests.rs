@@ -214,3 +214,15 @@ fn missed_deletes_are_finished_unless_the_key_was_written_since() {
     let live: Vec<_> = state(&scene, 2).into_keys().map(|(_, key)| key).collect();
     assert_eq!((report.unwrap().tombstones_written, live.join(" ")), (2, "back late w x y z".to_owned()));
 }
+
+#[test]
+fn nothing_is_written_while_a_replica_cannot_be_read() {
+    let scene = Scene::new(Broker::Kafka4_3, &[]);
+    scene.write(0, "a=1 b=1 c=1");
+    scene.source.world().move_leader("t", 0, 1);
+    scene.source.world().stop_broker(2);
+    let report = erase_ids(&scene, &["a"]);
+    let refusal = report.plans[0].refusal.as_deref().unwrap_or_default();
+    assert!(refusal.contains("cannot be read on every replica"), "{report:#?}");
+    assert_eq!((report.executed, scene.source.world().log("t", 0).high_watermark()), (false, 3));
+}

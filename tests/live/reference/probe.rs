@@ -29,6 +29,7 @@ fn a_healthy_cluster_passes_and_keeps_no_topic() {
     let (probe, prefix) = probe(shared(), "-c delete.retention.ms=3000 --timeout 60s");
     let report = probe.json().run().exits(0).json();
     assert_eq!(results(&report), ["passed"; 4]);
+    released::assert_fields_stay("probe", &shape(std::slice::from_ref(&report)));
     let left_out: Vec<_> =
         report["not_checked"].as_array().unwrap().iter().map(|entry| &entry["what"]).collect();
     assert_eq!(left_out, if shared().at_least(3, 1) { vec![] } else { vec!["the 4-byte keys 0 and 1"] });

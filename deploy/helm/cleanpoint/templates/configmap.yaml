@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: ConfigMap
+{{ include "cleanpoint.metadata" (dict "root" .) }}
+data:
+  agent.toml: {{ .Values.config | quote }}
