@@ -1,4 +1,4 @@
-# Kafka with healthy and sick topics, the agent, Prometheus and Grafana. docs/deploying.md is the guide.
+# Kafka with healthy and sick topics, the JMX exporter, the agent, Prometheus and Grafana. docs/deploying.md is the guide.
 #
 #   docker compose up                       Grafana on :3000, the agent on :9746, Prometheus on :9090, Kafka on :9092
 #   docker compose --profile redpanda up    also Redpanda on :19092, with its agent on :9747
@@ -19,6 +19,19 @@ x-agent: &agent
   command: [agent, --config, /etc/cleanpoint/agent.toml, --listen, "0.0.0.0:9746"]
 
 services:
+  # Fetches the Java agent that serves the broker's own gauges, and ends.
+  jmx-exporter:
+    image: maven:3.9.11
+    command:
+      - mvn
+      - --batch-mode
+      - --quiet
+      - dependency:copy
+      - -Dartifact=io.prometheus.jmx:jmx_prometheus_javaagent:1.0.1
+      - -DoutputDirectory=/opt/jmx-exporter
+    volumes:
+      - jmx-exporter:/opt/jmx-exporter
+
   kafka:
     image: *kafka-image
     ports: ["127.0.0.1:9092:9092"]
@@ -37,8 +50,14 @@ services:
       KAFKA_LOG_DIRS: /var/lib/kafka/data
       # server.log and log-cleaner.log go here. The image gives this directory to the broker's user.
       LOG_DIR: /usr/logs
+      # Kafka's scripts read this too, so run them in this container with `docker compose exec -e KAFKA_OPTS= kafka`.
+      KAFKA_OPTS: -javaagent:/opt/jmx-exporter/jmx_prometheus_javaagent-1.0.1.jar=9404:/etc/cleanpoint/jmx-exporter.yml
     volumes:
       - kafka-logs:/usr/logs
+      - jmx-exporter:/opt/jmx-exporter:ro
+      - ./deploy/compose:/etc/cleanpoint:ro
+    depends_on:
+      jmx-exporter: { condition: service_completed_successfully }
     healthcheck:
       test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/29092"]
       interval: 2s
@@ -117,4 +136,5 @@ services:
       redpanda: { condition: service_healthy }
 
 volumes:
+  jmx-exporter:
   kafka-logs:

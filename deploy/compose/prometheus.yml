@@ -10,6 +10,11 @@ scrape_configs:
   - job_name: kafka
     static_configs:
       - targets: [agent:9746]
+        # The alerts link to this. A browser outside the stack cannot reach the scraped address.
+        labels: { runbook: "http://127.0.0.1:9746/runbook" }
+  - job_name: kafka-brokers
+    static_configs:
+      - targets: [kafka:9404]
   - job_name: redpanda
     dns_sd_configs:
       - names: [agent-redpanda]

@@ -12,10 +12,12 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, StatusCode, Uri};
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
+use super::history::History;
 use super::{Status, json, metrics, page};
 use crate::text;
 
@@ -24,9 +26,8 @@ const MOST_CONNECTIONS: usize = 256;
 /// A connection serves one request, and holds its answer in memory until then.
 const LONGEST_CONNECTION: Duration = Duration::from_secs(60);
 const LARGEST_REQUEST: usize = 32 << 10;
+const HTML: &str = "text/html; charset=utf-8";
 const PLAIN: &str = "text/plain; charset=utf-8";
-/// The page needs no script, and loads nothing.
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'";
 
 type Response = hyper::Response<Full<Bytes>>;
 
@@ -35,13 +36,25 @@ pub(super) struct Published {
     since: Instant,
     metrics: Bytes,
     json: OnceLock<Bytes>,
+    /// Each result hands it on to the next.
+    history: Arc<Mutex<History>>,
 }
 
 impl Published {
-    /// Metrics are rendered here, so that a scrape only copies them.
     pub fn new(status: Status) -> Arc<Self> {
+        Self::with_history(status, Arc::default())
+    }
+
+    pub fn replace(channel: &watch::Sender<Arc<Self>>, status: Status) {
+        let history = Arc::clone(&channel.borrow().history);
+        channel.send_replace(Self::with_history(status, history));
+    }
+
+    /// Metrics are rendered here, so that a scrape only copies them.
+    fn with_history(status: Status, history: Arc<Mutex<History>>) -> Arc<Self> {
+        history.lock().record(&status);
         let metrics = metrics::render(&status).into();
-        Arc::new(Self { status, since: Instant::now(), metrics, json: OnceLock::new() })
+        Arc::new(Self { status, since: Instant::now(), metrics, json: OnceLock::new(), history })
     }
 }
 
@@ -97,19 +110,20 @@ async fn answer(method: Method, uri: Uri, latest: Arc<Published>) -> Response {
             off_thread(move || response(StatusCode::OK, "application/json", render())).await
         }
         "/" => off_thread(move || show_page(&latest, uri.query().unwrap_or_default())).await,
+        "/runbook" => response(StatusCode::OK, HTML, page::RUNBOOK.as_str()),
         _ => response(
             StatusCode::NOT_FOUND,
             PLAIN,
-            "The routes are /, /metrics, /api/v1/report, /healthz and /ready.\n",
+            "The routes are /, /runbook, /metrics, /api/v1/report, /healthz and /ready.\n",
         ),
     }
 }
 
 fn show_page(latest: &Published, query: &str) -> Response {
     let now = latest.status.at.saturating_add(text::millis(latest.since.elapsed()));
-    let page = page::Page::new(&latest.status, query, now);
+    let page = page::Page::with_history(&latest.status, &latest.history.lock(), query, now);
     let code = if page.is_found() { StatusCode::OK } else { StatusCode::NOT_FOUND };
-    response(code, "text/html; charset=utf-8", page.to_string())
+    response(code, HTML, page.to_string())
 }
 
 async fn off_thread(render: impl FnOnce() -> Response + Send + 'static) -> Response {
@@ -124,7 +138,7 @@ fn response(code: StatusCode, content_type: &'static str, body: impl Into<Bytes>
     let headers = [
         (header::CONTENT_TYPE, content_type),
         (header::CACHE_CONTROL, "no-store"),
-        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CONTENT_SECURITY_POLICY, page::POLICY.as_str()),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
     response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));

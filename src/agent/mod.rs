@@ -9,6 +9,7 @@
 mod comparing;
 mod config;
 mod expectation;
+mod history;
 mod http;
 mod journal;
 pub(crate) mod json;
@@ -85,7 +86,7 @@ pub(crate) fn run(
         tracing::info!("listening on http://{}", listener.local_addr()?);
         tokio::spawn(http::serve(tokio::net::TcpListener::from_std(listener)?, published));
         thread::Builder::new().name("schedule".to_owned()).spawn(move || {
-            let publish = |status| drop(publish.send_replace(http::Published::new(status)));
+            let publish = |status| http::Published::replace(&publish, status);
             let _ = ended.send(schedule::run(watchlist, open, publish));
         })?;
         while !is_stopped() {

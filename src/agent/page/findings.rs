@@ -1,6 +1,7 @@
 //! Findings for the page.
 
 use super::shown;
+use super::terms::{Prose, Term};
 use crate::model::{Finding, Fix};
 use crate::output::{findings, shell};
 
@@ -8,8 +9,10 @@ use crate::output::{findings, shell};
 const MOST_OF_A_KIND: usize = 50;
 
 pub(super) struct FindingView {
+    /// The same from one update to the next, so that the script keeps the element.
+    pub id: String,
     pub severity: &'static str,
-    pub code: &'static str,
+    pub code: Term,
     pub place: String,
     pub message: String,
     pub clears: String,
@@ -19,7 +22,7 @@ pub(super) struct FindingView {
 
 #[derive(Default, PartialEq)]
 pub(super) struct StepView {
-    pub why: String,
+    pub why: Prose,
     pub command: Option<String>,
     pub destroys: Option<String>,
     pub cost: Option<String>,
@@ -32,9 +35,11 @@ pub(super) fn views(all: &[Finding], name_topics: bool) -> Vec<FindingView> {
     for mut view in entries.map(|alike| view(&alike, name_topics)) {
         let has_command = view.fix.iter().any(|step| step.command.is_some());
         if let Some(earlier) = views.iter().find(|earlier| has_command && earlier.fix == view.fix) {
-            view.fix =
-                vec![StepView { why: format!("As for {} above.", earlier.code), ..StepView::default() }];
+            let why = Prose(format!("As for {} above.", earlier.code.name()));
+            view.fix = vec![StepView { why, ..StepView::default() }];
         }
+        let namesakes = views.iter().filter(|earlier| earlier.id.starts_with(&view.id)).count();
+        view.id += &namesakes.to_string();
         views.push(view);
     }
     views
@@ -43,7 +48,7 @@ pub(super) fn views(all: &[Finding], name_topics: bool) -> Vec<FindingView> {
 fn view(alike: &[&Finding], name_topics: bool) -> FindingView {
     let finding = alike[0];
     let step = |step: &Fix| StepView {
-        why: shown(&step.why),
+        why: Prose(shown(&step.why)),
         command: shell::command(step).as_deref().map(shown),
         destroys: step.destroys.as_deref().map(shown),
         cost: step.cost.as_deref().map(shown),
@@ -52,8 +57,9 @@ fn view(alike: &[&Finding], name_topics: bool) -> FindingView {
     let topic = finding.topic.as_deref().unwrap_or_default();
     let keys = finding.keys.iter().take(findings::KEYS_SHOWN);
     FindingView {
+        id: format!("finding:{}:{}:", shown(topic), finding.code.into_str()),
         severity: finding.severity.into_str(),
-        code: finding.code.into_str(),
+        code: Term::Code(finding.code),
         place: findings::place(alike, name_topics),
         message: shown(&findings::message(alike)),
         clears: findings::clears(finding),

@@ -1,4 +1,5 @@
-//! The stories' cluster at the present time, with two more topics that are being written to.
+//! The stories' cluster at the present time, with three more topics that are being written to and one whose delete
+//! missed.
 
 use std::sync::{Arc, Weak};
 use std::thread;
@@ -18,7 +19,7 @@ const KEYS_A_PARTITION: u32 = 400;
 /// A name, a number of partitions, and settings.
 type BusyTopic = (&'static str, usize, &'static [(&'static str, &'static str)]);
 
-const BUSY_TOPICS: [BusyTopic; 2] = [
+const BUSY_TOPICS: [BusyTopic; 3] = [
     (
         "orders",
         4,
@@ -29,6 +30,8 @@ const BUSY_TOPICS: [BusyTopic; 2] = [
         2,
         &[("segment.ms", "30000"), ("min.compaction.lag.ms", "90000"), ("delete.retention.ms", "300000")],
     ),
+    // Its waste grows for an hour at a time.
+    ("sessions", 1, &[("segment.ms", "3600000")]),
 ];
 
 /// Its clock follows the machine's, so that Prometheus can take its timestamps.
@@ -37,6 +40,7 @@ pub(crate) fn moving_cluster() -> Result<Arc<ReferenceSource>> {
     for (topic, partitions, settings) in BUSY_TOPICS {
         source.world().create_topic(topic, partitions, 1, settings)?;
     }
+    miss_a_delete(&mut source.world())?;
     let mut random = fastrand::Rng::with_seed(1);
     catch_up(&mut source.world(), &mut random)?;
     let weak = Arc::downgrade(&source);
@@ -44,6 +48,15 @@ pub(crate) fn moving_cluster() -> Result<Arc<ReferenceSource>> {
         keep_up(&weak, random).inspect_err(|error| tracing::error!("the traffic has stopped: {error}"))
     });
     Ok(source)
+}
+
+/// The value of `frank` is in one partition, and its tombstone in the other.
+fn miss_a_delete(world: &mut World) -> Result<()> {
+    world.create_topic("subscribers", 2, 1, &[])?;
+    world.write("subscribers", 0, |log| log.put("frank", "weekly"))?;
+    world.run_for(STEP);
+    world.write("subscribers", 1, |log| log.append([NewRecord::tombstone("frank")]))?;
+    Ok(())
 }
 
 fn keep_up(source: &Weak<ReferenceSource>, mut random: fastrand::Rng) -> Result<()> {

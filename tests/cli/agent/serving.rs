@@ -15,7 +15,11 @@ fn a_cluster_that_never_answers_is_shown_as_down_and_not_as_empty() {
     let report = agent.report();
     assert_eq!([&report["up"], &report["complete"]], [false, false]);
     assert!(report["error"].as_str().unwrap().contains(&address));
-    assert!(agent.get("/").body.contains("The cluster cannot be read"));
+    let page = agent.get("/");
+    assert!(page.body.contains("The cluster cannot be read"));
+    assert!(
+        page.head.contains("content-security-policy: default-src 'none'") && !page.head.contains("unsafe")
+    );
 }
 
 #[test]

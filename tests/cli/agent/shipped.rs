@@ -58,7 +58,12 @@ fn dashboards_keep_the_rules_of_grafanas_linter() {
             {
                 assert!(found[0].contains(r#"job=~"$job", instance=~"$instance""#), "{}", &found[0]);
                 let is_rate = found.get(1).is_some() && found[0].ends_with("[$__rate_interval]");
-                assert_eq!(found[2].ends_with("_total"), is_rate, "{}", &found[0]);
+                assert_eq!(
+                    found[2].ends_with("_total") || found[2].ends_with("_bucket"),
+                    is_rate,
+                    "{}",
+                    &found[0]
+                );
             }
         }
     }
@@ -68,11 +73,22 @@ fn dashboards_keep_the_rules_of_grafanas_linter() {
 fn each_alert_has_a_runbook_entry_and_cases_that_fire_and_that_do_not() {
     let (rules, tests, runbook) =
         (yaml("dashboards/alerts.yml"), yaml("dashboards/alerts.test.yml"), read("docs/alerts.md"));
-    for rule in each(&rules["groups"]).flat_map(|group| each(&group["rules"])) {
+    let (_broker, address) = silent_broker();
+    let served = Agent::start(cleanpoint(["agent", "-b", &address])).get("/runbook").body;
+    for link in
+        Regex::new(r#"<a href="([^"]*)""#).unwrap().captures_iter(served.split_once("<main").unwrap().1)
+    {
+        let anchor = link[1].strip_prefix('#').expect("the agent serves no other page of the docs");
+        assert!(served.contains(&format!(r#" id="{anchor}""#)), "{anchor}");
+    }
+    let all = each(&rules["groups"]).flat_map(|group| each(&group["rules"]));
+    for rule in all.filter(|rule| rule["record"].is_null()) {
         let (name, annotations) = (rule["alert"].as_str().unwrap(), &rule["annotations"]);
-        assert_eq!(annotations["runbook_url"], format!("docs/alerts.md#{}", name.to_lowercase()));
+        let (_, anchor) = annotations["runbook_url"].as_str().unwrap().split_once('#').unwrap();
+        assert!(served.contains(&format!(r#"<h3 id="{anchor}">{name}</h3>"#)), "{name}");
         assert!(runbook.contains(&format!("\n### {name}\n")), "{name}");
-        assert!(is_text(&annotations["summary"]) && is_text(&annotations["description"]), "{name}");
+        let description = annotations["description"].as_str().unwrap();
+        assert!(is_text(&annotations["summary"]) && description.to_lowercase().contains("run `"), "{name}");
         let cases = each(&tests["tests"]).flat_map(|test| each(&test["alert_rule_test"]));
         let fires: Vec<_> = cases
             .filter(|case| case["alertname"] == name)

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// It resolves no name, so nothing can be loaded from anywhere but the agent.
+/// A name for the agent under which a page is no secure context, as on any plain HTTP server but localhost.
+pub const REMOTE_NAME: &str = "agent.test";
+/// It resolves no other name, so nothing can be loaded from anywhere but the agent.
 const FLAGS: [&str; 8] = [
     "--headless",
     "--no-sandbox",
@@ -16,7 +18,7 @@ const FLAGS: [&str; 8] = [
     "--no-first-run",
     "--no-proxy-server",
     "--disable-background-networking",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--host-resolver-rules=MAP agent.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ];
 
 /// The browser ends when its pipe closes, so it does not outlive the test.
@@ -25,7 +27,7 @@ pub struct Browser {
     replies: BufReader<ChildStdout>,
     session: Option<Value>,
     /// What was not a reply.
-    pub events: Vec<Value>,
+    events: Vec<Value>,
 }
 
 impl Browser {
@@ -43,6 +45,9 @@ impl Browser {
                 .take(),
         );
         browser.call("Log.enable", json!({}));
+        browser.call("Runtime.enable", json!({}));
+        browser.call("Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
+        browser.resize(1280, 800);
         browser
     }
 
@@ -80,16 +85,82 @@ impl Browser {
         all.as_array().unwrap().clone()
     }
 
+    /// That of the first element that the selector finds, with single spaces.
+    pub fn text(&mut self, selector: &str) -> String {
+        let texts = self.each(selector, "e.textContent");
+        let text = texts.first().and_then(Value::as_str).unwrap_or_default();
+        text.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    /// Waits until the expression is true.
+    #[track_caller]
+    pub fn wait_for(&mut self, expression: &str) {
+        eventually(PATIENCE, expression, || self.value(&format!("Boolean({expression})")) == true);
+    }
+
+    #[track_caller]
+    pub fn wait_for_text(&mut self, selector: &str, part: &str) {
+        eventually(PATIENCE, &format!("{selector} says {part}"), || self.text(selector).contains(part));
+    }
+
+    pub fn resize(&mut self, width: u32, height: u32) {
+        let screen = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.call("Emulation.setDeviceMetricsOverride", screen);
+    }
+
     pub fn click(&mut self, selector: &str) {
-        self.value(&format!("document.querySelector('{selector}').scrollIntoView()"));
-        let corner = self
-            .each(selector, "[e.getBoundingClientRect().x + 20, e.getBoundingClientRect().y + 10]")
-            .remove(0);
+        let centre = "(e.scrollIntoView({block: 'center'}), (r => [r.x + r.width / 2, r.y + r.height / 2])(e.getClientRects()[0]))";
+        let point = self.value(&format!("(e => {centre})(document.querySelector('{selector}'))"));
         for kind in ["mousePressed", "mouseReleased"] {
             let event =
-                json!({"type": kind, "x": corner[0], "y": corner[1], "button": "left", "clickCount": 1});
+                json!({"type": kind, "x": point[0], "y": point[1], "button": "left", "clickCount": 1});
             self.call("Input.dispatchMouseEvent", event);
         }
+    }
+
+    /// `Tab`, `Enter` or `Escape`, or with Ctrl, `c` or `v`.
+    pub fn press(&mut self, key: &str) {
+        let mut event = match key {
+            "Tab" => json!({"windowsVirtualKeyCode": 9}),
+            "Enter" => json!({"windowsVirtualKeyCode": 13, "text": "\r"}),
+            "Escape" => json!({"windowsVirtualKeyCode": 27}),
+            "c" => json!({"modifiers": 2, "commands": ["copy"]}),
+            "v" => json!({"modifiers": 2, "commands": ["paste"]}),
+            _ => panic!("no such key: {key}"),
+        };
+        event["key"] = key.into();
+        for kind in ["keyDown", "keyUp"] {
+            event["type"] = kind.into();
+            self.call("Input.dispatchKeyEvent", event.clone());
+        }
+    }
+
+    /// Presses Tab until the focus is on an element that the selector finds.
+    #[track_caller]
+    pub fn tab_to(&mut self, selector: &str) {
+        let is_reached = (0..300).any(|_| {
+            self.press("Tab");
+            self.value(&format!("document.activeElement.matches('{selector}')")) == true
+        });
+        assert!(is_reached, "Tab never reaches {selector}");
+    }
+
+    pub fn type_text(&mut self, text: &str) {
+        self.call("Input.insertText", json!({"text": text}));
+    }
+
+    /// What Ctrl+V puts into a text field.
+    pub fn clipboard(&mut self) -> String {
+        self.value("document.body.appendChild(document.createElement('textarea')).focus()");
+        self.press("v");
+        let pasted = self.value("(e => (e.remove(), e.value))(document.querySelector('textarea'))");
+        pasted.as_str().unwrap().trim().to_owned()
+    }
+
+    /// Errors of the script, breaches of the content security policy, and requests that failed.
+    pub fn complaints(&self) -> Vec<&Value> {
+        let kinds = ["Log.entryAdded", "Runtime.exceptionThrown"];
+        self.events.iter().filter(|event| kinds.iter().any(|kind| event["method"] == *kind)).collect()
     }
 }
 

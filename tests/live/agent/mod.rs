@@ -1,7 +1,9 @@
 //! The agent on real Kafka, with real Prometheus and a real browser.
 
+mod alerts;
 mod browser;
 mod cluster;
+mod jmx;
 mod page;
 mod prometheus;
 mod stack;

@@ -48,6 +48,30 @@ impl Prometheus {
         serde_json::from_str::<Value>(&reply.body).unwrap()["data"]["result"].as_array().unwrap().clone()
     }
 
+    /// Waits until the expression gives a number.
+    #[track_caller]
+    pub fn awaits_data(&self, expression: &str) {
+        let is_number =
+            |sample: &Value| sample["value"][1].as_str().unwrap().parse().is_ok_and(f64::is_finite);
+        eventually(PATIENCE, &format!("there is data for {expression}"), || {
+            self.query(expression).iter().any(is_number)
+        });
+    }
+
+    /// Waits until the alert fires with this text in its description, and returns its link to the runbook.
+    #[track_caller]
+    pub fn awaits_alert(&self, name: &str, text: &str) -> String {
+        eventually_some(PATIENCE, &format!("{name} fires and says: {text}"), || {
+            let reply: Value =
+                serde_json::from_str(&get(&self.address, "/api/v1/alerts").ok()?.body).unwrap();
+            let mut alerts = reply["data"]["alerts"].as_array()?.iter();
+            let alert = alerts.find(|alert| alert["labels"]["alertname"] == format!("Cleanpoint{name}"))?;
+            let [description, link] =
+                ["description", "runbook_url"].map(|key| alert["annotations"][key].as_str());
+            description?.contains(text).then_some(link?.to_owned())
+        })
+    }
+
     /// This job's alerts, and any job's that name no topic. Each is its name without the prefix, and its topic.
     pub fn firing(&self, job: &str) -> BTreeSet<String> {
         let alerts = self.query(&format!(r#"ALERTS{{job="{job}"}} or ALERTS{{topic=""}}"#));

@@ -1,4 +1,5 @@
-//! What docker-compose.yml brings up, without containers: Kafka, the seeding, the agent and Prometheus.
+//! What docker-compose.yml brings up, without containers: Kafka with the JMX exporter, the seeding, the agent and
+//! Prometheus.
 
 use std::collections::BTreeSet;
 use std::fs::{self, OpenOptions};
@@ -11,6 +12,7 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::{Offset, TopicPartitionList};
 use serde_json::Value;
 
+use super::jmx::JmxExporter;
 use super::prometheus::Prometheus;
 use crate::support::*;
 
@@ -38,7 +40,9 @@ const FAULTS: [&str; 15] = [
 
 #[test]
 fn every_panel_has_data_and_the_alerts_fire_and_clear() {
-    let broker = Broker::builder().version(VERSION).set("offsets.topic.num.partitions", 1).start();
+    let exporter = JmxExporter::new();
+    let broker = Broker::builder().version(VERSION).jvm_option(&exporter.jvm_option());
+    let broker = broker.set("offsets.topic.num.partitions", 1).start();
     seed(&broker);
     let [watched, stuck, damaged] =
         ["watched", "stuck", "damaged"].map(|name| broker.topic("").named(name).fast().create());
@@ -60,15 +64,20 @@ fn every_panel_has_data_and_the_alerts_fire_and_clear() {
             .ready();
     let first = Agent::start(agent().args(["--shard", "0/2", "--include", "nothing"]));
     let second = format!("127.0.0.1:{}", free_port());
-    let prometheus =
-        Prometheus::start(&[("kafka", &[&main.address]), ("sharded", &[&first.address, &second])]);
+    let prometheus = Prometheus::start(&[
+        ("kafka", &[&main.address]),
+        ("sharded", &[&first.address, &second]),
+        ("brokers", &[&exporter.address]),
+    ]);
 
     settles_on(&prometheus, &FAULTS, &main);
-    let planted = FAULTS.iter().filter_map(|fault| fault.split(' ').next());
+    let planted = FAULTS.iter().filter_map(|fault| fault.split(' ').next()).chain(super::alerts::TRIED);
     let untried: Vec<_> =
         prometheus.alerts.iter().filter(|alert| !planted.clone().any(|name| name == *alert)).collect();
     assert_eq!(untried, ["ScanStale"], "it alone takes hours");
-    every_query_has_data(&prometheus);
+    for file in ["dashboards/overview.json", "dashboards/topic.json"] {
+        queries(file).iter().for_each(|query| prometheus.awaits_data(query));
+    }
     Invocation::of("promtool").args(["check", "metrics"]).stdin(main.metrics().0).run().exits(0);
     the_docs_list(&main.metrics());
 
@@ -131,7 +140,7 @@ fn plant_faults(broker: &Broker, [watched, stuck, damaged]: [&Topic; 3], group: 
     OpenOptions::new().write(true).open(segment).unwrap().write_all_at(b"!", 70).unwrap();
 }
 
-/// No setting makes a real thread die, so its lines are written by hand.
+/// Stands for a second broker whose cleaner thread has died.
 fn log(path: &Path, messages: &[&str]) {
     let mut file = OpenOptions::new().create(true).append(true).open(path).unwrap();
     let time = jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M:%S,%3f").to_string();
@@ -149,31 +158,29 @@ fn settles_on(prometheus: &Prometheus, alerts: &[&str], agent: &Agent) {
     });
 }
 
-fn every_query_has_data(prometheus: &Prometheus) {
-    let variables =
-        [("$job", "kafka"), ("$instance", ".+"), ("$topic", "watched"), ("$__rate_interval", "1m")];
-    for file in ["dashboards/overview.json", "dashboards/topic.json"] {
-        let dashboard: Value = serde_json::from_slice(&fs::read(project_file(file)).unwrap()).unwrap();
-        let each = |list: &Value| list.as_array().cloned().unwrap_or_default();
-        let targets = each(&dashboard["panels"]).into_iter().flat_map(|panel| each(&panel["targets"]));
-        let mut queries: Vec<_> = targets.map(|target| target["expr"].as_str().unwrap().to_owned()).collect();
-        assert!(queries.len() > 20);
-        for variable in &each(&dashboard["templating"]["list"])[1..] {
-            let arguments =
-                variable["query"].as_str().unwrap().trim_start_matches("label_values(").trim_end_matches(')');
-            let (series, label) = arguments.rsplit_once(", ").unwrap();
-            queries.push(format!(r#"{series} unless on ({label}) vector(1)"#));
-        }
-        for query in queries {
-            let query = variables.iter().fold(query, |query, (name, value)| query.replace(name, value));
-            eventually(PATIENCE, &format!("there is data for {query}"), || {
-                prometheus
-                    .query(&query)
-                    .iter()
-                    .any(|sample| sample["value"][1].as_str().unwrap().parse().is_ok_and(f64::is_finite))
-            });
-        }
+/// Those of a dashboard's panels and variables, with the variables filled in.
+pub fn queries(file: &str) -> Vec<String> {
+    let variables = [
+        ("$job", "kafka"),
+        ("$broker_job", "brokers"),
+        ("$instance", ".+"),
+        ("$topic", "watched"),
+        ("$__rate_interval", "5m"),
+    ];
+    let dashboard: Value = serde_json::from_slice(&fs::read(project_file(file)).unwrap()).unwrap();
+    let each = |list: &Value| list.as_array().cloned().unwrap_or_default();
+    let targets = each(&dashboard["panels"]).into_iter().flat_map(|panel| each(&panel["targets"]));
+    let mut queries: Vec<_> = targets.map(|target| target["expr"].as_str().unwrap().to_owned()).collect();
+    assert!(queries.len() > 20);
+    for variable in &each(&dashboard["templating"]["list"])[1..] {
+        let arguments =
+            variable["query"].as_str().unwrap().trim_start_matches("label_values(").trim_end_matches(')');
+        let (series, label) = arguments.rsplit_once(", ").unwrap();
+        queries.push(format!(r#"{series} unless on ({label}) vector(1)"#));
     }
+    let fill =
+        |query| variables.iter().fold(query, |query: String, (name, value)| query.replace(name, value));
+    queries.into_iter().map(fill).collect()
 }
 
 fn the_docs_list(metrics: &Metrics) {
