@@ -11,13 +11,13 @@ use crate::output::{Status, sink};
 #[derive(Debug, Subcommand)]
 pub(super) enum Command {
     /// Print the script that completes commands and flags in a shell
-    #[command(after_help = "Example:\n  cleanpoint completions bash > cleanpoint.bash", display_order = 91)]
+    #[command(after_help = "Example:\n  cleanpoint completions bash > cleanpoint.bash")]
     Completions {
         /// The shell
         shell: clap_complete::Shell,
     },
     /// Write a man page for each command
-    #[command(after_help = "Example:\n  cleanpoint man man1", display_order = 92)]
+    #[command(after_help = "Example:\n  cleanpoint man man1")]
     Man {
         /// Where to put them; it is created if need be
         directory: PathBuf,

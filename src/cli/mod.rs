@@ -1,5 +1,6 @@
 //! The command line: flags to options, then a call. This is the binary's entry point, not library API.
 
+mod help;
 mod manual;
 #[cfg(test)]
 mod released_tests;
@@ -8,7 +9,7 @@ mod tests;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::Result;
 use crate::commands::{
@@ -27,6 +28,7 @@ use crate::output::{Status, sink};
 Start here:
   cleanpoint demo                        see what it shows, with no broker
   cleanpoint check -b localhost:9092     check every compacted topic
+  cleanpoint COMMAND -h                  its main flags, and examples; --help shows every flag
 
 Exit status: 0 passed; 1 a finding or an assertion failed; 2 could not run, or not read everything."
 )]
@@ -41,7 +43,6 @@ enum Command {
     Explain(Box<explain::flags::Explain>),
     Tombstones(Box<tombstones::flags::Tombstones>),
     Offsets(Box<offsets::flags::Offsets>),
-    #[command(display_order = 90)]
     Rules(rules::flags::Rules),
     Verify(Box<verify::flags::Verify>),
     Diff(Box<diff::flags::Diff>),
@@ -49,16 +50,15 @@ enum Command {
     Nudge(Box<nudge::flags::Nudge>),
     Compact(Box<compact::flags::Compact>),
     Erase(Box<erase::flags::Erase>),
-    /// What the cleaner did to each partition, from the broker's log
+    /// Say what the cleaner did and where it gave up, from a broker's log
     Logs(logs::flags::LogsArgs),
     Agent(agent::AgentArgs),
-    /// What does this look like? Runs the real checks on a simulated cluster, with no broker
+    /// Run the real commands on a simulated cluster
     Demo(demo::flags::DemoArgs),
-    /// Does this cluster compact correctly, and how fast? Uses a scratch topic
+    /// Test whether a cluster compacts correctly, and how fast, on a scratch topic
     Probe(Box<probe::flags::ProbeArgs>),
-    /// With these settings and this traffic, how long does deleted data stay?
+    /// Work out how long deleted data stays, for given settings and traffic
     Simulate(Box<simulate::flags::SimulateArgs>),
-    #[command(display_order = 91)]
     WithLogin(Box<with_login::flags::WithLogin>),
     #[command(flatten)]
     Manual(manual::Command),
@@ -66,11 +66,16 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let status = run(Cli::parse()).unwrap_or_else(|error| {
+    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
+    let status = run(cli).unwrap_or_else(|error| {
         sink::error(&error.to_string());
         Status::Incomplete
     });
     ExitCode::from(status as u8)
+}
+
+fn command() -> clap::Command {
+    help::arrange(Cli::command())
 }
 
 fn run(cli: Cli) -> Result<Status> {

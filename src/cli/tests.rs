@@ -1,6 +1,7 @@
 use clap::CommandFactory;
 
-use super::Cli;
+use super::help::{JOBS, MAIN_FLAGS};
+use super::{Cli, command};
 
 /// Scripts are written against these. A line may be added, and none may change or go.
 #[test]
@@ -49,5 +50,34 @@ fn every_command_has_an_example_and_every_flag_its_help() {
             "{name}"
         );
         assert!(command.get_arguments().all(|arg| arg.get_help().is_some()), "{name}");
+    }
+}
+
+#[test]
+fn every_command_is_listed_under_one_job_and_on_one_line() {
+    let (cli, help) = (Cli::command(), command().render_long_help().to_string());
+    let listed: Vec<_> = JOBS.iter().flat_map(|(_, names)| *names).collect();
+    assert_eq!(listed.len(), cli.get_subcommands().count());
+    for command in cli.get_subcommands() {
+        let line = format!("\n  {:13}{}\n", command.get_name(), command.get_about().unwrap());
+        assert!(help.contains(&line), "{line}{help}");
+    }
+}
+
+#[test]
+fn short_help_fits_a_screen_and_long_help_has_every_flag() {
+    let mut cli = command();
+    cli.build();
+    for command in cli.get_subcommands_mut().filter(|command| command.get_name() != "help") {
+        let (short, long) = (command.render_help().to_string(), command.render_long_help().to_string());
+        assert!(short.lines().count() <= 50, "{short}");
+        let shown = command.get_arguments().filter(|arg| !arg.is_hide_set());
+        for flag in shown.filter_map(|arg| arg.get_long()) {
+            assert!(long.contains(&format!(" --{flag}")), "{flag} in {long}");
+        }
+        let main = MAIN_FLAGS.iter().filter(|(name, _)| *name == command.get_name());
+        for flag in main.flat_map(|(_, flags)| flags.split(' ')) {
+            assert!(short.contains(&format!(" --{flag}")), "{flag} in {short}");
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use regex::Regex;
 
+use super::Context;
 use crate::model::{Code, Finding};
 
 #[derive(Debug, Clone)]
@@ -12,9 +13,15 @@ pub(crate) struct Ignore {
 }
 
 impl Ignore {
-    pub fn covers(&self, finding: &Finding) -> bool {
+    fn covers(&self, finding: &Finding) -> bool {
         let is_its_topic =
             |topics: &Regex| finding.topic.as_ref().is_some_and(|topic| topics.is_match(topic));
         finding.code == self.code && self.topics.as_ref().is_none_or(is_its_topic)
+    }
+}
+
+impl Context<'_> {
+    pub(super) fn ignores(&self, finding: &Finding) -> bool {
+        self.ignored.iter().any(|ignore| ignore.covers(finding))
     }
 }

@@ -79,7 +79,10 @@ pub(crate) fn diagnose(Snapshot { context, topics, mut not_checked, left_out }: 
         topics.into_iter().zip(unmatched).map(|(one, then)| report(&context, one, then)).collect();
     // A diagnosis keeps its findings by topic, so those about the whole run go with the first.
     if let Some(first) = topics.first_mut() {
-        first.findings.extend(left_out.iter().filter_map(assertions::left_out::warning));
+        for warning in left_out.iter().filter_map(assertions::left_out::warning) {
+            let list = if context.ignores(&warning) { &mut first.ignored } else { &mut first.findings };
+            list.push(warning);
+        }
     }
     not_checked.extend(topics.iter().flat_map(|topic| topic.not_checked.iter().cloned()));
     not_checked.sort();
@@ -133,10 +136,14 @@ fn report(context: &Context<'_>, snapshot: TopicSnapshot<'_>, unmatched: IfUnmat
                 .map(|shown| shown.text.clone());
         }
     }
-    // An assertion that does not hold cannot be accepted.
-    let of_topic = report.assertions.findings().count().min(report.findings.len());
-    let is_ignored = |finding: &mut Finding| context.ignored.iter().any(|ignore| ignore.covers(finding));
-    let from = if snapshot.key.is_some() { 0 } else { of_topic };
-    report.ignored = report.findings.extract_if(from.., is_ignored).collect();
+    // An assertion that does not hold cannot be accepted. The assertions' findings come first, but for one key's.
+    let results = report.assertions.results.iter().filter(|_| snapshot.key.is_none());
+    let mut may_be_accepted = results.flat_map(|result| result.findings.iter().map(|_| result.has_passed()));
+    let is_ignored =
+        |finding: &mut Finding| may_be_accepted.next().unwrap_or(true) && context.ignores(finding);
+    report.ignored = report.findings.extract_if(.., is_ignored).collect();
+    for result in report.assertions.results.iter_mut().filter(|result| result.has_passed()) {
+        result.findings.retain(|finding| !context.ignores(finding));
+    }
     report
 }

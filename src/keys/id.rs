@@ -76,24 +76,33 @@ impl Words {
                     DIGIT * byte.is_ascii_digit() as u8 + LETTER * byte.is_ascii_alphabetic() as u8;
                 byte += 1;
             }
+            // A typographic sign starts with one of these, so they get a second look.
+            (kinds[0xc2], kinds[0xe2], kinds[0xe3], kinds[0xef]) = (0, 0, 0, 0);
             kinds
         };
         self.spans.clear();
         let (mut at, mut shape, mut has_at_sign) = (0, 0_u64, false);
         while at < text.len() {
             let (start, mut kind) = (at, 0);
-            while let Some(own @ 1..) = text.get(at).map(|byte| KINDS[usize::from(*byte)]) {
-                kind |= own;
+            loop {
+                while let Some(own @ 1..) = text.get(at).map(|byte| KINDS[usize::from(*byte)]) {
+                    kind |= own;
+                    at += 1;
+                }
+                if text.get(at).is_none_or(u8::is_ascii) || typographic_sign(&text[at..]).is_some() {
+                    break;
+                }
+                kind |= LETTER;
                 at += 1;
             }
             if kind == 0 {
-                (kind, at) = (text[at], at + 1);
+                (kind, at) = (text[at], at + typographic_sign(&text[at..]).unwrap_or(1));
                 has_at_sign |= kind == b'@';
             } else {
                 if matches!(at - start, 4 | 8)
                     && let Some(length) = uuid_or_date(&text[start..])
                 {
-                    // Beyond ASCII, no kind is that of a sign.
+                    // No sign starts with either byte.
                     (kind, at) = (if length == UUID.len() { 0x80 } else { 0x81 }, start + length);
                 }
                 self.spans.push(start..at);
@@ -114,6 +123,20 @@ impl Words {
     pub fn stretches(&self, words: usize) -> impl Iterator<Item = Range<usize>> {
         self.spans.windows(words).map(move |spans| spans[0].start..spans[words - 1].end)
     }
+}
+
+/// The quotes, dashes, bullets and commas that word processors, chat programs and East Asian keyboards write.
+fn is_typographic(sign: char) -> bool {
+    matches!(sign, '«' | '»' | '·' | '´' | '\u{2010}'..='\u{2027}' | '\u{2030}'..='\u{205e}' | '\u{2190}'..='\u{2bff}')
+        || (matches!(sign, '\u{3000}'..='\u{3020}' | '\u{ff01}'..='\u{ff65}') && !sign.is_alphanumeric())
+}
+
+/// The length of the one that the text starts with.
+#[inline]
+fn typographic_sign(text: &[u8]) -> Option<usize> {
+    let start = text.get(..3).unwrap_or(text);
+    let first = start.first().filter(|byte| !byte.is_ascii()).and_then(|_| start.utf8_chunks().next())?;
+    first.valid().chars().next().filter(|sign| is_typographic(*sign)).map(char::len_utf8)
 }
 
 const UUID: &[u8] = b"xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
@@ -147,8 +170,8 @@ fn uuid_or_date(text: &[u8]) -> Option<usize> {
 
 /// The digits of a number that is written in groups of three, as in `1,234,567`.
 pub(super) fn without_grouping(line: &[u8]) -> Option<Vec<u8>> {
-    let mut groups = line.split(|byte| b",. '".contains(byte));
-    let is_digits = |group: &[u8]| group.iter().all(u8::is_ascii_digit);
+    let mut groups = str::from_utf8(line).ok()?.split([',', '.', ' ', '\'', '’']);
+    let is_digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
     let is_grouped = groups.next().is_some_and(|first| (1..=3).contains(&first.len()) && is_digits(first))
         && groups.all(|group| group.len() == 3 && is_digits(group));
     is_grouped.then(|| line.iter().copied().filter(u8::is_ascii_digit).collect())
@@ -170,6 +193,10 @@ pub(super) fn parts_of_line<'a>(line: &'a [u8], words: &'a Words) -> impl Iterat
         .then(|| split(&SIGNS[..4]).chain(split(&SIGNS[..15])).chain(split(SIGNS)))
         .into_iter()
         .flatten();
+    let typeset = str::from_utf8(line).ok().filter(|text| !text.is_ascii() && text.contains(is_typographic));
+    let columns = columns.chain(
+        typeset.into_iter().flat_map(|text| text.split(is_typographic)).map(|piece| piece.trim().as_bytes()),
+    );
     let after_first = memchr::memchr(b' ', line).map(|space| line[space..].trim_ascii());
     let before_last = memchr::memrchr(b' ', line).map(|space| line[..space].trim_ascii());
     columns

@@ -225,9 +225,8 @@ impl Tables {
                     self.parts.entries.push(entry);
                 }
             }
-            self.parts
-                .entries
-                .extend(id::without_grouping(key).map(|digits| (id::fingerprint(&digits), number)));
+            let digits = words.core().and_then(|core| id::without_grouping(&key[core]));
+            self.parts.entries.extend(digits.map(|digits| (id::fingerprint(&digits), number)));
         }
         // A large int or long can spell text.
         let as_int = text.parse::<i32>().ok().map(|int| int.to_be_bytes().to_vec());

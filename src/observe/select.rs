@@ -270,7 +270,10 @@ fn narrow(mut subject: SelectedTopic, wanted: &[i32]) -> Result<Option<SelectedT
 fn explain(source: &dyn Source, error: SourceError) -> Error {
     let SourceError::UnknownTopic(name) = error else { return error.into() };
     let distance = |other: String| (strsim::damerau_levenshtein(&name, &other), other);
-    let nearest = source.topic_names().unwrap_or_default().into_iter().map(distance).min();
+    let names = source.topic_names().unwrap_or_default();
+    // MirrorMaker 2 puts the source cluster's alias before the name.
+    let mirrored = names.iter().filter(|other| other.ends_with(&format!(".{name}"))).min().cloned();
+    let nearest = names.into_iter().map(distance).min();
     let nearest = nearest.filter(|(edits, _)| (1..=name.len() / 4).contains(edits)).map(|(_, other)| other);
-    SelectError::UnknownTopic { name, nearest }.into()
+    SelectError::UnknownTopic { name, nearest: mirrored.or(nearest) }.into()
 }

@@ -174,8 +174,12 @@ pub(crate) fn closing(diagnosis: &Diagnosis) -> String {
 pub(crate) fn not_checked(entries: &[NotChecked]) -> String {
     match not_checked_lines(entries).iter().map(|line| style::labelled(2, "-", 2, line)).collect::<String>() {
         none if none.is_empty() => none,
-        lines => format!("\n{}\n{lines}", paint(DIM, "Not checked")),
+        lines => not_checked_heading() + &lines,
     }
+}
+
+pub(crate) fn not_checked_heading() -> String {
+    format!("\n{}\n", paint(DIM, "Not checked"))
 }
 
 /// One for each thing and reason, however many topics share it.

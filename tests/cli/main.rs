@@ -7,6 +7,7 @@ mod agent;
 mod check;
 mod connecting;
 mod contract;
+mod docs;
 mod estate;
 mod layout;
 mod logs;

@@ -139,5 +139,11 @@ fn a_topic_is_not_compared_with_itself_under_another_address() {
         .complains("the same topic");
     let nobody = format!("127.0.0.1:{}", free_port());
     let to_nobody = ["--to-bootstrap-server", &nobody, "--timeout", "1s"];
-    topic.cleanpoint("diff").args(to_nobody).run().exits(2).complains("the copy: ");
+    topic
+        .cleanpoint("diff")
+        .args(to_nobody)
+        .run()
+        .exits(2)
+        .complains("the copy: ")
+        .complains("--to-command-config");
 }

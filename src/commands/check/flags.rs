@@ -7,7 +7,7 @@ use crate::observe::check;
 use crate::output::Status;
 use crate::output::check::{CheckReport, Listing};
 
-/// Say whether anything is wrong, where the bytes go, and what keeps each old value readable
+/// Say what is wrong, where the bytes go, and what keeps old values readable
 ///
 /// Without -t it reads every compacted topic, and each that by its name should be. It only reads, and joins no
 /// group. It exits 1 on a finding at or above --fail-on, and 2 if it could not read everything.

@@ -33,7 +33,8 @@ fn outcome((plan, sizes): (&TopicPlan, &Sizes)) -> String {
         Some(why) => format!("{why} The settings are as they were."),
         None if plan.goals.is_empty() => "A pass would remove nothing, so nothing was changed.".to_owned(),
         None => format!(
-            "The pass has freed {}: it took {}, and takes {} now. The settings are as they were.",
+            "The pass has freed {} of {}. With markers and any new writes, the topic now takes {}. The settings are \
+             as they were.",
             size(sizes.freed),
             text::size(sizes.before),
             size(sizes.after)

@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 
-use super::{STORIES, moving_cluster, report};
+use super::{STORIES, moving_cluster, report, tour};
 use crate::Result;
 use crate::agent::{self, Config};
 use crate::commands::agent::{parse_listen, start_logging};
@@ -14,9 +14,9 @@ use crate::output::{Status, sink};
 
 const EXAMPLES: &str = "\
 Examples:
-  All the stories:
+  A full disk, an erasure and a copy that differs:
     cleanpoint demo
-  One of them:
+  One story about how compaction works:
     cleanpoint demo tombstone
   The agent's page and metrics, at http://127.0.0.1:9746:
     cleanpoint demo --serve";
@@ -24,9 +24,12 @@ Examples:
 #[derive(Debug, Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct DemoArgs {
-    /// Tell only this story
+    /// Tell this story, in place of the tour
     #[arg(value_parser = PossibleValuesParser::new(STORIES.iter().map(|story| PossibleValue::new(story.name).help(story.title))))]
     story: Option<String>,
+    /// Tell every story
+    #[arg(long, conflicts_with_all = ["story", "serve"])]
+    all: bool,
     /// Run the agent on a simulated cluster with moving data, until stopped
     #[arg(long, conflicts_with = "story")]
     serve: bool,
@@ -40,9 +43,13 @@ impl DemoArgs {
         if self.serve {
             return serve(self.listen);
         }
+        if self.story.is_none() && !self.all {
+            sink::print(None, &report::tour(&tour::play()?))?;
+            return Ok(Status::Passed);
+        }
         let chosen = STORIES.iter().filter(|story| self.story.as_ref().is_none_or(|name| name == story.name));
         let played: Vec<_> = chosen.map(|story| Ok((story, story.play()?))).collect::<Result<_>>()?;
-        sink::print(None, &report::terminal(&played))?;
+        sink::print(None, &report::stories(&played))?;
         Ok(Status::Passed)
     }
 }

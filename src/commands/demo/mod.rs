@@ -1,9 +1,10 @@
-//! Short stories on the reference log, each scene ending in a real `check`.
+//! The real commands on the reference log: a tour of them, and short stories whose scenes each end in a `check`.
 
 pub(crate) mod flags;
 mod moving;
-pub(crate) mod report;
+mod report;
 mod stories;
+mod tour;
 
 pub(crate) use self::moving::moving_cluster;
 pub(crate) use self::stories::STORIES;

@@ -113,7 +113,7 @@ fn delete_carol(source: &ReferenceSource, topic: &str) -> Result<()> {
     add_key(source, topic, "erin")
 }
 
-fn write_stock_levels(source: &ReferenceSource, topic: &str) -> Result<()> {
+pub(super) fn write_stock_levels(source: &ReferenceSource, topic: &str) -> Result<()> {
     let mut random = fastrand::Rng::with_seed(1);
     let settings = [("segment.ms", "900000"), ("min.cleanable.dirty.ratio", "0.1")];
     source.world().create_topic(topic, 2, 1, &settings)?;

@@ -15,11 +15,11 @@ use crate::output::{Status, progress};
 use crate::source::{Connection, Metered, Reader};
 use crate::{Error, ErrorKind, Millis, Result};
 
-/// Is a mirror, a restore or a migration complete? Compares two topics, while both are written to
+/// Prove that a mirror, a restore or a migration is complete
 ///
-/// It compares the latest value of each key. A key is behind while the copy may still catch up; missing, unexpected
-/// and wrong are for what lag cannot explain. It exits 0 when every key agrees, 1 when one does not, and 2 if it
-/// could not read everything.
+/// It compares the latest value of each key in two topics, while both are written to. A key is behind while the copy
+/// may still catch up; missing, unexpected and wrong are for what lag cannot explain. It exits 0 when every key
+/// agrees, 1 when one does not, and 2 if it could not read everything.
 #[derive(Debug, Args)]
 #[command(
     mut_arg("memory_limit", |arg| arg.help("Use a temporary file rather than more memory [default: half of what is available]")),

@@ -27,6 +27,10 @@ enum DiffError {
     #[error("the {}: {}", .0.into_str(), .1)]
     OnSide(Side, Error),
     #[error(
+        "the copy: {0}\nFor the copy, -b, -F and -X are --to-bootstrap-server, --to-command-config and --to-command-property."
+    )]
+    ReachingCopy(Error),
+    #[error(
         "the source and the copy are the same topic, {0}, which would always agree with itself\nName the copy with \
          --to-topic, or its cluster with --to-bootstrap-server."
     )]
@@ -49,7 +53,13 @@ pub(crate) fn diff(named: EnumMap<Side, NamedTopic<'_>>, options: MirrorOptions)
 
 /// Says which side an error is about.
 fn on(side: Side) -> impl Fn(Error) -> Error {
-    move |error| Error::new(error.kind(), DiffError::OnSide(side, error))
+    move |error| match (side, error.kind()) {
+        // Its advice is worded for the source's flags.
+        (Side::Copy, kind @ (ErrorKind::Connection | ErrorKind::Denied)) => {
+            Error::new(kind, DiffError::ReachingCopy(error))
+        }
+        (_, kind) => Error::new(kind, DiffError::OnSide(side, error)),
+    }
 }
 
 /// One cluster has many addresses, and test clusters often share an id, so it goes by the ids of cluster and topic.

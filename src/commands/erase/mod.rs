@@ -2,7 +2,7 @@
 
 pub(crate) mod flags;
 mod missed;
-mod report;
+pub(super) mod report;
 #[cfg(test)]
 mod tests;
 

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::Erased;
 use crate::commands::verify::report::{View as Verified, ViewStyle};
 use crate::diagnose::assertions::KeyStatus;
-use crate::diagnose::cure::Stage;
+use crate::diagnose::cure::{Stage, TopicPlan};
 use crate::diagnose::{Diagnosis, TopicReport};
 use crate::input::expect::Assertions;
 use crate::model::{Finding, Severity};
@@ -16,7 +16,7 @@ use crate::output::style::{self, BOLD, paint};
 use crate::output::{Report, findings, plan};
 use crate::text;
 
-pub(super) struct View<'a> {
+pub(crate) struct View<'a> {
     pub report: &'a Erased,
     pub assertions: &'a Assertions,
     pub style: ViewStyle,
@@ -34,8 +34,15 @@ impl View<'_> {
     fn what_was_done(&self) -> String {
         let written = text::count(self.report.tombstones_written, "tombstone");
         let mut out = format!("Wrote {written}.\n");
+        // The summary that follows has an entry for each of those topics.
+        let is_summed_up = self.style.is_summary && self.report.verified.is_some();
+        let is_left = |plan: &&TopicPlan| plan.steps.iter().any(|(stage, _)| *stage == Stage::LeaveAlone);
+        if let (true, left @ 1..) = (is_summed_up, self.report.plans.iter().filter(is_left).count()) {
+            let topics = text::count(left as u64, "topic");
+            out += &format!("Left ids alone in {topics}, where something else has to remove them.\n");
+        }
         for one in &self.report.plans {
-            let left = one.steps.iter().filter(|(stage, _)| *stage == Stage::LeaveAlone);
+            let left = one.steps.iter().filter(|(stage, _)| *stage == Stage::LeaveAlone && !is_summed_up);
             let notes = String::from_iter(left.map(|(_, step)| style::labelled(2, "left", 9, &step.why)))
                 + &plan::notes(one);
             if !notes.is_empty() {

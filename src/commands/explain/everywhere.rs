@@ -22,7 +22,7 @@ pub(crate) struct Whereabouts {
     absent: Absent,
 }
 
-pub(super) fn search(
+pub(crate) fn search(
     source: &dyn Source,
     selection: &Selection,
     absent: Absent,

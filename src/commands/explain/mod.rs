@@ -1,6 +1,6 @@
 //! `explain`: why one key can still be read. Its status is that of `verify --absent` for a list of one.
 
-mod everywhere;
+pub(super) mod everywhere;
 pub(crate) mod flags;
 mod report;
 

@@ -1,4 +1,4 @@
-//! How many real records one simulated record stands for. docs/simulate.md explains the method.
+//! How many real records one simulated record stands for. docs/architecture.md explains the method.
 
 use super::{DAY, Scenario};
 use crate::Millis;

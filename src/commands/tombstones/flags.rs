@@ -6,7 +6,7 @@ use crate::commands::flags::DiagnosisArgs;
 use crate::commands::flags::reading::SelectionArgs;
 use crate::output::Status;
 
-/// Show where each delete stands against delete.retention.ms, and who is about to miss one
+/// Show when tombstones expire, and which consumers are about to miss one
 ///
 /// A tombstone's time starts with the first pass that keeps it, and it takes another pass to drop it. Seeing
 /// consumer groups takes Describe on each.

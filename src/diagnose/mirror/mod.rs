@@ -196,7 +196,7 @@ fn findings(facts: &MirrorFacts, comparison: &Comparison) -> Vec<Finding> {
             }
             Difference::Behind => (
                 Code::CopyBehind,
-                "not yet in the copy as the source has it",
+                "different in the copy, which may still catch up",
                 vec![schema_ids, not_followed, (true, COPY_BEHIND.fix)],
             ),
         };

@@ -55,9 +55,16 @@ pub(super) fn render(report: &Diagnosis, listing: Listing) -> Vec<String> {
     let rest: Vec<_> =
         others.into_iter().filter(|topic| listed.iter().all(|row| row.name != topic.name)).collect();
 
-    let hint = "For a topic's causes and fixes, name it with -t. --verbose shows them for all.";
-    let parts =
-        [in_words(&problems), table(&listed), folded(&rest, !listed.is_empty()) + &style::paragraph(9, hint)];
+    let mut hint =
+        "For a topic's causes and fixes, name it with -t. --verbose shows them for all.".to_owned();
+    if listed.iter().filter_map(|topic| topic.space()).any(|space| space.reclaimable >= NOTABLE_WASTE) {
+        hint += " To free its bytes now, run cleanpoint compact -t TOPIC.";
+    }
+    let parts = [
+        in_words(&problems),
+        table(&listed),
+        folded(&rest, !listed.is_empty()) + &style::paragraph(9, &hint),
+    ];
     parts.into_iter().filter(|part| !part.is_empty()).collect()
 }
 

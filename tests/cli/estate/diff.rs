@@ -42,6 +42,7 @@ fn bad_input_is_refused_with_its_side() {
         .run()
         .exits(2)
         .complains("the copy: topic plain.public.order does not exist");
+    diff(topic, "public.orders").run().exits(2).complains("Did you mean plain.public.orders?");
     diff(topic, topic)
         .args(["--to-command-config", "no-such.properties"])
         .run()

@@ -88,6 +88,13 @@ fn the_summary_reads_well() {
 }
 
 #[test]
+fn ids_are_not_called_found_among_keys_that_could_not_be_decoded() {
+    let summary = on_estate(&["verify", "--all-topics", "--absent", "-", "--include", "avro-tenant"]);
+    let outcome = summary.stdin("25\n42\n").run().exits(1).prints("in doubt    2 ids");
+    assert!(!outcome.stdout.contains("found "), "{outcome}");
+}
+
+#[test]
 fn a_key_as_it_is_shown_can_be_given_back_and_a_decoded_export_verifies() {
     let registry = registry();
     let run = |args: &[&str]| on_estate(args).args(["--schema-registry", &registry.url]);

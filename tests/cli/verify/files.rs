@@ -28,6 +28,7 @@ fn a_list_that_means_a_live_key_never_passes() {
         "1200000000000000001",
         "507f1f77bcf86cd799439011",
         "Ann Lee",
+        "bo@example.com",
     ]);
     for list in [
         &*sample("sql-table.txt"),
@@ -50,6 +51,14 @@ fn a_list_that_means_a_live_key_never_passes() {
         "1. Ann Lee\n",
         "4242.0\n",
         "4,242\n",
+        "\"4,242\"\n",
+        "- 4’242\n",
+        "“u1001”\n",
+        "«Ann Lee»\n",
+        "•u1001\n",
+        "u1001—left in May\n",
+        "u7，u1001\n",
+        "‘al@example.com’, ‘bo@example.com’\n",
         "'000123\n",
         "123\n",
         "1.2e+18\n",
@@ -70,6 +79,8 @@ fn nor_where_the_id_is_a_part_of_the_key() {
         (r#"{"tenant":7,"id":"u1001"}"#, "", "- u1001"),
         ("customer:u1001", "--key-regex customer:(.*)", "u1001|2026-01-02"),
         ("customer:u1001", "", "'u1001"),
+        ("customer:u1001", "", "“u1001”"),
+        ("customer→u1001", "", "u1001"),
     ] {
         let verify = live(&[key]).run("verify", flags).args(["--absent", "-"]);
         verify.stdin(list).run().exits(1).prints("part-of-key");
@@ -136,4 +147,17 @@ fn a_file_that_is_too_large_for_the_memory_is_refused_by_name() {
         let line = format!("ulimit -v 1048576; cleanpoint verify --data-dir . -t t {flags} large");
         bash(&line).current_dir(&files.0).run().exits(2).complains(complaint);
     }
+}
+
+#[test]
+fn a_warning_beside_an_assertion_that_holds_can_be_ignored() {
+    let verify = |flags: &str, list: &str| {
+        let flags = format!("--include typo --fail-on warning --absent - {flags}");
+        live(&["u1001"]).run("verify", flags.trim()).stdin(list).run()
+    };
+    verify("--ignore no-key-matched", "u7\n").exits(1);
+    verify("--ignore pattern-matched-nothing", "u7\n").exits(1);
+    let all = "--ignore no-key-matched --ignore pattern-matched-nothing --ignore still-readable";
+    verify(all, "u7\n").exits(0).prints("no-key-matched").prints("pattern-matched-nothing");
+    verify(all, "u1001\n").exits(1).prints("still-readable");
 }

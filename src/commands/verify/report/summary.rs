@@ -2,7 +2,7 @@
 
 use crate::commands::verify::VerifyReport;
 use crate::diagnose::TopicReport;
-use crate::diagnose::assertions::{Erasure, KeyStatus};
+use crate::diagnose::assertions::{Erasure, KeyStatus, Reason};
 use crate::model::Absent;
 use crate::output::style::{self, BAD, BOLD, DIM, NOTE, WARN, paint};
 use crate::text;
@@ -64,7 +64,10 @@ pub(crate) fn rows(report: &VerifyReport, absent: &Absent, shows_keys: bool) -> 
             let example = key.map(|key| format!("key {}", key.shown.text));
             let found: Vec<_> =
                 [ids, example.or_else(|| holding.place.form())].into_iter().flatten().collect();
-            out.extend((!found.is_empty()).then(|| line("found", &found.join(", such as "))));
+            // Of keys that could not be decoded, nothing is known.
+            let label =
+                if matches!(holding.place.reason, Reason::Undecoded(_)) { "in doubt" } else { "found" };
+            out.extend((!found.is_empty()).then(|| line(label, &found.join(", such as "))));
             out += &line(
                 "why",
                 &format!("{}: {}", holding.place.reason.code(), holding.place.reason.describe()),

@@ -72,6 +72,7 @@ fn each_row_of_the_table_of_matches() {
         ("12", &[b"order:2026-12-01", b"2026-01-01T12:00:00Z"], "absent"),
         ("4567", &[b"user:0000aaaa-4567-42d3-a456-426614174000"], "absent"),
         ("alice", &[b"Alice"], "absent"),
+        ("42", &["42€".as_bytes(), "ノ42".as_bytes()], "absent"),
     ];
     for (id, keys, expected) in cases {
         assert_eq!(

@@ -34,7 +34,7 @@ impl Room {
 
     /// For a key that must be gone, which is looked for in every form.
     pub fn take_for_id(&mut self, id: &[u8]) -> Result<(), Problem> {
-        let signs = id.iter().filter(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric()).count();
+        let signs = String::from_utf8_lossy(id).chars().filter(|sign| !sign.is_alphanumeric()).count();
         // In a long line, a word is entered once for each way of splitting the line.
         let signs = if signs > 16 { 4 * signs } else { signs };
         self.take(BYTES_AN_ID + BYTES_A_WORD * signs as u64)
