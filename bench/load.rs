@@ -1,7 +1,7 @@
 //! Writes the same records on every run.
 
 use std::io::Write;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
@@ -47,6 +47,9 @@ pub struct Load {
     batch: String,
     #[arg(long, default_value = "67108864")]
     segment_bytes: String,
+    /// Write random keys to a topic that is there already, at this many records a second
+    #[arg(long, value_name = "RATE")]
+    update: Option<u64>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -82,7 +85,9 @@ impl Load {
         config.set("bootstrap.servers", &self.bootstrap);
         let numbered = |count| (0..count).map(|number| format!("{}-{number}", self.topic)).collect();
         let topics: Vec<_> = self.topics.map_or_else(|| vec![self.topic.clone()], numbered);
-        self.create_topics(&topics, &config)?;
+        if self.update.is_none() {
+            self.create_topics(&topics, &config)?;
+        }
         config.set("compression.codec", &self.codec).set("batch.num.messages", &self.batch);
         config.set("partitioner", "murmur2").set("enable.idempotence", "true").set("linger.ms", "200");
         config.set("delivery.report.only.error", "true").set("queue.buffering.max.messages", "400000");
@@ -90,10 +95,15 @@ impl Load {
 
         let keys = self.keys.unwrap_or(self.records / 5);
         let (mut random, mut key, mut value) = (fastrand::Rng::with_seed(1), Vec::new(), Vec::new());
+        let (began, in_order) = (Instant::now(), if self.update.is_some() { 0 } else { keys });
         for i in 0..self.records {
+            if let Some(rate) = self.update {
+                let due = Duration::from_secs_f64(i as f64 / rate as f64);
+                std::thread::sleep(due.saturating_sub(began.elapsed()));
+            }
             key.clear();
             // Each key once, and then at random, so that no cache can guess the next.
-            self.key_format.write(if i < keys { i } else { random.u64(..keys) }, &mut key)?;
+            self.key_format.write(if i < in_order { i } else { random.u64(..keys) }, &mut key)?;
             fill(&mut value, self.value_bytes, &mut random)?;
             let payload = (i < keys || !self.deletes).then_some(&value);
             let partition = self.split.then_some(i32::from(i >= keys));

@@ -42,7 +42,7 @@ pub(super) struct Expectation {
 }
 
 impl Expectation {
-    /// Loads the files if they have changed, and gives whether they have. It may keep `memory` bytes.
+    /// Loads the files if they have changed, and gives whether the topic has to be compared anew. It may keep `memory` bytes.
     pub fn refresh(
         &mut self,
         files: &AssertionFiles,
@@ -51,14 +51,13 @@ impl Expectation {
         options: CheckOptions,
         memory: usize,
     ) -> bool {
-        if self.followed.take_if(|followed| followed.has_overflowed()).is_some() {
-            self.is_too_large = true;
-        }
+        let has_overflowed = self.followed.take_if(|followed| followed.has_overflowed()).is_some();
+        self.is_too_large |= has_overflowed;
         let of_file =
             |path: &Path| path.metadata().ok().and_then(|file| Some((file.modified().ok()?, file.len())));
         let versions: FileVersions = files.paths().map(of_file).collect();
         if self.versions.as_ref() == Some(&versions) {
-            return false;
+            return has_overflowed;
         }
         let loaded =
             versions.iter().flatten().map(|(_, size)| size).sum::<u64>().saturating_mul(MEMORY_PER_FILE_BYTE);

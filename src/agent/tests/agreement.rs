@@ -127,7 +127,9 @@ impl Case {
 /// For each replica: its counts, its tombstones by state, and its superseded records by cause.
 fn figures(report: &TopicReport) -> Vec<String> {
     let replicas = report.replicas.iter();
-    replicas.map(|r| format!("{:?} {:?} {:?}", r.counts, r.tombstones, r.superseded_by_cause)).collect()
+    // The age of the oldest tombstone is an estimate, which depends on how the tombstones were grouped.
+    let tombstones = |own: &crate::diagnose::ReplicaReport| own.tombstones.map(|_, state| state.count);
+    replicas.map(|own| format!("{:?} {:?} {:?}", own.counts, tombstones(own), own.superseded_by_cause)).collect()
 }
 
 /// Counts by code, partition and severity.

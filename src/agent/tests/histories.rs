@@ -7,7 +7,7 @@ use fastrand::Rng;
 use super::losses::losses;
 use super::*;
 use crate::agent::plan::PlanResults;
-use crate::diagnose::{self, TopicReport};
+use crate::diagnose::{self, ByteKind, TopicReport};
 use crate::observe::properties::history::{pick, span};
 use crate::observe::properties::seeds;
 use crate::observe::{self, Selection};
@@ -15,6 +15,10 @@ use crate::reference::Log;
 
 const BROKERS: [Broker; 4] = [Broker::Kafka4_3, Broker::Kafka3_9, Broker::Kafka2_8, Broker::Redpanda];
 const PARTITIONS: i32 = 2;
+
+fn broker(seed: u64) -> Broker {
+    BROKERS[seed as usize % BROKERS.len()]
+}
 
 struct History {
     random: Rng,
@@ -29,7 +33,9 @@ impl History {
         let (mut random, directory) = (Rng::with_seed(seed), tempfile::tempdir().unwrap());
         let mut config = Config { state_dir: Some(directory.path().into()), ..Config::default() };
         (config.check.budget.threads, config.check.all_replicas) = (1, random.u8(..4) == 0);
-        let source = ReferenceSource::new(reference::Config::new(BROKERS[seed as usize % BROKERS.len()]));
+        // The agent has watched and `check` has not, so within a grace they would rightly name different causes.
+        config.check.grace = 365 * 86_400_000;
+        let source = ReferenceSource::new(reference::Config::new(broker(seed)));
         let settings = [
             ("segment.ms", pick(&mut random, &["1000", "1000", "700000"])),
             ("min.cleanable.dirty.ratio", pick(&mut random, &["0", "0", "0.5"])),
@@ -119,10 +125,16 @@ impl History {
     }
 }
 
-fn figures(report: &TopicReport) -> Vec<String> {
+/// A pass that leaves no trace on the protocol is not noticed. On Kafka such a pass can only drop transaction markers.
+/// On Redpanda it can be any, so only the live keys are compared there.
+fn figures(report: &TopicReport, broker: Broker) -> Vec<String> {
     let of_replica = |own: &diagnose::ReplicaReport| {
-        let (tombstones, bytes) =
-            (own.tombstones.map(|_, state| state.count), own.space.map(|space| space.by_kind));
+        if broker == Broker::Redpanda {
+            return format!("{:?}", own.counts.live_keys);
+        }
+        let kinds = [ByteKind::Live, ByteKind::Superseded, ByteKind::Tombstones];
+        let bytes = own.space.map(|space| kinds.map(|kind| space.by_kind[kind]));
+        let tombstones = own.tombstones.map(|_, state| state.count);
         format!("{:?} {tombstones:?} {:?} {bytes:?}", own.counts, own.superseded_by_cause)
     };
     let shown = report.findings.iter().filter(|finding| !finding.message.contains("The agent saw"));
@@ -147,8 +159,8 @@ fn try_history(seed: u64) -> BTreeSet<&'static str> {
     assert_eq!(losses(&history.rig), [0.0; 2], "seed {seed}: a false alarm");
     let status = history.rig.status();
     assert_eq!(
-        figures(&status.topics[0].report),
-        figures(&history.check()),
+        figures(&status.topics[0].report, broker(seed)),
+        figures(&history.check(), broker(seed)),
         "seed {seed}: the agent and check"
     );
     shown.extend((status.topics[0].verified_passes > 0).then_some("a verified pass"));

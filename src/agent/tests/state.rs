@@ -12,7 +12,7 @@ use crate::agent::acknowledge;
 
 const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/agent-state-1");
 const TOPIC: &str = "agent/cluster-reference/topic-t";
-const FINDINGS: [&str; 3] = ["cleaner-stalled", "key-lost", "key-split"];
+const FINDINGS: [&str; 4] = ["cleaner-stalled", "key-lost", "key-split", "unique-keys"];
 
 /// An agent that has found a lost key, a missed delete whose tombstone has gone, and a stalled cleaner.
 fn eventful() -> (Rig, TempDir) {

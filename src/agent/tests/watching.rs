@@ -160,6 +160,7 @@ fn event_time_is_no_age_once_the_agent_has_seen_the_writes() {
     write(&rig, "before");
     rig.round();
     assert_eq!(stale(&rig), [Some(1.0), None]);
+    rig.world().advance(Duration::from_secs(1));
     write(&rig, "watched");
     rig.rounds(9);
     assert_eq!(stale(&rig), [None, None]);

@@ -42,9 +42,10 @@ fn the_first_scan_keeps_to_the_rate_and_ten_idle_rounds_cost_under_two_percent_o
     agent.wait_rounds(10);
     assert!(first_scan > 3e6 && fetched() - first_scan < first_scan * 0.02, "{first_scan} {}", fetched());
 
-    // Whatever the first responses held, the next read waits until they are paid for.
-    topics[0].write([put("new", "1")]);
-    agent.shows("live_keys", &topics[0].name, 15_000.0);
+    // Whatever the first responses held, the next whole read waits until they are paid for.
+    let later = shared().topic(&prefix).create();
+    later.write([put("new", "1")]);
+    agent.shows("live_keys", &later.name, 1.0);
     assert!(began.elapsed().as_secs_f64() > first_scan / RATE);
 }
 

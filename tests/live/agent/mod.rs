@@ -4,6 +4,7 @@ mod alerts;
 mod browser;
 mod cluster;
 mod jmx;
+mod memory;
 mod page;
 mod prometheus;
 mod stack;
