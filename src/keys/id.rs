@@ -81,7 +81,7 @@ impl Words {
             kinds
         };
         self.spans.clear();
-        let (mut at, mut shape, mut has_at_sign) = (0, 0_u64, false);
+        let (mut at, mut shape, mut has_at_sign, mut has_separator) = (0, 0_u64, false, false);
         while at < text.len() {
             let (start, mut kind) = (at, 0);
             loop {
@@ -98,6 +98,7 @@ impl Words {
             if kind == 0 {
                 (kind, at) = (text[at], at + typographic_sign(&text[at..]).unwrap_or(1));
                 has_at_sign |= kind == b'@';
+                has_separator |= !matches!(kind, b'@' | b'.' | b'_' | b'-' | b'+' | b'%' | b'\'');
             } else {
                 if matches!(at - start, 4 | 8)
                     && let Some(length) = uuid_or_date(&text[start..])
@@ -109,7 +110,8 @@ impl Words {
             }
             shape = (shape ^ u64::from(kind)).wrapping_mul(0x100_0000_01b3);
         }
-        let is_address = has_at_sign && is_email(text) && !text.iter().any(|byte| b":|/,".contains(byte));
+        // A row such as `u1;ann@example.com` is no address.
+        let is_address = has_at_sign && !has_separator && is_email(text);
         self.shape = if is_address { u64::MAX } else { shape };
     }
 

@@ -77,10 +77,11 @@ fn times_read(source: &ReferenceSource, partitions: i32, options: &CheckOptions)
 
 #[test]
 fn spilled_keys_leave_no_file_and_a_disk_that_fails_midway_costs_only_more_reads() {
-    for (fails_at, reads, notices) in [(u32::MAX, 1.0..1.2, 0), (10, 4.0..12.0, 1)] {
+    for (fails_at, reads, notices) in [(u32::MAX, 1.0..1.2, 0), (7, 4.0..12.0, 1)] {
         let (source, mut options) = (filled(1, 1, 30_000), limited(200_000));
         put(&mut source.world(), 0, (0..30_000).step_by(3));
-        source.world().fetch_max_bytes = 40_000;
+        // Eleven responses: enough for a failure between two, and too few to be fetched ahead.
+        source.world().fetch_max_bytes = 80_000;
         let directory = tempfile::tempdir().unwrap();
         options.budget.spill_dir = SpillDir::new(Some(directory.path().to_owned()));
         let (path, mut fetches) = (directory.path().to_owned(), 0);

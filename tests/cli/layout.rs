@@ -8,12 +8,13 @@ use regex::Regex;
 use crate::support::*;
 
 /// A module may import only those before it.
-const ORDER: [&str; 23] = [
+const ORDER: [&str; 24] = [
     "text",
     "error",
     "signals",
     "prefetch",
     "memory",
+    "files",
     "kafka",
     "keys",
     "registry",

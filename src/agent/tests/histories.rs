@@ -135,7 +135,9 @@ fn figures(report: &TopicReport, broker: Broker) -> Vec<String> {
         let kinds = [ByteKind::Live, ByteKind::Superseded, ByteKind::Tombstones];
         let bytes = own.space.map(|space| kinds.map(|kind| space.by_kind[kind]));
         let tombstones = own.tombstones.map(|_, state| state.count);
-        format!("{:?} {tombstones:?} {:?} {bytes:?}", own.counts, own.superseded_by_cause)
+        // Only the agent has watched an open transaction for long enough to call it hung.
+        let causes = (own.bounds.last_stable == own.bounds.high_watermark).then_some(&own.superseded_by_cause);
+        format!("{:?} {tombstones:?} {causes:?} {bytes:?}", own.counts)
     };
     let shown = report.findings.iter().filter(|finding| !finding.message.contains("The agent saw"));
     let of_keys = shown.filter(|finding| {
@@ -155,6 +157,8 @@ fn try_history(seed: u64) -> BTreeSet<&'static str> {
     for _ in 0..history.random.u32(10..90) {
         history.step();
     }
+    // A pass that only stamps tombstones shows with the next one, so one that is due may run.
+    history.rig.world().run_for(MINUTE);
     history.settle();
     assert_eq!(losses(&history.rig), [0.0; 2], "seed {seed}: a false alarm");
     let status = history.rig.status();

@@ -94,6 +94,8 @@ pub(crate) fn export(
         exported.null_keys += null_keys;
         exported.split_keys += live_keys::count_split(&live).map_err(|cause| spill_error(budget, &cause))?;
         exported.records += copy::copy(source, jobs, budget, &live, encode, out)?;
+        // Their memory is the next share's.
+        drop(live);
         next = share.next(factor_to_fit(budget, all_keys, most_keys));
     }
     Ok(exported)

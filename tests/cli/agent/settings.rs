@@ -49,7 +49,7 @@ fn a_mistake_in_the_file_is_named_with_its_remedy() {
         ("intervall = '1s'", "unknown key intervall Did you mean interval?"),
         ("max_stale = '1s'", "Did you mean max-stale?"),
         ("bootstrap.servers = 'a'", "Did you mean bootstrap-server?"),
-        ("zzz = 1", "The keys are listen, interval"),
+        ("zzz = 1", "The keys are state-dir, listen, interval"),
         ("nudge = true", "put it under [topics.\"NAME\"]"),
         ("[topics.t]\nnuge = true", "unknown key nuge of topic t Did you mean nudge?"),
         ("[topics.t]\ngrace = '1m'", "put it above the first table"),

@@ -67,7 +67,7 @@ fn a_list_that_means_a_live_key_never_passes() {
     ] {
         for outcome in statuses(&files, list, "") {
             let is_refused = outcome.stderr.contains(", line ") && outcome.stdout.is_empty();
-            outcome.exits(if is_refused { 2 } else { 1 });
+            assert_eq!(outcome.status, if is_refused { 2 } else { 1 }, "{list:.80}: {outcome}");
         }
     }
 }
