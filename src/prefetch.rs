@@ -25,8 +25,3 @@ mod tests {
         assert_eq!(value, [7]);
     }
 }
-
-pub(crate) fn knob(n: usize) -> usize {
-    static K: std::sync::LazyLock<Vec<usize>> = std::sync::LazyLock::new(|| (0..8).map(|n| std::env::var(format!("K{n}")).ok().and_then(|v| v.parse().ok()).unwrap_or(0)).collect());
-    K[n]
-}

@@ -309,7 +309,12 @@ impl<T: Copy + Default> KeyIndex<T> {
 
     /// The same, with what else is noted of the key. A right guess at its number saves the search.
     #[inline(always)]
-    pub fn insert_with_guess(&mut self, hash: KeyHash, latest: Latest, guess: Option<u32>) -> (Option<Latest>, &mut T) {
+    pub fn insert_with_guess(
+        &mut self,
+        hash: KeyHash,
+        latest: Latest,
+        guess: Option<u32>,
+    ) -> (Option<Latest>, &mut T) {
         let packed = latest.pack().to_ne_bytes();
         let guess = guess.map(|at| at as usize).filter(|at| self.entry(*at).hash() == hash);
         let Some(at) = guess.or_else(|| self.find(hash)) else {

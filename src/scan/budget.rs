@@ -160,7 +160,7 @@ impl Budget {
 
     /// Under a rate limit, the threads' responses together are a quarter of a second's worth.
     pub(super) fn response_bytes(&self) -> usize {
-        (self.bytes_in_a_quarter_second() / self.threads.max(1)).clamp(SMALLEST_RESPONSE, LARGEST_RESPONSE >> crate::prefetch::knob(0))
+        (self.bytes_in_a_quarter_second() / self.threads.max(1)).clamp(SMALLEST_RESPONSE, LARGEST_RESPONSE)
     }
 
     /// Whatever connections for reading ahead no other thread is using. They get another quarter of a second.

@@ -12,7 +12,11 @@ const SCRATCH_BYTES: usize = 2 << 20;
 const OFFSETS_A_MEMBER: u64 = 16;
 
 /// `count` is about how many there are.
-pub(super) fn bitmap_within(range: Range<Offset>, count: usize, offsets: impl Iterator<Item = Offset>) -> RoaringTreemap {
+pub(super) fn bitmap_within(
+    range: Range<Offset>,
+    count: usize,
+    offsets: impl Iterator<Item = Offset>,
+) -> RoaringTreemap {
     let (start, end) = (range.start as u64 / 8 * 8, range.end as u64);
     let fits = (end - start) / OFFSETS_A_MEMBER <= count as u64 && start >> 32 == (end + 8) >> 32;
     if !fits {

@@ -129,7 +129,9 @@ fn figures(report: &TopicReport) -> Vec<String> {
     let replicas = report.replicas.iter();
     // The age of the oldest tombstone is an estimate, which depends on how the tombstones were grouped.
     let tombstones = |own: &crate::diagnose::ReplicaReport| own.tombstones.map(|_, state| state.count);
-    replicas.map(|own| format!("{:?} {:?} {:?}", own.counts, tombstones(own), own.superseded_by_cause)).collect()
+    replicas
+        .map(|own| format!("{:?} {:?} {:?}", own.counts, tombstones(own), own.superseded_by_cause))
+        .collect()
 }
 
 /// Counts by code, partition and severity.

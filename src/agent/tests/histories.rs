@@ -136,7 +136,8 @@ fn figures(report: &TopicReport, broker: Broker) -> Vec<String> {
         let bytes = own.space.map(|space| kinds.map(|kind| space.by_kind[kind]));
         let tombstones = own.tombstones.map(|_, state| state.count);
         // Only the agent has watched an open transaction for long enough to call it hung.
-        let causes = (own.bounds.last_stable == own.bounds.high_watermark).then_some(&own.superseded_by_cause);
+        let causes =
+            (own.bounds.last_stable == own.bounds.high_watermark).then_some(&own.superseded_by_cause);
         format!("{:?} {tombstones:?} {causes:?} {bytes:?}", own.counts)
     };
     let shown = report.findings.iter().filter(|finding| !finding.message.contains("The agent saw"));

@@ -107,7 +107,7 @@ impl RunStore {
         };
         let item = |number: &u64| &items[(number % (1 << PLACE_BITS)) as usize];
         let numbers = items.iter().enumerate().map(number);
-        let mut numbers = if crate::prefetch::knob(5) == 1 { let mut all = Vec::from_iter(numbers); all.sort_unstable(); all } else { sorted_by_spreading(numbers) };
+        let mut numbers = sorted_by_spreading(numbers);
         for same in numbers.chunk_by_mut(|a, b| a >> PLACE_BITS == b >> PLACE_BITS) {
             if same.len() > 1 {
                 same.sort_by_key(|number| item(number).order());
@@ -177,7 +177,7 @@ impl RunStore {
 
 /// For numbers whose top bits vary evenly. Those bits tell each one's place to within a few, which leaves little to compare.
 fn sorted_by_spreading(numbers: impl ExactSizeIterator<Item = u64> + Clone) -> Vec<u64> {
-    let bits = (numbers.len() / (16 << crate::prefetch::knob(6) >> crate::prefetch::knob(7))).max(2).ilog2();
+    let bits = (numbers.len() / 16).max(2).ilog2();
     let bucket = |number: u64| (number >> (u64::BITS - bits)) as usize;
     let mut places = vec![0_u32; 1 << bits];
     numbers.clone().for_each(|number| places[bucket(number)] += 1);

@@ -139,8 +139,11 @@ impl Tally {
         let live = self.index.iter().filter(|(_, latest)| latest.is_live());
         match &self.stored {
             Some(stored) => stored.live.clone(),
-            None if crate::prefetch::knob(4) == 1 => live.map(|(_, latest)| latest.offset as u64).collect(),
-            None => bitmap_within(self.layout.coverage.offsets(), self.index.len(), live.map(|(_, latest)| latest.offset)),
+            None => bitmap_within(
+                self.layout.coverage.offsets(),
+                self.index.len(),
+                live.map(|(_, latest)| latest.offset),
+            ),
         }
     }
 
@@ -194,8 +197,6 @@ impl Tally {
         let mut streak = Streak::NONE;
         let counted = match count {
             ..=2 => self.records::<1, _>(batch, records, txn_state, &mut streak, collector),
-            _ if crate::prefetch::knob(1) == 1 => self.records::<64, _>(batch, records, txn_state, &mut streak, collector),
-            _ if crate::prefetch::knob(1) == 2 => self.records::<16, _>(batch, records, txn_state, &mut streak, collector),
             _ => self.records::<WINDOW, _>(batch, records, txn_state, &mut streak, collector),
         };
         self.end_streak(&mut streak);
@@ -237,7 +238,6 @@ impl Tally {
         let (share, horizon) = (self.index.share(), batch.delete_horizon());
         let segment = self.layout.segments.last().map_or(self.log_start, |segment| segment.first_offset);
         let mut window = [Parsed::default(); N];
-        let no_guess = crate::prefetch::knob(2) == 1;
         let mut unread = records.unread_bytes();
         let mut shares = Shares::new(batch, unread);
         loop {
@@ -257,10 +257,11 @@ impl Tally {
                 }
             }
             if N > 1 && O::INDEXES_KEYS && self.stored.is_none() {
-                window[..filled].iter_mut().for_each(|one| one.guess = self.index.prefetch_entry(one.hash).filter(|_| !no_guess));
+                window[..filled].iter_mut().for_each(|one| one.guess = self.index.prefetch_entry(one.hash));
             }
             for parsed @ Parsed { record, hash, .. } in &window[..filled] {
-                let replaces = if O::INDEXES_KEYS { self.count(batch, parsed, txn_state, streak) } else { None };
+                let replaces =
+                    if O::INDEXES_KEYS { self.count(batch, parsed, txn_state, streak) } else { None };
                 let is_indexed = O::INDEXES_KEYS && txn_state == TxnState::Committed && record.key.is_some();
                 let key_number = (is_indexed && self.stored.is_none()).then(|| self.index.last_inserted());
                 collector.record(&ScannedRecord {
@@ -287,7 +288,13 @@ impl Tally {
     }
 
     #[inline(always)]
-    fn count(&mut self, batch: &Batch<'_>, parsed: &Parsed<'_>, txn_state: TxnState, streak: &mut Streak) -> Option<Latest> {
+    fn count(
+        &mut self,
+        batch: &Batch<'_>,
+        parsed: &Parsed<'_>,
+        txn_state: TxnState,
+        streak: &mut Streak,
+    ) -> Option<Latest> {
         match (txn_state, parsed.record.key) {
             (TxnState::Committed, Some(key)) => return self.keyed(batch, parsed, key, streak),
             (TxnState::Committed, None) => {
@@ -302,7 +309,13 @@ impl Tally {
     }
 
     #[inline(always)]
-    fn keyed(&mut self, batch: &Batch<'_>, parsed: &Parsed<'_>, key: &[u8], streak: &mut Streak) -> Option<Latest> {
+    fn keyed(
+        &mut self,
+        batch: &Batch<'_>,
+        parsed: &Parsed<'_>,
+        key: &[u8],
+        streak: &mut Streak,
+    ) -> Option<Latest> {
         let Parsed { ref record, hash, size, .. } = *parsed;
         let kind = ValueKind::of(record.value);
         let latest = Latest { offset: record.offset, kind };
@@ -325,7 +338,13 @@ impl Tally {
     }
 
     #[inline(always)]
-    fn insert(&mut self, parsed: &Parsed<'_>, key: &[u8], latest: Latest, streak: &mut Streak) -> Option<Latest> {
+    fn insert(
+        &mut self,
+        parsed: &Parsed<'_>,
+        key: &[u8],
+        latest: Latest,
+        streak: &mut Streak,
+    ) -> Option<Latest> {
         let Parsed { ref record, hash, size, guess } = *parsed;
         let (replaced, sizes) = self.index.insert_with_guess(hash, latest, guess);
         let replaced_bytes = sizes.latest;
@@ -339,7 +358,12 @@ impl Tally {
         let is_in_streak = replaced.kind == ValueKind::Ordinary
             && time.is_some_and(|time| streak.add(time, replaced_bytes, &self.ages));
         if !is_in_streak {
-            let by = Replacing { offset: record.offset, segment: self.layout.segments.len() - 1, time, seen_at: None };
+            let by = Replacing {
+                offset: record.offset,
+                segment: self.layout.segments.len() - 1,
+                time,
+                seen_at: None,
+            };
             self.replace_on_its_own(key, replaced, replaced_bytes, by, streak);
         }
         Some(replaced)
@@ -347,13 +371,18 @@ impl Tally {
 
     /// Starts a new streak, once the segment has its samples.
     #[inline(never)]
-    fn replace_on_its_own(&mut self, key: &[u8], replaced: Latest, bytes: u32, by: Replacing, streak: &mut Streak) {
+    fn replace_on_its_own(
+        &mut self,
+        key: &[u8],
+        replaced: Latest,
+        bytes: u32,
+        by: Replacing,
+        streak: &mut Streak,
+    ) {
         self.end_streak(streak);
         let charged = self.replace(replaced, bytes.into(), by);
         if charged.keys.len() >= SAMPLE_KEYS || charged.count >= SAMPLED_REPLACEMENTS {
-            if crate::prefetch::knob(3) == 0 {
             *streak = by.time.map_or(Streak::NONE, |time| Streak::after(time, &self.ages));
-            }
         } else if key.len() <= LARGEST_SAMPLE_KEY && charged.keys.iter().all(|sample| sample.key != key) {
             charged.keys.push(KeyAt { key: key.to_vec(), offset: replaced.offset });
         }

@@ -16,7 +16,8 @@ pub(super) struct Streak {
 }
 
 impl Streak {
-    pub const NONE: Self = Self { count: 0, bytes: 0, earliest: Millis::MAX, latest: Millis::MIN, bucket: None };
+    pub const NONE: Self =
+        Self { count: 0, bytes: 0, earliest: Millis::MAX, latest: Millis::MIN, bucket: None };
 
     /// Follows a replacement at this time that has been charged on its own.
     pub fn after(time: Millis, ages: &Ages) -> Self {

@@ -20,16 +20,19 @@ fn await_agreement(agent: &Agent, topic: &Topic) {
     eventually(PATIENCE, "the agent counts as a consumer does", || {
         let (counts, metrics) = (topic.counts(), agent.metrics());
         ["records", "live_keys", "superseded_records", "tombstones"].map(|name| metrics.sum(name, ""))
-            == [counts.records, counts.live_keys, counts.superseded, counts.tombstones].map(|own| Some(own as f64))
+            == [counts.records, counts.live_keys, counts.superseded, counts.tombstones]
+                .map(|own| Some(own as f64))
     });
 }
 
 #[test]
 fn a_removed_segment_is_an_exact_loss_that_a_hundred_kills_keep_until_it_is_acknowledged() {
     let (broker, state) = (Broker::builder().start(), scratch_dir());
-    let topic = broker.topic("lossy").fast().set("delete.retention.ms", 600_000).segment_bytes(2_000).create();
+    let topic =
+        broker.topic("lossy").fast().set("delete.retention.ms", 600_000).segment_bytes(2_000).create();
     // Each batch fills a segment, so the cleaner cannot merge two. Ten keys of the second are written again.
-    let batch = |name: &str| Vec::from_iter((0..40).map(|key| put(format!("{name}-{key:02}"), "v".repeat(25))));
+    let batch =
+        |name: &str| Vec::from_iter((0..40).map(|key| put(format!("{name}-{key:02}"), "v".repeat(25))));
     topic.alter(&[("min.compaction.lag.ms", "3600000")]);
     ["first", "second", "third"].into_iter().for_each(|name| topic.write(batch(name)));
     topic.write(batch("second").into_iter().take(10));
@@ -90,7 +93,9 @@ fn a_follower_that_missed_a_tombstone_resurrects_the_key_when_it_leads() {
     assert_eq!(losses(&agent), [Some(0.0); 2]);
 
     let elect = format!("--election-type preferred --topic {} --partition 0", topic.name);
-    bash(&format!("kafka-leader-election.sh --bootstrap-server {} {elect}", cluster.bootstrap())).run().exits(0);
+    bash(&format!("kafka-leader-election.sh --bootstrap-server {} {elect}", cluster.bootstrap()))
+        .run()
+        .exits(0);
     agent.shows("keys_resurrected", "", 1.0);
     assert_eq!(losses(&agent), [Some(0.0), Some(1.0)]);
 }
@@ -114,6 +119,9 @@ fn a_restart_fetches_only_what_is_new_and_a_pattern_gives_its_settings() {
     let agent = start();
     agent.shows("superseded_records", "", 1.0);
     let metrics = agent.metrics();
-    assert_eq!([metrics.sum("live_keys", ""), metrics.sum("partition_reads_total", "")], [Some(5_000.0), Some(0.0)]);
+    assert_eq!(
+        [metrics.sum("live_keys", ""), metrics.sum("partition_reads_total", "")],
+        [Some(5_000.0), Some(0.0)]
+    );
     assert!(metrics.sum("fetched_bytes_total", "").unwrap() < whole / 10.0, "{}", metrics.0);
 }
