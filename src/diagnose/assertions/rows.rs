@@ -9,7 +9,7 @@ use crate::model::{
 use crate::text;
 
 pub(crate) static DELETED_ROW_READABLE: Rule = Rule {
-    summary: "A deleted row is still readable, since no tombstone followed its delete event",
+    summary: "A deleted row is still readable: no tombstone followed its delete event",
     severity: "error",
     what: "Under --keys-only or --value-path, a key that should be gone has a Debezium delete event as its latest \
            record: op is d, or __deleted is true.",
