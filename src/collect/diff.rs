@@ -5,6 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use super::expected_keys::{Identifier, Identity};
+use super::named_keys::{self, Found, NamedKey, NamedKeys};
 use super::observed_keys::{ObservedKey, ObservedKeys};
 use super::row_tally::RowTally;
 use super::rows::RowComparer;
@@ -14,7 +15,7 @@ use crate::input::expect::state::{ExpectedState, Fingerprint};
 use crate::keys::decode::{Data, Decoder};
 use crate::keys::{KeyHash, KeyIndex, Match, WholeKeys};
 use crate::model::{Diff, Doubt, Mismatch, Mismatches, Place, SAMPLE, Undecoded};
-use crate::scan::{Budget, Collector, Reservation, RunStore, ScannedRecord, StoredKeys};
+use crate::scan::{Budget, Collector, Reservation, RunStore, ScanError, ScannedRecord, Sorter, StoredKeys};
 
 /// How many keys ahead a lookup is announced, so that its cache miss overlaps with others.
 const LOOKAHEAD: usize = 16;
@@ -28,7 +29,7 @@ const BYTES_A_ROW_STATE: usize = 512;
 #[derive(Debug, Default)]
 pub(crate) struct PartitionState {
     pub partition: i32,
-    listed: Vec<(usize, Offset, Found)>,
+    named: NamedKeys,
     unlisted: Vec<(KeyHash, Offset)>,
     most_unlisted: usize,
     /// Unlisted keys for which there was no room.
@@ -78,7 +79,7 @@ impl<'a> Comparer<'a> {
     fn read_value(&mut self, key: &mut ObservedKey, value: &[u8], headers: &[u8]) {
         let rules = self.expected.rules;
         let line = self.needs_line().then(|| self.line(key)).flatten();
-        let expected = line.map(|line| self.expected.writes()[line].value);
+        let expected = line.map(|line| self.expected.write(line).value);
         if let Some(rows) = &mut self.rows {
             let place = *key.row.insert(rows.state(value, headers, line));
             let state = &rows.states[place as usize];
@@ -101,17 +102,17 @@ impl<'a> Comparer<'a> {
         self.rows.is_some() || self.expected.rules.as_json
     }
 
-    fn start_state(&self, keys: usize) -> PartitionState {
+    fn start_state(&self, keys: usize) -> (PartitionState, Sorter<NamedKey>) {
         let memory = self.budget.keep(self.budget.room_to_keep().min(keys * BYTES_AN_UNLISTED_KEY));
         let mut state = PartitionState::new(self.partition, memory.amount());
         state.rows.seen = self.rows.as_ref().map(|rows| rows.seen.clone()).unwrap_or_default();
         state.whole_keys = self.identifier.whole_keys();
         state.memory.push(memory);
-        state
+        (state, Sorter::new(&self.expected.store(&self.budget)))
     }
 
     #[inline]
-    fn judge(&self, state: &mut PartitionState, key: ObservedKey) {
+    fn judge(&self, state: &mut PartitionState, named: &mut Sorter<NamedKey>, key: ObservedKey) {
         let (line, offset) = (self.line(&key), key.offset);
         match key.identity.filter(|_| key.value.is_some()) {
             Some(Identity::Like(like)) => state.doubt(like, offset),
@@ -121,7 +122,11 @@ impl<'a> Comparer<'a> {
             }
             _ => {}
         }
-        state.add(self.expected, self.subset, (key.hash, line), offset, key.value);
+        match line {
+            Some(line) => named.push(NamedKey::new(self.expected, line, offset, key.value)),
+            None if self.subset || key.value.is_none() => {}
+            None => state.add_unlisted(key.hash, offset),
+        }
         let rows = self.rows.as_ref().filter(|_| line.is_some() || !self.subset);
         let Some((rows, row)) = rows.zip(key.row) else { return };
         let (row, tally) = (&rows.states[row as usize], &mut state.rows);
@@ -159,15 +164,15 @@ impl Collector for Comparer<'_> {
     }
 
     fn finish(&mut self, index: &KeyIndex) -> PartitionState {
-        let mut state = self.start_state(index.len());
+        let (mut state, mut named) = self.start_state(index.len());
         let mut ahead = index.iter().skip(LOOKAHEAD);
         for key in self.keys.in_memory(index) {
             if let Some((next, _)) = ahead.next() {
                 self.expected.prefetch(next);
             }
-            self.judge(&mut state, key);
+            self.judge(&mut state, &mut named, key);
         }
-        state.with_spare_memory_freed()
+        state.finish(named)
     }
 
     fn allows_spilling(&self) -> bool {
@@ -179,15 +184,15 @@ impl Collector for Comparer<'_> {
     }
 
     fn finish_spilled(&mut self, stored: &StoredKeys) -> io::Result<PartitionState> {
-        let mut state = self.start_state(stored.entries());
+        let (mut state, mut named) = self.start_state(stored.entries());
         let mut keys = std::mem::take(&mut self.keys);
-        let judged = keys.each_spilled(|key| self.judge(&mut state, key));
+        let judged = keys.each_spilled(|key| self.judge(&mut state, &mut named, key));
         self.keys = keys;
-        judged.map(|()| state.with_spare_memory_freed())
+        judged.map(|()| state.finish(named))
     }
 
     fn merge(whole: &mut PartitionState, share: PartitionState) {
-        whole.listed.extend(share.listed);
+        whole.named.merge(share.named);
         whole.unlisted.extend(share.unlisted);
         whole.only_counted += share.only_counted;
         whole.memory.extend(share.memory);
@@ -198,20 +203,14 @@ impl Collector for Comparer<'_> {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Found {
-    Tombstone,
-    Expected,
-    Other,
-}
-
 impl PartitionState {
     /// `memory` is for live keys outside the file, of which the wrong topic has any number.
     fn new(partition: i32, memory: usize) -> Self {
         Self { partition, most_unlisted: (memory / BYTES_AN_UNLISTED_KEY).max(SAMPLE), ..Self::default() }
     }
 
-    fn with_spare_memory_freed(mut self) -> Self {
+    fn finish(mut self, named: Sorter<NamedKey>) -> Self {
+        self.named = NamedKeys::of(named);
         self.memory[0].resize(self.unlisted.len() * BYTES_AN_UNLISTED_KEY);
         self
     }
@@ -223,61 +222,46 @@ impl PartitionState {
         }
     }
 
-    /// Takes the latest committed record of a key, once. With `subset`, keys outside the file are let be.
-    fn add(
-        &mut self,
-        expected: &ExpectedState,
-        subset: bool,
-        (hash, line): (KeyHash, Option<usize>),
-        offset: Offset,
-        value: Option<Fingerprint>,
-    ) {
-        match (line, value) {
-            (Some(key), None) => self.listed.push((key, offset, Found::Tombstone)),
-            (Some(key), _) if expected.writes()[key].value == value => {
-                self.listed.push((key, offset, Found::Expected))
-            }
-            (Some(key), _) => self.listed.push((key, offset, Found::Other)),
-            (None, None) => {}
-            (None, Some(_)) if subset => {}
-            (None, Some(_)) if self.unlisted.len() == self.most_unlisted => self.only_counted += 1,
-            (None, Some(_)) => self.unlisted.push((hash, offset)),
+    fn add_unlisted(&mut self, hash: KeyHash, offset: Offset) {
+        match self.unlisted.len() < self.most_unlisted {
+            true => self.unlisted.push((hash, offset)),
+            false => self.only_counted += 1,
         }
     }
 }
 
 impl Mismatches {
-    fn add(&mut self, key: Option<usize>) {
+    /// The sample keeps the keys that the file names first. `ranks` has those of its entries.
+    fn add(&mut self, ranks: &mut Vec<u64>, rank: u64, mismatch: impl FnOnce() -> Mismatch) {
         self.count += 1;
-        if self.sample.len() < SAMPLE {
-            self.sample.push(Mismatch { number: key, ..Mismatch::default() });
+        let at = ranks.partition_point(|earlier| *earlier < rank);
+        if at < SAMPLE {
+            ranks.insert(at, rank);
+            self.sample.insert(at, mismatch());
+            ranks.truncate(SAMPLE);
+            self.sample.truncate(SAMPLE);
         }
     }
 }
 
 impl Diff {
-    pub fn new(expected: &ExpectedState, partitions: &[&PartitionState]) -> Self {
+    pub fn new(expected: &ExpectedState, partitions: &[&PartitionState]) -> Result<Self, ScanError> {
         let mut diff = Self::default();
-        diff.compare_listed(expected, partitions);
-        diff.locate_samples(partitions);
+        let live_rows = diff.compare_named(expected, partitions)?;
         diff.add_unlisted(partitions);
         diff.add_doubts(expected, partitions);
         if expected.compared.is_by_row() {
-            diff.add_rows(expected, partitions);
+            diff.add_rows(expected, partitions, live_rows);
         }
-        diff
+        expected.failure().map_or(Ok(diff), |failure| Err(failure.clone()))
     }
 
-    fn add_rows(&mut self, expected: &ExpectedState, partitions: &[&PartitionState]) {
+    fn add_rows(&mut self, expected: &ExpectedState, partitions: &[&PartitionState], live: Vec<usize>) {
         let mut tally = RowTally::default();
         partitions.iter().for_each(|state| tally.merge(&state.rows));
         self.matched = self.matched.saturating_sub(tally.not_matched);
         self.unexpected.count += tally.facts.delete_events.count;
-        let live = partitions
-            .iter()
-            .flat_map(|state| &state.listed)
-            .filter(|(_, _, found)| *found != Found::Tombstone);
-        self.rows = Some(tally.finish(expected, live.map(|(line, ..)| *line)));
+        self.rows = Some(tally.finish(expected, live.into_iter()));
     }
 
     fn add_doubts(&mut self, expected: &ExpectedState, partitions: &[&PartitionState]) {
@@ -304,38 +288,35 @@ impl Diff {
         self.doubts = all.into_iter().map(doubt).collect();
     }
 
-    fn compare_listed(&mut self, expected: &ExpectedState, partitions: &[&PartitionState]) {
-        // For each key: in how many partitions it is live, and whether with another value.
-        let mut live = vec![(0_u8, false); expected.writes().len()];
-        for &(key, _, found) in partitions.iter().flat_map(|state| &state.listed) {
-            if found != Found::Tombstone {
-                live[key] = (live[key].0.saturating_add(1), found == Found::Other);
+    /// Where values are compared field by field, it gives the number of each live key.
+    fn compare_named(
+        &mut self,
+        expected: &ExpectedState,
+        partitions: &[&PartitionState],
+    ) -> Result<Vec<usize>, ScanError> {
+        let (mut ranks, mut live_rows) = (<[Vec<u64>; 4]>::default(), Vec::new());
+        let by_partition = Vec::from_iter(partitions.iter().map(|state| (state.partition, &state.named)));
+        named_keys::join(expected.len(), &by_partition, |number, latest| {
+            let live = || latest.iter().filter(|(_, found)| *found != Found::Tombstone);
+            if expected.compared.is_by_field() {
+                live_rows.extend(live().map(|_| number));
             }
-        }
-        for (key, (write, live)) in expected.writes().iter().zip(live).enumerate() {
-            match (write.value, live) {
-                (None, (0, _)) | (Some(_), (1, false)) => self.matched += 1,
-                (None, _) => self.unexpected.add(Some(key)),
-                (Some(_), (0, _)) => self.missing.add(Some(key)),
-                (Some(_), (1, true)) => self.wrong.add(Some(key)),
-                (Some(_), _) => self.split.add(Some(key)),
-            }
-        }
-    }
-
-    fn locate_samples(&mut self, partitions: &[&PartitionState]) {
-        let Self { missing, unexpected, wrong, split, .. } = self;
-        for (kind, by_tombstone) in [(missing, true), (unexpected, false), (wrong, false), (split, false)] {
-            for state in partitions.iter().filter(|_| kind.count > 0) {
-                for &(key, offset, found) in &state.listed {
-                    if (found == Found::Tombstone) == by_tombstone
-                        && let Ok(at) = kind.sample.binary_search_by_key(&Some(key), |sample| sample.number)
-                    {
-                        kind.sample[at].places.push(Place { partition: state.partition, offset });
-                    }
-                }
-            }
-        }
+            let write = expected.write(number);
+            let (kind, ranks) = match (write.value, live().count(), live().next()) {
+                (None, 0, _) | (Some(_), 1, Some((_, Found::Expected))) => return self.matched += 1,
+                (None, ..) => (&mut self.unexpected, &mut ranks[0]),
+                (Some(_), 0, _) => (&mut self.missing, &mut ranks[1]),
+                (Some(_), 1, _) => (&mut self.wrong, &mut ranks[2]),
+                (Some(_), ..) => (&mut self.split, &mut ranks[3]),
+            };
+            kind.add(ranks, write.rank, || {
+                let shown: Vec<_> =
+                    if live().next().is_some() { live().collect() } else { latest.iter().collect() };
+                let places = shown.into_iter().map(|(place, _)| *place).collect();
+                Mismatch { number: Some(number), places, ..Mismatch::default() }
+            });
+        })?;
+        Ok(live_rows)
     }
 
     fn add_unlisted(&mut self, partitions: &[&PartitionState]) {
@@ -377,18 +358,27 @@ mod tests {
     fn diff(writes: &[Write], partitions: &[&[Write]], as_json: bool, subset: bool) -> Diff {
         let rules = ValueRules { as_json, keep: false };
         let writes = writes.iter().map(|(key, value)| (key.as_bytes(), value.map(str::as_bytes)));
-        let expected = ExpectedState::of("writes", writes, rules).unwrap();
+        let expect = Expect { state: ExpectedState::of("writes", writes, rules).unwrap(), subset };
+        let comparer = Comparer::new(&expect, Decoder::of_bytes("t").into(), 0, &Budget::default());
+        let expected = &expect.state;
         let mut states = Vec::new();
         for (partition, latest) in (0..).zip(partitions) {
             let mut state = PartitionState::new(partition, usize::MAX);
+            let mut named = Sorter::new(&expected.store(&Budget::default()));
             for (offset, (key, value)) in (0..).zip(*latest) {
                 let value = value.map(|value| rules.fingerprint(value.as_bytes(), &mut Vec::new()));
-                let hash = KeyHash::of(key.as_bytes());
-                state.add(&expected, subset, (hash, expected.find(hash)), offset, value);
+                let key = ObservedKey {
+                    hash: KeyHash::of(key.as_bytes()),
+                    identity: None,
+                    offset,
+                    value,
+                    row: None,
+                };
+                comparer.judge(&mut state, &mut named, key);
             }
-            states.push(state);
+            states.push(PartitionState { named: NamedKeys::of(named), ..state });
         }
-        Diff::new(&expected, &states.iter().collect::<Vec<_>>())
+        Diff::new(expected, &states.iter().collect::<Vec<_>>()).unwrap()
     }
 
     fn counts(diff: &Diff) -> [u64; 5] {

@@ -8,6 +8,7 @@ pub(crate) mod groups;
 pub(crate) mod key_history;
 pub(crate) mod latest;
 pub(crate) mod listed_keys;
+mod named_keys;
 mod observed_keys;
 pub(crate) mod own_keys;
 mod row_tally;

@@ -15,7 +15,7 @@ pub(super) struct RowTally {
 impl RowTally {
     /// Takes a live key that the assertion speaks of. `line` is its number in the expected state.
     pub fn add(&mut self, expected: &ExpectedState, state: &RowState, line: Option<usize>, place: Place) {
-        let is_expected = line.is_some_and(|line| expected.writes()[line].value.is_some());
+        let is_expected = line.is_some_and(|line| expected.write(line).value.is_some());
         let note = |kind: &mut Mismatches| {
             kind.count += 1;
             if kind.sample.len() < SAMPLE {

@@ -163,7 +163,7 @@ fn spilling_changes_no_comparison_with_an_expected_state() {
         let new = |budget: &_| Comparer::new(&expect, Decoder::of_bytes("t").into(), 0, budget);
         let (matched, wrong, .., doubts) = same_when_spilled(&source, new, |state| {
             let Diff { matched, wrong, missing, unexpected, doubts, rows, .. } =
-                Diff::new(&expect.state, &[&state]);
+                Diff::new(&expect.state, &[&state]).unwrap();
             (matched, wrong, missing, unexpected, rows.map(|rows| rows.compared), doubts)
         });
         assert!(matched > 300 && wrong.count > 600 && doubts.len() > 30, "{matched} {wrong:?} {doubts:?}");

@@ -51,6 +51,8 @@ pub(crate) struct ExpectFacts {
     pub shows_values: bool,
     pub compares_json: bool,
     pub has_deletes: bool,
+    /// Why there is no comparison, where the disk is the cause.
+    pub failure: Option<String>,
     pub is_keys_only: bool,
     /// `None` unless each partition was read in full, and compared once.
     pub diff: Option<Diff>,

@@ -11,6 +11,7 @@ use crate::keys::KeyList;
 use crate::model::{Absent, Compacted};
 use crate::nudge::NudgeOptions;
 use crate::observe::Selection;
+use crate::scan::Budget;
 use crate::{Result, text};
 
 /// What must hold for a topic. Each method stands for the flag of `cleanpoint verify` with its name.
@@ -184,12 +185,12 @@ impl Verify {
     /// Reads the topic, and waits if asked to. An assertion that does not pass is in the report, and no error.
     pub fn run(self) -> Result<Report> {
         let Flags { wait, ref nudge, all_replicas, .. } = self.flags;
-        let assertions = self.flags.assertions()?;
         let mut options = VerifyOptions {
             check: self.cluster.check_options()?,
             wait: wait.map(text::millis),
             nudge: nudge.clone(),
         };
+        let assertions = self.flags.assertions(&options.check.budget)?;
         options.check.all_replicas = all_replicas || assertions.absent.is_some();
         let report =
             verify::verify(&*self.cluster.source, &Selection::of(&self.topic), &assertions, &options)?;
@@ -199,9 +200,9 @@ impl Verify {
 }
 
 impl Flags {
-    fn assertions(&self) -> Result<Assertions> {
+    fn assertions(&self, budget: &Budget) -> Result<Assertions> {
         let AssertionFiles { subset, rules, require_absent, .. } = self.files;
-        let mut all = self.files.read()?;
+        let mut all = self.files.read(budget)?;
         if let Some(writes) = &self.writes {
             let writes = writes.iter().map(|(key, value)| (&key[..], value.as_deref()));
             all.expect = Some(Expect {

@@ -19,10 +19,6 @@ pub fn lines(name: &str) -> Vec<String> {
 /// that was null or an empty list there may hold anything.
 #[track_caller]
 pub fn assert_fields_stay(report: &str, shape: &str) {
-    if let Ok(dir) = std::env::var("DUMP") {
-        fs::write(format!("{dir}/{report}.txt"), format!("{shape}\n")).unwrap();
-        return;
-    } // TEMPORARY
     let is_kept = |field: &String| {
         let mut rests = shape.lines().filter_map(|line| line.strip_prefix(field.as_str()));
         rests.any(|rest| rest.is_empty() || rest.starts_with([':', '.', '[']))

@@ -9,8 +9,8 @@ use crate::reference::NewRecord;
 use crate::source::reference::{ReferenceSource, World};
 use crate::{Millis, Result, text};
 
-/// Long enough for the stories to end before the present.
-const HISTORY: Duration = Duration::from_secs(3 * 86_400);
+/// Long enough for the stories to end, and their tombstone to expire, before the present.
+const HISTORY: Duration = Duration::from_secs(4 * 86_400);
 /// For this long before the present, the traffic is played at once.
 const HEAD_START: Duration = Duration::from_secs(600);
 const STEP: Duration = Duration::from_secs(1);

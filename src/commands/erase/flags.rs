@@ -18,6 +18,7 @@ use crate::keys::KeyList;
 use crate::model::Absent;
 use crate::observe::Selection;
 use crate::output::Status;
+use crate::scan::Budget;
 
 /// Delete ids for good: write their tombstones, compact, and prove that they are gone
 ///
@@ -111,7 +112,7 @@ impl Erase {
                 matching,
                 ..AssertionFiles::default()
             }
-            .read();
+            .read(&Budget::default());
         }
         let ids = self.ids.iter().map(|id| options.key_encoding.decode(id)).collect::<Result<Vec<_>, _>>()?;
         let list = KeyList::of("the command line", ids.iter().map(|id| &**id))?.matched_by(&matching);

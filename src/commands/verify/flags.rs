@@ -17,6 +17,7 @@ use crate::input::expect::{AssertionFiles, Assertions, KeyEncoding};
 use crate::model::Compacted;
 use crate::observe::Selection;
 use crate::output::{Status, sink};
+use crate::scan::Budget;
 use crate::{Error, ErrorKind, Millis, Result, text};
 
 /// Prove that compaction happened, that the state is as expected, or that keys are gone
@@ -160,7 +161,7 @@ impl Verify {
     pub fn run(self) -> Result<Status> {
         let nudge = self.waiting.nudge.then(|| self.waiting.marker.options(false));
         let mut options = VerifyOptions { check: self.diagnosis.options()?, wait: self.waiting.wait, nudge };
-        let assertions = self.read_assertions()?;
+        let assertions = self.read_assertions(&options.check.budget)?;
         options.check.all_replicas |= self.diagnosis.replicas.is_none() && assertions.absent.is_some();
         options.check.keys = if self.hash_keys { Keys::Hidden } else { Keys::Shown };
         let selection = Selection { any_policy: self.all_topics, ..self.selection.selection() };
@@ -182,7 +183,7 @@ impl Verify {
         self.output.publish(&View { report: &report, assertions: &assertions, style }, self.fail_on)
     }
 
-    fn read_assertions(&self) -> Result<Assertions> {
+    fn read_assertions(&self, budget: &Budget) -> Result<Assertions> {
         let mut files = self.state.files(&self.files, &self.matching);
         files.rules.keep = self.show_values;
         if files.paths().eq([Path::new("-"); 2]) {
@@ -190,7 +191,7 @@ impl Verify {
         }
         let CompactedArgs { compacted, allow_no_removal } = self.compacted;
         let is_meant = compacted || allow_no_removal || files.paths().next().is_none();
-        let assertions = files.read()?;
+        let assertions = files.read(budget)?;
         for state in assertions.expect.iter().map(|expect| &expect.state) {
             for line in &state.reading.title_lines {
                 sink::notice(&format!(

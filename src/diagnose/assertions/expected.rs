@@ -43,7 +43,11 @@ pub(super) fn judge(expect: &ExpectFacts, topic: &TopicCase<'_>) -> AssertionRes
     };
     // Any key might have a later record in what was not read.
     let Some(diff) = &expect.diff else {
-        return result(Outcome::Unknown, "The topic could not be read in full.".into(), Vec::new());
+        let summary = match &expect.failure {
+            Some(failure) => format!("The comparison failed: {failure}. --temp-dir names another directory."),
+            None => "The topic could not be read in full.".into(),
+        };
+        return result(Outcome::Unknown, summary, Vec::new());
     };
     if let Some(unknown) = expect.unknown_name() {
         return result(Outcome::Unknown, text::one_line(&unknown.to_string()), Vec::new());

@@ -7,6 +7,7 @@ use super::state::{ExpectedState, ValueRules};
 use crate::Result;
 use crate::keys::{KeyList, Matching};
 use crate::model::{Absent, Compacted};
+use crate::scan::Budget;
 
 #[derive(Debug, Default)]
 pub(crate) struct Assertions {
@@ -38,10 +39,10 @@ impl AssertionFiles {
         self.expect.iter().chain(&self.absent).map(PathBuf::as_path)
     }
 
-    pub fn read(&self) -> Result<Assertions> {
+    pub fn read(&self, budget: &Budget) -> Result<Assertions> {
         let Self { subset, rules, require_absent, ref options, .. } = *self;
-        let state =
-            self.expect.as_deref().map(|path| ExpectedState::read(Input::open(path)?, options, rules));
+        let read = |path| ExpectedState::read_within(path, options, rules, subset, budget);
+        let state = self.expect.as_deref().map(read);
         let for_list = FileOptions { compared: Default::default(), ..options.clone() };
         let list = self.absent.as_deref().map(|path| KeyList::read(Input::open(path)?, &for_list));
         Ok(Assertions {

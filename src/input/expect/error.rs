@@ -29,6 +29,8 @@ pub(super) enum Problem {
         text::size(*.0)
     )]
     TooManyKeys(u64),
+    #[error("it changed while it was read\nRun again when the step that writes it has ended.")]
+    Changed,
     #[error("the value nests deeper than {DEEPEST} levels\nLeave out --json-values to compare its bytes.")]
     TooDeep,
     #[error("it names no key, and an empty list proves nothing\nCheck the step that wrote it.")]

@@ -6,6 +6,7 @@ mod error;
 pub(crate) mod file;
 mod list;
 pub(crate) mod state;
+mod stored;
 
 pub(crate) use self::assertions::{AssertionFiles, Assertions, Expect};
 pub(crate) use self::encoding::KeyEncoding;

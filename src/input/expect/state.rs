@@ -2,16 +2,19 @@
 
 use std::collections::HashMap;
 use std::num::NonZeroU64;
+use std::path::Path;
 use std::sync::OnceLock;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::error::Problem;
-use super::file::{self, Compared, FileOptions, Input, Reading, Room, Row, Wanted};
+use super::error::{Located, Problem};
+use super::file::{self, Compared, FileOptions, Input, Reading, Room, Row};
+use super::stored::{StateFile, StoredWrites, WriteSorter};
 use crate::Result;
 use crate::keys::canonical_json::{self, NotJson};
 use crate::keys::decode::{self, Data};
 use crate::keys::{KeyHash, KeyList, KeyMap, KeyTable, Matching};
+use crate::scan::{Budget, Reservation, RunStore, ScanError};
 
 /// With `--show-values`, values are kept for the report until they take this much.
 const KEPT_BYTES: usize = 64 << 20;
@@ -67,9 +70,19 @@ impl Fingerprint {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Expected {
     pub line: u64,
+    /// It orders the keys as the file first names them.
+    pub rank: u64,
     /// `None` for a delete.
     pub value: Option<Fingerprint>,
     pub value_bytes: u32,
+}
+
+/// What a report shows of a key's last write.
+#[derive(Debug)]
+pub(crate) struct ShownWrite {
+    pub key: Vec<u8>,
+    /// With `--show-values`.
+    pub value: Option<Vec<u8>>,
 }
 
 #[derive(Debug, Default)]
@@ -83,6 +96,9 @@ pub(crate) struct ExpectedState {
     pub has_shown_keys: bool,
     pub reading: Reading,
     room: Room,
+    _memory: Option<Reservation>,
+    /// It takes the place of the keys and writes below.
+    stored: Option<StoredWrites>,
     deleted: OnceLock<KeyList>,
     /// The keys that are JSON, by their canonical form.
     by_json: OnceLock<KeyMap<usize>>,
@@ -96,12 +112,87 @@ pub(crate) struct ExpectedState {
 }
 
 impl ExpectedState {
+    fn empty(name: &str, rules: ValueRules, compared: &Compared) -> Self {
+        Self { name: name.to_owned(), rules, compared: compared.clone(), ..Self::default() }
+    }
+
+    /// Holds every key in memory.
     pub fn read(input: Input, options: &FileOptions, rules: ValueRules) -> Result<Self> {
-        let mut state =
-            Self { name: input.name.clone(), rules, compared: options.compared.clone(), ..Self::default() };
-        let wanted = if options.compared.keys_only { Wanted::Keys } else { Wanted::KeysAndValues };
-        state.reading = file::read(&input.name, input.bytes, options, wanted, |row| state.write(row))?;
+        let mut state = Self::empty(&input.name, rules, &options.compared);
+        state.reading =
+            file::read(&input.name, input.bytes, options, options.wanted_of_state(), |row| state.add(row))?;
         Ok(state)
+    }
+
+    /// Puts the state on disk if it takes over a quarter of the memory for keys. That needs a file which can be read
+    /// again, and values that are not compared field by field, since no key or value is written to disk.
+    pub fn read_within(
+        path: &Path,
+        options: &FileOptions,
+        rules: ValueRules,
+        subset: bool,
+        budget: &Budget,
+    ) -> Result<Self> {
+        let whole = || Self::read(Input::open(path)?, options, rules);
+        let Some(file) = StateFile::open(path, options).filter(|_| !options.compared.is_by_field()) else {
+            return whole();
+        };
+        let empty = || Self::empty(&file.name, rules, &options.compared);
+        let (mut state, most) = (empty(), budget.key_memory / 4);
+        let reading = file.rows(|row| {
+            state.add(row)?;
+            if state.held_bytes() > most && budget.can_spill() {
+                Err(Problem::TooManyKeys(most as u64))
+            } else {
+                Ok(())
+            }
+        });
+        if reading.is_ok() || state.held_bytes() <= most || !budget.can_spill() {
+            return Ok(Self {
+                reading: reading?,
+                _memory: Some(budget.keep(state.held_bytes().min(most))),
+                ..state
+            });
+        }
+        state = empty();
+        let (mut sorter, mut rank) = (WriteSorter::new(RunStore::temporary(budget).on_disk()), 0);
+        state.reading = file.rows(|row| {
+            rank += 1;
+            state.describe(&row, rank).map(|write| sorter.add(row.key, write))
+        })?;
+        match sorter.finish(file) {
+            Ok(stored) if subset => {
+                Ok(Self { deleted: state.read_deleted(&stored)?.into(), stored: Some(stored), ..state })
+            }
+            Ok(stored) => Ok(Self { stored: Some(stored), ..state }),
+            Err(error) => {
+                budget.give_up_spilling(&error);
+                whole()
+            }
+        }
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.room.taken() + self.kept_bytes
+    }
+
+    /// Those keys are looked for in every form, which takes their bytes.
+    fn read_deleted(&mut self, stored: &StoredWrites) -> Result<KeyList> {
+        let mut list = KeyList::named(&self.name);
+        let deletes = (0..stored.len()).filter(|number| stored.write(*number).value.is_none()).count();
+        if deletes > 0 {
+            stored.file.rows(|Row { key, .. }| {
+                let (known, last) =
+                    (list.len(), stored.find(KeyHash::of(key)).map(|number| stored.write(number)));
+                last.filter(|last| last.value.is_none()).inspect(|last| list.add(key, last.line));
+                if list.len() == known {
+                    return Ok(());
+                }
+                self.room.take_for_key(key).and_then(|()| self.room.take_for_id(key))
+            })?;
+        }
+        let is_whole = list.len() == deletes || stored.failure.get().is_some();
+        if is_whole { Ok(list) } else { Err(Located::from(Problem::Changed).in_file(&self.name)) }
     }
 
     #[cfg(test)]
@@ -120,23 +211,27 @@ impl ExpectedState {
         rules: ValueRules,
         compared: &Compared,
     ) -> Result<Self> {
-        let mut state = Self { name: name.to_owned(), rules, compared: compared.clone(), ..Self::default() };
-        file::replay(name, writes, |row| state.write(row))?;
+        let mut state = Self::empty(name, rules, compared);
+        file::replay(name, writes, |row| state.add(row))?;
         Ok(state)
     }
 
-    fn write(&mut self, Row { line, key, value }: Row<'_>) -> Result<(), Problem> {
-        let hash = KeyHash::of(key);
-        self.keys.prefetch(hash);
+    fn describe(&mut self, &Row { line, key, value }: &Row<'_>, rank: u64) -> Result<Expected, Problem> {
         self.has_binary_keys |= decode::as_text(key).is_none();
         self.has_shown_keys |= key.ends_with(b")") || key.ends_with(b"Z");
         let fingerprint =
             |value| self.rules.try_fingerprint(value, &mut self.scratch).ok_or(Problem::TooDeep);
         let value_bytes = value.map_or(0, |value| u32::try_from(value.len()).unwrap_or(u32::MAX));
-        let write = Expected { line, value: value.map(fingerprint).transpose()?, value_bytes };
+        Ok(Expected { line, rank, value: value.map(fingerprint).transpose()?, value_bytes })
+    }
+
+    fn add(&mut self, row: Row<'_>) -> Result<(), Problem> {
+        let (Row { key, value, .. }, hash) = (row, KeyHash::of(row.key));
+        self.keys.prefetch(hash);
+        let write = self.describe(&row, self.writes.len() as u64)?;
         let number = self.keys.insert(key, hash);
         match self.writes.get_mut(number) {
-            Some(earlier) => *earlier = write,
+            Some(earlier) => *earlier = Expected { rank: earlier.rank, ..write },
             None => {
                 self.room.take_for_key(key)?;
                 if value.is_none() {
@@ -163,15 +258,35 @@ impl ExpectedState {
         }
     }
 
-    /// The last write of each key, by the key's number.
-    pub fn writes(&self) -> &[Expected] {
-        &self.writes
+    /// Distinct keys, which are numbered from 0.
+    pub fn len(&self) -> usize {
+        self.stored.as_ref().map_or(self.writes.len(), StoredWrites::len)
+    }
+
+    /// The last write of the key with this number.
+    #[inline]
+    pub fn write(&self, number: usize) -> Expected {
+        self.stored.as_ref().map_or_else(|| self.writes[number], |stored| stored.write(number))
+    }
+
+    /// Where a comparison keeps what it needs for each key.
+    pub fn store(&self, budget: &Budget) -> RunStore {
+        if self.stored.is_some() {
+            RunStore::temporary(budget).on_disk()
+        } else {
+            RunStore::in_memory(budget)
+        }
+    }
+
+    /// After this, no answer can be trusted.
+    pub fn failure(&self) -> Option<&ScanError> {
+        self.stored.as_ref()?.failure.get()
     }
 
     /// The key's expected value, if `--null-marker` would make it the delete that it looks like.
     pub fn likely_null_marker(&self, number: usize) -> Option<&'static str> {
         let is_value = |marker: &&str| {
-            self.writes[number].value == Some(self.rules.fingerprint(marker.as_bytes(), &mut Vec::new()))
+            self.write(number).value == Some(self.rules.fingerprint(marker.as_bytes(), &mut Vec::new()))
         };
         NULL_MARKERS
             .into_iter()
@@ -179,21 +294,22 @@ impl ExpectedState {
             .filter(|_| self.reading.needs_null_marker && !self.compared.keys_only)
     }
 
+    #[inline]
     pub fn find(&self, hash: KeyHash) -> Option<usize> {
-        self.keys.find(hash)
+        self.stored.as_ref().map_or_else(|| self.keys.find(hash), |stored| stored.find(hash))
     }
 
     pub fn find_json(&self, key: &Data) -> Option<usize> {
-        let form = |json: &[u8]| {
-            let mut form = Vec::new();
-            canonical_json::write(json, &mut form).ok().map(|()| KeyHash::of(&form))
-        };
+        let canonical = || json_hash(key.to_string().as_bytes());
+        if let Some(stored) = &self.stored {
+            return stored.find_json(stored.has_json_keys().then(canonical)??);
+        }
         let by_json = self.by_json.get_or_init(|| {
-            let objects =
-                (0..self.writes.len()).filter(|number| matches!(self.key(*number), [b'{' | b'[', ..]));
-            objects.filter_map(|number| Some((form(self.key(number))?, number))).collect()
+            (0..self.writes.len())
+                .filter_map(|number| Some((json_hash(self.keys.key(number))?, number)))
+                .collect()
         });
-        by_json.get(&(!by_json.is_empty()).then(|| form(key.to_string().as_bytes()))??).copied()
+        by_json.get(&(!by_json.is_empty()).then(canonical)??).copied()
     }
 
     /// The keys whose last write is a delete.
@@ -201,13 +317,16 @@ impl ExpectedState {
         self.deleted.get_or_init(|| {
             let mut list = KeyList::named(&self.name).matched_by(&self.matching);
             for (number, write) in self.writes.iter().enumerate().filter(|(_, write)| write.value.is_none()) {
-                list.add(self.key(number), write.line);
+                list.add(self.keys.key(number), write.line);
             }
             list
         })
     }
 
-    pub fn matched_by(self, matching: &Matching) -> Self {
+    pub fn matched_by(mut self, matching: &Matching) -> Self {
+        if let Some(deleted) = self.deleted.get_mut() {
+            deleted.matching = matching.clone();
+        }
         Self { matching: matching.clone(), ..self }
     }
 
@@ -216,8 +335,16 @@ impl ExpectedState {
         self.keys.prefetch(hash);
     }
 
-    pub fn key(&self, number: usize) -> &[u8] {
-        self.keys.key(number)
+    /// By the keys' numbers. It may read the whole file, so ask for all at once.
+    pub fn shown(&self, numbers: &[usize]) -> HashMap<usize, ShownWrite> {
+        if let Some(stored) = &self.stored {
+            return stored.shown(numbers, self.rules.keep);
+        }
+        let shown = |number: &usize| ShownWrite {
+            key: self.keys.key(*number).to_vec(),
+            value: self.kept.get(number).map(|value| value.to_vec()),
+        };
+        numbers.iter().map(|number| (*number, shown(number))).collect()
     }
 
     /// A key's expected value, where that is compared field by field.
@@ -236,8 +363,11 @@ impl ExpectedState {
             named => named.iter().any(|own| own.eq_ignore_ascii_case(name)),
         }
     }
+}
 
-    pub fn kept_value(&self, number: usize) -> Option<&[u8]> {
-        self.kept.get(&number).map(|value| &**value)
-    }
+/// Of the canonical form of a key that is a JSON object or array.
+pub(super) fn json_hash(key: &[u8]) -> Option<KeyHash> {
+    let mut form = Vec::new();
+    (matches!(key, [b'{' | b'[', ..]) && canonical_json::write(key, &mut form).is_ok())
+        .then(|| KeyHash::of(&form))
 }

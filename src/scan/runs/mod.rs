@@ -3,6 +3,7 @@
 //! They hold whatever outgrows the memory limit, and the agent's key indexes. A run is a row of blocks of about 4 KiB,
 //! each with its checksum. It holds no key or value bytes.
 
+mod lookup;
 mod read;
 mod sorter;
 mod store;
@@ -88,6 +89,16 @@ impl<T: RunItem> Run<T> {
 
     pub fn bytes(&self) -> usize {
         bytes_of::<T>(self.len())
+    }
+
+    /// In bytes. The block after the last starts at the run's end.
+    fn start_of(&self, block: usize) -> usize {
+        bytes_of::<T>((block * T::IN_A_BLOCK).min(self.len()))
+    }
+
+    fn checked_items<'b>(&self, block: usize, bytes: &'b [u8]) -> io::Result<&'b [u8]> {
+        let (items, stored) = bytes.split_at(bytes.len() - CHECKSUM_BYTES);
+        if stored == checksum(self.outline.id, block, items) { Ok(items) } else { Err(damaged()) }
     }
 
     pub fn path(&self) -> Option<&Path> {

@@ -58,7 +58,7 @@ impl<'a, T: RunItem> RunReader<'a, T> {
     #[inline(never)]
     fn decode_next_block(&mut self) -> io::Result<()> {
         let (run, block) = (self.run, self.next_block);
-        let start_of = |block: usize| bytes_of::<T>((block * T::IN_A_BLOCK).min(run.len()));
+        let start_of = |block: usize| run.start_of(block);
         let mut read = |file: &File| {
             if !self.buffered.contains(&block) {
                 // Reading ahead pays only where blocks are wanted one after another.
@@ -75,10 +75,7 @@ impl<'a, T: RunItem> RunReader<'a, T> {
             (Body::Named(named), None) => (read(self.opened.insert(File::open(&named.path)?))?, &self.buffer),
         };
         let bytes = &bytes[start_of(block) - first_byte..start_of(block + 1) - first_byte];
-        let (items, stored) = bytes.split_at(bytes.len() - CHECKSUM_BYTES);
-        if stored != checksum(run.outline.id, block, items) {
-            return Err(damaged());
-        }
+        let items = run.checked_items(block, bytes)?;
         self.items.clear();
         self.items.extend(items.chunks_exact(T::BYTES).map(T::decode));
         self.at = 0;

@@ -45,6 +45,10 @@ impl<T: RunItem> Sorter<T> {
         }
     }
 
+    pub fn store(&self) -> &RunStore {
+        &self.store
+    }
+
     /// Of all items so far. More may follow.
     pub fn runs(&mut self) -> io::Result<Runs<T>> {
         self.end_lot();
@@ -67,6 +71,18 @@ impl<T: RunItem> Sorter<T> {
             visit(item);
         }
         Ok(())
+    }
+
+    /// One run with each hash once, as [`Self::reduce`] gives them.
+    pub fn into_run(mut self, combine: impl FnMut(T, T) -> T) -> io::Result<Run<T>> {
+        let most = self.runs()?.iter().map(|run| run.len()).sum();
+        let (mut writer, mut written) = (self.store.writer(most)?, Ok(()));
+        self.reduce(combine, |item| {
+            if written.is_ok() {
+                written = writer.push(&item);
+            }
+        })?;
+        written.and_then(|()| writer.finish())
     }
 
     #[inline(never)]

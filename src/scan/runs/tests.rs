@@ -79,3 +79,18 @@ fn a_sorter_keeps_few_runs_and_the_order_of_equal_hashes() {
     let nowhere = RunStore::temporary(&Budget::default().without_disk()).on_disk();
     assert!(Sorter::of(&nowhere, [1_u64]).runs().is_err());
 }
+
+#[test]
+fn a_lookup_finds_each_hash_even_where_many_share_their_top() {
+    let budget = Budget::default();
+    let hash = |number: u64| KeyHash::from_bits(u128::from(number / 500) << 64 | u128::from(number) << 32);
+    for store in [RunStore::in_memory(&budget), RunStore::temporary(&budget).on_disk()] {
+        let items = (0..4_000).rev().map(|number| Keyed { hash: hash(number / 2 * 2), words: [number] });
+        let run = Sorter::of(&store, items).into_run(|_, last| last).unwrap();
+        for number in 0..4_001 {
+            let position = run.position_of(hash(number).to_bits()).unwrap();
+            let found = position.map(|position| run.get(position).unwrap().words);
+            assert_eq!(found, (number % 2 == 0 && number < 4_000).then_some([number]));
+        }
+    }
+}

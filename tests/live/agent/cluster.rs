@@ -135,7 +135,7 @@ fn a_lost_broker_a_forbidden_topic_and_a_deleted_one_stop_nothing_else() {
         (metrics.sum("records", "lost"), metrics.sum("last_scan_timestamp_seconds", "lost")),
         (Some(2.0), last_seen)
     );
-    assert!(agent.get("/?topic=lost").body.contains("old: "));
+    assert!(agent.get("/?topic=lost").body.contains(r#"<tr class="failed">"#));
 
     cluster.start(2);
     agent.shows("scan_complete", "lost", 1.0);

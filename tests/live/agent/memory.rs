@@ -4,7 +4,11 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
+use super::prometheus::Prometheus;
 use crate::support::*;
+
+/// The alerts that these tests fire and clear.
+pub const TRIED: [&str; 3] = ["KeyLost", "KeyResurrected", "StateDegraded"];
 
 fn remembering(topic: &Topic, state: &Path) -> Invocation {
     topic.cleanpoint("agent").args(["--interval", "100ms", "--timeout", "3s", "--state-dir"]).arg(state)
@@ -64,10 +68,14 @@ fn a_removed_segment_is_an_exact_loss_that_a_hundred_kills_keep_until_it_is_ackn
     assert_eq!(losses(&agent), [Some(30.0), Some(0.0)]);
     assert_eq!(agent.metrics().sum("findings", "key-lost"), Some(1.0));
 
+    let prometheus = Prometheus::start(&[("kafka", &[&agent.address])]);
+    prometheus.awaits_alert("KeyLost", "has lost 30 key(s)");
+
     remembering(&topic, &state).run().exits(2).complains("another agent is using");
     let acknowledge = cleanpoint(["agent", "--acknowledge", &topic.name, "--state-dir"]).arg(&state);
     acknowledge.run().exits(0).prints("Acknowledged 30 lost keys in partition 0");
     agent.shows("keys_lost", "", 0.0);
+    prometheus.awaits_data("absent(ALERTS{alertname='CleanpointKeyLost'})");
 }
 
 #[test]
@@ -77,7 +85,8 @@ fn a_follower_that_missed_a_tombstone_resurrects_the_key_when_it_leads() {
     topic.write([put("stays", "1"), put("deleted", "1")]);
     cluster.stop(2);
     eventually(PATIENCE, "the other broker leads", || topic.placements()[0].leader == 1);
-    let agent = Agent::start(remembering(&topic, &scratch_dir())).ready();
+    let state = scratch_dir();
+    let agent = Agent::start(remembering(&topic, &state)).ready();
     agent.shows("live_keys", "", 2.0);
 
     topic.write([delete("deleted")]);
@@ -98,6 +107,32 @@ fn a_follower_that_missed_a_tombstone_resurrects_the_key_when_it_leads() {
         .exits(0);
     agent.shows("keys_resurrected", "", 1.0);
     assert_eq!(losses(&agent), [Some(0.0), Some(1.0)]);
+
+    let prometheus = Prometheus::start(&[("kafka", &[&agent.address])]);
+    prometheus.awaits_alert("KeyResurrected", "1 deleted key(s) of revenant");
+    cleanpoint(["agent", "--acknowledge", &topic.name, "--state-dir"]).arg(&state).run().exits(0);
+    prometheus.awaits_data("absent(ALERTS{alertname='CleanpointKeyResurrected'})");
+}
+
+#[test]
+fn a_state_directory_that_takes_no_file_is_a_ticket_while_the_figures_go_on() {
+    let (topic, state) = (shared().topic("degraded").create(), scratch_dir());
+    topic.write([put("first", "1")]);
+    let agent = Agent::start(remembering(&topic, &state)).ready();
+    let prometheus = Prometheus::start(&[("kafka", &[&agent.address])]);
+    prometheus.awaits_data("cleanpoint_state_degraded == 0");
+
+    // A file in the directory's place stops root too, as permissions would not.
+    let (own, moved) = (state.join("agent"), state.join("moved"));
+    fs::rename(&own, &moved).and_then(|()| fs::write(&own, "")).unwrap();
+    topic.write([put("second", "1")]);
+    prometheus.awaits_alert("StateDegraded", "write(s) have failed");
+    agent.shows("live_keys", "", 2.0);
+
+    fs::remove_file(&own).unwrap();
+    topic.write([put("third", "1")]);
+    prometheus.awaits_data("absent(ALERTS{alertname='CleanpointStateDegraded'})");
+    agent.shows("live_keys", "", 3.0);
 }
 
 #[test]

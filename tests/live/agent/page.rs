@@ -74,10 +74,10 @@ fn the_page_says_how_old_it_is_when_paused_and_when_the_agent_has_gone() {
     assert_eq!((browser.text("#state"), browser.value(LAST_ROUND)), ("Paused".into(), round));
     assert!(browser.text("#age").ends_with("s ago"), "{}", browser.text("#age"));
 
-    browser.click(r#"[id="row:inventory"] a"#);
-    browser.wait_for_text("h1", "Topics / inventory");
+    browser.click(r#"[id="row:subscribers"] a"#);
+    browser.wait_for_text("h1", "Topics / subscribers");
     assert_eq!(browser.text("#state"), "Paused");
-    assert_eq!(browser.value("location.search"), "?topic=inventory&refresh=off");
+    assert_eq!(browser.value("location.search"), "?topic=subscribers&refresh=off");
     browser.click("#pause");
     await_update(&mut browser);
     assert_eq!(browser.text("#state"), "Live");
@@ -88,7 +88,7 @@ fn the_page_says_how_old_it_is_when_paused_and_when_the_agent_has_gone() {
     let age = browser.text("#age");
     eventually(PATIENCE, "the age grows", || browser.text("#age") != age);
     assert_eq!(browser.text("#state"), "No answer");
-    assert!(browser.text(".finding h3").contains("cleaner-stalled"));
+    assert!(browser.text(".finding h3").contains("key-split"));
 
     let _again = cleanpoint(["demo", "--serve", "--listen", &agent.address]).spawn();
     browser.wait_for_text("#state", "Live");
@@ -101,6 +101,7 @@ fn sixty_two_topics_can_be_filtered_sorted_and_each_opened() {
     let name = |number: usize| format!("{prefix}-t{number:02}");
     let topics: Vec<_> = (0..62).map(|number| shared().topic("").named(&name(number)).create()).collect();
     topics[40].write((0..50).map(|key| put(key.to_string(), "v".repeat(1_000))));
+    // One batch of 61 + 10 × 1,012 bytes.
     topics[61].write((0..10).map(|_| put("key", "v".repeat(1_000))));
     topics[7].write([put("key", "1"), put("key", "null")]);
     let selection = ["--include", &format!("{prefix}-.*"), "--interval", "1s"];
@@ -121,7 +122,7 @@ fn sixty_two_topics_can_be_filtered_sorted_and_each_opened() {
     browser.wait_for_text("#extent", "1 matching, of 62 topics");
     assert_eq!(browser.value("location.search"), "?filter=T61&sort=name");
     let bytes = ["Size", "Reclaimable"].map(|label| browser.text(&format!("#topics [data-label={label}]")));
-    assert_eq!(bytes, ["10.0 KiB", "8.9 KiB"]);
+    assert_eq!(bytes, ["9.9 KiB", "8.9 KiB"]);
     topics[61].write([put("key", "v".repeat(2_000))]);
     browser.wait_for_text(".trend title", "Reclaimable bytes: up");
     assert_eq!(browser.value("document.activeElement.value"), "T61");
@@ -157,6 +158,8 @@ fn a_topic_draws_its_trends_and_sets_its_tombstones_against_their_retention() {
 #[test]
 fn it_reads_well_in_light_and_dark_and_on_a_phone_the_problems_come_first() {
     let (agent, mut browser) = demo("");
+    // The third problem shows once the stall has been watched.
+    browser.wait_for_text(r#"[id="row:inventory"] .codes"#, "cleaner-stalled");
     let verdicts = browser.each("#topics .badge", "e.textContent");
     let rank = |verdict: &Value| {
         ["problem", "unknown", "waiting", "clean"].iter().position(|name| verdict == name).unwrap()
@@ -244,15 +247,15 @@ fn without_scripts_it_gives_times_of_day_and_still_filters_and_explains() {
     assert!(browser.text("#age").ends_with(" UTC"), "{}", browser.text("#age"));
     assert!(browser.each(".copy", "e.checkVisibility()").iter().all(|is_shown| is_shown == false));
     browser.click("#filters input");
-    browser.type_text("stalled");
+    browser.type_text("split");
     browser.click(".apply");
-    browser.wait_for("location.search.includes('stalled') && document.readyState == 'complete'");
+    browser.wait_for("location.search.includes('split') && document.readyState == 'complete'");
     assert_eq!(
         (browser.each(NAMES, "e.textContent"), browser.text("#state")),
-        (vec![json!("inventory")], "Paused".into())
+        (vec![json!("subscribers")], "Paused".into())
     );
     browser.click(".codes .term");
-    assert_eq!(browser.text(":popover-open h2"), "cleaner-stalled");
+    assert_eq!(browser.text(":popover-open h2"), "key-split");
 }
 
 #[test]

@@ -71,7 +71,11 @@ fn every_panel_has_data_and_the_alerts_fire_and_clear() {
     ]);
 
     settles_on(&prometheus, &FAULTS, &main);
-    let planted = FAULTS.iter().filter_map(|fault| fault.split(' ').next()).chain(super::alerts::TRIED);
+    let planted = FAULTS
+        .iter()
+        .filter_map(|fault| fault.split(' ').next())
+        .chain(super::alerts::TRIED)
+        .chain(super::memory::TRIED);
     let untried: Vec<_> =
         prometheus.alerts.iter().filter(|alert| !planted.clone().any(|name| name == *alert)).collect();
     assert_eq!(untried, ["ScanStale"], "it alone takes hours");

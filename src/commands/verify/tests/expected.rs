@@ -1,6 +1,6 @@
 use super::*;
-use crate::input::expect::Expect;
 use crate::input::expect::state::{ExpectedState, ValueRules};
+use crate::input::expect::{AssertionFiles, Expect};
 use crate::model::Compacted;
 use crate::reference::NewRecord;
 
@@ -107,5 +107,59 @@ fn unexpected_keys_beyond_the_memory_limit_are_counted_and_not_held() {
         let found = finding(&report, "unexpected-key");
         assert_eq!((found.count, found.keys.len()), (count, 10));
         assert_eq!(found.fix.iter().any(|fix| fix.why.contains("once for each")), warns);
+    }
+}
+
+#[test]
+fn a_state_on_disk_gives_the_report_of_one_in_memory() {
+    let source = cluster(3, 1, &[]);
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut file = String::new();
+    for step in 0..9_000 {
+        let (id, value) = (random.u32(..3_000), (random.u8(..9) > 0).then(|| format!("{{\"n\": {step}}}")));
+        let key = match id % 4 {
+            0 => format!("{{\"id\":{id}}}"),
+            1 => format!("{{\"id\":{id},\"shop\":1}}"),
+            _ => format!("k{id}"),
+        };
+        // The file names some JSON keys by their id alone.
+        let named = if id % 4 == 0 { id.to_string() } else { key.clone() };
+        if random.u8(..20) > 0 {
+            file += &format!("{}\n", serde_json::json!({"key": named, "value": value}));
+        }
+        let key = if id % 40 == 2 && value.is_some() { key + " " } else { key };
+        let record = value
+            .map_or_else(|| NewRecord::tombstone(key.clone()), |value| NewRecord::new(key.clone(), value));
+        let partition = if random.u8(..30) == 0 { random.u32(..3) } else { id % 3 };
+        if random.u8(..20) > 0 {
+            source.world().write("t", partition as i32, |log| log.append([record])).unwrap();
+        }
+    }
+    let path = tempfile::Builder::new().suffix(".jsonl").tempfile().unwrap();
+    std::fs::write(&path, file).unwrap();
+    for (subset, as_json, keep) in [(false, false, true), (true, true, false)] {
+        let rules = ValueRules { as_json, keep };
+        let files =
+            AssertionFiles { expect: Some(path.path().into()), subset, rules, ..AssertionFiles::default() };
+        let compare = |budget: Budget| {
+            let assertions = files.read(&budget).unwrap();
+            let state = &assertions.expect.as_ref().unwrap().state;
+            let is_in_file_order =
+                (1..state.len()).all(|number| state.write(number - 1).rank < state.write(number).rank);
+            let mut options = at_once();
+            options.check.budget = budget;
+            let mut diff =
+                run(&source, &assertions, &options).check.topics.remove(0).assertions.diff.unwrap();
+            for kind in [&mut diff.missing, &mut diff.unexpected, &mut diff.wrong, &mut diff.split] {
+                assert!(kind.count > 10, "{kind:?}");
+                kind.sample.iter_mut().for_each(|mismatch| mismatch.number = None);
+            }
+            (diff, !is_in_file_order)
+        };
+        let tight = |key_memory| Budget { key_memory, ..at_once().check.budget };
+        let (in_memory, false) = compare(Budget::default()) else { panic!("a small state went to disk") };
+        assert!(in_memory.matched > 2_000 && in_memory.doubts.is_empty() != subset, "{}", in_memory.matched);
+        assert_eq!(compare(tight(400 << 10)), (in_memory.clone(), true));
+        assert_eq!(compare(tight(400 << 10).without_disk()), (in_memory, false));
     }
 }

@@ -58,6 +58,10 @@ pub(crate) struct FileOptions {
 }
 
 impl FileOptions {
+    pub(super) fn wanted_of_state(&self) -> Wanted {
+        if self.compared.keys_only { Wanted::Keys } else { Wanted::KeysAndValues }
+    }
+
     /// Whether the file is a list of writes. In a table's dump, a NULL in a column named value deletes nothing.
     fn has_deletes(&self) -> bool {
         self.key_column.is_none() || self.value_column.is_some()
@@ -89,6 +93,7 @@ impl Input {
 }
 
 /// One write, or in a key list one key.
+#[derive(Clone, Copy)]
 pub(super) struct Row<'a> {
     pub line: u64,
     pub key: &'a [u8],

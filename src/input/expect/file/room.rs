@@ -1,4 +1,4 @@
-//! A file's keys are all held at once, so a file with too many is refused before the system ends the process.
+//! What the keys of a file take while they are held. Too many are refused before the system ends the process.
 
 use crate::input::expect::error::Problem;
 use crate::memory;
@@ -23,6 +23,10 @@ impl Default for Room {
 }
 
 impl Room {
+    pub fn taken(&self) -> usize {
+        self.taken as usize
+    }
+
     pub fn take_for_key(&mut self, key: &[u8]) -> Result<(), Problem> {
         self.take(BYTES_A_KEY + key.len() as u64)
     }

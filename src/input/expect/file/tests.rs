@@ -251,7 +251,7 @@ fn limits_are_refused_by_name() {
         ExpectedState::read(input, &FileOptions::default(), ValueRules { as_json, keep: false })
     };
     assert!(read(true).unwrap_err().to_string().contains("line 1: the value nests deeper than 128"));
-    assert_eq!(read(false).unwrap().writes()[0].value_bytes, 200_000);
+    assert_eq!(read(false).unwrap().write(0).value_bytes, 200_000);
 }
 
 #[test]
