@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::time::Instant;
 
 use serde_json::{Value, json};
 
@@ -51,10 +52,19 @@ impl Prometheus {
     /// Waits until the expression gives a number.
     #[track_caller]
     pub fn awaits_data(&self, expression: &str) {
+        self.awaits_data_for_each(&[expression.to_owned()]);
+    }
+
+    /// A failure names all that gave none.
+    #[track_caller]
+    pub fn awaits_data_for_each(&self, expressions: &[String]) {
         let is_number =
             |sample: &Value| sample["value"][1].as_str().unwrap().parse().is_ok_and(f64::is_finite);
-        eventually(PATIENCE, &format!("there is data for {expression}"), || {
-            self.query(expression).iter().any(is_number)
+        let (mut missing, began) = (Vec::from_iter(expressions), Instant::now());
+        eventually(PATIENCE * 2, "there is data", || {
+            missing.retain(|expression| !self.query(expression).iter().any(is_number));
+            assert!(missing.is_empty() || began.elapsed() < PATIENCE, "there is no data for {missing:#?}");
+            missing.is_empty()
         });
     }
 

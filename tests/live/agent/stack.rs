@@ -79,9 +79,11 @@ fn every_panel_has_data_and_the_alerts_fire_and_clear() {
     let untried: Vec<_> =
         prometheus.alerts.iter().filter(|alert| !planted.clone().any(|name| name == *alert)).collect();
     assert_eq!(untried, ["ScanStale"], "it alone takes hours");
-    for file in ["dashboards/overview.json", "dashboards/topic.json"] {
-        queries(file).iter().for_each(|query| prometheus.awaits_data(query));
-    }
+    let all = ["dashboards/overview.json", "dashboards/topic.json"].into_iter().flat_map(queries);
+    // An erasure is timed when it ends, which takes the cleaner.
+    let (of_erasures, others): (Vec<_>, Vec<_>) =
+        all.partition(|query| query.contains("cleanpoint_erasure_seconds"));
+    prometheus.awaits_data_for_each(&others);
     Invocation::of("promtool").args(["check", "metrics"]).stdin(main.metrics().0).run().exits(0);
     the_docs_list(&main.metrics());
 
@@ -91,10 +93,14 @@ fn every_panel_has_data_and_the_alerts_fire_and_clear() {
     existing("inventory").alter(&[("cleanup.policy", "compact")]);
     existing("accounts").write((1..=9).map(|i| delete(format!("account-{i}")).partition(0)));
     existing("plans").write([put("paid", "10"), put("team", "40"), delete("trial")]);
-    watched.tick(0);
+    eventually(PATIENCE, "the tombstones have gone", || {
+        watched.tick(0);
+        watched.counts().tombstones == 0
+    });
     damaged.delete();
     let _second = agent().args(["--shard", "1/2", "--listen", &second]).spawn();
     settles_on(&prometheus, &[], &main);
+    prometheus.awaits_data_for_each(&of_erasures);
 }
 
 fn seed(broker: &Broker) {
@@ -114,7 +120,7 @@ fn seed(broker: &Broker) {
 }
 
 fn plant_faults(broker: &Broker, [watched, stuck, damaged]: [&Topic; 3], group: &BaseConsumer) {
-    // A stamped tombstone that a group has yet to read, and then an old value in an idle segment.
+    // A stamped tombstone that a group has yet to read, and then a deleted value in an idle segment.
     watched.write([put("gone", "1"), delete("gone")]);
     watched.tick(0);
     eventually(PATIENCE, "the cleaner has passed", || watched.counts().superseded == 0);
@@ -128,7 +134,7 @@ fn plant_faults(broker: &Broker, [watched, stuck, damaged]: [&Topic; 3], group: 
         broker.server_log_text(1).matches("Starting the log cleaner").count() == 2
     });
     watched.alter(&[("max.compaction.lag.ms", "1000"), ("segment.ms", "600000")]);
-    watched.write([put("a", "1"), put("a", "2")]);
+    watched.write([put("a", "1"), delete("a")]);
 
     stuck.write([put("a", "1").at(now_ms() - HOUR), delete("a").at(now_ms() - HOUR)]);
     stuck.tick(0);
