@@ -5,9 +5,12 @@ use std::os::unix::fs::FileExt;
 
 use super::*;
 
+/// A run's id and a block's number.
+type BlockId = (u64, usize);
+
 thread_local! {
-    /// The run's id, the block's number and its checked items. The next lookup often wants the same block.
-    static LAST_BLOCK: RefCell<(Option<(u64, usize)>, Vec<u8>)> = const { RefCell::new((None, Vec::new())) };
+    /// With its checked items. The next lookup often wants the same block.
+    static LAST_BLOCK: RefCell<(Option<BlockId>, Vec<u8>)> = const { RefCell::new((None, Vec::new())) };
 }
 
 impl<T: RunItem> Run<T> {

@@ -57,7 +57,8 @@ const _TESTING: () = {
         |all| [all.records, all.live_keys, all.tombstones, all.superseded, all.null_keys];
     let _: fn(Finding) -> (&'static str, Severity, Option<i32>) =
         |one| (one.code, one.severity, one.partition);
-    let _: fn(Finding) -> (u64, String, Vec<Vec<u8>>) = |one| (one.count, one.message, one.keys);
+    let _: fn(Finding) -> (u64, String) = |one| (one.count, one.message);
+    let _: fn(Finding) -> Vec<Vec<u8>> = |one| one.keys;
 };
 
 const _REFERENCE: () = {
@@ -104,7 +105,8 @@ const _REFERENCE: () = {
     type Bytes = fn(&Record) -> Option<&[u8]>;
     let _: [fn(&Record) -> i64; 2] = [Record::offset, Record::timestamp];
     let _: [Bytes; 2] = [Record::key, Record::value];
-    let _: fn(&Record) -> Option<(&str, &[u8])> = |record| record.headers().next();
+    type Header<'a> = (&'a str, &'a [u8]);
+    let _: fn(&Record) -> Option<Header<'_>> = |record| record.headers().next();
     let _: fn(&Record) -> usize = |record| record.headers().len();
 
     let _: fn(&Segment) -> i64 = Segment::base_offset;
