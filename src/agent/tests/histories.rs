@@ -12,6 +12,7 @@ use crate::observe::properties::history::{pick, span};
 use crate::observe::properties::seeds;
 use crate::observe::{self, Selection};
 use crate::reference::Log;
+use crate::source::reference::World;
 
 const BROKERS: [Broker; 4] = [Broker::Kafka4_3, Broker::Kafka3_9, Broker::Kafka2_8, Broker::Redpanda];
 const PARTITIONS: i32 = 2;
@@ -125,15 +126,23 @@ impl History {
     }
 }
 
-/// A pass that leaves no trace on the protocol is not noticed. On Kafka such a pass can only drop transaction markers.
-/// On Redpanda it can be any, so only the live keys are compared there.
-fn figures(report: &TopicReport, broker: Broker) -> Vec<String> {
+/// A pass that leaves no trace on the protocol is not noticed. On Kafka such a pass can only drop transaction markers,
+/// or stamp a superseded tombstone, which lengthens the records of its batch. On Redpanda it can be any, so only the live
+/// keys are compared there.
+fn figures(report: &TopicReport, broker: Broker, world: &World) -> Vec<String> {
     let of_replica = |own: &diagnose::ReplicaReport| {
         if broker == Broker::Redpanda {
             return format!("{:?}", own.counts.live_keys);
         }
         let kinds = [ByteKind::Live, ByteKind::Superseded, ByteKind::Tombstones];
-        let bytes = own.space.map(|space| kinds.map(|kind| space.by_kind[kind]));
+        let records = Vec::from_iter(world.log("t", own.replica.partition).records_uncommitted());
+        let has_superseded_tombstone = records.iter().enumerate().any(|(at, record)| {
+            record.value().is_none() && records[at + 1..].iter().any(|later| later.key() == record.key())
+        });
+        let bytes = own
+            .space
+            .filter(|_| !has_superseded_tombstone)
+            .map(|space| kinds.map(|kind| space.by_kind[kind]));
         let tombstones = own.tombstones.map(|_, state| state.count);
         // Only the agent has watched an open transaction for long enough to call it hung.
         let causes =
@@ -163,11 +172,10 @@ fn try_history(seed: u64) -> BTreeSet<&'static str> {
     history.settle();
     assert_eq!(losses(&history.rig), [0.0; 2], "seed {seed}: a false alarm");
     let status = history.rig.status();
-    assert_eq!(
-        figures(&status.topics[0].report, broker(seed)),
-        figures(&history.check(), broker(seed)),
-        "seed {seed}: the agent and check"
-    );
+    let checked = history.check();
+    let [remembered, checked] = [&status.topics[0].report, &checked]
+        .map(|report| figures(report, broker(seed), &history.rig.world()));
+    assert_eq!(remembered, checked, "seed {seed}: the agent and check");
     shown.extend((status.topics[0].verified_passes > 0).then_some("a verified pass"));
     shown.extend((status.topics[0].remembered.erasures.count > 0).then_some("an erasure"));
     shown.extend(status.not_checked.iter().any(|entry| entry.what == "lost keys").then_some("an absence"));
