@@ -2,7 +2,7 @@
 //!
 //! Memory is held by reads that are under way, or *kept* by their results. Results that can be done without may keep
 //! half of it. Reads have the rest, and keys that need more are spilled to disk, or else read in shares. So under
-//! `--memory-limit 64MiB` there are 16 MiB for the program, 16 MiB for one thread's responses, and 32 MiB to divide.
+//! `--memory-limit 64MiB` there are 24 MiB for the program, 16 MiB for one thread's responses, and 24 MiB to divide.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -16,8 +16,8 @@ use crate::{Error, ErrorKind, Result, memory, text};
 const SMALLEST_LIMIT: u64 = 64 << 20;
 /// For a system that does not say what it has.
 const FALLBACK_LIMIT: u64 = 1 << 30;
-/// The program itself, its connections and its reports.
-const FIXED_BYTES: u64 = 16 << 20;
+/// The program's own pages take 16 MiB. The rest is for its connections, its reports, and the sorting of a spill.
+const FIXED_BYTES: u64 = 24 << 20;
 /// Two responses, what they inflate to, and what an index grows by between two checks of its size.
 const BYTES_A_THREAD: u64 = 16 << 20;
 /// More would gain little against the broker.
