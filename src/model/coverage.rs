@@ -78,3 +78,21 @@ impl Coverage {
         self.unread
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_reaches_only_as_far_as_batches_and_proven_gaps_go() {
+        let mut coverage = Coverage::starting_at(10);
+        coverage.add_batch(15);
+        assert_eq!(coverage.add_gap(20, GapProof::LaterBatch), 5);
+        assert_eq!([20, 21].map(|end| coverage.reaches(end)), [true, false]);
+
+        // No later batch makes up for an offset that was passed over.
+        coverage.add_unread(21);
+        coverage.add_batch(30);
+        assert!(!coverage.reaches(30));
+    }
+}
