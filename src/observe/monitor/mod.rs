@@ -316,7 +316,12 @@ impl Monitor {
     fn routine_check(&mut self, baseline: &Baseline, now: Millis) -> Option<SpotCheck> {
         let witness = baseline.witness.map(SpotCheck::Record);
         let is_hurried = std::mem::take(&mut self.is_hurried);
+        let unstamped = baseline.first_unstamped.map(|offset| SpotCheck::Tombstone { offset, horizon: None });
         match self.outlook {
+            // An earlier pass may only have stamped it. The log would then be cleaner than is known, and no pass due.
+            Outlook::PassDue if self.follows_tail && self.looks == 1 && unstamped.is_some() => {
+                return unstamped;
+            }
             Outlook::PassDue if witness.is_some() => return witness,
             _ if is_hurried && baseline.is_witness_cleanable => return witness,
             _ if is_hurried => {}
@@ -327,7 +332,6 @@ impl Monitor {
         }
         let expired = (baseline.first_to_expire.filter(|(horizon, _)| *horizon <= now))
             .map(|(horizon, offset)| SpotCheck::Tombstone { offset, horizon: Some(horizon) });
-        let unstamped = baseline.first_unstamped.map(|offset| SpotCheck::Tombstone { offset, horizon: None });
         let checks: Vec<_> = [witness, expired, unstamped].into_iter().flatten().collect();
         self.spot_checks += 1;
         checks.get(self.spot_checks.checked_rem(checks.len())?).copied()

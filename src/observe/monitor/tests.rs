@@ -116,3 +116,11 @@ fn tombstones_take_turns_with_the_witness_and_a_postponed_check_comes_again() {
     assert!(!monitor.is_confirmed());
     assert!(look(&mut monitor, bounds(10, 10), 5).is_some());
 }
+
+#[test]
+fn a_follower_of_tails_rules_out_an_unseen_stamp_before_it_waits_for_a_due_pass() {
+    let mut monitor = monitor(Baseline { first_unstamped: Some(1), ..baseline(0) }, Outlook::PassDue);
+    monitor.follow_tail(None);
+    let looks = [1, 2, 3].map(|now| look(&mut monitor, bounds(10, 10), now).unwrap());
+    assert_eq!(looks, [SpotCheck::Tombstone { offset: 1, horizon: None }, WITNESS, WITNESS]);
+}
