@@ -8,7 +8,7 @@ use crate::keys::KeyIndex;
 use crate::keys::decode::Decoder;
 use crate::keys::lookalike::Form;
 use crate::scan::{
-    Budget, Collector, Keyed, Merge, Reservation, RunStore, Runs, ScannedRecord, Sorter, StoredKeys,
+    Budget, Collector, Keyed, Reservation, RunStore, Runs, ScannedRecord, Sorter, StoredKeys, each_repeat,
 };
 
 /// Any more repeated fingerprints go into a filter.
@@ -116,12 +116,10 @@ impl Repeated {
             filter: Vec::new(),
             memory: budget.keep(0),
         };
-        Merge::new(runs())?.join(|same| {
-            if same.len() > 1 {
-                same.iter().for_each(|(run, _)| repeated.is_involved[owners[*run]] = true);
-                repeated.occurrences += same.len();
-                repeated.add(same[0].1, budget);
-            }
+        each_repeat(runs(), |same| {
+            same.iter().for_each(|(run, _)| repeated.is_involved[owners[*run]] = true);
+            repeated.occurrences += same.len();
+            repeated.add(same[0].1, budget);
         })?;
         Ok(repeated)
     }

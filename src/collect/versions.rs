@@ -253,19 +253,26 @@ impl Collector for VersionCollector<'_> {
         let (Wanted::All(store), Some(mut spilled)) = (self.wanted, self.spilled.take()) else {
             return Ok(output);
         };
-        let mut versions = Sorter::new(store);
         let follow = |earlier, later| {
             let (earlier, later) = (Entry::unpack(earlier), Entry::unpack(later));
             Entry { offset: later.offset, value: later.value.replacing(earlier.value), ..earlier }.pack()
         };
-        spilled.reduce(follow, |latest| {
+        let mut version = |latest| {
             let latest = Entry::unpack(latest);
             if output.undecoded.is_none() {
                 output.undecoded = latest.undecoded(self.content.as_ref());
             }
-            versions.push(latest.version(self.partition));
-        })?;
-        Ok(Versions { runs: versions.runs()?, ..output })
+            latest.version(self.partition)
+        };
+        // Where keys are not decoded, their versions come out of the merge in order.
+        let runs = if self.content.is_none() {
+            vec![Arc::new(spilled.into_run_of(store, follow, version)?)]
+        } else {
+            let mut versions = Sorter::new(store);
+            spilled.reduce(follow, |latest| versions.push(version(latest)))?;
+            versions.runs()?
+        };
+        Ok(Versions { runs, ..output })
     }
 
     /// The first share's records are sample enough.

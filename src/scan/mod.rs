@@ -36,7 +36,7 @@ pub(crate) use self::budget::{Budget, Footprint, Reservation};
 pub(crate) use self::collector::{Collector, ScannedRecord};
 pub(crate) use self::follow::{Checkpoint, Followed, Following, SavedCheckpoint, Stretch, follow};
 pub(crate) use self::reading::Paused;
-pub(crate) use self::runs::{Keyed, Merge, Run, RunItem, RunStore, Runs, Sorter, SpillDir, word_at};
+pub(crate) use self::runs::{Keyed, Merge, Run, RunItem, RunStore, Runs, Sorter, SpillDir, each_repeat, word_at};
 pub(crate) use self::spot_checks::{first_records, key_at, record_at, still_there, still_there_in};
 pub(crate) use self::stored_keys::{KeyEntry, StoredKeys};
 use crate::model::{Bounds, Replica, ReplicaFacts, Topic};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::Offset;
 use crate::kafka::batch::Record;
 use crate::keys::{KeyHash, KeyIndex, KeyShare, Latest};
-use crate::scan::{Collector, Keyed, Merge, RunItem, RunStore, Runs, Sorter, StoredKeys, word_at};
+use crate::scan::{Collector, Keyed, RunItem, RunStore, Runs, Sorter, StoredKeys, each_repeat, word_at};
 
 /// In both lists of [`LiveKeys`].
 pub(super) const BYTES_A_KEY: usize = LiveKey::BYTES + Keyed::<0>::BYTES;
@@ -89,7 +89,7 @@ impl Collector for LiveKeyFinder {
 pub(super) fn count_split(partitions: &[LiveKeys]) -> io::Result<u64> {
     let mut split = 0;
     let hashes = partitions.iter().flat_map(|live| &live.by_hash).map(Arc::as_ref);
-    Merge::new(hashes)?.join(|same| split += u64::from(same.len() > 1))?;
+    each_repeat(hashes, |_| split += 1)?;
     Ok(split)
 }
 

@@ -20,27 +20,34 @@ impl<T: RunItem> Run<T> {
 
     /// For a run that has each hash once.
     pub fn position_of(&self, order: u128) -> io::Result<Option<usize>> {
-        let (starts, top) = (&self.outline.block_starts, (order >> 64) as u64);
-        // Hashes with the same top may lie on both sides of a block's start.
+        let mut found = None;
+        self.each_with_top((order >> 64) as u64, |position, item| {
+            found = found.or((item.order() == order).then_some(position));
+        })?;
+        Ok(found)
+    }
+
+    /// Visits the items whose order starts with these 64 bits, each with its position. `visit` must look nothing up.
+    pub fn each_with_top(&self, top: u64, mut visit: impl FnMut(usize, T)) -> io::Result<()> {
+        let starts = &self.outline.block_starts;
+        let top_at = |items: &[u8], at| (item_at::<T>(items, at).order() >> 64) as u64;
+        // They may lie on both sides of a block's start.
         let first = starts.partition_point(|start| *start < top).saturating_sub(1);
-        let search = |items: &[u8]| {
-            let (mut low, mut high) = (0, items.len() / T::BYTES);
-            while low < high {
-                let middle = low.midpoint(high);
-                match item_at::<T>(items, middle).order().cmp(&order) {
-                    std::cmp::Ordering::Less => low = middle + 1,
-                    std::cmp::Ordering::Equal => return Some(middle),
-                    std::cmp::Ordering::Greater => high = middle,
-                }
-            }
-            None
-        };
         for block in (first..starts.len()).take_while(|block| starts[*block] <= top) {
-            if let Some(at) = self.with_block(block, search)? {
-                return Ok(Some(block * T::IN_A_BLOCK + at));
-            }
+            self.with_block(block, |items| {
+                let count = items.len() / T::BYTES;
+                let (mut low, mut high) = (0, count);
+                while low < high {
+                    let middle = low.midpoint(high);
+                    (low, high) =
+                        if top_at(items, middle) < top { (middle + 1, high) } else { (low, middle) };
+                }
+                for at in (low..count).take_while(|at| top_at(items, *at) == top) {
+                    visit(block * T::IN_A_BLOCK + at, item_at(items, at));
+                }
+            })?;
         }
-        Ok(None)
+        Ok(())
     }
 
     fn with_block<R>(&self, block: usize, read: impl FnOnce(&[u8]) -> R) -> io::Result<R> {

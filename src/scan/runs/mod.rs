@@ -5,6 +5,7 @@
 
 mod lookup;
 mod read;
+mod repeats;
 mod sorter;
 mod store;
 #[cfg(test)]
@@ -20,6 +21,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::read::{Merge, RunReader};
+pub(crate) use self::repeats::each_repeat;
 pub(crate) use self::sorter::{Runs, Sorter};
 pub(crate) use self::store::{RunStore, SpillDir};
 use super::Reservation;
@@ -52,7 +54,7 @@ struct Outline {
     /// It names the file and seeds the checksums, so no other run's block can pass for one of this run.
     id: u64,
     items: usize,
-    /// The top of each block's first hash.
+    /// The top of each block's first hash. A run that is only read through has none, since they grow with its length.
     block_starts: Vec<u64>,
 }
 
@@ -89,6 +91,10 @@ impl<T: RunItem> Run<T> {
 
     pub fn bytes(&self) -> usize {
         bytes_of::<T>(self.len())
+    }
+
+    fn blocks(&self) -> usize {
+        self.len().div_ceil(T::IN_A_BLOCK)
     }
 
     /// In bytes. The block after the last starts at the run's end.

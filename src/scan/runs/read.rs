@@ -30,11 +30,30 @@ impl<'a, T: RunItem> RunReader<'a, T> {
         Self { run, items, at: 0, next_block: 0, buffered: 0..0, buffer, most_blocks, opened: None }
     }
 
+    /// One for each of several runs that are read side by side.
+    pub fn side_by_side(runs: impl IntoIterator<Item = &'a Run<T>>) -> Vec<Self> {
+        let mut readers: Vec<_> = runs.into_iter().map(Self::new).collect();
+        let most_blocks = (READ_AHEAD_BYTES / BLOCK_BYTES / readers.len().max(1)).clamp(1, MOST_BLOCKS_AHEAD);
+        readers.iter_mut().for_each(|reader| reader.most_blocks = most_blocks);
+        readers
+    }
+
+    /// Visits the next items, up to those with this hash.
+    pub fn each_up_to(&mut self, last: u128, mut visit: impl FnMut(T)) -> io::Result<()> {
+        while self.head()?.is_some_and(|item| item.order() <= last) {
+            let items = &self.items[self.at..];
+            let items = &items[..items.partition_point(|item| item.order() <= last)];
+            items.iter().copied().for_each(&mut visit);
+            self.at += items.len();
+        }
+        Ok(())
+    }
+
     /// The item with this hash. Hashes must be asked for in rising order.
     #[inline]
     pub fn find(&mut self, order: u128) -> io::Result<Option<T>> {
         if self.items.last().is_none_or(|last| last.order() < order) {
-            let later = &self.run.outline.block_starts[self.next_block..];
+            let later = self.run.outline.block_starts.get(self.next_block..).unwrap_or_default();
             self.next_block += later.partition_point(|start| *start < (order >> 64) as u64).saturating_sub(1);
             self.at = self.items.len();
         }
@@ -49,7 +68,7 @@ impl<'a, T: RunItem> RunReader<'a, T> {
 
     #[inline(always)]
     fn head(&mut self) -> io::Result<Option<&T>> {
-        if self.at == self.items.len() && self.next_block < self.run.outline.block_starts.len() {
+        if self.at == self.items.len() && self.next_block < self.run.blocks() {
             self.decode_next_block()?;
         }
         Ok(self.items.get(self.at))
@@ -99,10 +118,8 @@ const NUMBER_BITS: u128 = u32::MAX as u128;
 
 impl<'a, T: RunItem> Merge<'a, T> {
     pub fn new(runs: impl IntoIterator<Item = &'a Run<T>>) -> io::Result<Self> {
-        let mut readers: Vec<_> = runs.into_iter().map(RunReader::new).collect();
+        let readers = RunReader::side_by_side(runs);
         let count = readers.len();
-        let most_blocks = (READ_AHEAD_BYTES / BLOCK_BYTES / count.max(1)).clamp(1, MOST_BLOCKS_AHEAD);
-        readers.iter_mut().for_each(|reader| reader.most_blocks = most_blocks);
         let mut merge = Self { readers, tree: vec![EXHAUSTED; 2 * count.next_power_of_two()] };
         (0..count).try_for_each(|number| merge.replay(number))?;
         Ok(merge)
@@ -131,7 +148,8 @@ impl<'a, T: RunItem> Merge<'a, T> {
     /// With the number of its run.
     #[inline(always)]
     pub fn next_item(&mut self) -> io::Result<Option<(usize, T)>> {
-        self.next_order().map_or(Ok(None), |order| self.next_of(order))
+        let Some(order) = self.next_order() else { return Ok(None) };
+        self.next_of(order)
     }
 
     /// Visits each hash once, with its items and the numbers of their runs.

@@ -7,8 +7,10 @@ use super::{Merge, Run, RunItem, RunStore};
 
 /// What is sorted together. It comes out of a thread's buffers.
 const LOT_BYTES: usize = 4 << 20;
-/// This many runs of one size are merged into one, so that a later merge needs few buffers and open files.
-const RUNS_A_MERGE: usize = 128;
+/// This many runs of one size are merged into one, so that a merge needs few buffers and open files.
+const RUNS_A_MERGE: usize = 512;
+/// The runs that a sorter hands out are merged with those of many others.
+const MOST_RUNS_HANDED_OUT: usize = 128;
 
 /// Oldest first.
 pub(crate) type Runs<T> = Vec<Arc<Run<T>>>;
@@ -52,6 +54,15 @@ impl<T: RunItem> Sorter<T> {
     /// Of all items so far. More may follow.
     pub fn runs(&mut self) -> io::Result<Runs<T>> {
         self.end_lot();
+        if self.runs.len() > MOST_RUNS_HANDED_OUT {
+            let merged = self.merge_from(MOST_RUNS_HANDED_OUT - 1);
+            self.note(merged);
+        }
+        self.all_runs()
+    }
+
+    fn all_runs(&mut self) -> io::Result<Runs<T>> {
+        self.end_lot();
         self.lot = Vec::new();
         match &self.failure {
             Some(failure) => Err(io::Error::new(failure.kind(), Arc::clone(failure))),
@@ -61,7 +72,7 @@ impl<T: RunItem> Sorter<T> {
 
     /// Visits each hash once, with what `combine` makes of its items from the first to the last.
     pub fn reduce(&mut self, mut combine: impl FnMut(T, T) -> T, mut visit: impl FnMut(T)) -> io::Result<()> {
-        let runs = self.runs()?;
+        let runs = self.all_runs()?;
         let mut merge = Merge::new(runs.iter().map(Arc::as_ref))?;
         while let Some((_, mut item)) = merge.next_item()? {
             let order = item.order();
@@ -74,12 +85,23 @@ impl<T: RunItem> Sorter<T> {
     }
 
     /// One run with each hash once, as [`Self::reduce`] gives them.
-    pub fn into_run(mut self, combine: impl FnMut(T, T) -> T) -> io::Result<Run<T>> {
-        let most = self.runs()?.iter().map(|run| run.len()).sum();
-        let (mut writer, mut written) = (self.store.writer(most)?, Ok(()));
+    pub fn into_run(self, combine: impl FnMut(T, T) -> T) -> io::Result<Run<T>> {
+        let store = self.store.clone();
+        self.into_run_of(&store, combine, |item| item)
+    }
+
+    /// The same, of what `convert` makes of each. That must keep the order.
+    pub fn into_run_of<U: RunItem>(
+        mut self,
+        store: &RunStore,
+        combine: impl FnMut(T, T) -> T,
+        mut convert: impl FnMut(T) -> U,
+    ) -> io::Result<Run<U>> {
+        let most = self.all_runs()?.iter().map(|run| run.len()).sum();
+        let (mut writer, mut written) = (store.writer(most)?, Ok(()));
         self.reduce(combine, |item| {
             if written.is_ok() {
-                written = writer.push(&item);
+                written = writer.push(&convert(item));
             }
         })?;
         written.and_then(|()| writer.finish())
@@ -88,12 +110,17 @@ impl<T: RunItem> Sorter<T> {
     #[inline(never)]
     fn end_lot(&mut self) {
         if self.failure.is_none() && !self.lot.is_empty() {
-            self.failure = self.store_lot().err().map(Arc::new);
-        }
-        if self.failure.is_some() {
-            self.runs.clear();
+            let stored = self.store_lot();
+            self.note(stored);
         }
         self.lot.clear();
+    }
+
+    fn note(&mut self, outcome: io::Result<()>) {
+        if let Err(failure) = outcome {
+            self.failure = Some(Arc::new(failure));
+            self.runs.clear();
+        }
     }
 
     fn store_lot(&mut self) -> io::Result<()> {
@@ -101,14 +128,20 @@ impl<T: RunItem> Sorter<T> {
         while let Some(from) = self.runs.len().checked_sub(RUNS_A_MERGE)
             && self.runs[from].0 == self.runs[self.runs.len() - 1].0
         {
-            let merged = self.runs.split_off(from);
-            let mut writer = self.store.writer(merged.iter().map(|(_, run)| run.len()).sum())?;
-            let mut merge = Merge::new(merged.iter().map(|(_, run)| run.as_ref()))?;
-            while let Some((_, item)) = merge.next_item()? {
-                writer.push(&item)?;
-            }
-            self.runs.push((merged[0].0 + 1, Arc::new(writer.finish()?)));
+            self.merge_from(from)?;
         }
+        Ok(())
+    }
+
+    /// Makes one run of the last ones.
+    fn merge_from(&mut self, from: usize) -> io::Result<()> {
+        let merged = self.runs.split_off(from);
+        let mut writer = self.store.writer(merged.iter().map(|(_, run)| run.len()).sum())?.without_lookups();
+        let mut merge = Merge::new(merged.iter().map(|(_, run)| run.as_ref()))?;
+        while let Some((_, item)) = merge.next_item()? {
+            writer.push(&item)?;
+        }
+        self.runs.push((merged[0].0 + 1, Arc::new(writer.finish()?)));
         Ok(())
     }
 }

@@ -113,7 +113,7 @@ impl RunStore {
                 same.sort_by_key(|number| item(number).order());
             }
         }
-        let mut writer = self.writer(items.len())?;
+        let mut writer = self.writer(items.len())?.without_lookups();
         for (at, number) in numbers.iter().enumerate() {
             numbers.get(at + 16).inspect(|ahead| crate::prefetch::prefetch(std::ptr::from_ref(item(ahead))));
             writer.push(item(number))?;
@@ -121,7 +121,7 @@ impl RunStore {
         writer.finish()
     }
 
-    /// For at most this many items, which must come in order.
+    /// For at most this many items, which must come in order unless they will only be asked for by position.
     pub fn writer<T: RunItem>(&self, most: usize) -> io::Result<RunWriter<T>> {
         let (id, bytes) = (fastrand::u64(..), bytes_of::<T>(most));
         let memory = match self.place {
@@ -144,9 +144,10 @@ impl RunStore {
             }
         };
         Ok(RunWriter {
-            outline: Outline { id, items: 0, block_starts: Vec::with_capacity(most.div_ceil(T::IN_A_BLOCK)) },
+            outline: Outline { id, items: 0, block_starts: Vec::new() },
             buffer: Vec::with_capacity(capacity),
             in_block: 0,
+            allows_lookups: true,
             target,
             item: PhantomData,
         })
@@ -214,6 +215,7 @@ pub(crate) struct RunWriter<T> {
     buffer: Vec<u8>,
     /// The items at the end of the buffer that have no checksum yet.
     in_block: usize,
+    allows_lookups: bool,
     target: Target,
     item: PhantomData<T>,
 }
@@ -224,9 +226,14 @@ enum Target {
 }
 
 impl<T: RunItem> RunWriter<T> {
+    /// For a run that will only be read through, and never saved.
+    pub fn without_lookups(self) -> Self {
+        Self { allows_lookups: false, ..self }
+    }
+
     #[inline]
     pub fn push(&mut self, item: &T) -> io::Result<()> {
-        if self.in_block == 0 {
+        if self.in_block == 0 && self.allows_lookups {
             self.outline.block_starts.push((item.order() >> 64) as u64);
         }
         let start = self.buffer.len();
@@ -239,7 +246,7 @@ impl<T: RunItem> RunWriter<T> {
     fn end_block(&mut self, write_at: usize) -> io::Result<()> {
         if self.in_block > 0 {
             let block = &self.buffer[self.buffer.len() - self.in_block * T::BYTES..];
-            self.buffer.extend(checksum(self.outline.id, self.outline.block_starts.len() - 1, block));
+            self.buffer.extend(checksum(self.outline.id, self.outline.items / T::IN_A_BLOCK, block));
             self.outline.items += std::mem::take(&mut self.in_block);
         }
         if let Target::File(file, _) = &mut self.target

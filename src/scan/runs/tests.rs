@@ -28,8 +28,14 @@ fn a_merge_gives_every_item_in_order_wherever_its_runs_are() {
     Merge::new(&runs).unwrap().join(note).unwrap();
     assert!(joined == Vec::from_iter(model.clone()));
 
-    for stride in [1, 700] {
-        let mut reader = RunReader::new(&runs[1]);
+    let mut repeats = Vec::new();
+    each_repeat(runs.iter(), |same| repeats.push((same[0].1, same.iter().map(|one| one.0).collect())))
+        .unwrap();
+    assert!(repeats == Vec::from_iter(model.clone().into_iter().filter(|(_, numbers)| numbers.len() > 1)));
+
+    let with_lookups = Sorter::of(&stores[0], hashes(1, 30_000)).into_run(|one, _| one).unwrap();
+    for (run, stride) in [(&runs[1], 700), (&with_lookups, 1), (&with_lookups, 700)] {
+        let mut reader = RunReader::new(run);
         for (hash, numbers) in model.iter().step_by(stride) {
             assert_eq!(reader.find(hash.order()).unwrap(), numbers.contains(&1).then_some(*hash));
         }
@@ -40,7 +46,8 @@ fn a_merge_gives_every_item_in_order_wherever_its_runs_are() {
 fn a_lasting_run_is_private_stays_only_if_saved_and_shows_any_damage() {
     let directory = tempfile::tempdir().unwrap();
     let store = RunStore::lasting(&Budget::default(), directory.path());
-    let [kept, dropped] = [1, 2].map(|seed| store.sorted(&hashes(seed, 20_000)).unwrap());
+    let [kept, dropped] =
+        [1, 2].map(|seed| Sorter::of(&store, hashes(seed, 20_000)).into_run(|one, _| one).unwrap());
     let (path, saved) = (kept.path().unwrap().to_owned(), [(); 2].map(|()| kept.save().unwrap()));
     kept.set_saved(true);
     drop((kept, dropped));
@@ -52,9 +59,9 @@ fn a_lasting_run_is_private_stays_only_if_saved_and_shows_any_damage() {
     let read = || Merge::new([&run])?.join(|_| ());
     read().unwrap();
     let file = File::options().write(true).open(&path).unwrap();
-    file.write_all_at(b"bit rot", 100_000).unwrap();
+    file.write_all_at(b"bit rot", 70_000).unwrap();
     assert_eq!(read().unwrap_err().kind(), io::ErrorKind::InvalidData);
-    file.set_len(100_000).unwrap();
+    file.set_len(70_000).unwrap();
     assert!(store.restore::<u64>(cut).is_err());
 }
 
@@ -67,8 +74,11 @@ fn a_sorter_keeps_few_runs_and_the_order_of_equal_hashes() {
         let hash = KeyHash::of(&[random.u8(..)]);
         model.entry(hash).and_modify(|sum| *sum = combine(*sum, number)).or_insert(number);
         sorter.push(Keyed { hash, words: [number] });
-        if number % 10 == 0 {
-            assert!(sorter.runs().unwrap().len() < 130);
+        // Either call ends a run. The first 600 are more than one merge takes.
+        if number < 600 {
+            sorter.reduce(|one, _| one, drop).unwrap();
+        } else if number % 100 == 0 || number > 2_800 {
+            assert!(sorter.runs().unwrap().len() <= 128);
         }
     }
     let mut reduced = Vec::new();
