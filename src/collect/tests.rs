@@ -101,19 +101,22 @@ fn mixed_log() -> ReferenceSource {
     ReferenceSource::of("t", log)
 }
 
-/// Gives what `shown` makes of the output, which one read must bring however little memory it has.
+/// Gives what `shown` makes of the output, which one read must bring however little memory and many threads it has.
 #[track_caller]
 fn same_when_spilled<C: Collector, T: PartialEq + Debug>(
     source: &ReferenceSource,
     new: impl Fn(&Budget) -> C + Sync,
     shown: impl Fn(C::Output) -> T,
 ) -> T {
-    let [whole, spilled] = [usize::MAX, 60_000].map(|key_memory| {
-        let budget = Budget { threads: 1, key_memory, ..Budget::default() };
+    let read = |(threads, key_memory)| {
+        let budget = Budget { threads, key_memory, offsets_a_thread: 1, ..Budget::default() };
         let shown = shown(output(source, &budget, || new(&budget)));
         (shown, budget.progress.fetched_bytes.load(Relaxed))
-    });
-    assert_eq!(whole, spilled);
+    };
+    let whole = read((1, usize::MAX));
+    for way in [(1, 60_000), (3, usize::MAX), (3, 60_000)] {
+        assert_eq!(whole, read(way), "threads and memory: {way:?}");
+    }
     whole.0
 }
 

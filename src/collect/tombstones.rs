@@ -28,7 +28,7 @@ pub(crate) struct TombstoneAges {
 }
 
 pub(crate) struct Ages {
-    /// By bar and by horizon: how many there are, and one of them.
+    /// By bar and by horizon: how many there are, and the oldest of them.
     pub counts: BTreeMap<(usize, Option<Millis>), (u64, Tombstone)>,
     /// Oldest first.
     pub oldest: Vec<Tombstone>,
@@ -125,7 +125,9 @@ impl Collector for TombstoneAges {
 
     fn merge(whole: &mut Ages, share: Ages) {
         for (kind, (count, one)) in share.counts {
-            whole.counts.entry(kind).or_insert((0, one)).0 += count;
+            let (all, oldest) = whole.counts.entry(kind).or_insert((0, one));
+            *all += count;
+            *oldest = one.min(*oldest);
         }
         whole.oldest.extend(share.oldest);
         whole.keep_oldest();

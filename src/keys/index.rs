@@ -31,7 +31,7 @@ pub(crate) struct KeyHash {
 impl KeyHash {
     pub const BYTES: usize = 12;
 
-    #[inline]
+    #[inline(always)]
     pub fn of(key: &[u8]) -> Self {
         let hash = xxhash_rust::xxh3::xxh3_128_with_seed(key, Self::seed());
         Self { high: (hash >> 64) as u64, low: hash as u32 }
@@ -91,7 +91,8 @@ impl std::hash::Hash for KeyHash {
     }
 }
 
-/// A range of key hashes. Keys that do not fit in memory together are read one share after another.
+/// A range of key hashes. Threads count a replica's shares side by side, and keys that fit neither memory nor disk
+/// together are read one share after another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct KeyShare {
     first: u64,
@@ -100,6 +101,18 @@ pub(crate) struct KeyShare {
 
 impl KeyShare {
     pub const ALL: Self = Self { first: 0, last: u64::MAX };
+
+    /// One of `parts` equal shares, counted from 0.
+    pub fn part(part: usize, parts: usize) -> Self {
+        let start = |part: usize| ((part as u128) << 64).div_ceil(parts as u128);
+        Self { first: start(part) as u64, last: (start(part + 1) - 1) as u64 }
+    }
+
+    /// Which of those holds the key.
+    #[inline]
+    pub fn part_of(hash: KeyHash, parts: usize) -> usize {
+        ((u128::from(hash.other_half()) * parts as u128) >> 64) as usize
+    }
 
     #[inline]
     pub fn holds(self, hash: KeyHash) -> bool {
@@ -317,7 +330,7 @@ impl<T: Copy + Default> KeyIndex<T> {
     ) -> (Option<Latest>, &mut T) {
         let packed = latest.pack().to_ne_bytes();
         let guess = guess.map(|at| at as usize).filter(|at| self.entry(*at).hash() == hash);
-        let Some(at) = guess.or_else(|| self.find(hash)) else {
+        let Some(at) = (if guess.is_some() { guess } else { self.find(hash) }) else {
             self.last_inserted = self.len;
             self.add(Entry { high: hash.high.to_ne_bytes(), low: hash.low, packed, extra: T::default() });
             return (None, self.extra_mut(self.last_inserted));

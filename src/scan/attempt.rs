@@ -1,11 +1,11 @@
-//! One attempt at many replicas: small ones in groups, large ones alone, and in shares of their keys those that
-//! fit neither the memory limit nor the disk.
+//! One attempt at many replicas: small ones in groups, large ones alone and on as many threads as are their due, and
+//! in shares of their keys those that fit neither the memory limit nor the disk.
 
 use std::collections::HashMap;
 
 use parking_lot::Mutex;
 
-use super::batch_headers::BatchHeaders;
+use super::counter::Counted;
 use super::driver::Driver;
 use super::reading::{Finished, Reading};
 use super::{Budget, Collector, Job, Paused, ScanError, Scanned};
@@ -38,6 +38,8 @@ struct Task<'j> {
     /// How many there are to read.
     offsets: u64,
     has_unstable: bool,
+    /// How many count its keys.
+    threads: usize,
 }
 
 /// Tasks that share their fetches, each with its paused read if it has one.
@@ -67,13 +69,17 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> Reader<'_, F> {
                     }
                     let from = reading.as_ref().map_or(bounds.log_start, |reading| reading.cursor.position());
                     let offsets = bounds.high_watermark.saturating_sub(from).max(0) as u64;
-                    tasks.push((Task { number, job, bounds, offsets, has_unstable }, reading));
+                    tasks.push((Task { number, job, bounds, offsets, has_unstable, threads: 1 }, reading));
                 }
                 Err(error) => results[number] = Err(error.into()),
             }
         }
         drop(paused);
-        self.budget.progress.add_to_total(tasks.iter().map(|(task, _)| task.offsets).sum());
+        let all_offsets = tasks.iter().map(|(task, _)| task.offsets).sum();
+        self.budget.progress.add_to_total(all_offsets);
+        for (task, _) in &mut tasks {
+            task.threads = self.threads_for(task, all_offsets);
+        }
 
         // The timing test takes a while and no work, so it runs beside the read.
         let is_tested =
@@ -85,9 +91,6 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> Reader<'_, F> {
 
         for (task, result) in self.in_parallel(groups(tasks)) {
             results[task.number] = self.in_shares(task, result);
-            if let Ok(read) = &mut results[task.number] {
-                read.saw_unstable = task.has_unstable;
-            }
         }
         for (task, test) in tested.into_iter().zip(timing.map_or_else(Vec::new, |timing| timing())) {
             if let (Ok(read), Some(test)) = (&mut results[task.number], test) {
@@ -100,6 +103,16 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> Reader<'_, F> {
             read.facts.cleaner_point = self.source.cleaner_point(&read.facts.replica);
         }
         results
+    }
+
+    /// The threads are divided by offsets. A read that is paused keeps one state, and one without an index needs its
+    /// records in order across keys.
+    fn threads_for(&self, task: &Task<'_>, all_offsets: u64) -> usize {
+        if !C::INDEXES_KEYS || task.job.pauses || task.job.following.is_some() {
+            return 1;
+        }
+        let due = (self.budget.threads as f64 * task.offsets as f64 / all_offsets.max(1) as f64).round();
+        (due as u64).min(task.offsets / self.budget.offsets_a_thread).max(1) as usize
     }
 
     fn in_parallel<'j>(&self, groups: Vec<Group<'j, C>>) -> Vec<(Task<'j>, Result<Finished<C>, ScanError>)> {
@@ -135,26 +148,20 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> Reader<'_, F> {
         mut result: Result<Finished<C>, ScanError>,
     ) -> Result<Scanned<C>, ScanError> {
         let mut share = KeyShare::ALL;
-        let mut whole: Option<Scanned<C>> = None;
-        let mut all_headers: Option<BatchHeaders> = None;
+        let mut whole: Option<Counted<C>> = None;
         // The first read may have run out only because other replicas were in memory beside it.
         let mut widest = 1.0;
         loop {
             let room = self.budget.room_to_read();
             share = match result {
-                Ok(Finished { scanned, footprint, headers, .. }) => {
-                    all_headers = all_headers.into_iter().chain(headers).reduce(BatchHeaders::merged);
-                    let mut merged = match whole {
-                        Some(mut whole) => {
-                            whole.facts.absorb(scanned.facts);
-                            C::merge(&mut whole.output, scanned.output);
-                            whole
-                        }
-                        None => scanned,
+                Ok(Finished { counted, paused, footprint, .. }) => {
+                    let merged = match whole {
+                        Some(whole) => whole.merged(counted),
+                        None => counted,
                     };
                     let Some(next) = share.next(footprint.factor_to_fit(room, 4.0)) else {
-                        all_headers.inspect(|headers| headers.charge(&mut merged.facts));
-                        return Ok(merged);
+                        let (facts, output) = merged.into_whole();
+                        return Ok(Scanned { facts, output, paused, saw_unstable: task.has_unstable });
                     };
                     whole = Some(merged);
                     next
@@ -182,7 +189,9 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> Reader<'_, F> {
     }
 
     fn start(&self, task: Task<'_>, share: KeyShare) -> Reading<C> {
-        Reading::new(&self.driver(), task.job, task.bounds, share, (self.collect)(&task.job.replica))
+        let threads = if share == KeyShare::ALL { task.threads } else { 1 };
+        let collectors = (0..threads).map(|_| (self.collect)(&task.job.replica)).collect();
+        Reading::new(&self.driver(), task.job, task.bounds, share, collectors)
     }
 
     fn driver(&self) -> Driver<'_> {

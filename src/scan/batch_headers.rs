@@ -112,29 +112,3 @@ impl BatchHeaders {
         starts
     }
 }
-
-/// Shares out a batch's bytes among its records, in proportion to their inflated sizes.
-pub(super) struct Shares {
-    /// Stored bytes for each inflated one, and the fraction of a byte that is owed. Both have 24 binary places.
-    ratio: u64,
-    owed: u64,
-}
-
-impl Shares {
-    const PLACES: u32 = 24;
-
-    pub fn new(batch: &Batch<'_>, inflated: usize) -> Self {
-        let stored = batch.bytes.len() - if batch.is_legacy() { 0 } else { HEADER_BYTES };
-        let ratio = match stored == inflated {
-            true => 1 << Self::PLACES,
-            false => ((stored as u64) << Self::PLACES) / inflated.max(1) as u64,
-        };
-        Self { ratio, owed: 0 }
-    }
-
-    #[inline(always)]
-    pub fn next(&mut self, inflated: usize) -> u32 {
-        self.owed = self.owed % (1 << Self::PLACES) + inflated as u64 * self.ratio;
-        (self.owed >> Self::PLACES) as u32
-    }
-}

@@ -22,6 +22,8 @@ const FIXED_BYTES: u64 = 24 << 20;
 const BYTES_A_THREAD: u64 = 16 << 20;
 /// More would gain little against the broker.
 const MOST_THREADS: usize = 8;
+/// One thread counts fewer in the time of a few round trips.
+const OFFSETS_A_THREAD: u64 = 250_000;
 /// Large enough to hide a round trip, and small enough for two a thread.
 const LARGEST_RESPONSE: usize = 4 << 20;
 const SMALLEST_RESPONSE: usize = 16 << 10;
@@ -39,6 +41,8 @@ struct TooSmall(u64);
 pub(crate) struct Budget {
     /// With 1 a scan runs on the caller's thread alone, in a fixed order.
     pub threads: usize,
+    /// A replica gets one thread at most for this many of its offsets.
+    pub offsets_a_thread: u64,
     /// Bytes for key indexes, collectors and their results.
     pub key_memory: usize,
     /// The source from [`Self::meter`] enforces it.
@@ -60,6 +64,7 @@ impl Default for Budget {
     fn default() -> Self {
         Self {
             threads: std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS),
+            offsets_a_thread: OFFSETS_A_THREAD,
             key_memory: usize::try_from(index::MOST_MEMORY).unwrap_or(usize::MAX),
             bytes_per_second: None,
             progress: Arc::default(),
@@ -174,9 +179,9 @@ impl Budget {
         self.bytes_per_second.and_then(|rate| usize::try_from(rate / 4).ok()).unwrap_or(usize::MAX)
     }
 
-    /// Counts the calling thread as busy.
-    pub(super) fn take_thread(&self) -> Reservation {
-        Reservation::of(&self.in_use.threads, 1)
+    /// Counts that many threads as busy.
+    pub(super) fn take_threads(&self, threads: usize) -> Reservation {
+        Reservation::of(&self.in_use.threads, threads)
     }
 
     /// Whether every busy thread could have a second one to decompress for it.

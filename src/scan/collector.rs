@@ -43,7 +43,7 @@ impl ScannedRecord<'_> {
 }
 
 /// Is shown one share of one replica's keys, each key's records in order. A new one is made for each share, and
-/// whenever a read starts again. While the keys fit in memory, there is only one share.
+/// whenever a read starts again. A large replica has a share for each thread that counts it.
 pub(crate) trait Collector: Send {
     type Output: Send;
 
@@ -102,7 +102,7 @@ impl Collector for () {
 impl<C: Collector> Collector for Option<C> {
     type Output = Option<C::Output>;
 
-    #[inline]
+    #[inline(always)]
     fn record(&mut self, scanned: &ScannedRecord<'_>) {
         if let Some(collector) = self {
             collector.record(scanned);
@@ -148,7 +148,7 @@ impl<C: Collector> Collector for Option<C> {
 impl<A: Collector, B: Collector> Collector for (A, B) {
     type Output = (A::Output, B::Output);
 
-    #[inline]
+    #[inline(always)]
     fn record(&mut self, scanned: &ScannedRecord<'_>) {
         self.0.record(scanned);
         self.1.record(scanned);

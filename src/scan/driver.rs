@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::inflating::Inflating;
 use super::lookahead::{Lookahead, Want};
+use super::parse_ahead::ParseAhead;
 use super::reading::{Finished, Reading};
 use super::{Budget, Collector, ScanError, missed_delete, spot_checks};
 use crate::model::{Dialect, Visibility};
@@ -44,11 +44,11 @@ impl Driver<'_> {
         if let Some(reason) = budget.reason_to_stop(source) {
             return readings.iter().map(|_| Err(reason.clone())).collect();
         }
+        let _busy = budget.take_threads(readings.iter().map(|one| one.counters.len()).max().unwrap_or(1));
         let mut readings: Vec<_> = readings.into_iter().map(Some).collect();
         let mut results: Vec<_> = readings.iter().map(|_| None).collect();
-        let mut inflating = Inflating::default();
+        let mut ahead = ParseAhead::default();
         let mut lookahead = Lookahead::default();
-        let _busy = budget.take_thread();
 
         let mut in_flight = send(source, budget, &mut lookahead, &readings);
         while let Some(InFlight { asked, pending, was_ready }) = in_flight {
@@ -77,7 +77,7 @@ impl Driver<'_> {
             for (i, events) in parsed_later {
                 let is_done = events.and_then(|events| {
                     let reading = readings[i].as_mut().ok_or(ScanError::Cancelled)?;
-                    reading.take(&events, &mut inflating, self).map(|()| reading.cursor.is_done())
+                    reading.take(&events, &mut ahead, self).map(|()| reading.cursor.is_done())
                 });
                 match is_done {
                     Ok(false) => {}
@@ -152,7 +152,7 @@ fn send<C>(
 /// A pass of the cleaner between two responses has removed the first witness.
 fn note_passes<C: Collector>(source: &dyn Source, results: &mut [Result<Finished<C>, ScanError>]) {
     let in_doubt =
-        results.iter_mut().flatten().filter(|read| !read.saw_one_moment).map(|read| &mut read.scanned.facts);
+        results.iter_mut().flatten().filter(|read| !read.saw_one_moment).map(|read| &mut read.counted.facts);
     let (witnesses, in_doubt): (Vec<_>, Vec<_>) =
         in_doubt.filter_map(|facts| Some(((facts.replica.clone(), facts.witness()?), facts))).unzip();
     for (facts, is_there) in in_doubt.into_iter().zip(spot_checks::still_there(source, &witnesses)) {

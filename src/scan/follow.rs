@@ -11,6 +11,7 @@ use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
 use super::attempt::Reader;
+use super::counter::Counter;
 use super::layout::LastBatch;
 use super::runs::SavedRun;
 use super::tally::Tally;
@@ -124,17 +125,18 @@ struct Stop<C> {
 impl<C: Collector> Stop<C> {
     fn of(Scanned { facts, paused, saw_unstable, .. }: Scanned<C>) -> Result<Self, ScanError> {
         let mut reading = paused.and_then(Paused::into_reading).ok_or(ScanError::Cancelled)?;
-        reading.tally.pack();
+        let Counter { mut tally, collector, .. } = reading.counters.swap_remove(0);
+        tally.pack();
         let checkpoint = Checkpoint {
             replica: facts.replica.clone(),
             bounds: reading.cursor.bounds(),
             walk: reading.cursor.into_walk(),
-            tally: reading.tally,
+            tally,
             caught_up_at: facts.read_at,
             last_is_closed: facts.last_is_closed,
             unsure_below: None,
         };
-        Ok(Self { facts, state: (checkpoint, reading.collector), saw_unstable })
+        Ok(Self { facts, state: (checkpoint, collector), saw_unstable })
     }
 }
 
@@ -276,7 +278,7 @@ impl Checkpoint {
     /// As of its last read.
     pub fn facts(&self, many_keys: Option<u64>) -> ReplicaFacts {
         let job = Job { many_keys, ..Job::of_leader(self.replica.clone()) };
-        let mut facts = self.tally.facts(&job, self.bounds, 0);
+        let mut facts = self.tally.facts(&job, self.bounds);
         self.tally.charge_headers(&mut facts);
         ReplicaFacts { last_is_closed: self.last_is_closed, ..facts }
     }

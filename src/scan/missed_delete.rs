@@ -35,13 +35,13 @@ pub(super) fn rule_out<C: Collector>(
     let Some(below) = reading.cursor.read_before_gap().filter(|_| outlasted) else { return Ok(reading) };
 
     let bounds = Bounds { high_watermark: below, ..reading.cursor.bounds() };
-    let (unseen, share) = (Unseen(reading.tally.live_offsets()), reading.tally.index().share());
-    let mut again = Reading::new(driver, &Job { following: None, ..job.clone() }, bounds, share, unseen);
+    let (unfollowed, unseen) = (Job { following: None, ..job.clone() }, Unseen(reading.live_offsets()));
+    let mut again = Reading::new(driver, &unfollowed, bounds, reading.share, vec![unseen]);
     again.cursor = again.cursor.with_fixed_end();
-    let again = driver.read_to_end(again)?;
+    let mut again = driver.read_to_end(again)?;
 
     // Retention takes a record with no tombstone, and what is below the log start now is no longer in question.
-    let Unseen(mut gone) = again.collector;
+    let Unseen(mut gone) = again.counters.swap_remove(0).collector;
     gone.remove_range(..again.cursor.bounds().log_start as u64);
     gone.remove_range(below as u64..);
     if gone.is_empty() {
@@ -51,7 +51,7 @@ pub(super) fn rule_out<C: Collector>(
     reading.cursor.extend_to(present)?;
     let mut reading = driver.read_to_end(reading)?;
     reading.settle(driver)?;
-    if !gone.is_disjoint(&reading.tally.live_offsets()) {
+    if !gone.is_disjoint(&reading.live_offsets()) {
         return Err(ScanError::MissedDelete { took: source.now() - reading.caught_up_at });
     }
     Ok(reading)

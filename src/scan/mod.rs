@@ -8,15 +8,17 @@ mod batch_headers;
 mod budget;
 mod chase;
 mod collector;
+mod counter;
 mod cursor;
 mod driver;
 mod follow;
-mod inflating;
 mod key_sizes;
 mod layout;
 mod lookahead;
 mod missed_delete;
 mod offset_sets;
+mod parse_ahead;
+mod parsed;
 mod reading;
 mod runs;
 mod spot_checks;
@@ -25,6 +27,7 @@ mod summaries;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod traffic;
 mod transactions;
 mod walk;
@@ -36,7 +39,9 @@ pub(crate) use self::budget::{Budget, Footprint, Reservation};
 pub(crate) use self::collector::{Collector, ScannedRecord};
 pub(crate) use self::follow::{Checkpoint, Followed, Following, SavedCheckpoint, Stretch, follow};
 pub(crate) use self::reading::Paused;
-pub(crate) use self::runs::{Keyed, Merge, Run, RunItem, RunStore, Runs, Sorter, SpillDir, each_repeat, word_at};
+pub(crate) use self::runs::{
+    Keyed, Merge, Run, RunItem, RunStore, Runs, Sorter, SpillDir, each_repeat, word_at,
+};
 pub(crate) use self::spot_checks::{first_records, key_at, record_at, still_there, still_there_in};
 pub(crate) use self::stored_keys::{KeyEntry, StoredKeys};
 use crate::model::{Bounds, Replica, ReplicaFacts, Topic};

@@ -72,7 +72,7 @@ fn the_kinds_add_up_and_a_pass_frees_what_was_said() {
 }
 
 #[test]
-fn a_read_that_spills_or_goes_in_shares_gives_the_same_bytes() {
+fn a_read_that_spills_or_goes_in_shares_or_on_several_threads_gives_the_same_bytes() {
     let mut topic = Example::topic(&[]);
     topic.log(|log| random_writes(log, &mut fastrand::Rng::with_seed(1), 300));
     topic.log(|log| log.append((0..20_000).map(|key| NewRecord::new(key.to_string(), "v"))));
@@ -82,7 +82,14 @@ fn a_read_that_spills_or_goes_in_shares_gives_the_same_bytes() {
     let most = |report: &TopicReport| report.top_keys.iter().map(|top| top.figures.versions).max();
     assert!(whole.space().unwrap().by_kind[ByteKind::Other] > 0);
     let tight = || Budget { key_memory: 300_000, ..Budget::default() };
-    for (budget, reads) in [(tight(), 1..2), (tight().without_disk(), 2..20)] {
+    let shared = |budget| Budget { threads: 3, offsets_a_thread: 1, ..budget };
+    for (budget, reads) in [
+        (tight(), 1..2),
+        (tight().without_disk(), 2..20),
+        (shared(Budget::default()), 1..2),
+        (shared(tight()), 1..2),
+        (shared(tight().without_disk()), 2..20),
+    ] {
         topic.options.budget = budget;
         let limited = report(&topic);
         let fetched = topic.options.budget.progress.fetched_bytes.load(std::sync::atomic::Ordering::Relaxed);

@@ -1,6 +1,7 @@
 //! Kafka's four codecs. Inflating reuses one buffer, which grows only as real output fills it.
 
 use std::io::{Read, Write};
+use std::ops::Range;
 
 use strum::{IntoStaticStr, VariantArray};
 use zstd::zstd_safe::{DCtx, ResetDirective};
@@ -70,11 +71,35 @@ pub(crate) struct Inflater {
 
 impl Inflater {
     pub(super) fn inflate<'a>(&'a mut self, codec: Codec, input: &'a [u8]) -> Result<&'a [u8], BatchError> {
+        if codec == Codec::None {
+            return Ok(input);
+        }
+        self.forget();
+        self.append(codec, input, MAX_INFLATED_BYTES)?;
+        Ok(self.kept())
+    }
+
+    /// All that has been inflated since [`Self::forget`].
+    pub fn kept(&self) -> &[u8] {
+        &self.output.bytes[..self.output.filled]
+    }
+
+    pub fn forget(&mut self) {
+        self.output.filled = 0;
+    }
+
+    /// Gives the place of the result in [`Self::kept`], all of which may take `limit` bytes.
+    pub(super) fn append(
+        &mut self,
+        codec: Codec,
+        input: &[u8],
+        limit: usize,
+    ) -> Result<Range<usize>, BatchError> {
         let output = &mut self.output;
-        (output.filled, output.too_large) = (0, false);
+        (output.start, output.limit, output.too_large) = (output.filled, limit, false);
         let inflated = match codec {
-            Codec::None => return Ok(input),
-            _ if input.is_empty() => return Ok(input),
+            _ if input.is_empty() => Some(()),
+            Codec::None => output.read_all(input),
             Codec::Gzip => output.read_all(flate2::bufread::MultiGzDecoder::new(input)),
             Codec::Snappy => snappy(input, output),
             Codec::Lz4 => lz4(input, output),
@@ -86,11 +111,13 @@ impl Inflater {
                     .and_then(|_| output.read_all(zstd::stream::read::Decoder::with_context(input, context)))
             }
         };
-        match inflated {
-            _ if output.too_large || output.filled > MAX_INFLATED_BYTES => Err(BatchError::TooLarge),
-            Some(()) => Ok(&output.bytes[..output.filled]),
-            None => Err(BatchError::Inflate(codec.into_str())),
-        }
+        let error = match inflated {
+            _ if output.too_large || output.filled > limit => BatchError::TooLarge,
+            Some(()) => return Ok(output.start..output.filled),
+            None => BatchError::Inflate(codec.into_str()),
+        };
+        output.filled = output.start;
+        Err(error)
     }
 }
 
@@ -98,14 +125,17 @@ impl Inflater {
 struct Output {
     /// Never shortened, so that it is zeroed only once.
     bytes: Vec<u8>,
+    /// Of the batch that is being inflated.
+    start: usize,
     filled: usize,
+    limit: usize,
     too_large: bool,
 }
 
 impl Output {
-    /// What is filled, and at least `wanted` bytes after it.
+    /// What the batch has filled, and at least `wanted` bytes after it.
     fn reserve(&mut self, wanted: usize) -> Option<(&[u8], &mut [u8])> {
-        if self.filled > MAX_INFLATED_BYTES || wanted > MAX_INFLATED_BYTES {
+        if self.filled > self.limit || wanted > self.limit {
             self.too_large = true;
             return None;
         }
@@ -113,7 +143,7 @@ impl Output {
             self.bytes.resize(self.filled + wanted, 0);
         }
         let (filled, room) = self.bytes.split_at_mut(self.filled);
-        Some((filled, room))
+        Some((&filled[self.start..], room))
     }
 
     fn read_all(&mut self, mut reader: impl Read) -> Option<()> {

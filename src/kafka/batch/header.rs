@@ -1,5 +1,7 @@
 //! Finds batches in a run of bytes and reads their headers, without touching their records.
 
+use std::ops::Range;
+
 use super::{BatchError, Codec, Inflater, Records, legacy};
 use crate::{Millis, Offset};
 
@@ -162,19 +164,21 @@ impl<'a> Batch<'a> {
         if self.is_legacy() {
             return legacy::records(self, inflater);
         }
-        Ok(self.records_in(self.body(inflater)?))
+        Ok(self.records_in(inflater.inflate(self.codec()?, self.stored_body())?))
     }
 
     pub fn is_compressed(&self) -> bool {
         self.codec() != Ok(Codec::None)
     }
 
-    /// The first half of [`Self::records`] for a v2 batch, which another thread can do.
-    pub fn body<'r>(&self, inflater: &'r mut Inflater) -> Result<&'r [u8], BatchError>
-    where
-        'a: 'r,
-    {
-        inflater.inflate(self.codec()?, self.bytes.get(HEADER_BYTES..).ok_or(BatchError::Records)?)
+    /// The records of a v2 batch, compressed if the batch is.
+    pub fn stored_body(&self) -> &'a [u8] {
+        self.bytes.get(HEADER_BYTES..).unwrap_or_default()
+    }
+
+    /// Inflates a v2 batch's records behind those that the inflater keeps, within `limit` bytes for all. Gives their place.
+    pub fn append_body(&self, inflater: &mut Inflater, limit: usize) -> Result<Range<usize>, BatchError> {
+        inflater.append(self.codec()?, self.stored_body(), limit)
     }
 
     pub fn records_in<'r>(&self, body: &'r [u8]) -> Records<'r> {

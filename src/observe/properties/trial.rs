@@ -68,7 +68,8 @@ impl Trial {
             }
         });
 
-        let budget = Budget { threads: 1, ..Budget::default() };
+        let threads = if history.log.high_watermark() % 4 == 0 { 3 } else { 1 };
+        let budget = Budget { threads, offsets_a_thread: 1, ..Budget::default() };
         let options = CheckOptions {
             grace: history.grace,
             max_stale: history.max_stale,

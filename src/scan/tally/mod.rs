@@ -1,29 +1,30 @@
-//! Turns batches into a replica's facts. This is the loop that every record passes through.
+//! Counts a replica's batches and records. This is the loop that every record passes through.
 
+mod facts;
 mod stored;
 mod streak;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
 use self::stored::Stored;
 use self::streak::Streak;
-use super::batch_headers::{BatchHeaders, Shares};
+use super::batch_headers::BatchHeaders;
 use super::cursor::Event;
 use super::key_sizes::KeyCounter;
 use super::layout::Layout;
 use super::offset_sets::bitmap_within;
+use super::parse_ahead::Body;
+use super::parsed::{Parsed, Parser};
 use super::summaries::{Ages, LARGEST_SAMPLE_KEY, RecentKeys, TombstoneGroups};
 use super::traffic::{self, WriteWindows};
 use super::{Collector, Job, ScannedRecord};
-use crate::kafka::batch::{Batch, BatchError, Inflater, Record, Records};
-use crate::keys::{KeyHash, KeyIndex, KeyShare, KeySizes, Latest, ValueKind};
+use crate::kafka::batch::{Batch, BatchError, Record, Records};
+use crate::keys::{KeyIndex, KeyShare, KeySizes, Latest, ValueKind};
 use crate::model::{
-    Bounds, ByteFacts, Counts, Damage, FirstRecord, KeyAt, RecordSize, Replacements, ReplicaFacts,
-    TombstoneGroup, TxnState,
+    Bounds, ByteFacts, Counts, Damage, FirstRecord, KeyAt, RecordSize, Replacements, TombstoneGroup, TxnState,
 };
 use crate::{Millis, Offset};
 
@@ -60,11 +61,8 @@ pub(super) struct Tally {
 
 /// A record that waits in the window while its key's entry reaches the cache.
 #[derive(Clone, Copy, Default)]
-struct Parsed<'a> {
-    record: Record<'a>,
-    hash: KeyHash,
-    /// Its share of the batch's bytes.
-    size: u32,
+struct Waiting<'a> {
+    parsed: Parsed<'a>,
     /// At its key's number in the index.
     guess: Option<u32>,
 }
@@ -147,20 +145,13 @@ impl Tally {
         }
     }
 
-    /// `body` holds the records of a batch that is inflated already.
-    pub fn take(
-        &mut self,
-        event: &Event<'_>,
-        body: Option<&[u8]>,
-        inflater: &mut Inflater,
-        collector: &mut impl Collector,
-    ) {
+    pub fn take(&mut self, event: &Event<'_>, body: Body<'_>, collector: &mut impl Collector) {
         match event {
             Event::Boundary => self.layout.boundary(),
             Event::Gap { end, proof } => self.layout.gap_up_to(*end, *proof),
             Event::Damage(damage) => self.layout.damaged(damage.clone()),
             Event::Batch(batch, txn_state) => {
-                if let Err(error) = self.batch(batch, body, *txn_state, inflater, collector) {
+                if let Err(error) = self.batch(batch, body, *txn_state, collector) {
                     let (offset, resumed_at) = (batch.base_offset, batch.last_offset + 1);
                     self.layout.damaged(Damage { offset, resumed_at, error: Some(error) });
                 }
@@ -171,9 +162,8 @@ impl Tally {
     fn batch(
         &mut self,
         batch: &Batch<'_>,
-        body: Option<&[u8]>,
+        body: Body<'_>,
         txn_state: TxnState,
-        inflater: &mut Inflater,
         collector: &mut impl Collector,
     ) -> Result<(), BatchError> {
         if batch.is_control() {
@@ -182,7 +172,36 @@ impl Tally {
             self.counts.markers += u64::from(counted && batch.count > 0);
             return Ok(());
         }
-        let records = body.map_or_else(|| batch.records(inflater), |body| Ok(batch.records_in(body)))?;
+        let largest = match body {
+            Body::Parsed(body) => {
+                self.open(batch, &batch.records_in(body.bytes), txn_state)?;
+                self.records(batch, &mut body.records().map(Ok), txn_state, collector)?;
+                body.largest
+            }
+            Body::Unparsed(inflater) => {
+                let records = batch.records(inflater)?;
+                self.open(batch, &records, txn_state)?;
+                let mut parser = Parser::new(batch, records);
+                self.records(batch, &mut parser, txn_state, collector)?;
+                parser.largest()
+            }
+        };
+        let is_inflated_by_a_pass =
+            batch.is_compressed() && !batch.is_legacy() && txn_state == TxnState::Committed;
+        if let Some(segment) = self.layout.segments.last_mut().filter(|_| is_inflated_by_a_pass) {
+            let size = RecordSize { bytes: largest as u64, batch_offset: batch.base_offset };
+            segment.largest_compressed = segment.largest_compressed.max(size);
+        }
+        Ok(())
+    }
+
+    /// Takes what a batch of data shows before its records are counted.
+    fn open(
+        &mut self,
+        batch: &Batch<'_>,
+        records: &Records<'_>,
+        txn_state: TxnState,
+    ) -> Result<(), BatchError> {
         let (first, count) = match batch.is_legacy() {
             true => {
                 (records.clone().next().transpose()?.map_or(0, |r| r.offset), records.clone().count() as u64)
@@ -193,14 +212,7 @@ impl Tally {
         if self.first_record.is_none() && txn_state == TxnState::Committed {
             self.first_record = records.clone().flatten().find_map(|record| traffic::first_record(&record));
         }
-        // Filling a window costs more than it saves on a tiny batch.
-        let mut streak = Streak::NONE;
-        let counted = match count {
-            ..=2 => self.records::<1, _>(batch, records, txn_state, &mut streak, collector),
-            _ => self.records::<WINDOW, _>(batch, records, txn_state, &mut streak, collector),
-        };
-        self.end_streak(&mut streak);
-        counted
+        Ok(())
     }
 
     fn place(&mut self, batch: &Batch<'_>, first: Offset, count: u64, txn_state: TxnState) {
@@ -226,43 +238,58 @@ impl Tally {
         }
     }
 
-    #[inline(never)]
-    fn records<const N: usize, O: Collector>(
+    fn records<'a>(
         &mut self,
         batch: &Batch<'_>,
-        mut records: Records<'_>,
+        records: &mut impl Iterator<Item = Result<Parsed<'a>, BatchError>>,
+        txn_state: TxnState,
+        collector: &mut impl Collector,
+    ) -> Result<(), BatchError> {
+        let mut streak = Streak::NONE;
+        // Filling a window costs more than it saves on a tiny batch.
+        let counted = match batch.count {
+            ..=2 if !batch.is_legacy() => {
+                self.in_windows::<1, _>(batch, records, txn_state, &mut streak, collector)
+            }
+            _ => self.in_windows::<WINDOW, _>(batch, records, txn_state, &mut streak, collector),
+        };
+        self.end_streak(&mut streak);
+        counted
+    }
+
+    #[inline(never)]
+    fn in_windows<'a, const N: usize, C: Collector>(
+        &mut self,
+        batch: &Batch<'_>,
+        records: &mut impl Iterator<Item = Result<Parsed<'a>, BatchError>>,
         txn_state: TxnState,
         streak: &mut Streak,
-        collector: &mut O,
+        collector: &mut C,
     ) -> Result<(), BatchError> {
         let (share, horizon) = (self.index.share(), batch.delete_horizon());
         let segment = self.layout.segments.last().map_or(self.log_start, |segment| segment.first_offset);
-        let mut window = [Parsed::default(); N];
-        let mut unread = records.unread_bytes();
-        let mut shares = Shares::new(batch, unread);
+        let mut window = [Waiting::default(); N];
         loop {
             let mut filled = 0;
-            while let Some(record) = records.next() {
-                let record = record?;
-                let size = shares.next(std::mem::replace(&mut unread, records.unread_bytes()) - unread);
-                // A null key has the zero hash, which is in the first share.
-                let hash = if let Some(key) = record.key { KeyHash::of(key) } else { KeyHash::default() };
+            while filled < N
+                && let Some(parsed) = records.next()
+            {
+                let parsed @ Parsed { record, hash, .. } = parsed?;
                 if record.offset >= self.log_start && share.holds(hash) && collector.wants(&record, hash) {
                     self.index.prefetch_slot(hash);
-                    window[filled] = Parsed { record, hash, size, guess: None };
+                    window[filled] = Waiting { parsed, guess: None };
                     filled += 1;
-                    if filled == N {
-                        break;
-                    }
                 }
             }
-            if N > 1 && O::INDEXES_KEYS && self.stored.is_none() {
-                window[..filled].iter_mut().for_each(|one| one.guess = self.index.prefetch_entry(one.hash));
+            if N > 1 && C::INDEXES_KEYS && self.stored.is_none() {
+                window[..filled]
+                    .iter_mut()
+                    .for_each(|one| one.guess = self.index.prefetch_entry(one.parsed.hash));
             }
-            for parsed @ Parsed { record, hash, .. } in &window[..filled] {
+            for waiting @ Waiting { parsed: Parsed { record, hash, .. }, .. } in &window[..filled] {
                 let replaces =
-                    if O::INDEXES_KEYS { self.count(batch, parsed, txn_state, streak) } else { None };
-                let is_indexed = O::INDEXES_KEYS && txn_state == TxnState::Committed && record.key.is_some();
+                    if C::INDEXES_KEYS { self.count(batch, waiting, txn_state, streak) } else { None };
+                let is_indexed = C::INDEXES_KEYS && txn_state == TxnState::Committed && record.key.is_some();
                 let key_number = (is_indexed && self.stored.is_none()).then(|| self.index.last_inserted());
                 collector.record(&ScannedRecord {
                     record,
@@ -275,31 +302,24 @@ impl Tally {
                 });
             }
             if filled < N {
-                break;
+                return Ok(());
             }
         }
-        let is_inflated_by_a_pass =
-            batch.is_compressed() && !batch.is_legacy() && txn_state == TxnState::Committed;
-        if let Some(segment) = self.layout.segments.last_mut().filter(|_| is_inflated_by_a_pass) {
-            let size = RecordSize { bytes: records.largest() as u64, batch_offset: batch.base_offset };
-            segment.largest_compressed = segment.largest_compressed.max(size);
-        }
-        Ok(())
     }
 
     #[inline(always)]
     fn count(
         &mut self,
         batch: &Batch<'_>,
-        parsed: &Parsed<'_>,
+        waiting: &Waiting<'_>,
         txn_state: TxnState,
         streak: &mut Streak,
     ) -> Option<Latest> {
-        match (txn_state, parsed.record.key) {
-            (TxnState::Committed, Some(key)) => return self.keyed(batch, parsed, key, streak),
+        match (txn_state, waiting.parsed.record.key) {
+            (TxnState::Committed, Some(key)) => return self.keyed(batch, waiting, key, streak),
             (TxnState::Committed, None) => {
                 self.counts.null_keys += 1;
-                self.space.dropped += u64::from(parsed.size);
+                self.space.dropped += u64::from(waiting.parsed.size);
                 self.headers.add_keyless(batch);
             }
             (TxnState::Aborted, _) => self.counts.aborted += 1,
@@ -312,11 +332,11 @@ impl Tally {
     fn keyed(
         &mut self,
         batch: &Batch<'_>,
-        parsed: &Parsed<'_>,
+        waiting: &Waiting<'_>,
         key: &[u8],
         streak: &mut Streak,
     ) -> Option<Latest> {
-        let Parsed { ref record, hash, size, .. } = *parsed;
+        let Parsed { ref record, hash, size } = waiting.parsed;
         let kind = ValueKind::of(record.value);
         let latest = Latest { offset: record.offset, kind };
         self.latest[kind as usize] += 1;
@@ -326,7 +346,7 @@ impl Tally {
                 stored.note(hash, latest, record.timestamp, size, self.layout.broker_clock);
                 None
             }
-            None => self.insert(parsed, key, latest, streak),
+            None => self.insert(waiting, key, latest, streak),
         };
         match kind {
             ValueKind::Ordinary => {}
@@ -340,12 +360,12 @@ impl Tally {
     #[inline(always)]
     fn insert(
         &mut self,
-        parsed: &Parsed<'_>,
+        waiting: &Waiting<'_>,
         key: &[u8],
         latest: Latest,
         streak: &mut Streak,
     ) -> Option<Latest> {
-        let Parsed { ref record, hash, size, guess } = *parsed;
+        let Waiting { parsed: Parsed { ref record, hash, size }, guess } = *waiting;
         let (replaced, sizes) = self.index.insert_with_guess(hash, latest, guess);
         let replaced_bytes = sizes.latest;
         *sizes = match replaced {
@@ -437,72 +457,6 @@ impl Tally {
         self.tombstones.add(one, self.started_at);
         if let Some(segment) = self.layout.segments.last_mut() {
             segment.has_unstamped_tombstone |= stampable && horizon.is_none();
-        }
-    }
-
-    /// Adds the batches' headers to the facts of this tally. One share of the keys cannot tell what a header counts as,
-    /// and gives them to be merged with those of the other shares.
-    pub fn charge_headers(&self, facts: &mut ReplicaFacts) -> Option<BatchHeaders> {
-        if self.index.share() != KeyShare::ALL {
-            return Some(self.headers.with_live(self.live_offsets()));
-        }
-        match facts.counts.records == facts.counts.live_keys {
-            true => self.headers.charge_all_as_live(facts),
-            false => self.headers.with_live(self.live_offsets()).charge(facts),
-        }
-        None
-    }
-
-    pub fn facts(&self, job: &Job, bounds: Bounds, fetched_bytes: u64) -> ReplicaFacts {
-        let mut segments = self.layout.segments.clone();
-        if job.many_keys.is_some_and(|many| self.keys() as f64 > many as f64 * self.index.share().fraction())
-        {
-            let latest = self.live_offsets() | &self.tombstones.offsets;
-            let mut before = 0;
-            for segment in &mut segments {
-                let up_to_its_end = latest.rank(segment.last_offset as u64);
-                segment.latest_keys = up_to_its_end - std::mem::replace(&mut before, up_to_its_end);
-            }
-        }
-        let [ordinary, tombstones, empty_values, null_texts] = self.latest;
-        let live_keys = ordinary + empty_values + null_texts;
-        let records = live_keys + tombstones + self.counts.superseded + self.counts.null_keys;
-        let first_open = self.layout.open_transactions.first().map(|open| open.first_offset);
-        ReplicaFacts {
-            replica: job.replica.clone(),
-            bounds: Bounds {
-                last_stable: bounds.last_stable.min(first_open.unwrap_or(Offset::MAX)),
-                ..bounds
-            },
-            coverage: self.layout.coverage,
-            missing: self.layout.missing,
-            read_at: self.started_at,
-            counts: Counts { records, live_keys, tombstones, empty_values, null_texts, ..self.counts },
-            space: ByteFacts {
-                top_keys: self.key_counter.top_keys(job.replica.partition),
-                expired_markers: self.marker_horizons.range(..=self.started_at).map(|(_, bytes)| bytes).sum(),
-                ..self.space.clone()
-            },
-            writes: self.writes.windows,
-            first_record: self.first_record,
-            segments,
-            last_is_closed: None,
-            cleaner_point: None,
-            tombstones: self.tombstones.finish(),
-            tombstone_offsets: Arc::new(self.tombstones.offsets.clone()),
-            replaced: self.ages.finish(),
-            open_transactions: self.layout.open_transactions.clone(),
-            shown_keys: Default::default(),
-            null_text_keys: self.null_texts.finish(),
-            empty_value_keys: self.empty_values.finish(),
-            damage: self.layout.damage.clone(),
-            cleaned_meanwhile: false,
-            was_cleaned_since: false,
-            fetched_bytes,
-            watched_for: None,
-            seen_open_for: None,
-            witness_seen_at: None,
-            confirmed_at: None,
         }
     }
 }

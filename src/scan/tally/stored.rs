@@ -9,7 +9,7 @@ use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
 use super::{Replacing, Tally};
-use crate::keys::{KeyHash, KeySizes, Latest};
+use crate::keys::{KeyHash, KeyIndex, KeySizes, Latest};
 use crate::model::{KeyAt, SeenTimes};
 use crate::scan::Collector;
 use crate::scan::offset_sets::drain_to_bitmap;
@@ -84,7 +84,8 @@ impl Tally {
     /// Moves the index to runs of at most `lot` keys, and notes all later records for settling.
     pub fn spill_index(&mut self, store: &RunStore, lot: usize) -> io::Result<()> {
         let stored = self.stored.insert(Stored { live: self.live_offsets(), ..Stored::default() });
-        for (hash, latest, sizes) in std::mem::take(&mut self.index).into_entries() {
+        let empty = KeyIndex::new(self.index.share());
+        for (hash, latest, sizes) in std::mem::replace(&mut self.index, empty).into_entries() {
             stored.keys.note(KeyEntry::new(hash, latest, -1, sizes));
             if stored.keys.noted() == lot {
                 stored.keys.flush(store)?;
