@@ -23,7 +23,7 @@ impl Habits {
     pub fn of(sample: &Sample<'_>, store: Option<Store>) -> EnumMap<Side, Self> {
         let mut both = EnumMap::<_, Self>::default();
         sample(&mut |record| {
-            let key = record.key.map(|key| Window::around(key).map_or(key, |(inner, _)| inner));
+            let key = record.key.map(|key| Window::around_in(store, key).map_or(key, |(inner, _)| inner));
             let keys =
                 key.map(|key| store.and_then(|store| store.combined_key(key)).map_or(vec![key], Vec::from));
             let values = record

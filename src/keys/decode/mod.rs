@@ -137,7 +137,7 @@ impl<'a> Decoder<'a> {
             let fields = vec![("foreign_key".into(), foreign?.data), ("primary_key".into(), primary?.data)];
             return Ok(Decoded::new(Data::Record(fields), Format::ForeignKey));
         }
-        let Some((inner, window)) = Window::around(key) else {
+        let Some((inner, window)) = Window::around_in(self.store, key) else {
             return self.unwrapped(Side::Key, key, headers);
         };
         // A key whose own last field is a time fits its schema as a whole, and not in part.

@@ -32,7 +32,9 @@ impl Window {
             let time = Millis::from_be_bytes(*rest.first_chunk()?);
             PLAUSIBLE_TIMES.contains(&time).then_some((before, time))
         };
-        let from_end = |bytes| time_at(key.len().checked_sub(bytes)).filter(|(inner, _)| !inner.is_empty());
+        // After one or two zeros, the "time" is a schema id and its payload: `00 | 00 00 01 2c ...` is schema 300.
+        let is_key = |inner: &[u8]| !matches!(inner, [] | [0] | [0, 0]);
+        let from_end = |bytes| time_at(key.len().checked_sub(bytes)).filter(|(inner, _)| is_key(inner));
         // The start of a framed key can pass for a time, as `00 00 01 54` does, so the surer layouts come first.
         match (from_end(16), from_end(12), from_end(8), time_at(Some(0))) {
             (Some((inner, end)), _, Some((_, start)), _) if (0..LONGEST_SESSION).contains(&(end - start)) => {
@@ -47,6 +49,16 @@ impl Window {
             }
             _ => None,
         }
+    }
+
+    /// The same, for decoding. The time at the start of an outer join's key has the bytes of a prefix with one of Confluent
+    /// Cloud's schema ids, so it counts only in such a store, or before a key that has a prefix of its own.
+    pub(super) fn around_in(store: Option<Store>, key: &[u8]) -> Option<(&[u8], Self)> {
+        Self::around(key).filter(|(inner, window)| {
+            !matches!(window, Self::Join { .. })
+                || store == Some(Store::OuterJoin)
+                || Frame::in_prefix(inner).is_some()
+        })
     }
 
     /// What follows the key when it is shown.

@@ -76,6 +76,61 @@ fn each_wrapper_of_kafka_streams_is_taken_off_a_framed_key() {
     assert_eq!(read("app-j-subscription-store-changelog", &combined, &[]).unwrap(), both);
 }
 
+/// Gives one schema for every id.
+#[derive(Debug)]
+struct Only(Arc<Schema>);
+
+impl Schemas for Only {
+    fn get(&self, _: SchemaId, _: &str) -> Result<Arc<Schema>, Arc<str>> {
+        Ok(Arc::clone(&self.0))
+    }
+}
+
+#[test]
+fn no_schema_id_and_no_size_of_a_number_makes_a_framed_key_look_like_a_window() {
+    fn varint(number: u64) -> Vec<u8> {
+        if number < 0x80 {
+            vec![number as u8]
+        } else {
+            [vec![number as u8 | 0x80], varint(number >> 7)].concat()
+        }
+    }
+    const NAME: &[u8] = b"a name of over sixteen bytes";
+    let avro = |more: &str| {
+        let text =
+            format!(r#"{{"type":"record","name":"Key","fields":[{{"name":"id","type":"long"}}{more}]}}"#);
+        Arc::new(Schema::Avro(AvroSchema::parse([&*text]).unwrap()))
+    };
+    type Writer = fn(u64) -> Vec<u8>;
+    let writers: [(Arc<Schema>, Writer); 3] = [
+        (avro(""), |id| varint(id << 1)),
+        (Known.get(SchemaId::Number(4), "").unwrap(), |id| [vec![0, 8], varint(id)].concat()),
+        (avro(r#",{"name":"is_new","type":"boolean"},{"name":"name","type":"string"}"#), |id| {
+            [&varint(id << 1)[..], &[0, 2 * NAME.len() as u8], NAME].concat()
+        }),
+    ];
+    let ids = Vec::from_iter((1..17).map(|digits| 10_u64.pow(digits) + 42));
+    for schema_id in (1..1_100).step_by(13).chain([2, 3, 256, 100_001]) {
+        for (schema, write) in &writers {
+            let keys = Vec::from_iter(ids.iter().map(|id| framed(schema_id, &write(*id))));
+            for registry in [None, Some(Arc::new(Only(Arc::clone(schema))) as Arc<dyn Schemas>)] {
+                let sample: Sample<'_> = Box::new(|visit| {
+                    keys.iter().for_each(|key| visit(&Record { key: Some(key), ..Record::default() }))
+                });
+                let (has_registry, decoder) = (registry.is_some(), Decoder::new("t", registry, sample));
+                for (id, key) in ids.iter().zip(&keys) {
+                    match decoder.key(key, &[]) {
+                        Ok(read) => {
+                            assert!(read.data.to_string().contains(&id.to_string()), "{key:02x?}: {read:?}")
+                        }
+                        Err(why) => assert!(!has_registry, "{key:02x?}: {why}"),
+                    }
+                }
+            }
+        }
+    }
+}
+
 #[test]
 fn the_topics_other_keys_tell_a_long_from_a_framed_number() {
     let ambiguous = framed(1, b"\x80\x80\x02");
