@@ -11,7 +11,6 @@ use crate::model::{NotChecked, SelectedTopic, TopicFacts};
 use crate::observe::assertions::following::FollowedAssertions;
 use crate::observe::assertions::{TopicRead, Verifier};
 use crate::observe::{self, CheckOptions};
-use crate::scan::Budget;
 use crate::source::{Metered, Source};
 use crate::{Millis, diagnose};
 
@@ -65,7 +64,7 @@ impl Expectation {
         let left = (memory as u64).checked_sub(loaded);
         (self.versions, self.followed, self.is_too_large) = (Some(versions), None, left.is_none());
         let replicas = observe::jobs(source, subject, &options).len().max(1);
-        match left.map(|left| (left as usize / replicas, files.read(&Budget::default()))) {
+        match left.map(|left| (left as usize / replicas, files.read_whole())) {
             Some((each, Ok(assertions))) => {
                 self.followed = Some(Arc::new(FollowedAssertions::new(
                     source.preferred(),
@@ -99,7 +98,7 @@ pub(super) fn read(
     options: &CheckOptions,
 ) -> Option<(TopicFacts, Result<Comparison, String>)> {
     let subjects = vec![subject];
-    let assertions = match files.read(&options.budget) {
+    let assertions = match files.read_within(&options.budget) {
         Ok(assertions) => assertions,
         Err(error) => {
             let read = observe::observe(source, subjects, options, |_| ()).pop()?;

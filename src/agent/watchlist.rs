@@ -54,7 +54,7 @@ impl Watchlist {
         let of_topics =
             config.topics.iter().filter(|(topic, _)| config.shard.owns(topic)).map(|(_, own)| own);
         for own in of_topics.chain(config.patterns.iter().map(|(_, own)| own)) {
-            own.expectation.as_ref().map(|files| files.read(&config.check.budget)).transpose()?;
+            own.expectation.as_ref().map(|files| files.read_within(&config.check.budget)).transpose()?;
         }
         let (logs, queues) = (Logs::follow(&config)?, Queues::new(&config));
         Ok(Self { logs, state, queues, config: Arc::new(config), ..Self::default() })

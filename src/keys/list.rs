@@ -1,22 +1,15 @@
-//! A list of ids, and the tables in which the parts of a key are looked up.
+//! A list of ids: held in memory, or stored as hashes where it is too long for that.
 
-use std::collections::BTreeSet;
-use std::sync::{LazyLock, OnceLock};
+use std::fmt::Debug;
+use std::sync::OnceLock;
 
+use elsa::sync::FrozenMap;
+use enum_map::EnumMap;
 use regex::Regex;
 
-use super::decode::{Data, Decoder, Format, Undecodable, as_text};
-use super::id::{self, Words};
-use super::{KeyHash, KeyTable, lookalike};
-
-/// What [`super::display`] puts after a key that it has decoded.
-static SHOWN: LazyLock<Regex> = LazyLock::new(|| {
-    let formats =
-        "(?:short|int|long|binary UUID|Avro|Protobuf|JSON|Connect envelope|foreign-key subscription)";
-    let layers = format!(r"(?<layers> \({formats}(?:, schema [-0-9a-f]+)?\))?");
-    let window = r"(?<window> in (?:window|session \S+ to) \d{4}-\S+Z)?";
-    Regex::new(&format!("^(?<key>.*?){layers}{window}$")).expect("a fixed pattern")
-});
+use super::decode::{Data, Undecodable};
+use super::list_tables::{Overview, Table, TableBuilder, whole_print};
+use super::{KeyHash, KeyMap, KeyTable};
 
 /// Where to look for an id.
 #[derive(Debug, Clone, Default)]
@@ -55,6 +48,7 @@ impl Matching {
     }
 }
 
+/// Its distinct ids are numbered from 0, in the order in which they first come.
 #[derive(Debug, Default)]
 pub(crate) struct KeyList {
     pub name: String,
@@ -66,62 +60,46 @@ pub(crate) struct KeyList {
     keys: KeyTable,
     lines: Vec<u64>,
     tables: OnceLock<Tables>,
+    /// It takes the place of the keys, lines and tables.
+    stored: Option<Stored>,
 }
 
-/// Each is by [`id::fingerprint`].
-#[derive(Debug, Default)]
-pub(super) struct Tables {
-    pub whole: Table,
-    /// From an id's first word to its last, which is how it is found inside a longer text.
-    pub cores: Table,
-    /// The columns and words of listed lines.
-    pub parts: Table,
-    /// Without those, a key of several words need not be looked up among the parts.
-    pub has_parts_of_several_words: bool,
-    /// Whether some id has signs before or after its core, as `- 42` and `'42` have.
-    pub has_wrapped_ids: bool,
-    /// Of the cores.
-    pub word_counts: Vec<usize>,
-    /// By listed id.
-    pub shape_of: Vec<u64>,
-    pub shapes: BTreeSet<u64>,
-    /// Whether some entries are JSON, or are keys as a report shows them.
-    pub has_json: bool,
-    pub has_shown_keys: bool,
-    /// Whether some entries are bytes that cannot be taken apart. Keys like those need not be either.
-    pub has_framed_bytes: bool,
-    pub has_other_bytes: bool,
+#[derive(Debug)]
+struct Tables {
+    overview: Overview,
+    /// Fingerprints with the numbers of their ids, sorted.
+    entries: EnumMap<Table, Vec<(u64, usize)>>,
+    shapes: Vec<u64>,
 }
 
-/// Nearly every lookup finds nothing, and a filter that fits the processor's cache says so.
-#[derive(Debug, Default)]
-pub(super) struct Table {
-    entries: Vec<(u64, usize)>,
-    filter: Vec<u64>,
+/// The tables of a list, somewhere outside memory. A lookup that fails finds nothing, and leaves a [`Self::failure`].
+pub(crate) trait StoredIds: Debug + Send + Sync {
+    fn len(&self) -> usize;
+
+    /// Visits the numbers that the table has under this fingerprint.
+    fn look_up(&self, table: Table, print: u64, visit: &mut dyn FnMut(usize));
+
+    fn id(&self, number: usize) -> Option<StoredId>;
+
+    /// Shows every id's bytes again, from where they were first read.
+    fn read_again(&self, visit: &mut dyn FnMut(&[u8]));
+
+    fn failure(&self) -> Option<String>;
 }
 
-impl Table {
-    fn seal(&mut self) {
-        self.entries.sort_unstable_by_key(|(print, _)| *print);
-        self.filter = vec![0; (self.entries.len() / 4).next_power_of_two()];
-        for i in 0..self.entries.len() {
-            let (word, bits) = self.place_in_filter(self.entries[i].0);
-            self.filter[word] |= bits;
-        }
-    }
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct StoredId {
+    pub hash: KeyHash,
+    pub line: u64,
+    pub shape: u64,
+}
 
-    #[inline]
-    fn place_in_filter(&self, print: u64) -> (usize, u64) {
-        (print as usize & (self.filter.len() - 1), 1 << (print >> 58) | 1 << (print >> 52 & 63))
-    }
-
-    #[inline]
-    pub fn get(&self, print: u64) -> impl Iterator<Item = usize> {
-        let (word, bits) = self.place_in_filter(print);
-        let entries = if self.filter[word] & bits == bits { &self.entries[..] } else { &[] };
-        let from = &entries[entries.partition_point(|(own, _)| *own < print)..];
-        from.iter().take_while(move |(own, _)| *own == print).map(|(_, listed)| *listed)
-    }
+#[derive(Debug)]
+struct Stored {
+    ids: Box<dyn StoredIds>,
+    overview: Overview,
+    /// The ids that a report speaks of, with their bytes.
+    recalled: FrozenMap<usize, Box<(StoredId, Vec<u8>)>>,
 }
 
 impl KeyList {
@@ -129,132 +107,133 @@ impl KeyList {
         Self { name: name.to_owned(), ..Self::default() }
     }
 
+    pub fn stored(name: &str, ids: Box<dyn StoredIds>, overview: Overview) -> Self {
+        Self { stored: Some(Stored { ids, overview, recalled: FrozenMap::new() }), ..Self::named(name) }
+    }
+
     pub fn matched_by(self, matching: &Matching) -> Self {
         Self { matching: matching.clone(), ..self }
     }
 
-    pub fn add(&mut self, key: &[u8], line: u64) {
-        if self.keys.insert(key, KeyHash::of(key)) == self.lines.len() {
-            self.lines.push(line);
+    /// Gives whether the key is new.
+    pub fn add(&mut self, key: &[u8], line: u64) -> bool {
+        let is_new = self.keys.insert(key, KeyHash::of(key)) == self.lines.len();
+        self.lines.extend(is_new.then_some(line));
+        is_new
+    }
+
+    pub fn len(&self) -> usize {
+        self.stored.as_ref().map_or(self.keys.len(), |stored| stored.ids.len())
+    }
+
+    pub fn is_stored(&self) -> bool {
+        self.stored.is_some()
+    }
+
+    /// After this, an id that was not found may still be there.
+    pub fn failure(&self) -> Option<String> {
+        self.stored.as_ref()?.ids.failure()
+    }
+
+    /// A stored list has the key, line and shape only of the ids that were recalled. That may read its whole file, so
+    /// ask for all at once.
+    pub fn recall(&self, numbers: impl Iterator<Item = usize>) {
+        let Some(Stored { ids, recalled, .. }) = &self.stored else { return };
+        let missing = numbers.filter(|number| recalled.get(number).is_none());
+        let wanted: KeyMap<_> =
+            missing.filter_map(|number| ids.id(number).map(|id| (id.hash, (number, id)))).collect();
+        if !wanted.is_empty() {
+            ids.read_again(&mut |key| {
+                if let Some(&(number, id)) = wanted.get(&KeyHash::of(key)) {
+                    recalled.insert(number, Box::new((id, key.to_vec())));
+                }
+            });
         }
     }
 
-    /// Distinct keys.
-    pub fn len(&self) -> usize {
-        self.keys.len()
+    pub fn key(&self, number: usize) -> &[u8] {
+        self.known_key(number).unwrap_or_default()
     }
 
-    pub fn key(&self, number: usize) -> &[u8] {
-        self.keys.key(number)
+    pub(super) fn known_key(&self, number: usize) -> Option<&[u8]> {
+        match &self.stored {
+            Some(stored) => stored.recalled.get(&number).map(|(_, key)| &key[..]),
+            None => Some(self.keys.key(number)),
+        }
     }
 
     /// Where the key is first listed.
     pub fn line(&self, number: usize) -> u64 {
-        self.lines[number]
-    }
-
-    pub(super) fn find(&self, hash: KeyHash) -> Option<usize> {
-        self.keys.find(hash)
+        match &self.stored {
+            Some(stored) => stored.recalled.get(&number).map_or(0, |(id, _)| id.line),
+            None => self.lines[number],
+        }
     }
 
     /// Equal for ids that are written alike, such as two numbers or two e-mail addresses.
-    pub fn shape(&self, number: usize) -> u64 {
-        self.tables().shape_of[number]
+    pub fn shape(&self, number: usize) -> Option<u64> {
+        match &self.stored {
+            Some(stored) => stored.recalled.get(&number).map(|(id, _)| id.shape),
+            None => Some(self.tables().shapes[number]),
+        }
+    }
+
+    /// Whether the id with this number has these bytes. If so, it counts as recalled.
+    pub(super) fn is(&self, number: usize, key: &[u8]) -> bool {
+        let (Some(stored), None) = (&self.stored, self.known_key(number)) else {
+            return self.key(number) == key;
+        };
+        let id = stored.ids.id(number).filter(|id| id.hash == KeyHash::of(key));
+        id.map(|id| stored.recalled.insert(number, Box::new((id, key.to_vec())))).is_some()
+    }
+
+    /// The number of the id with these very bytes.
+    pub(super) fn find(&self, key: &[u8], hash: KeyHash) -> Option<usize> {
+        if self.stored.is_none() {
+            return self.keys.find(hash);
+        }
+        let (mut found, print) = (None, whole_print(key, &mut Vec::new()));
+        if self.overview().filters[Table::Whole].may_hold(print) {
+            self.look_up(Table::Whole, print, &mut |number| {
+                found = found.or(self.is(number, key).then_some(number))
+            });
+        }
+        found
+    }
+
+    /// For a fingerprint that has passed the table's filter.
+    #[inline(never)]
+    pub(super) fn look_up(&self, table: Table, print: u64, visit: &mut dyn FnMut(usize)) {
+        if let Some(stored) = &self.stored {
+            return stored.ids.look_up(table, print, visit);
+        }
+        let entries = &self.tables().entries[table];
+        let from = &entries[entries.partition_point(|(own, _)| *own < print)..];
+        from.iter().take_while(|(own, _)| *own == print).for_each(|(_, number)| visit(*number));
     }
 
     /// Whether the list is given as bytes of the kind that could not be taken apart.
     pub(super) fn is_bytes_like(&self, undecodable: &Undecodable) -> bool {
-        if undecodable.is_framed() { self.tables().has_framed_bytes } else { self.tables().has_other_bytes }
+        if undecodable.is_framed() {
+            self.overview().has_framed_bytes
+        } else {
+            self.overview().has_other_bytes
+        }
     }
 
-    #[inline]
-    pub(super) fn tables(&self) -> &Tables {
+    pub(super) fn overview(&self) -> &Overview {
+        self.stored.as_ref().map_or_else(|| &self.tables().overview, |stored| &stored.overview)
+    }
+
+    fn tables(&self) -> &Tables {
         self.tables.get_or_init(|| {
-            let (mut tables, mut words, decoder) =
-                (Tables::default(), Words::default(), Decoder::of_bytes(""));
-            for number in 0..self.len() {
-                tables.add(number, self.key(number), &mut words, &decoder);
-            }
-            tables.word_counts.sort_unstable();
-            [&mut tables.whole, &mut tables.cores, &mut tables.parts].into_iter().for_each(Table::seal);
-            tables
+            let (mut builder, mut entries) =
+                (TableBuilder::new(self.len(), usize::MAX), EnumMap::<_, Vec<_>>::default());
+            let add =
+                |number| builder.add(self.key(number), |table, print| entries[table].push((print, number)));
+            let shapes = (0..self.len()).map(add).collect();
+            entries.values_mut().for_each(|entries| entries.sort_unstable());
+            Tables { overview: builder.finish(), entries, shapes }
         })
-    }
-}
-
-impl Tables {
-    fn add(&mut self, number: usize, key: &[u8], words: &mut Words, decoder: &Decoder<'_>) {
-        self.add_whole(number, key);
-        self.shape_of.push(0);
-        let Some(text) = as_text(key) else {
-            let decoded = decoder.key(key, &[]);
-            let is_framed =
-                decoded.as_ref().map_or_else(Undecodable::is_framed, |one| one.layers.schema.is_some());
-            self.has_framed_bytes |= is_framed;
-            // Bytes that look framed may be anything.
-            self.has_other_bytes |= decoded.as_ref().map_or(true, |one| one.layers.format == Format::Uuid);
-            let decoded = decoded.ok().filter(|one| one.layers.window.is_none());
-            if let Some(id) = decoded.as_ref().and_then(|one| one.data.sole()?.1.text()) {
-                self.add_id(number, id.as_bytes(), words);
-            }
-            return;
-        };
-        let shown = text.ends_with([')', 'Z']).then(|| SHOWN.captures(text)).flatten();
-        let shown = shown.filter(|shown| shown["key"].len() < text.len());
-        let is_hex =
-            text.strip_prefix("0x").is_some_and(|hex| hex.bytes().all(|b| b"0123456789abcdef".contains(&b)));
-        self.has_other_bytes |= is_hex;
-        self.has_shown_keys |= shown.is_some() || is_hex || text.starts_with('"');
-        if let Some(shown) = shown {
-            // The key's other windows are not the one that is meant.
-            if shown.name("window").is_none() {
-                self.add_id(number, shown["key"].as_bytes(), words);
-            }
-            return;
-        }
-        self.add_id(number, key, words);
-        let is_one_word = matches!(&words.spans[..], [word] if word.len() == key.len());
-        if !is_one_word {
-            for part in id::parts_of_line(key, words) {
-                // Each part is a slice of the line, so its place finds its word, however many the line has.
-                let start = part.as_ptr().addr() - key.as_ptr().addr();
-                let word = words.spans.binary_search_by_key(&start, |word| word.start);
-                self.has_parts_of_several_words |= !word.is_ok_and(|at| words.spans[at].len() == part.len());
-                let entry = (id::fingerprint(part), number);
-                if !self.parts.entries.iter().rev().take(8).any(|known| *known == entry) {
-                    self.parts.entries.push(entry);
-                }
-            }
-            let digits = words.core().and_then(|core| id::without_grouping(&key[core]));
-            self.parts.entries.extend(digits.map(|digits| (id::fingerprint(&digits), number)));
-        }
-        // A large int or long can spell text.
-        let as_int = text.parse::<i32>().ok().map(|int| int.to_be_bytes().to_vec());
-        let as_long = text.parse::<i64>().ok().map(|long| long.to_be_bytes().to_vec());
-        for bytes in as_int.iter().chain(&as_long).filter(|bytes| as_text(bytes).is_some()) {
-            self.add_whole(number, bytes);
-        }
-    }
-
-    fn add_id(&mut self, number: usize, id: &[u8], words: &mut Words) {
-        self.add_whole(number, id);
-        self.has_json |= matches!(id, [b'{' | b'[', ..]);
-        words.split(id);
-        self.shape_of[number] = words.shape;
-        self.shapes.insert(words.shape);
-        if let Some(core) = words.core() {
-            self.has_wrapped_ids |= core.len() < id.len();
-            self.cores.entries.push((id::fingerprint(&id[core]), number));
-            if !self.word_counts.contains(&words.spans.len()) {
-                self.word_counts.push(words.spans.len());
-            }
-        }
-    }
-
-    fn add_whole(&mut self, number: usize, id: &[u8]) {
-        let entry = (id::fingerprint(lookalike::search_form(id, &mut Vec::new())), number);
-        if self.whole.entries.last() != Some(&entry) {
-            self.whole.entries.push(entry);
-        }
     }
 }

@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use super::decode::{Data, Decoded, Decoder, Format, Layers, Undecodable};
 use super::id::{self, Words};
-use super::list::Tables;
+use super::list_tables::{Overview, Table, whole_print};
 use super::lookalike::{self, Difference};
 use super::{KeyHash, KeyList, display};
 use crate::kafka::batch::Record;
+
+/// Stands for any look-alike until [`Matcher::settle`].
+const UNSETTLED: Relation = Relation::Lookalike(Difference::Format);
 
 /// Surest first. The examples are for the id 42.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -61,7 +64,8 @@ impl WholeKeys {
 
     pub fn are_like(&self, list: &KeyList, Match { listed, relation }: Match) -> bool {
         // A named field says where the id is in a key, and nothing of where it is in a listed line.
-        (self.has_named_ids && relation != Relation::PartOfLine) || self.shapes.contains(&list.shape(listed))
+        (self.has_named_ids && relation != Relation::PartOfLine)
+            || list.shape(listed).is_some_and(|shape| self.shapes.contains(&shape))
     }
 }
 
@@ -70,7 +74,7 @@ pub(crate) struct Matcher<'a> {
     pub list: &'a KeyList,
     pub decoder: Arc<Decoder<'a>>,
     pub whole_keys: WholeKeys,
-    tables: &'a Tables,
+    overview: &'a Overview,
     /// Of the last call. Each listed id is there once, with its surest relation.
     pub matches: Vec<Match>,
     last_shape: u64,
@@ -81,7 +85,7 @@ pub(crate) struct Matcher<'a> {
 impl<'a> Matcher<'a> {
     pub fn new(list: &'a KeyList, decoder: Arc<Decoder<'a>>) -> Self {
         let (whole_keys, matches, words, scratch) = Default::default();
-        Self { list, decoder, whole_keys, tables: list.tables(), matches, last_shape: 0, words, scratch }
+        Self { list, decoder, whole_keys, overview: list.overview(), matches, last_shape: 0, words, scratch }
     }
 
     /// After an error, the matches are those that the bytes alone show.
@@ -91,7 +95,7 @@ impl<'a> Matcher<'a> {
         let mut outcome = Ok(());
         if self.list.matching.is_exact {
             self.matches
-                .extend(self.list.find(hash).map(|listed| Match { listed, relation: Relation::Same }));
+                .extend(self.list.find(key, hash).map(|listed| Match { listed, relation: Relation::Same }));
         } else if self.decoder.is_plain_key(key, headers) {
             self.id(key, Relation::Same, true);
         } else {
@@ -107,10 +111,10 @@ impl<'a> Matcher<'a> {
             self.whole(inner, Relation::Holds);
         }
         let decoded = self.decoder.key(key, headers);
-        if self.tables.has_shown_keys {
-            let shown = KeyHash::of(display::of_reading(key, decoded.as_ref().ok()).as_bytes());
-            self.matches
-                .extend(self.list.find(shown).map(|listed| Match { listed, relation: Relation::Holds }));
+        if self.overview.has_shown_keys {
+            let shown = display::of_reading(key, decoded.as_ref().ok());
+            let found = self.list.find(shown.as_bytes(), KeyHash::of(shown.as_bytes()));
+            self.matches.extend(found.map(|listed| Match { listed, relation: Relation::Holds }));
         }
         match decoded {
             Ok(decoded) => self.decoded_key(&decoded),
@@ -124,7 +128,7 @@ impl<'a> Matcher<'a> {
         if let Some(other) = other_reading.as_ref().and_then(Data::text) {
             self.whole(other.as_bytes(), Relation::Lookalike(Difference::Format));
         }
-        if self.tables.has_json && data.is_container() {
+        if self.overview.has_json && data.is_container() {
             let json = data.to_string();
             // A JSON key's own bytes have been looked up, and say more exactly how it differs.
             if *layers != (Layers { format: Format::Json, ..Layers::default() }) {
@@ -149,7 +153,7 @@ impl<'a> Matcher<'a> {
             (Some(_), false) => self.anywhere_in(leaf, Relation::PartOfKey),
             (None, _) => has_bytes |= matches!(leaf, Data::Bytes(_)),
         });
-        if has_bytes && !self.tables.has_framed_bytes { Err(Undecodable::Binary) } else { Ok(()) }
+        if has_bytes && !self.overview.has_framed_bytes { Err(Undecodable::Binary) } else { Ok(()) }
     }
 
     /// Looks where `--search` says. After an error, the matches are those that the bytes alone show.
@@ -189,10 +193,10 @@ impl<'a> Matcher<'a> {
             Data::Bytes(bytes) => bytes,
             _ => return,
         };
-        let print = id::fingerprint(lookalike::search_form(bytes, &mut self.scratch));
-        self.matches.extend(self.tables.whole.get(print).map(|listed| Match { listed, relation }));
-        if self.tables.has_wrapped_ids {
-            self.matches.extend(self.tables.cores.get(print).map(|listed| Match { listed, relation }));
+        let print = whole_print(bytes, &mut self.scratch);
+        self.look_up(Table::Whole, print, |_| Some(relation));
+        if self.overview.has_wrapped_ids {
+            self.look_up(Table::Cores, print, |_| Some(relation));
         }
         // The digits of 4.42 are no words.
         if !matches!(leaf, Data::Number(_)) {
@@ -222,25 +226,20 @@ impl<'a> Matcher<'a> {
     #[inline]
     fn within_lines(&mut self, print: u64) {
         self.note_shape();
-        if self.words.spans.len() == 1 || self.tables.has_parts_of_several_words {
-            self.matches.extend(
-                self.tables.parts.get(print).map(|listed| Match { listed, relation: Relation::PartOfLine }),
-            );
+        if self.words.spans.len() == 1 || self.overview.has_parts_of_several_words {
+            self.look_up(Table::Parts, print, |_| Some(Relation::PartOfLine));
         }
     }
 
     /// Gives the fingerprint.
     #[inline]
     fn whole(&mut self, id: &[u8], if_equal: Relation) -> u64 {
-        let print = id::fingerprint(lookalike::search_form(id, &mut self.scratch));
-        for listed in self.tables.whole.get(print) {
-            let relation = match (self.list.key(listed), if_equal) {
-                (same, _) if same == id => Some(if_equal),
-                (_, Relation::Lookalike(_)) => Some(if_equal),
-                (other, _) => lookalike::from_listed(other, id).map(Relation::Lookalike),
-            };
-            self.matches.extend(relation.map(|relation| Match { listed, relation }));
-        }
+        let (list, print) = (self.list, whole_print(id, &mut self.scratch));
+        self.look_up(Table::Whole, print, |listed| match list.known_key(listed) {
+            _ if matches!(if_equal, Relation::Lookalike(_)) || list.is(listed, id) => Some(if_equal),
+            Some(other) => lookalike::from_listed(other, id).map(Relation::Lookalike),
+            None => Some(UNSETTLED),
+        });
         print
     }
 
@@ -248,18 +247,52 @@ impl<'a> Matcher<'a> {
     #[inline]
     fn stretches(&mut self, text: &[u8], relation: Relation, below: usize) {
         self.words.split(text);
-        for words in &self.tables.word_counts {
-            for stretch in self.words.stretches(*words).filter(|stretch| stretch.len() < below) {
-                let found = self.tables.cores.get(id::fingerprint(&text[stretch]));
-                self.matches.extend(found.map(|listed| Match { listed, relation }));
+        let (list, filter) = (self.list, &self.overview.filters[Table::Cores]);
+        for words in &self.overview.word_counts {
+            let stretches = self.words.stretches(*words).filter(|stretch| stretch.len() < below);
+            for print in stretches
+                .map(|stretch| id::fingerprint(&text[stretch]))
+                .filter(|print| filter.may_hold(*print))
+            {
+                list.look_up(Table::Cores, print, &mut |listed| {
+                    self.matches.push(Match { listed, relation })
+                });
             }
         }
     }
 
     #[inline]
+    fn look_up(&mut self, table: Table, print: u64, relation: impl Fn(usize) -> Option<Relation>) {
+        if self.overview.filters[table].may_hold(print) {
+            self.list.look_up(table, print, &mut |listed| {
+                self.matches.extend(relation(listed).map(|relation| Match { listed, relation }));
+            });
+        }
+    }
+
+    /// A stored list cannot say how a look-alike differs until its id has been recalled. This puts a key's matches right
+    /// after that.
+    pub fn settle(&mut self, key: &[u8], has_schema: bool, matches: &mut Vec<Match>) {
+        if matches.iter().all(|one| one.relation != UNSETTLED) {
+            return;
+        }
+        _ = self.key(key, &[], KeyHash::of(key));
+        // Only two such numbers share a fingerprint without looking alike. Any other doubt stays.
+        let may_be_unlike = lookalike::may_be_number(key) && !has_schema;
+        matches.retain_mut(|one| match self.matches.iter().find(|now| now.listed == one.listed) {
+            _ if one.relation != UNSETTLED => true,
+            Some(now) if may_be_unlike || matches!(now.relation, Relation::Lookalike(_)) => {
+                *one = *now;
+                true
+            }
+            _ => !may_be_unlike,
+        });
+    }
+
+    #[inline]
     fn note_shape(&mut self) {
         let shape = self.words.shape;
-        if std::mem::replace(&mut self.last_shape, shape) != shape && self.tables.shapes.contains(&shape) {
+        if std::mem::replace(&mut self.last_shape, shape) != shape && self.overview.shapes.contains(&shape) {
             self.whole_keys.shapes.insert(shape);
         }
     }

@@ -11,6 +11,8 @@ use crate::{Millis, Offset};
 
 /// How many keys of each kind are named.
 pub(crate) const SAMPLE: usize = 10;
+/// Keys that cannot be read leave every listed id open. All are counted, and this many are named.
+pub(crate) const MOST_NAMED_AS_UNDECODED: usize = 20;
 
 /// `None` for an assertion that was not asked for.
 #[derive(Debug, Default)]

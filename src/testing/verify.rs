@@ -202,7 +202,7 @@ impl Verify {
 impl Flags {
     fn assertions(&self, budget: &Budget) -> Result<Assertions> {
         let AssertionFiles { subset, rules, require_absent, .. } = self.files;
-        let mut all = self.files.read(budget)?;
+        let mut all = self.files.read_within(budget)?;
         if let Some(writes) = &self.writes {
             let writes = writes.iter().map(|(key, value)| (&key[..], value.as_deref()));
             all.expect = Some(Expect {

@@ -18,7 +18,6 @@ use crate::keys::KeyList;
 use crate::model::Absent;
 use crate::observe::Selection;
 use crate::output::Status;
-use crate::scan::Budget;
 
 /// Delete ids for good: write their tombstones, compact, and prove that they are gone
 ///
@@ -112,7 +111,7 @@ impl Erase {
                 matching,
                 ..AssertionFiles::default()
             }
-            .read(&Budget::default());
+            .read_whole();
         }
         let ids = self.ids.iter().map(|id| options.key_encoding.decode(id)).collect::<Result<Vec<_>, _>>()?;
         let list = KeyList::of("the command line", ids.iter().map(|id| &**id))?.matched_by(&matching);

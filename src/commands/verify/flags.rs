@@ -191,7 +191,7 @@ impl Verify {
         }
         let CompactedArgs { compacted, allow_no_removal } = self.compacted;
         let is_meant = compacted || allow_no_removal || files.paths().next().is_none();
-        let assertions = files.read(budget)?;
+        let assertions = files.read_within(budget)?;
         for state in assertions.expect.iter().map(|expect| &expect.state) {
             for line in &state.reading.title_lines {
                 sink::notice(&format!(

@@ -11,10 +11,7 @@ use crate::diagnose::nudge::Need;
 use crate::diagnose::{Cause, ReplicaCase, TopicCase};
 use crate::keys::lookalike::{self, Difference};
 use crate::keys::{Latest, Relation, ValueKind, WholeKeys};
-use crate::model::{AbsentFacts, LeftoverRecord, TombstoneGroup, Trace};
-
-/// Keys that cannot be read leave every listed id open. All are counted, and this many are named.
-const MOST_NAMED_AS_UNDECODED: usize = 20;
+use crate::model::{AbsentFacts, LeftoverRecord, MOST_NAMED_AS_UNDECODED, TombstoneGroup, Trace};
 
 /// One topic's answer to a key list.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -126,14 +123,13 @@ impl Erasure {
         if let Some(undecoded) = undecoded {
             let is_settled =
                 |own: &Vec<KeyPlace>| own.iter().any(|place| place.reason.status() >= KeyStatus::Unknown);
-            let open: Vec<_> =
-                (0..listed).filter(|number| !places.get(number).is_some_and(is_settled)).collect();
-            for (i, number) in open.iter().enumerate() {
-                if i < MOST_NAMED_AS_UNDECODED || places.contains_key(number) {
-                    places.entry(*number).or_default().push(undecoded.clone());
-                }
+            let open = listed - places.values().filter(|own| is_settled(own)).count();
+            let first_open = (0..listed).filter(|number| !places.get(number).is_some_and(is_settled));
+            for number in Vec::from_iter(first_open.take(MOST_NAMED_AS_UNDECODED)) {
+                places.entry(number).or_default();
             }
-            self.undecoded = (!open.is_empty()).then_some((undecoded, open.len() as u64));
+            places.values_mut().filter(|own| !is_settled(own)).for_each(|own| own.push(undecoded.clone()));
+            self.undecoded = (open > 0).then_some((undecoded, open as u64));
         }
         for (number, mut places) in places.into_iter().filter(|(_, places)| !places.is_empty()) {
             places.sort_by_key(|place| std::cmp::Reverse(place.reason.status()));

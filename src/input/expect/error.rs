@@ -29,6 +29,8 @@ pub(super) enum Problem {
         text::size(*.0)
     )]
     TooManyKeys(u64),
+    #[error("it has more than {} rows\nSplit the file, and check each part.", text::number(*.0))]
+    TooManyIds(u64),
     #[error("it changed while it was read\nRun again when the step that writes it has ended.")]
     Changed,
     #[error("the value nests deeper than {DEEPEST} levels\nLeave out --json-values to compare its bytes.")]

@@ -1,29 +1,72 @@
 //! Reads the keys that must be gone.
 
 use std::io::{self, Read};
+use std::path::Path;
 
 use openssl::sha::Sha256;
 
-use super::file::{self, FileOptions, Input, Room, Wanted};
+use super::error::Problem;
+use super::file::{self, FileOptions, Input, Room, Row, Wanted};
+use super::regular_file::{Holding, RegularFile, most_held};
+use super::stored_ids;
 use crate::keys::KeyList;
+use crate::scan::{Budget, Reservation};
 use crate::{Result, text};
 
+/// What there is to know of a list's file besides its ids.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Provenance {
+    title_lines: Vec<u64>,
+    sha256: String,
+}
+
 impl KeyList {
-    pub fn read(input: Input, options: &FileOptions) -> Result<Self> {
-        let mut list = Self::named(&input.name);
-        let mut bytes = Digesting { bytes: input.bytes, digest: Sha256::new() };
-        let mut room = Room::default();
-        let reading = file::read(&input.name, &mut bytes, options, Wanted::Keys, |row| {
-            let known = list.len();
-            list.add(row.key, row.line);
-            if list.len() == known {
-                return Ok(());
+    /// Holds every id in memory.
+    pub fn read(mut input: Input, options: &FileOptions) -> Result<Self> {
+        Ok(Self::hold(&input.name, &mut input.bytes, options, |_| Ok(()))?.0)
+    }
+
+    /// Puts the list's tables on disk if it takes over a quarter of the memory for keys. That needs a file which can be
+    /// read again, since no id is written to disk.
+    pub fn read_within(path: &Path, options: &FileOptions, budget: &Budget) -> Result<(Self, Reservation)> {
+        let (most, mut holding) = (most_held(budget), Holding::new(budget));
+        let whole = || Ok((Self::read(Input::open(path)?, options)?, budget.keep(0)));
+        let Some(file) = RegularFile::open(path, options, Wanted::Keys) else { return whole() };
+        let held =
+            file.bytes(|bytes| Self::hold(&file.name, bytes, options, |taken| holding.has_grown_to(taken)));
+        if let Some((list, taken)) = holding.outcome(held)? {
+            return Ok((list, budget.keep(taken.min(most))));
+        }
+        match stored_ids::store(file, budget)? {
+            Ok(list) => Ok((list, budget.keep(most))),
+            Err(error) => {
+                budget.give_up_spilling(&error);
+                whole()
             }
-            room.take_for_key(row.key).and_then(|()| room.take_for_id(row.key))
+        }
+    }
+
+    /// Also gives the bytes that it takes, as `grown_to` is told them on the way.
+    fn hold(
+        name: &str,
+        bytes: &mut dyn Read,
+        options: &FileOptions,
+        mut grown_to: impl FnMut(usize) -> Result<(), Problem>,
+    ) -> Result<(Self, usize)> {
+        let (mut list, mut room) = (Self::named(name), Room::default());
+        let provenance = ids(name, bytes, options, |Row { key, line, .. }| {
+            if list.add(key, line) {
+                room.take_for_key(key).and_then(|()| room.take_for_id(key))?;
+            }
+            grown_to(room.taken())
         })?;
-        list.title_lines = reading.title_lines;
-        list.sha256 = Some(text::hex(&bytes.digest.finish()));
-        Ok(list)
+        Ok((list.with(&provenance), room.taken()))
+    }
+
+    pub(super) fn with(mut self, provenance: &Provenance) -> Self {
+        self.title_lines.clone_from(&provenance.title_lines);
+        self.sha256 = Some(provenance.sha256.clone());
+        self
     }
 
     /// For keys that come from a program. Their positions stand in for line numbers.
@@ -35,6 +78,17 @@ impl KeyList {
         })?;
         Ok(list)
     }
+}
+
+pub(super) fn ids(
+    name: &str,
+    bytes: &mut dyn Read,
+    options: &FileOptions,
+    emit: impl FnMut(Row<'_>) -> Result<(), Problem>,
+) -> Result<Provenance> {
+    let mut bytes = Digesting { bytes, digest: Sha256::new() };
+    let title_lines = file::read(name, &mut bytes, options, Wanted::Keys, emit)?.title_lines;
+    Ok(Provenance { title_lines, sha256: text::hex(&bytes.digest.finish()) })
 }
 
 struct Digesting<R> {

@@ -5,8 +5,10 @@ mod encoding;
 mod error;
 pub(crate) mod file;
 mod list;
+mod regular_file;
 pub(crate) mod state;
-mod stored;
+mod stored_ids;
+mod stored_writes;
 
 pub(crate) use self::assertions::{AssertionFiles, Assertions, Expect};
 pub(crate) use self::encoding::KeyEncoding;

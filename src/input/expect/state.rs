@@ -7,9 +7,10 @@ use std::sync::OnceLock;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::error::{Located, Problem};
+use super::error::Problem;
 use super::file::{self, Compared, FileOptions, Input, Reading, Room, Row};
-use super::stored::{StateFile, StoredWrites, WriteSorter};
+use super::regular_file::{Holding, RegularFile, most_held};
+use super::stored_writes::{StoredWrites, WriteSorter};
 use crate::Result;
 use crate::keys::canonical_json::{self, NotJson};
 use crate::keys::decode::{self, Data};
@@ -94,6 +95,8 @@ pub(crate) struct ExpectedState {
     /// Whether some keys are given as bytes that are not text, or as a report shows them.
     pub has_binary_keys: bool,
     pub has_shown_keys: bool,
+    /// How many keys have a delete as their last write.
+    pub deletes: usize,
     pub reading: Reading,
     room: Room,
     _memory: Option<Reservation>,
@@ -134,25 +137,16 @@ impl ExpectedState {
         budget: &Budget,
     ) -> Result<Self> {
         let whole = || Self::read(Input::open(path)?, options, rules);
-        let Some(file) = StateFile::open(path, options).filter(|_| !options.compared.is_by_field()) else {
+        let file = RegularFile::open(path, options, options.wanted_of_state());
+        let Some(file) = file.filter(|_| !options.compared.is_by_field()) else {
             return whole();
         };
         let empty = || Self::empty(&file.name, rules, &options.compared);
-        let (mut state, most) = (empty(), budget.key_memory / 4);
-        let reading = file.rows(|row| {
-            state.add(row)?;
-            if state.held_bytes() > most && budget.can_spill() {
-                Err(Problem::TooManyKeys(most as u64))
-            } else {
-                Ok(())
-            }
-        });
-        if reading.is_ok() || state.held_bytes() <= most || !budget.can_spill() {
-            return Ok(Self {
-                reading: reading?,
-                _memory: Some(budget.keep(state.held_bytes().min(most))),
-                ..state
-            });
+        let (mut state, mut holding) = (empty(), Holding::new(budget));
+        let reading = file.rows(|row| state.add(row).and_then(|()| holding.has_grown_to(state.held_bytes())));
+        if let Some(reading) = holding.outcome(reading)? {
+            let memory = budget.keep(state.held_bytes().min(most_held(budget)));
+            return Ok(Self { reading, _memory: Some(memory), ..state });
         }
         state = empty();
         let (mut sorter, mut rank) = (WriteSorter::new(RunStore::temporary(budget).on_disk()), 0);
@@ -161,10 +155,14 @@ impl ExpectedState {
             state.describe(&row, rank).map(|write| sorter.add(row.key, write))
         })?;
         match sorter.finish(file) {
-            Ok(stored) if subset => {
-                Ok(Self { deleted: state.read_deleted(&stored)?.into(), stored: Some(stored), ..state })
+            Ok(stored) => {
+                state.deletes =
+                    (0..stored.len()).filter(|number| stored.write(*number).value.is_none()).count();
+                if subset {
+                    state.deleted = state.read_deleted(&stored)?.into();
+                }
+                Ok(Self { stored: Some(stored), ..state })
             }
-            Ok(stored) => Ok(Self { stored: Some(stored), ..state }),
             Err(error) => {
                 budget.give_up_spilling(&error);
                 whole()
@@ -179,20 +177,18 @@ impl ExpectedState {
     /// Those keys are looked for in every form, which takes their bytes.
     fn read_deleted(&mut self, stored: &StoredWrites) -> Result<KeyList> {
         let mut list = KeyList::named(&self.name);
-        let deletes = (0..stored.len()).filter(|number| stored.write(*number).value.is_none()).count();
-        if deletes > 0 {
+        if self.deletes > 0 {
             stored.file.rows(|Row { key, .. }| {
-                let (known, last) =
-                    (list.len(), stored.find(KeyHash::of(key)).map(|number| stored.write(number)));
-                last.filter(|last| last.value.is_none()).inspect(|last| list.add(key, last.line));
-                if list.len() == known {
-                    return Ok(());
+                match stored.find(KeyHash::of(key)).map(|number| stored.write(number)) {
+                    Some(last) if last.value.is_none() && list.add(key, last.line) => {
+                        self.room.take_for_key(key).and_then(|()| self.room.take_for_id(key))
+                    }
+                    _ => Ok(()),
                 }
-                self.room.take_for_key(key).and_then(|()| self.room.take_for_id(key))
             })?;
         }
-        let is_whole = list.len() == deletes || stored.failure.get().is_some();
-        if is_whole { Ok(list) } else { Err(Located::from(Problem::Changed).in_file(&self.name)) }
+        let is_whole = list.len() == self.deletes || stored.failure.get().is_some();
+        if is_whole { Ok(list) } else { Err(stored.file.changed()) }
     }
 
     #[cfg(test)]
@@ -230,8 +226,12 @@ impl ExpectedState {
         self.keys.prefetch(hash);
         let write = self.describe(&row, self.writes.len() as u64)?;
         let number = self.keys.insert(key, hash);
+        self.deletes += usize::from(value.is_none());
         match self.writes.get_mut(number) {
-            Some(earlier) => *earlier = Expected { rank: earlier.rank, ..write },
+            Some(earlier) => {
+                self.deletes -= usize::from(earlier.value.is_none());
+                *earlier = Expected { rank: earlier.rank, ..write };
+            }
             None => {
                 self.room.take_for_key(key)?;
                 if value.is_none() {

@@ -48,7 +48,7 @@ pub(crate) fn search_form<'a>(key: &'a [u8], scratch: &'a mut Vec<u8>) -> &'a [u
     }
 }
 
-fn may_be_number(key: &[u8]) -> bool {
+pub(super) fn may_be_number(key: &[u8]) -> bool {
     matches!(key.len(), 2 | 4)
 }
 

@@ -54,13 +54,12 @@ pub(super) fn facts(
         }
     }
     let (shows_values, compares_json) = (state.rules.keep, state.rules.as_json);
-    let has_deletes = (0..state.len()).any(|number| state.write(number).value.is_none());
     ExpectFacts {
         file: state.name.clone(),
         subset: expect.subset,
         shows_values,
         compares_json,
-        has_deletes,
+        has_deletes: state.deletes > 0,
         failure,
         is_keys_only: state.compared.keys_only,
         diff,

@@ -18,8 +18,8 @@ use crate::input::expect::{Assertions, Expect};
 use crate::keys::decode::Decoder;
 use crate::keys::{Matcher, Relation};
 use crate::model::{
-    Absent, AbsentFacts, AssertionFacts, BrokerId, CompactedFacts, Fenced, Replica, SelectedTopic, Sightings,
-    TopicFacts,
+    Absent, AbsentFacts, AssertionFacts, BrokerId, CompactedFacts, Fenced, LeftoverRecord,
+    MOST_NAMED_AS_UNDECODED, Replica, SelectedTopic, Sightings, TopicFacts, Trace,
 };
 use crate::source::Source;
 use crate::{Offset, scan};
@@ -104,7 +104,7 @@ impl<'a> Verifier<'a> {
     }
 
     fn collectors(&self, replica: &Replica) -> Collectors<'a> {
-        let Assertions { compacted, expect, absent } = self.assertions;
+        let Assertions { compacted, expect, absent, .. } = self.assertions;
         // After an election between two replicas' reads, both or neither may have been read as the leader.
         let led_first = self.first_leaders.get(&id(replica)) == Some(&replica.broker);
         let is_compared = replica.is_leader || !self.options.all_replicas || led_first;
@@ -150,15 +150,37 @@ pub(crate) fn absent_facts<'a>(
     assertion: &'a Absent,
     decoder: &Arc<Decoder<'_>>,
     topic: &TopicFacts,
-    by_replica: Vec<Sightings>,
+    mut by_replica: Vec<Sightings>,
 ) -> AbsentFacts<'a> {
-    let (leftovers, unread_files) =
-        leftovers::search(source, topic, Matcher::new(&assertion.list, Arc::clone(decoder)));
+    let (list, mut matcher) = (&assertion.list, Matcher::new(&assertion.list, Arc::clone(decoder)));
+    let (mut leftovers, mut unread_files) = leftovers::search(source, topic, matcher.clone());
+    if list.is_stored() {
+        recall_found(&mut matcher, &mut by_replica, &leftovers);
+        // Only now can the look-alikes in them be told apart.
+        if leftovers.iter().any(|record| matches!(record.matched.relation, Relation::Lookalike(_))) {
+            (leftovers, unread_files) = leftovers::search(source, topic, matcher);
+        }
+        unread_files.extend(list.failure());
+    }
     let in_logs = by_replica.iter().flat_map(|one| &one.traces).flat_map(|trace| &trace.matches);
     let saw_listed_key = in_logs
         .chain(leftovers.iter().map(|record| &record.matched))
         .any(|one| one.relation <= Relation::InHeader);
     AbsentFacts { assertion, by_replica, leftovers, unread_files, saw_listed_key }
+}
+
+/// Gets from a stored list what the rules need to know of the ids that they will name.
+fn recall_found(matcher: &mut Matcher<'_>, by_replica: &mut [Sightings], leftovers: &[LeftoverRecord]) {
+    let in_logs = by_replica.iter().flat_map(|one| &one.traces).flat_map(|trace| &trace.matches);
+    let found: HashSet<_> =
+        in_logs.chain(leftovers.iter().map(|record| &record.matched)).map(|one| one.listed).collect();
+    let has_undecoded = by_replica.iter().any(|one| one.undecoded.is_some());
+    let others = (0..matcher.list.len()).filter(|number| !found.contains(number));
+    let named_as_open = others.take(if has_undecoded { MOST_NAMED_AS_UNDECODED } else { 0 });
+    matcher.list.recall(found.iter().copied().chain(named_as_open));
+    for Trace { key, matches, .. } in by_replica.iter_mut().flat_map(|one| &mut one.traces) {
+        matcher.settle(&key.bytes, key.shown.layers.schema.is_some(), matches);
+    }
 }
 
 fn id(replica: &Replica) -> PartitionId {

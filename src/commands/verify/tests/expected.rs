@@ -142,7 +142,7 @@ fn a_state_on_disk_gives_the_report_of_one_in_memory() {
         let files =
             AssertionFiles { expect: Some(path.path().into()), subset, rules, ..AssertionFiles::default() };
         let compare = |budget: Budget| {
-            let assertions = files.read(&budget).unwrap();
+            let assertions = files.read_within(&budget).unwrap();
             let state = &assertions.expect.as_ref().unwrap().state;
             let is_in_file_order =
                 (1..state.len()).all(|number| state.write(number - 1).rank < state.write(number).rank);

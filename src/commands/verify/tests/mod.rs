@@ -5,6 +5,7 @@ mod compacted;
 mod expected;
 mod faults;
 mod ids;
+mod long_lists;
 mod reads;
 
 use std::time::Duration;

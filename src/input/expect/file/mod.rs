@@ -104,7 +104,7 @@ pub(super) struct Row<'a> {
 /// The value of a key that is only listed.
 const LISTED: Option<&[u8]> = Some(b"");
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Wanted {
     Keys,
     KeysAndValues,

@@ -74,6 +74,7 @@ fn try_verify(seed: u64) -> Seen {
     let state = ExpectedState::of("state", writes, ValueRules { as_json: false, keep: false }).unwrap();
     let list = KeyList::of("keys", [&keys[erased][..]]).unwrap();
     let assertions = Assertions {
+        _list_memory: None,
         compacted: Some(Compacted::default()),
         expect: Some(Expect { state, subset }),
         absent: Some(Absent { list, require_absent: false }),

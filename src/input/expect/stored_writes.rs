@@ -1,15 +1,11 @@
 //! An expected state that does not fit in memory: hashes in a sorted run, and the file itself for a few keys' bytes.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, Seek};
-use std::path::Path;
+use std::io;
 use std::sync::OnceLock;
 
-use parking_lot::Mutex;
-
-use super::error::{Located, Problem};
-use super::file::{self, FileOptions, Reading, Row};
+use super::file::Row;
+use super::regular_file::RegularFile;
 use super::state::{Expected, Fingerprint, ShownWrite, json_hash};
 use crate::Result;
 use crate::keys::{KeyHash, KeyMap};
@@ -17,27 +13,6 @@ use crate::scan::{Keyed, Run, RunStore, ScanError, Sorter};
 
 /// A value's length takes the bits below its key's rank, since no record is longer than 64 MiB.
 const LENGTH_BITS: u32 = 27;
-
-/// A regular file, which unlike a pipe can be read again.
-#[derive(Debug)]
-pub(super) struct StateFile {
-    pub name: String,
-    file: Mutex<File>,
-    options: FileOptions,
-}
-
-impl StateFile {
-    pub fn open(path: &Path, options: &FileOptions) -> Option<Self> {
-        let file = (path != Path::new("-") && path.is_file()).then(|| File::open(path))?.ok()?;
-        Some(Self { name: path.display().to_string(), file: Mutex::new(file), options: options.clone() })
-    }
-
-    pub fn rows(&self, emit: impl FnMut(Row<'_>) -> Result<(), Problem>) -> Result<Reading> {
-        let mut file = self.file.lock();
-        file.rewind().map_err(|cause| Located::from(cause).in_file(&self.name))?;
-        file::read(&self.name, &*file, &self.options, self.options.wanted_of_state(), emit)
-    }
-}
 
 pub(super) struct WriteSorter {
     store: RunStore,
@@ -60,7 +35,7 @@ impl WriteSorter {
         }
     }
 
-    pub fn finish(self, file: StateFile) -> Result<StoredWrites, ScanError> {
+    pub fn finish(self, file: RegularFile) -> Result<StoredWrites, ScanError> {
         let Self { store, writes, by_json } = self;
         let with_first_rank = |first: Keyed<3>, mut last: Keyed<3>| {
             last.words[2] =
@@ -77,7 +52,7 @@ impl WriteSorter {
 /// A key's number is its position in the run.
 #[derive(Debug)]
 pub(super) struct StoredWrites {
-    pub file: StateFile,
+    pub file: RegularFile,
     store: RunStore,
     writes: Run<Keyed<3>>,
     /// From a JSON key's canonical form to its own hash.
