@@ -118,7 +118,9 @@ pub(crate) fn span(millis: Millis) -> String {
 /// For an estimate: the largest unit of which there are two or more.
 pub(crate) fn rough_span(millis: Millis) -> String {
     let units = [(86_400_000, "day"), (3_600_000, "hour"), (60_000, "minute"), (1_000, "second")];
-    let (unit, name) = units.into_iter().find(|(unit, _)| millis >= 2 * unit).unwrap_or(units[3]);
+    // What would round to 48 hours is 2 days.
+    let has_two = |((unit, _), (smaller, _)): &((Millis, _), &(Millis, _))| millis >= 2 * unit - smaller / 2;
+    let (unit, name) = units.into_iter().zip(&units[1..]).find(has_two).map_or(units[3], |(unit, _)| unit);
     count((millis.saturating_add(unit / 2) / unit).max(1) as u64, name)
 }
 
@@ -194,6 +196,10 @@ mod tests {
 
     #[test]
     fn quantities_read_well() {
+        assert_eq!(
+            [172_000_000, 170_000_000, 119_600, 400].map(rough_span),
+            ["2 days", "47 hours", "2 minutes", "1 second"]
+        );
         assert_eq!(count(1_234_567, "batch"), "1,234,567 batches");
         assert_eq!(count(1, "key"), "1 key");
         assert_eq!([0, 999, 1_500, 5_400_000, 604_800_000].map(span), ["0ms", "999ms", "1s", "1h 30m", "7d"]);

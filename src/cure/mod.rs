@@ -185,14 +185,12 @@ impl Run<'_> {
                 self.progress.set_activity(String::new());
                 return Ok(());
             }
-            let line = format!("waiting for the cleaner on {}", text::count(left as u64, "replica"));
+            let replicas = text::count(left as u64, "replica");
             if std::mem::replace(&mut said, left) == 0 {
-                self.say(line.clone());
+                self.say(format!("waiting for the cleaner on {replicas}"));
             }
-            self.progress.set_activity(format!(
-                "{line}, {} left",
-                text::span((self.deadline - self.source.now()).max(1_000))
-            ));
+            let time_left = text::span((self.deadline - self.source.now()).max(1_000));
+            self.progress.set_activity(format!("{replicas} to go, and --wait ends in {time_left}"));
             self.sleep(pause.min(self.deadline - self.source.now()))?;
             pause = (pause + pause / 8).min(POLL.1);
         }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::json::{self, List, Object};
-use super::style::{self, BAD, BOLD, NOTE, paint};
+use super::style::{self, BAD, BOLD, NOTE, WARN, paint};
 use super::{findings, shell};
 use crate::diagnose::cure::{Stage, TopicPlan};
 use crate::model::{Fix, Operation};
@@ -33,7 +33,28 @@ pub(crate) fn terminal(plans: &[TopicPlan]) -> String {
         }
         out + &notes(plan)
     };
-    plans.iter().filter(|plan| !plan.is_empty()).map(|plan| of_topic(plan) + "\n").collect()
+    let (untouched, with_work): (Vec<_>, Vec<_>) = plans.iter().partition(|plan| plan.leaves_all_alone());
+    with_work.into_iter().map(|plan| of_topic(plan) + "\n").chain(left_alone(&untouched)).collect()
+}
+
+/// One entry for each reason, since a Streams application has a dozen topics with the same.
+fn left_alone(plans: &[&TopicPlan]) -> Vec<String> {
+    let mut by_reason = Vec::<(&str, Vec<_>)>::new();
+    for plan in plans {
+        for (_, step) in &plan.steps {
+            let topic = text::printable(&plan.topic);
+            match by_reason.iter_mut().find(|(why, _)| *why == step.why) {
+                Some((_, topics)) => topics.push(topic),
+                None => by_reason.push((&step.why, vec![topic])),
+            }
+        }
+    }
+    let entry = |(why, topics): (&str, Vec<_>)| {
+        let topics = style::paragraph(LABEL, &topics.join(", "));
+        let (badge, topics) = (style::badge(WARN, "LEFT"), paint(BOLD, topics.trim()));
+        format!("{badge}  {topics}\n{}\n", style::paragraph(LABEL, why))
+    };
+    by_reason.into_iter().map(entry).collect()
 }
 
 /// Its warnings, and why it is refused.

@@ -41,8 +41,9 @@ impl Report for MirrorReport {
             let headings = ["", "read from", ">partitions", ">records", ">live keys"];
             out += &format!("\n{}", style::table(INDENT, &headings, self.facts.sides.iter().map(row)));
             let how = if self.facts.is_decoded { "decoded keys and values" } else { "bytes" };
-            let took = text::span(self.facts.checked_at - self.facts.started_at);
-            out += &style::paragraph(INDENT, &format!("Compared {how}, for {took}."));
+            let took = Some(self.facts.checked_at - self.facts.started_at).filter(|took| *took > 0);
+            let took = took.map(|took| format!(", which took {}", text::span(took))).unwrap_or_default();
+            out += &style::paragraph(INDENT, &format!("Compared their {how}{took}."));
         }
         out + &findings::render(&self.findings) + &findings::not_checked(&self.not_checked)
     }

@@ -154,6 +154,27 @@ fn nothing_is_written_to_an_event_log_or_to_a_programs_topic_and_that_is_no_pass
 }
 
 #[test]
+fn a_plan_shows_its_work_first_and_each_reason_to_leave_a_topic_once() {
+    let plan = |topic: &str, stage, why: &str| TopicPlan {
+        topic: topic.to_owned(),
+        steps: vec![(stage, crate::model::Fix::advice(why))],
+        ..TopicPlan::default()
+    };
+    let plans = [
+        plan("a-changelog", Stage::LeaveAlone, "Streams owns it."),
+        plan("clicks", Stage::LeaveAlone, "It is not compacted."),
+        plan("customers", Stage::WriteTombstones, "Write 1 tombstone."),
+        plan("z-changelog", Stage::LeaveAlone, "Streams owns it."),
+    ];
+    let shown = anstream::adapter::strip_str(&crate::output::plan::terminal(&plans)).to_string();
+    assert_eq!(
+        Vec::from_iter(shown.split_whitespace()).join(" "),
+        "PLAN customers step 1 Write 1 tombstone. LEFT a-changelog, z-changelog Streams owns it. LEFT clicks It is not \
+         compacted."
+    );
+}
+
+#[test]
 fn under_a_minimum_lag_the_tombstone_is_written_and_the_value_is_pending() {
     let scene = Scene::new(Broker::Kafka4_3, &[("min.compaction.lag.ms", "86400000")]);
     scene.write(0, "a=1 b=1 c=1");

@@ -45,7 +45,7 @@ pub(super) fn other_than_a_tombstone(topic: &TopicCase<'_>, reason: &Reason) -> 
             Some(match retention {
                 Some(retention) if topic.owner == Some(Owner::Streams) => retention,
                 Some(retention) => {
-                    format!("{retention} The topic is not compacted, so a tombstone does not. {records}")
+                    format!("{retention} Without compaction, a tombstone does not. {records}")
                 }
                 None if topic.owner == Some(Owner::Streams) => {
                     "Kafka Streams, once it has processed the record.".to_owned()

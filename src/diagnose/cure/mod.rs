@@ -62,6 +62,13 @@ impl TopicPlan {
         self.steps.iter().any(|(own, _)| *own == stage)
     }
 
+    /// Whether it has nothing to do, and nothing to say but why.
+    pub fn leaves_all_alone(&self) -> bool {
+        self.steps.iter().all(|(stage, _)| *stage == Stage::LeaveAlone)
+            && self.warnings.is_empty()
+            && self.refusal.is_none()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.steps.is_empty() && self.warnings.is_empty() && self.refusal.is_none()
     }

@@ -6,7 +6,7 @@ use crate::diagnose::assertions::KeyPlace;
 use crate::diagnose::assertions::{Assertion, Erasure, ListedKey};
 use crate::diagnose::{Cause, TopicReport};
 use crate::input::expect::KeyEncoding;
-use crate::model::{Absent, Action, Code, Finding, LeftOut, Severity};
+use crate::model::{Absent, Action, Code, Dialect, Finding, Fix, LeftOut, Operation, Severity};
 use crate::output::findings::Detail;
 use crate::output::style::{self, BAD, BOLD, DIM, GOOD, WARN, paint};
 use crate::output::{check, findings};
@@ -89,7 +89,7 @@ impl View<'_> {
             out += &match (result.assertion, erased) {
                 (Assertion::Compacted, _) if is_not_compacted => {
                     causes_shown = true;
-                    findings::render(beside.iter().filter(is_cause))
+                    findings::render(beside.iter().filter(is_cause)) + &shortcut(topic, beside)
                 }
                 (Assertion::Absent, Some((absent, erasure))) => {
                     self.listed_keys(topic, absent, erasure)
@@ -203,4 +203,17 @@ fn badge(outcome: Outcome, capitals: bool) -> String {
     };
     let name = if capitals { outcome.into_str().to_uppercase() } else { outcome.into_str().to_owned() };
     style::badge(colour, &name)
+}
+
+/// For a test topic, whose fix is otherwise a setting, a nudge, a wait and an undo.
+fn shortcut(topic: &TopicReport, findings: &[Finding]) -> String {
+    let steps = || findings.iter().flat_map(|finding| &finding.fix).filter_map(Fix::operation);
+    let takes_steps = steps().any(|step| matches!(step, Operation::Nudge { force: false }))
+        && steps().any(|step| matches!(step, Operation::SetTopicConfig { .. }));
+    let words =
+        "Before verify, `cleanpoint compact -t TOPIC --execute` does all that, and puts the settings back.";
+    match takes_steps && matches!(topic.dialect, Dialect::Kafka { .. }) {
+        true => style::labelled(2, "or", 9, words),
+        false => String::new(),
+    }
 }
