@@ -25,7 +25,8 @@ pub(super) enum Problem {
     TooWide,
     #[error(
         "the keys up to here take more than {}, which is three quarters of the memory available\n\
-         Give the process more memory, or split the file and check each part; an expected state then needs --subset.",
+         Name a file in place of a pipe, and a --temp-dir that can be written to. Failing that, give the process more \
+         memory, or split the file and check each part; an expected state then needs --subset.",
         text::size(*.0)
     )]
     TooManyKeys(u64),

@@ -139,19 +139,22 @@ fn a_file_that_is_too_large_for_the_memory_is_refused_by_name() {
     let keys = || (0..20_000).map(|n| format!("{n}{}", "-".repeat(1_000)));
     for (input, flags, complaint) in [
         (format!("key,value\n{}", ",".repeat(60_000_000)), "--expect", "more than 100,000 columns"),
-        (keys().map(|key| key + "\n").collect(), "--absent", NO_ROOM),
+        (keys().map(|key| key + "\n").collect(), "--absent - <", NO_ROOM),
         (keys().map(|key| key + "\tx\n").collect(), "--null-marker x --expect - <", NO_ROOM),
-        (Value::from_iter(keys()).to_string(), "--absent", NO_ROOM),
+        (Value::from_iter(keys()).to_string(), "--temp-dir missing --absent", NO_ROOM),
     ] {
         fs::write(files.0.join("large"), input).unwrap();
         let line = format!("ulimit -v 1048576; cleanpoint verify --data-dir . -t t {flags} large");
         bash(&line).current_dir(&files.0).run().exits(2).complains(complaint);
     }
 
-    // Unlike standard input, a state's file can be read again, so its keys need not be held.
+    // Unlike standard input, a file can be read again, so its keys need not be held.
     fs::write(files.0.join("large"), String::from_iter(keys().map(|key| key + "\tx\n"))).unwrap();
     let line = "ulimit -v 1048576; cleanpoint verify --data-dir . -t t --null-marker x --expect large";
     bash(line).current_dir(&files.0).run().exits(1).prints("It agrees on 20,000 keys");
+    fs::write(files.0.join("large"), String::from_iter(keys().map(|key| key + "\n")) + "a\n").unwrap();
+    let line = "ulimit -v 1048576; cleanpoint verify --data-dir . -t t --absent large";
+    bash(line).current_dir(&files.0).run().exits(1).prints("1 live, 20,000 absent");
 }
 
 #[test]
