@@ -135,6 +135,7 @@ impl Collector for KeyRecords<'_> {
         whole.unlisted += share.unlisted + over as u64;
         whole.values_left_out += share.values_left_out;
         whole.replacing.extend(share.replacing);
+        whole.replacing.sort_unstable();
         whole.latest =
             whole.latest.take().into_iter().chain(share.latest).max_by_key(|(_, latest)| latest.offset);
         whole.has_undecided |= share.has_undecided;

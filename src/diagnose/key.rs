@@ -39,7 +39,7 @@ pub(super) fn findings(
             let segment = case.facts.segment_of(*first).min(case.facts.segments.len() - 1);
             let (count, segments) = by_cause.entry(Cause::of(case, segment)).or_default();
             *count += replacing;
-            segments.push(segment);
+            segments.extend((segments.last() != Some(&segment)).then_some(segment));
         }
         // The topic's own finding tells of damage.
         by_cause.remove(&Cause::CorruptBatch);

@@ -9,6 +9,10 @@ use super::{Bounds, ByteFacts, Coverage, FirstRecord, Replica, TransactionStatus
 use crate::kafka::batch::BatchError;
 use crate::{Millis, Offset};
 
+/// How many samples a segment keeps of its replaced keys, and a replica of those with an empty or `null` value.
+pub(crate) const REPLACED_KEYS: usize = 5;
+pub(crate) const RECENT_KEYS: usize = 16;
+
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct ReplicaFacts {
     pub replica: Replica,
@@ -264,8 +268,14 @@ impl ReplicaFacts {
         *Arc::make_mut(&mut self.tombstone_offsets) |= &*other.tombstone_offsets;
         self.replaced.extend(other.replaced);
         self.replaced.sort_by_key(|replaced| replaced.latest);
-        self.null_text_keys.extend(other.null_text_keys);
-        self.empty_value_keys.extend(other.empty_value_keys);
+        for (ours, theirs) in [
+            (&mut self.null_text_keys, other.null_text_keys),
+            (&mut self.empty_value_keys, other.empty_value_keys),
+        ] {
+            ours.extend(theirs);
+            ours.sort_by_key(|sample| sample.offset);
+            ours.drain(..ours.len().saturating_sub(RECENT_KEYS));
+        }
         if self.damage.is_empty() {
             self.damage = other.damage;
         }
@@ -286,7 +296,10 @@ impl Replacements {
     fn merge(self, other: Self) -> Self {
         let count = self.count + other.count;
         let earliest = self.earliest.into_iter().chain(other.earliest).min();
-        let first = if self.first_offset < other.first_offset { self } else { other };
+        let (mut first, second) =
+            if self.first_offset < other.first_offset { (self, other) } else { (other, self) };
+        first.keys.extend(second.keys);
+        first.keys.truncate(REPLACED_KEYS);
         Self { count, earliest, ..first }
     }
 }

@@ -112,7 +112,9 @@ impl<C: Collector, F: Fn(&Replica) -> C + Sync> Reader<'_, F> {
             return 1;
         }
         let due = (self.budget.threads as f64 * task.offsets as f64 / all_offsets.max(1) as f64).round();
-        (due as u64).min(task.offsets / self.budget.offsets_a_thread).max(1) as usize
+        // Each thread's sets of offsets can take two bits an offset, and all of them may have a quarter of the memory.
+        let with_room = self.budget.key_memory as u64 / task.offsets.max(1);
+        (due as u64).min(task.offsets / self.budget.offsets_a_thread).min(with_room).max(1) as usize
     }
 
     fn in_parallel<'j>(&self, groups: Vec<Group<'j, C>>) -> Vec<(Task<'j>, Result<Finished<C>, ScanError>)> {

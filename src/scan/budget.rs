@@ -97,6 +97,10 @@ impl Budget {
         Self { threads: (self.threads / parts).max(1), key_memory, in_use: InUse::default(), ..self.clone() }
     }
 
+    pub fn with_one_thread_a_replica(&self) -> Self {
+        Self { offsets_a_thread: u64::MAX, ..self.clone() }
+    }
+
     /// As in a container whose file system is read-only.
     #[cfg(test)]
     pub fn without_disk(self) -> Self {

@@ -41,8 +41,9 @@ pub(super) struct Counted<C: Collector> {
 pub(super) struct Terms<'a> {
     pub job: &'a Job,
     pub driver: &'a Driver<'a>,
-    /// A read in shares is what is left when the disk has failed.
+    /// Only then may they spill, since a read of one share is what follows when the disk has failed.
     pub has_all_keys: bool,
+    pub counters: usize,
 }
 
 impl<C: Collector> Counter<C> {
@@ -50,7 +51,7 @@ impl<C: Collector> Counter<C> {
         Self { tally, collector, memory: budget.hold(0), unchecked: 0 }
     }
 
-    pub fn take(&mut self, event: &Event<'_>, body: Body<'_>, terms: Terms<'_>) -> Result<(), ScanError> {
+    pub fn take(&mut self, event: &Event<'_>, body: &Body<'_>, terms: Terms<'_>) -> Result<(), ScanError> {
         self.tally.take(event, body, &mut self.collector);
         if let Event::Batch(batch, _) = event {
             self.unchecked += batch.count as usize;
@@ -65,8 +66,8 @@ impl<C: Collector> Counter<C> {
         let over = ScanError::OverMemory { footprint, offsets_read: self.tally.offsets_read() };
         if self.tally.stored.is_some() {
             self.flush_if_full(terms).map_err(|cause| terms.spill_error(&cause))?;
-            let is_too_large =
-                terms.job.following.is_none() && footprint.other_bytes > budget.room_to_read() / 2;
+            let is_too_large = terms.job.following.is_none()
+                && footprint.other_bytes > budget.room_to_read() / 2 / terms.counters;
             return if is_too_large { Err(over) } else { Ok(()) };
         }
         let has_grown = footprint.keys > 0 && footprint.bytes() > self.memory.amount();

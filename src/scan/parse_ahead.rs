@@ -11,38 +11,44 @@ use rayon::prelude::*;
 use super::cursor::Event;
 use super::parsed::{Parsed, Parser};
 use super::threads;
-use crate::kafka::batch::{Batch, Inflater, Record};
+use crate::kafka::batch::{Batch, BatchError, Inflater, Record, Records};
 use crate::keys::{KeyHash, KeyShare};
 use crate::{Millis, Offset};
 
 /// A lot ends at either. Its records then fit a core's cache.
 const RECORDS_A_LOT: usize = 4_096;
 const BYTES_A_LOT: usize = 512 << 10;
-/// A batch that would take a lot beyond either is left for each counting thread to parse by itself.
+/// A batch that would take a lot beyond either is inflated when its turn comes, and each thread parses it.
 const MOST_RECORDS: usize = 32_768;
 const MOST_INFLATED: usize = 4 << 20;
+/// Handing a smaller batch to other threads takes longer than parsing it.
+const FEWEST_BYTES_HANDED_OVER: usize = 16 << 10;
 /// Until a batch is inflated, its size is a guess.
 const USUAL_COMPRESSION: usize = 4;
 
 /// Its buffers last from one response to the next.
 #[derive(Default)]
 pub(super) struct ParseAhead {
-    /// One for each share, for the batches that were not parsed ahead.
-    inflaters: Vec<Inflater>,
+    /// For the batches that were not parsed ahead.
+    inflater: Inflater,
     counted: Vec<Lot>,
     next: Vec<Lot>,
 }
 
-/// Where a share's records of a batch come from.
+/// The records of an event.
 pub(super) enum Body<'a> {
-    Unparsed(&'a mut Inflater),
+    /// It is no batch of data.
+    None,
+    /// Those of all shares.
+    Inflated(Result<Records<'a>, BatchError>),
+    /// Those of one share.
     Parsed(ParsedBody<'a>),
 }
 
 pub(super) struct ParsedBody<'a> {
     /// All the batch's records, inflated.
     pub bytes: &'a [u8],
-    /// See [`crate::kafka::batch::Records::largest`].
+    /// See [`Records::largest`].
     pub largest: usize,
     of_share: &'a [Located],
 }
@@ -94,37 +100,24 @@ impl ParseAhead {
         events: &[Event<'_>],
         shares: &mut [S],
         has_spare_thread: bool,
-        take: impl Fn(&mut S, &Event<'_>, Body<'_>) -> Result<(), E> + Sync,
+        take: impl Fn(&mut S, &Event<'_>, &Body<'_>) -> Result<(), E> + Sync,
     ) -> Result<(), E> {
-        let count = shares.len();
-        self.inflaters.resize_with(count.max(self.inflaters.len()), Inflater::default);
+        let (Self { inflater, counted, next }, count) = (self, shares.len());
         // For one share of plain records, handing them over costs as much as it saves.
         let is_compressed = |event| batch_to_parse(event).is_some_and(Batch::is_compressed);
-        let is_worth_it = count > 1 || (has_spare_thread && events.iter().any(is_compressed));
-        let lots = if is_worth_it { lots(events) } else { Vec::new() };
-        if lots.len() < 2 {
-            return shares.iter_mut().zip(&mut self.inflaters).try_for_each(|(share, inflater)| {
-                events.iter().try_for_each(|event| take(share, event, Body::Unparsed(inflater)))
-            });
+        let may_help = count > 1 || (has_spare_thread && events.iter().any(is_compressed));
+        let lots = if may_help { lots(events) } else { Vec::new() };
+        if let ([only], ..2) = (&mut *shares, lots.len()) {
+            return events.iter().try_for_each(|event| take(only, event, &inflated(event, inflater)));
         }
-        let Self { inflaters, counted, next } = self;
         let lots_a_step = count.max(2);
         counted.resize_with(lots_a_step, Lot::default);
         next.resize_with(lots_a_step, Lot::default);
         threads::on_pool(|| {
             let mut to_count: &[&[Event<'_>]] = &[];
             for to_parse in lots.chunks(lots_a_step).chain([&[][..]]) {
-                let count_share = |(number, (share, inflater)): (usize, (&mut S, &mut Inflater))| {
-                    for (lot, events) in counted.iter().zip(to_count) {
-                        for (at, event) in events.iter().enumerate() {
-                            let parsed = lot.body(event, at, number);
-                            take(share, event, parsed.map_or(Body::Unparsed(inflater), Body::Parsed))?;
-                        }
-                    }
-                    Ok(())
-                };
                 let (outcome, ()) = rayon::join(
-                    || shares.par_iter_mut().zip(&mut *inflaters).enumerate().try_for_each(count_share),
+                    || count_lots(counted, to_count, shares, inflater, &take),
                     || next.par_iter_mut().zip(to_parse).for_each(|(lot, events)| lot.parse(events, count)),
                 );
                 outcome?;
@@ -134,6 +127,49 @@ impl ParseAhead {
             Ok(())
         })
     }
+}
+
+/// The shares go their own pace from one batch that was left out to the next. Each of those is inflated once for all.
+fn count_lots<S: Send, E: Send>(
+    lots: &[Lot],
+    events: &[&[Event<'_>]],
+    shares: &mut [S],
+    inflater: &mut Inflater,
+    take: &(impl Fn(&mut S, &Event<'_>, &Body<'_>) -> Result<(), E> + Sync),
+) -> Result<(), E> {
+    let of_lots = lots.iter().zip(events);
+    let all = Vec::from_iter(
+        of_lots.flat_map(|(lot, events)| (0..events.len()).map(move |at| (lot, at, &events[at]))),
+    );
+    let is_left_out = |(lot, at, event): &(&Lot, usize, &Event<'_>)| {
+        lot.batches[*at].is_none() && data_batch(event).is_some()
+    };
+    for stretch in all.chunk_by(|a, b| !is_left_out(a) && !is_left_out(b)) {
+        if let [only @ (.., event)] = stretch
+            && is_left_out(only)
+        {
+            let is_small =
+                data_batch(event).is_some_and(|batch| batch.bytes.len() < FEWEST_BYTES_HANDED_OVER);
+            let (body, shares_a_thread) =
+                (inflated(event, inflater), if is_small { shares.len() } else { 1 });
+            shares
+                .par_iter_mut()
+                .with_min_len(shares_a_thread)
+                .try_for_each(|share| take(share, event, &body))?;
+            continue;
+        }
+        shares.par_iter_mut().enumerate().try_for_each(|(number, share)| {
+            stretch.iter().try_for_each(|(lot, at, event)| {
+                take(share, event, &lot.body(event, *at, number).map_or(Body::None, Body::Parsed))
+            })
+        })?;
+    }
+    Ok(())
+}
+
+#[inline]
+fn inflated<'a>(event: &'a Event<'_>, inflater: &'a mut Inflater) -> Body<'a> {
+    data_batch(event).map_or(Body::None, |batch| Body::Inflated(batch.records(inflater)))
 }
 
 impl Lot {
@@ -233,11 +269,16 @@ fn body_of<'a>(batch: &Batch<'a>, inflater: &'a Inflater, inflated: Option<Range
     inflated.map_or(batch.stored_body(), |range| &inflater.kept()[range])
 }
 
-fn batch_to_parse<'a>(event: &'a Event<'_>) -> Option<&'a Batch<'a>> {
+fn data_batch<'a>(event: &'a Event<'_>) -> Option<&'a Batch<'a>> {
     match event {
-        Event::Batch(batch, _) if !batch.is_control() && !batch.is_legacy() => Some(batch),
+        Event::Batch(batch, _) if !batch.is_control() => Some(batch),
         _ => None,
     }
+}
+
+/// An old message set has to be rewritten first.
+fn batch_to_parse<'a>(event: &'a Event<'_>) -> Option<&'a Batch<'a>> {
+    data_batch(event).filter(|batch| !batch.is_legacy())
 }
 
 fn lots<'e, 'a>(events: &'e [Event<'a>]) -> Vec<&'e [Event<'a>]> {
@@ -272,14 +313,14 @@ mod tests {
     }
 
     impl Seen {
-        fn take(&mut self, event: &Event<'_>, body: Body<'_>) -> Result<(), ()> {
+        fn take(&mut self, event: &Event<'_>, body: &Body<'_>) -> Result<(), ()> {
             let records: Vec<_> = match (event, body) {
                 (_, Body::Parsed(parsed)) => {
                     self.parsed_ahead += 1;
                     parsed.records().map(|parsed| describe(&parsed)).collect()
                 }
-                (Event::Batch(batch, _), Body::Unparsed(inflater)) => {
-                    let all = Parser::new(batch, batch.records(inflater).unwrap()).map_while(Result::ok);
+                (Event::Batch(batch, _), Body::Inflated(records)) => {
+                    let all = Parser::new(batch, records.clone().unwrap()).map_while(Result::ok);
                     all.filter(|parsed| self.share.holds(parsed.hash)).map(|one| describe(&one)).collect()
                 }
                 _ => vec!["no batch".into()],

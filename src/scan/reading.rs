@@ -125,7 +125,8 @@ impl<C: Collector> Reading<C> {
     }
 
     fn counters_and_terms<'a>(&'a mut self, driver: &'a Driver<'_>) -> (&'a mut [Counter<C>], Terms<'a>) {
-        (&mut self.counters, Terms { job: &self.job, driver, has_all_keys: self.share == KeyShare::ALL })
+        let (has_all_keys, counters) = (self.share == KeyShare::ALL, self.counters.len());
+        (&mut self.counters, Terms { job: &self.job, driver, has_all_keys, counters })
     }
 
     fn footprint(&self) -> Footprint {

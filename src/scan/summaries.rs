@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{KeyAt, Replaced, TombstoneGroup};
+use crate::model::{KeyAt, RECENT_KEYS, Replaced, TombstoneGroup};
 use crate::{Millis, Offset};
 
 /// Each segment has its samples, so larger keys would make the facts as large as the log. They are only counted.
@@ -150,13 +150,11 @@ struct RecentKey {
 }
 
 impl RecentKeys {
-    const SIZE: usize = 16;
-
     pub fn add(&mut self, key: &[u8], offset: Offset) {
         if key.len() > LARGEST_SAMPLE_KEY {
             return;
         }
-        let oldest = (self.records.len() == Self::SIZE).then(|| self.records.pop_front()?.key);
+        let oldest = (self.records.len() == RECENT_KEYS).then(|| self.records.pop_front()?.key);
         let mut bytes = oldest.flatten().unwrap_or_default();
         key.clone_into(&mut bytes);
         self.records.push_back(RecentKey { offset, key: Some(bytes) });

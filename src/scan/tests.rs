@@ -98,6 +98,27 @@ fn spilled_keys_leave_no_file_and_a_disk_that_fails_midway_costs_only_more_reads
 }
 
 #[test]
+fn several_threads_report_what_one_does_with_as_many_samples() {
+    let source = filled(1, 1, 20_000);
+    put(&mut source.world(), 0, (0..7_000).step_by(1_000));
+    source
+        .world()
+        .write("t", 0, |log| log.append((0..100).map(|key| NewRecord::new(format!("empty-{key}"), ""))))
+        .unwrap();
+    let report = |threads| {
+        let budget = Budget { threads, offsets_a_thread: 1, ..Budget::default() };
+        let report =
+            check(&source, &Selection::of("t"), &CheckOptions { budget, ..CheckOptions::default() }).unwrap();
+        let findings =
+            report.findings().map(|one| (one.code, one.message.clone(), one.keys.len(), one.fix.clone()));
+        (report.topics[0].counts, Vec::from_iter(findings))
+    };
+    let alone = report(1);
+    assert_eq!((alone.0.superseded, alone.0.empty_values, alone.1.len()), (7, 100, 2));
+    assert_eq!(report(8), alone);
+}
+
+#[test]
 fn replicas_that_end_at_different_offsets_are_compared_without_a_second_read() {
     let source = filled(1, 3, 5_000);
     let mut written = 0;

@@ -45,8 +45,8 @@ pub(crate) fn explain(
     let select = || Ok::<_, crate::Error>(select(source, selection, &options.assume)?.all_or_error()?.0);
     let subjects = select()?;
     let decoder = Decoders::new(source, &subjects, options).of(&subjects[0].topic.name);
-    // Each replica keeps its own values, and a report holds them once more, escaped.
-    let most_value_bytes = show_values.then_some(options.budget.key_memory / 16);
+    // Each replica, and each thread that counts one, keeps its own values. A report holds them once more, escaped.
+    let most_value_bytes = show_values.then_some(options.budget.key_memory / 16 / options.budget.threads);
     let collect =
         |_: &Replica| KeyRecords::new(ListedKeys::new(assertion, decoder.clone()), most_value_bytes);
     let read = |subjects| observe(source, subjects, options, collect).swap_remove(0);

@@ -153,9 +153,12 @@ impl<'a> SideReader<'a> {
         };
         let (mut reads, mut unread) = (Vec::new(), Vec::new());
         let from = |replica: &Replica| from.get(&replica.partition).copied().unwrap_or(0);
-        for (job, result) in
-            jobs.iter().zip(scan::tails(self.source, jobs, &self.options.budget, collect, from))
-        {
+        let budget = match wanted(false) {
+            Wanted::All(_) => self.options.budget.clone(),
+            // A tail's first records are wanted in order, whatever their keys.
+            Wanted::Some { .. } => self.options.budget.with_one_thread_a_replica(),
+        };
+        for (job, result) in jobs.iter().zip(scan::tails(self.source, jobs, &budget, collect, from)) {
             let Replica { partition, broker, .. } = job.replica;
             match result {
                 Ok(read) if read.facts.is_complete() => reads.push(PartitionRead {

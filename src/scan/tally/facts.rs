@@ -25,8 +25,9 @@ impl Tally {
 
     pub fn facts(&self, job: &Job, bounds: Bounds) -> ReplicaFacts {
         let mut segments = self.layout.segments.clone();
-        if job.many_keys.is_some_and(|many| self.keys() as f64 > many as f64 * self.index.share().fraction())
-        {
+        // Shares differ a little in size, and all of them have to count if the whole has that many.
+        let fraction = 0.9 * self.index.share().fraction();
+        if job.many_keys.is_some_and(|many| self.keys() as f64 > many as f64 * fraction) {
             let latest = self.live_offsets() | &self.tombstones.offsets;
             let mut before = 0;
             for segment in &mut segments {

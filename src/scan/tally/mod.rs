@@ -24,13 +24,13 @@ use super::{Collector, Job, ScannedRecord};
 use crate::kafka::batch::{Batch, BatchError, Record, Records};
 use crate::keys::{KeyIndex, KeyShare, KeySizes, Latest, ValueKind};
 use crate::model::{
-    Bounds, ByteFacts, Counts, Damage, FirstRecord, KeyAt, RecordSize, Replacements, TombstoneGroup, TxnState,
+    Bounds, ByteFacts, Counts, Damage, FirstRecord, KeyAt, REPLACED_KEYS, RecordSize, Replacements,
+    TombstoneGroup, TxnState,
 };
 use crate::{Millis, Offset};
 
 /// How many keys are looked up side by side.
 const WINDOW: usize = 32;
-const SAMPLE_KEYS: usize = 5;
 /// A segment's later replacements are rarely of new keys, and comparing every one would cost.
 const SAMPLED_REPLACEMENTS: u64 = 1_000;
 
@@ -145,7 +145,7 @@ impl Tally {
         }
     }
 
-    pub fn take(&mut self, event: &Event<'_>, body: Body<'_>, collector: &mut impl Collector) {
+    pub fn take(&mut self, event: &Event<'_>, body: &Body<'_>, collector: &mut impl Collector) {
         match event {
             Event::Boundary => self.layout.boundary(),
             Event::Gap { end, proof } => self.layout.gap_up_to(*end, *proof),
@@ -162,7 +162,7 @@ impl Tally {
     fn batch(
         &mut self,
         batch: &Batch<'_>,
-        body: Body<'_>,
+        body: &Body<'_>,
         txn_state: TxnState,
         collector: &mut impl Collector,
     ) -> Result<(), BatchError> {
@@ -178,8 +178,9 @@ impl Tally {
                 self.records(batch, &mut body.records().map(Ok), txn_state, collector)?;
                 body.largest
             }
-            Body::Unparsed(inflater) => {
-                let records = batch.records(inflater)?;
+            Body::None => return Ok(()),
+            Body::Inflated(records) => {
+                let records = records.clone()?;
                 self.open(batch, &records, txn_state)?;
                 let mut parser = Parser::new(batch, records);
                 self.records(batch, &mut parser, txn_state, collector)?;
@@ -401,7 +402,7 @@ impl Tally {
     ) {
         self.end_streak(streak);
         let charged = self.replace(replaced, bytes.into(), by);
-        if charged.keys.len() >= SAMPLE_KEYS || charged.count >= SAMPLED_REPLACEMENTS {
+        if charged.keys.len() >= REPLACED_KEYS || charged.count >= SAMPLED_REPLACEMENTS {
             *streak = by.time.map_or(Streak::NONE, |time| Streak::after(time, &self.ages));
         } else if key.len() <= LARGEST_SAMPLE_KEY && charged.keys.iter().all(|sample| sample.key != key) {
             charged.keys.push(KeyAt { key: key.to_vec(), offset: replaced.offset });
