@@ -42,6 +42,10 @@ pub(crate) struct VerifyReport {
     pub unread_topics: Vec<(String, String)>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct ListFailed(String);
+
 /// What `--nudge` did to one topic.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Nudges {
@@ -120,6 +124,10 @@ pub(crate) fn verify(
         }
         None => wait::once(&verifier, reads).into_iter().map(|read| (read, Nudges::default())).unzip(),
     };
+    // The report would lack the bytes of some ids that it names.
+    if let Some(failure) = assertions.absent.as_ref().and_then(|absent| absent.list.failure()) {
+        return Err(crate::Error::new(crate::ErrorKind::Input, ListFailed(failure)));
+    }
     let snapshot = check.snapshot(source, reads.iter().map(TopicRead::snapshot), not_checked);
     Ok(VerifyReport {
         check: diagnose(Snapshot { left_out: &left_out, ..snapshot }),

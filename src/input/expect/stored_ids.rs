@@ -95,7 +95,10 @@ fn repeated_rows(mut by_hash: Sorter<Keyed<1>>) -> io::Result<RoaringTreemap> {
 
 impl OnDisk {
     fn unless_failed<T>(&self, outcome: io::Result<T>) -> Option<T> {
-        outcome.map_err(|cause| self.failure.set(ScanError::of_runs(&self.store, &cause).to_string())).ok()
+        let describe = |cause| {
+            format!("{}\nGive --temp-dir another directory.", ScanError::of_runs(&self.store, &cause))
+        };
+        outcome.map_err(|cause| self.failure.set(describe(cause))).ok()
     }
 }
 
@@ -121,7 +124,7 @@ impl StoredIds for OnDisk {
             Ok(())
         });
         if !again.is_ok_and(|again| again == self.provenance) {
-            _ = self.failure.set(self.file.changed().to_string().replace('\n', ". "));
+            _ = self.failure.set(self.file.changed().to_string());
         }
     }
 

@@ -160,7 +160,7 @@ pub(crate) fn absent_facts<'a>(
         if leftovers.iter().any(|record| matches!(record.matched.relation, Relation::Lookalike(_))) {
             (leftovers, unread_files) = leftovers::search(source, topic, matcher);
         }
-        unread_files.extend(list.failure());
+        unread_files.extend(list.failure().and_then(|failure| failure.lines().next().map(str::to_owned)));
     }
     let in_logs = by_replica.iter().flat_map(|one| &one.traces).flat_map(|trace| &trace.matches);
     let saw_listed_key = in_logs

@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::*;
 use crate::commands::verify::report::{View, ViewStyle};
-use crate::diagnose::assertions::KeyStatus;
 use crate::input::expect::AssertionFiles;
 use crate::keys::Matching;
 use crate::keys::decode::tests::{Known, framed};
@@ -102,16 +101,14 @@ fn the_report_is_the_same_and_the_log_is_fetched_once() {
 }
 
 #[test]
-fn a_list_that_changes_during_the_read_leaves_no_id_absent() {
+fn a_list_that_changes_during_the_read_is_an_error() {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("erased.txt");
     write_list(&path);
     let assertions = files(&path, &Matching::default()).read_within(&tight()).unwrap();
     std::fs::write(&path, "user-1\n").unwrap();
-    let report = run_within(&topic(&[]), &assertions, tight());
-    let counts = report.check.topics[0].assertions.erasure.as_ref().unwrap().counts;
-    assert_eq!((counts[KeyStatus::Absent], counts[KeyStatus::Live]), (0, 52));
-    assert!(format!("{:?}", report.check.not_checked).contains("erased.txt: it changed while it was read"));
+    let error = verify(&topic(&[]), &Selection::of("t"), &assertions, &at_once()).unwrap_err();
+    assert!(error.to_string().contains("erased.txt: it changed while it was read\nRun again"), "{error}");
 }
 
 /// The files have no name, so they are found by their descriptors.
@@ -134,14 +131,14 @@ fn the_files_on_disk_hold_no_id_and_their_loss_passes_nothing() {
     .unwrap();
     let budget = Budget { spill_dir: SpillDir::new(Some(spills.path().into())), ..tight() };
     let files = AssertionFiles { expect: Some(state), subset: true, ..files(&list, &Matching::default()) };
-    let assertions = files.read_within(&budget).unwrap();
+    let mut assertions = files.read_within(&budget).unwrap();
     let source = cluster(1, 1, &[]);
     write(&source, 0, &["user-5=v"]);
-    let outcomes = || {
-        let report = run_within(&source, &assertions, budget.clone());
+    let outcomes = |assertions: &Assertions| {
+        let report = run_within(&source, assertions, budget.clone());
         Vec::from_iter(report.check.topics[0].assertions.results.iter().map(|result| result.outcome()))
     };
-    assert_eq!(outcomes(), [Outcome::Failed; 2]);
+    assert_eq!(outcomes(&assertions), [Outcome::Failed; 2]);
 
     let on_disk = open_files_in(spills.path());
     assert!(on_disk.len() >= 5, "{on_disk:?}");
@@ -149,5 +146,8 @@ fn the_files_on_disk_hold_no_id_and_their_loss_passes_nothing() {
         assert_eq!(memchr::memmem::find(&std::fs::read(&file).unwrap(), b"user-"), None);
         std::fs::write(file, "").unwrap();
     }
-    assert_eq!(outcomes(), [Outcome::Unknown; 2]);
+    let error = verify(&source, &Selection::of("t"), &assertions, &at_once()).unwrap_err();
+    assert!(error.to_string().starts_with("cannot keep key hashes in"), "{error}");
+    assertions.absent = None;
+    assert_eq!(outcomes(&assertions), [Outcome::Unknown]);
 }
