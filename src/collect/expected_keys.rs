@@ -74,7 +74,7 @@ impl<'a> Identifier<'a> {
         exported
             .and_then(|data: Data| self.expected.find_json(&data))
             .or(found)
-            .or_else(|| find(Decoder::without_window(key)?))
+            .or_else(|| find(self.decoder.without_window(key)?))
             .or_else(|| {
                 self.expected
                     .has_shown_keys

@@ -41,7 +41,7 @@ pub(super) fn of_reading(key: &[u8], decoded: Option<&Decoded>) -> String {
     let is_text = layers.schema.is_none()
         && !layers.has_schema_header
         && matches!(layers.format, Format::Text | Format::Json | Format::Struct);
-    let own_text = as_text(Decoder::without_window(key).filter(|_| layers.window.is_some()).unwrap_or(key));
+    let own_text = as_text(layers.window.and(Decoder::within_any_window(key)).unwrap_or(key));
     let held = match (data, own_text) {
         (_, Some(text)) if is_text => quoted_if_padded(text),
         (Data::Text(text), _) => quoted_if_padded(text),

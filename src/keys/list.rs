@@ -57,6 +57,8 @@ pub(crate) struct KeyList {
     pub matching: Matching,
     /// Lines of the file that were taken for its title.
     pub title_lines: Vec<u64>,
+    /// Its ids were given as numbers, and only their encoding has made bytes of them.
+    pub is_of_numbers: bool,
     keys: KeyTable,
     lines: Vec<u64>,
     tables: OnceLock<Tables>,
@@ -213,12 +215,19 @@ impl KeyList {
     }
 
     /// Whether the list is given as bytes of the kind that could not be taken apart.
-    pub(super) fn is_bytes_like(&self, undecodable: &Undecodable) -> bool {
-        if undecodable.is_framed() {
-            self.overview().has_framed_bytes
-        } else {
-            self.overview().has_other_bytes
+    pub(super) fn is_bytes_like(&self, key: &[u8], undecodable: &Undecodable) -> bool {
+        let overview = self.overview();
+        match undecodable.is_framed() {
+            // A long can look framed by chance. That says nothing of keys that are no longs.
+            _ if self.is_of_numbers && key.len() != size_of::<i64>() => false,
+            true => overview.has_framed_bytes,
+            // A line such as `0xab12` among other ids is an id too, and not a key as a report shows it.
+            false => overview.has_other_bytes || (overview.has_hex_lines && !overview.has_other_lines),
         }
+    }
+
+    pub(super) fn has_framed_bytes(&self) -> bool {
+        self.overview().has_framed_bytes && !self.is_of_numbers
     }
 
     pub(super) fn overview(&self) -> &Overview {

@@ -46,6 +46,9 @@ pub(crate) struct Overview {
     /// Whether some entries are bytes that cannot be taken apart. Keys like those need not be either.
     pub(super) has_framed_bytes: bool,
     pub(super) has_other_bytes: bool,
+    /// Whether some entries are text such as `0xab12`, and whether some are text that a report does not show keys as.
+    pub(super) has_hex_lines: bool,
+    pub(super) has_other_lines: bool,
 }
 
 /// Nearly every lookup finds nothing, and two bits for each entry say so without a search.
@@ -123,7 +126,8 @@ impl TableBuilder {
         let shown = shown.filter(|shown| shown["key"].len() < text.len());
         let is_hex =
             text.strip_prefix("0x").is_some_and(|hex| hex.bytes().all(|b| b"0123456789abcdef".contains(&b)));
-        self.overview.has_other_bytes |= is_hex;
+        self.overview.has_hex_lines |= is_hex;
+        self.overview.has_other_lines |= !is_hex && shown.is_none();
         self.overview.has_shown_keys |= shown.is_some() || is_hex || text.starts_with('"');
         if let Some(shown) = shown {
             // The key's other windows are not the one that is meant.
@@ -146,6 +150,10 @@ impl TableBuilder {
     }
 
     fn add_binary(&mut self, key: &[u8]) {
+        // Even a long that looks framed is still a long.
+        if let Ok(long) = key.try_into() {
+            self.add_whole(i64::from_be_bytes(long).to_string().as_bytes());
+        }
         let decoded = self.decoder.key(key, &[]);
         self.overview.has_framed_bytes |=
             decoded.as_ref().map_or_else(Undecodable::is_framed, |one| one.layers.schema.is_some());

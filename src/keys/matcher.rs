@@ -54,17 +54,20 @@ pub(crate) struct WholeKeys {
     shapes: BTreeSet<u64>,
     /// Some key has the field that was named, or fits the pattern.
     has_named_ids: bool,
+    /// The listed ids that are only a part of such a field, which naming it has therefore not settled.
+    within_named: BTreeSet<usize>,
 }
 
 impl WholeKeys {
     pub fn merge(&mut self, other: &Self) {
         self.shapes.extend(&other.shapes);
         self.has_named_ids |= other.has_named_ids;
+        self.within_named.extend(&other.within_named);
     }
 
     pub fn are_like(&self, list: &KeyList, Match { listed, relation }: Match) -> bool {
         // A named field says where the id is in a key, and nothing of where it is in a listed line.
-        (self.has_named_ids && relation != Relation::PartOfLine)
+        (self.has_named_ids && relation != Relation::PartOfLine && !self.within_named.contains(&listed))
             || list.shape(listed).is_some_and(|shape| self.shapes.contains(&shape))
     }
 }
@@ -98,6 +101,12 @@ impl<'a> Matcher<'a> {
                 .extend(self.list.find(key, hash).map(|listed| Match { listed, relation: Relation::Same }));
         } else if self.decoder.is_plain_key(key, headers) {
             self.id(key, Relation::Same, true);
+            // In Avro without a framing, the length before a string of 16 to 63 bytes is a printable character.
+            if let [length, text @ ..] = key
+                && usize::from(*length) == 2 * text.len()
+            {
+                self.whole(text, Relation::Lookalike(Difference::Format));
+            }
         } else {
             outcome = self.structured_key(key, headers);
         }
@@ -107,7 +116,7 @@ impl<'a> Matcher<'a> {
 
     fn structured_key(&mut self, key: &[u8], headers: &[u8]) -> Result<(), Undecodable> {
         self.whole(key, Relation::Same);
-        if let Some(inner) = Decoder::without_window(key) {
+        if let Some(inner) = self.decoder.without_window(key) {
             self.whole(inner, Relation::Holds);
         }
         let decoded = self.decoder.key(key, headers);
@@ -118,7 +127,7 @@ impl<'a> Matcher<'a> {
         }
         match decoded {
             Ok(decoded) => self.decoded_key(&decoded),
-            Err(why) if self.list.is_bytes_like(&why) => Ok(()),
+            Err(why) if self.list.is_bytes_like(key, &why) => Ok(()),
             Err(why) => Err(why),
         }
     }
@@ -153,7 +162,11 @@ impl<'a> Matcher<'a> {
             (Some(_), false) => self.anywhere_in(leaf, Relation::PartOfKey),
             (None, _) => has_bytes |= matches!(leaf, Data::Bytes(_)),
         });
-        if has_bytes && !self.overview.has_framed_bytes { Err(Undecodable::Binary) } else { Ok(()) }
+        if has_named && self.list.matching.pattern.is_none() {
+            let parts = self.matches.iter().filter(|one| one.relation == Relation::PartOfKey);
+            self.whole_keys.within_named.extend(parts.map(|one| one.listed));
+        }
+        if has_bytes && !self.list.has_framed_bytes() { Err(Undecodable::Binary) } else { Ok(()) }
     }
 
     /// Looks where `--search` says. After an error, the matches are those that the bytes alone show.

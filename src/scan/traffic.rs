@@ -26,7 +26,7 @@ pub(super) fn first_record(record: &Record<'_>) -> Option<FirstRecord> {
     let has_header = batch::headers(record.headers).any(|(name, _)| name.starts_with(b"__debezium"));
     Some(FirstRecord {
         is_debezium_event: has_header || DEBEZIUM_SOURCE.is_match(value),
-        has_window: Decoder::without_window(key).is_some(),
+        has_window: Decoder::within_any_window(key).is_some(),
     })
 }
 

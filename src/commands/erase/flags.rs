@@ -113,8 +113,7 @@ impl Erase {
             }
             .read_whole();
         }
-        let ids = self.ids.iter().map(|id| options.key_encoding.decode(id)).collect::<Result<Vec<_>, _>>()?;
-        let list = KeyList::of("the command line", ids.iter().map(|id| &**id))?.matched_by(&matching);
+        let list = KeyList::typed(&self.ids, options.key_encoding)?.matched_by(&matching);
         Ok(Assertions { absent: Some(Absent { list, require_absent: false }), ..Assertions::default() })
     }
 }

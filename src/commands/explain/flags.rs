@@ -50,7 +50,7 @@ pub(crate) struct Explain {
 
 impl Explain {
     pub fn run(self) -> Result<Status> {
-        let list = KeyList::of("the command line", [&*self.key_encoding.decode(&self.key)?])?;
+        let list = KeyList::typed([&self.key], self.key_encoding)?;
         let absent = Absent { list: list.matched_by(&self.matching.matching()), require_absent: false };
         let Some(topic) = &self.topic else {
             let selection = Selection {

@@ -34,6 +34,10 @@ pub(crate) struct BadKey(KeyEncoding);
 crate::error::always_of_kind!(BadKey, Input);
 
 impl KeyEncoding {
+    pub fn is_number(self) -> bool {
+        matches!(self, Self::Int | Self::Long)
+    }
+
     fn description(self) -> &'static str {
         match self {
             Self::Text => "text",

@@ -8,7 +8,7 @@ use openssl::sha::Sha256;
 use super::error::Problem;
 use super::file::{self, FileOptions, Input, Room, Row, Wanted};
 use super::regular_file::{Holding, RegularFile, most_held};
-use super::stored_ids;
+use super::{KeyEncoding, stored_ids};
 use crate::keys::KeyList;
 use crate::scan::{Budget, Reservation};
 use crate::{Result, text};
@@ -18,6 +18,7 @@ use crate::{Result, text};
 pub(super) struct Provenance {
     title_lines: Vec<u64>,
     sha256: String,
+    is_of_numbers: bool,
 }
 
 impl KeyList {
@@ -65,8 +66,20 @@ impl KeyList {
 
     pub(super) fn with(mut self, provenance: &Provenance) -> Self {
         self.title_lines.clone_from(&provenance.title_lines);
+        self.is_of_numbers = provenance.is_of_numbers;
         self.sha256 = Some(provenance.sha256.clone());
         self
+    }
+
+    /// For ids on the command line.
+    pub fn typed(ids: impl IntoIterator<Item = impl AsRef<str>>, encoding: KeyEncoding) -> Result<Self> {
+        let keys = ids
+            .into_iter()
+            .map(|id| Ok(encoding.decode(id.as_ref())?.to_vec()))
+            .collect::<Result<Vec<_>>>()?;
+        let mut list = Self::of("the command line", keys.iter().map(Vec::as_slice))?;
+        list.is_of_numbers = encoding.is_number();
+        Ok(list)
     }
 
     /// For keys that come from a program. Their positions stand in for line numbers.
@@ -88,7 +101,11 @@ pub(super) fn ids(
 ) -> Result<Provenance> {
     let mut bytes = Digesting { bytes, digest: Sha256::new() };
     let title_lines = file::read(name, &mut bytes, options, Wanted::Keys, emit)?.title_lines;
-    Ok(Provenance { title_lines, sha256: text::hex(&bytes.digest.finish()) })
+    Ok(Provenance {
+        title_lines,
+        sha256: text::hex(&bytes.digest.finish()),
+        is_of_numbers: options.key_encoding.is_number(),
+    })
 }
 
 struct Digesting<R> {

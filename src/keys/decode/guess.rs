@@ -18,6 +18,10 @@ pub(super) fn lone_value(frame: &Frame<'_>) -> Option<Decoded> {
     avro().or_else(|| protobuf(message?))
 }
 
+pub(super) fn unframed(bytes: &[u8]) -> Option<Data> {
+    avro(bytes).or_else(|| Some(protobuf(bytes)?.data))
+}
+
 fn avro(payload: &[u8]) -> Option<Data> {
     let string = |mut rest: &[u8]| {
         let length = usize::try_from(varint(&mut rest)?).ok()?;

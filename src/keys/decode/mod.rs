@@ -146,7 +146,12 @@ impl<'a> Decoder<'a> {
     }
 
     /// The bytes that the application wrote, where Kafka Streams has put a window around them.
-    pub fn without_window(key: &[u8]) -> Option<&[u8]> {
+    pub fn without_window<'k>(&self, key: &'k [u8]) -> Option<&'k [u8]> {
+        Window::around_in(self.store, key).map(|(inner, _)| inner)
+    }
+
+    /// The same for a caller that does not know the topic. It can take a schema id for an outer join's time.
+    pub fn within_any_window(key: &[u8]) -> Option<&[u8]> {
         Window::around(key).map(|(inner, _)| inner)
     }
 
@@ -285,10 +290,13 @@ fn unframed(bytes: &[u8]) -> Reading {
     let signed = || {
         Data::number(bytes.iter().fold(i64::from(bytes[0] as i8 >> 7), |n, byte| n << 8 | i64::from(*byte)))
     };
+    // Some writers leave Avro and Protobuf without any framing.
+    let number =
+        |format| Ok(Decoded { other_reading: guess::unframed(bytes), ..Decoded::new(signed(), format) });
     match bytes.len() {
-        2 => Ok(Decoded::new(signed(), Format::Short)),
-        4 => Ok(Decoded::new(signed(), Format::Int)),
-        8 => Ok(Decoded::new(signed(), Format::Long)),
+        2 => number(Format::Short),
+        4 => number(Format::Int),
+        8 => number(Format::Long),
         _ => {
             let uuid = bytes.try_into().ok().and_then(frame::uuid).ok_or(Undecodable::Binary)?;
             Ok(Decoded::new(Data::Text(uuid.to_string()), Format::Uuid))

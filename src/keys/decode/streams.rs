@@ -41,7 +41,8 @@ impl Window {
                 Some((inner, Self::Session { start, end }))
             }
             (_, _, Some((inner, start)), _) => Some((inner, Self::Time { start, sequence: 0 })),
-            (_, Some((inner, start)), ..) => {
+            // Two longs, the first from 233 to 931, have the bytes of a time that ends in 32 zero bits.
+            (_, Some((inner, start)), ..) if start as u32 != 0 => {
                 Some((inner, Self::Time { start, sequence: u32::from_be_bytes(*key.last_chunk()?) }))
             }
             (.., Some((_, time))) if key.len() > 9 && key[8] < 2 => {

@@ -3,8 +3,9 @@
 use super::absent::absent;
 use super::expected::expect;
 use super::*;
-use crate::keys::Matching;
+use crate::input::expect::KeyEncoding;
 use crate::keys::decode::tests::{Known, framed};
+use crate::keys::{KeyList, Matching};
 use crate::model::Absent;
 use crate::reference::NewRecord;
 
@@ -72,6 +73,11 @@ fn each_row_of_the_table_of_matches() {
         ("12", &[b"order:2026-12-01", b"2026-01-01T12:00:00Z"], "absent"),
         ("4567", &[b"user:0000aaaa-4567-42d3-a456-426614174000"], "absent"),
         ("alice", &[b"Alice"], "absent"),
+        (UUID, &[&[b"H", UUID.as_bytes()].concat()], "unknown lookalike-key"),
+        ("123456", &[b"\x08\xc0\xc4\x07"], "unknown lookalike-key"),
+        ("u10042", &[b"\x0a\x06u10042"], "unknown lookalike-key"),
+        ("42", &[&[300_i64.to_be_bytes(), 42_i64.to_be_bytes()].concat()], "unknown undecoded-keys"),
+        ("4", &[&framed(100_001, b"\xc0\x8d\xb7\x014")], "unknown undecoded-keys"),
         ("42", &["42€".as_bytes(), "ノ42".as_bytes()], "absent"),
     ];
     for (id, keys, expected) in cases {
@@ -88,7 +94,8 @@ fn the_flags_settle_a_part() {
     let field = |name: &str| Matching { fields: vec![vec![name.into()]], ..Matching::default() };
     let pattern = Matching { pattern: Some("customer:(.*)".parse().unwrap()), ..Matching::default() };
     let exact = Matching { is_exact: true, ..Matching::default() };
-    let cases: [(&[&[u8]], _, _); 6] = [
+    let cases: [(&[&[u8]], _, _); 7] = [
+        (&[br#"{"id":"customer:42"}"#], field("id"), "unknown part-of-key"),
         (&[br#"{"tenant":7,"id":42}"#], field("id"), "live not-deleted"),
         (&[br#"{"tenant":42,"id":7}"#], field("id"), "absent"),
         (&[br#"{"tenant":42,"id":7}"#], field("misspelt"), "unknown part-of-key"),
@@ -98,6 +105,20 @@ fn the_flags_settle_a_part() {
     ];
     for (keys, matching, expected) in cases {
         assert_eq!(status(&with_keys(keys), "42", &matching, &at_once()), expected, "{keys:?}");
+    }
+}
+
+#[test]
+fn an_id_that_only_looks_like_a_keys_bytes_earns_no_pass() {
+    for (ids, encoding, key) in [
+        (["42", "50000000"], KeyEncoding::Long, &framed(9, b"\x0eT")[..]),
+        (["7", "50000000"], KeyEncoding::Long, b"50000000"),
+        (["42", "0xab12"], KeyEncoding::default(), b"\x01\x02\x03"),
+    ] {
+        let list = KeyList::typed(ids, encoding).unwrap();
+        let assertions =
+            Assertions { absent: Some(Absent { list, require_absent: false }), ..Assertions::default() };
+        assert_eq!(run(&with_keys(&[key]), &assertions, &at_once()).outcome(), Outcome::Unknown, "{ids:?}");
     }
 }
 
