@@ -1,7 +1,7 @@
 //! What takes a whole topic to see: keys in two partitions or replicas, and its expected state or absent list.
 //!
-//! These follow from what is remembered. Look-alike keys need the keys' bytes, and an expectation may not fit in memory,
-//! so in those cases the topic is read again for the purpose.
+//! These comparisons normally use the remembered key indexes. The topic is read again for them where that cannot work:
+//! look-alike keys need the keys' bytes, and an expectation or an index may not fit.
 
 use std::sync::Arc;
 

@@ -30,7 +30,8 @@ pub(crate) struct Config {
     /// `--replicas leader` was given, which holds for topics with an absent list too.
     pub leaders_only: bool,
     pub topics: BTreeMap<String, TopicOptions>,
-    /// For the topics whose names they match. Each setting comes from the topic's own table, or else the first that has it.
+    /// Options for the topics whose names match a pattern. Each setting comes from the topic's own table, or else from
+    /// the first matching pattern that has it.
     pub patterns: Vec<(Regex, TopicOptions)>,
     pub state_dir: Option<PathBuf>,
     pub shard: Shard,

@@ -42,7 +42,8 @@ pub(super) struct Expectation {
 }
 
 impl Expectation {
-    /// Loads the files if they have changed, and gives whether the topic has to be compared anew. It may keep `memory` bytes.
+    /// Loads the files if they have changed, and gives whether the topic has to be compared anew. The expectation may
+    /// keep `memory` bytes.
     pub fn refresh(
         &mut self,
         files: &AssertionFiles,

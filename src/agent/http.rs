@@ -21,7 +21,7 @@ use super::history::History;
 use super::{Status, json, metrics, page};
 use crate::text;
 
-/// One more closes the oldest, so that idle connections cannot shut Prometheus out.
+/// A connection beyond this many closes the oldest one, so that idle connections cannot shut Prometheus out.
 const MOST_CONNECTIONS: usize = 256;
 /// A connection serves one request, and holds its answer in memory until then.
 const LONGEST_CONNECTION: Duration = Duration::from_secs(60);

@@ -22,7 +22,13 @@ pub(crate) fn render(status: &Status) -> String {
     let check =
         check::json::with_other_findings(&report, report.is_complete() && status.is_up(), &status.findings);
     let shard = status.config.shard.to_string();
-    let agent = json!({"up": status.is_up(), "ready": status.is_ready, "error": status.outage, "shard": shard, "degraded": status.is_degraded});
+    let agent = json!({
+        "up": status.is_up(),
+        "ready": status.is_ready,
+        "error": status.outage,
+        "shard": shard,
+        "degraded": status.is_degraded,
+    });
     let scans = List("scans", status.topics.iter().map(|topic| scan(topic)));
     json::document("agent", check.plus(agent).plus(scans))
 }

@@ -28,7 +28,7 @@ pub(super) struct Ledger {
     pub topic_id: Option<Uuid>,
     pub verified_passes: u64,
     pub erasures: Erasures,
-    /// Those that nobody has acknowledged.
+    /// The losses that nobody has acknowledged.
     pub losses: Vec<Loss>,
     losses_found: u64,
     /// Whether a remembered missed delete was an error: of a split key, and of a look-alike.
@@ -58,7 +58,8 @@ pub(super) struct PartitionLedger {
 pub(super) struct ReplicaLedger {
     /// `None` for whichever leads.
     broker: Option<BrokerId>,
-    /// When a sound replica leads again, what was lost comes back and what was resurrected goes. Neither is a new fault.
+    /// The offsets of all values ever reported as lost, and below as resurrected. When a sound replica leads again,
+    /// what was lost comes back and what was resurrected goes, and neither is a new fault.
     ever_lost: Offsets,
     ever_resurrected: Offsets,
     /// It rises with each loss. An index that was saved under a lower one would find that loss a second time.
@@ -149,7 +150,7 @@ impl Ledger {
 }
 
 impl PartitionLedger {
-    /// For a log that will use the offsets from here on again.
+    /// Forgets all offsets from `end` on, since the log was cut back and will give those offsets to other records.
     pub fn truncate(&mut self, end: Offset) {
         Arc::make_mut(&mut self.seen).truncate(end);
         for offsets in self.missed_deletes.iter_mut().chain([&mut self.pending_deletes]) {

@@ -85,7 +85,8 @@ impl ReadPlan {
             ReadQueue::Short | ReadQueue::Long => source.behind(turns.clone()),
             ReadQueue::Comparisons => source.preferred(),
         };
-        // Each queue has an equal share of the memory. Any may use the whole rate, and the source holds their sum to it.
+        // Each queue has an equal share of the memory. Any queue may use the whole rate, and the source holds the
+        // queues' sum to that rate.
         let budget = config.check.budget.split(ReadQueue::ALL.len());
 
         // The topics that have no assertions share their requests.

@@ -62,7 +62,7 @@ impl Queues {
                 ReadQueue::Long => topics.is_empty(),
                 _ => (bytes <= most_bytes || due.kind == Kind::Merge) && replicas < REPLICAS_PER_PLAN,
             };
-            // A topic's turn is timed by its name.
+            // Turns are timed by topic name, so a plan holds at most one task for each topic.
             if !has_room || !topics.insert(due.topic.clone()) {
                 return false;
             }
@@ -88,7 +88,8 @@ impl Queues {
         turn.clamp(SHORTEST_TURN, longest)
     }
 
-    /// Takes all the work that is waiting. The rest of a topic whose turn it is does not cut that turn short.
+    /// Notes whether any of `all` waits for the long queue. Work for the topic that this queue is reading does not
+    /// count, so that a topic never cuts its own turn short.
     pub fn note_waiting(&self, mut all: impl Iterator<Item = Due>, in_long_queue: Option<&str>) {
         let is_waiting =
             |due: Due| self.queue_of(&due) == ReadQueue::Long && Some(&*due.topic) != in_long_queue;

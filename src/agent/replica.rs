@@ -13,13 +13,14 @@ use crate::observe::{Baseline, Change, Monitor};
 use crate::scan::Checkpoint;
 use crate::{Millis, Offset};
 
-/// For a log that has yet to be read.
+/// The assumed size of a record in a log that has yet to be read.
 const GUESSED_RECORD_BYTES: u64 = 100;
 /// A broker that has just started or been elected may report too low an end for a while.
 const PATIENCE_WITH_A_SHORTER_LOG: Millis = 60_000;
 /// A spot check fetches one batch, which after a tail of this many adds at most a twentieth.
 const BATCHES_WORTH_A_SPOT_CHECK: u64 = 20;
-/// What lies beyond an open transaction is read again with each tail, so that may take only a tenth of the time.
+/// Each tail reads the records beyond an open transaction again. The pause between such tails is this many times the
+/// estimated time of that reading.
 const PAUSE_PER_UNSTABLE_READ: f64 = 10.0;
 
 /// Why a replica has to be read whole. They are stored with its index.
@@ -72,7 +73,8 @@ pub(super) struct TrackedReplica {
     whole_failure: Option<Unread>,
     may_have_deleted: bool,
     shorter_since: Option<Millis>,
-    /// Its size suggested a pass, and the whole read found none.
+    /// A drop in the size that the broker reports once suggested a pass, and the whole read found none. From then on,
+    /// that size is ignored.
     size_misleads: bool,
     has_shrunk: bool,
 }

@@ -20,7 +20,7 @@ pub(crate) struct Status {
     pub outage: Option<String>,
     /// Each topic has had its first read, or the attempt at one. Long reads are not waited for long.
     pub is_ready: bool,
-    /// A disk has failed it, so it reads more than it should, or would forget at a restart.
+    /// A disk has failed the agent, so it reads more than it should, or would forget at a restart.
     pub is_degraded: bool,
     pub effort: Effort,
     /// By name.

@@ -16,7 +16,7 @@ use crate::observe::{self, Brokers, Selected};
 use crate::source::{Metered, Source, SourceError};
 use crate::{Error, ErrorKind, Millis, Result, text};
 
-/// It takes a request for each group of the cluster.
+/// Commits are asked for only this often, since that takes a request for each consumer group of the cluster.
 const ROUNDS_BETWEEN_COMMIT_QUERIES: u64 = 5;
 /// How long readiness waits for first reads in the long queue.
 const READY_PATIENCE: Millis = 30_000;

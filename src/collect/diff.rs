@@ -231,7 +231,7 @@ impl PartitionState {
 }
 
 impl Mismatches {
-    /// The sample keeps the keys that the file names first. `ranks` has those of its entries.
+    /// Counts a mismatch. The sample keeps the keys that the file names first, and `ranks` holds the sample's ranks.
     fn add(&mut self, ranks: &mut Vec<u64>, rank: u64, mismatch: impl FnOnce() -> Mismatch) {
         self.count += 1;
         let at = ranks.partition_point(|earlier| *earlier < rank);
@@ -288,7 +288,8 @@ impl Diff {
         self.doubts = all.into_iter().map(doubt).collect();
     }
 
-    /// Where values are compared field by field, it gives the number of each live key.
+    /// Counts each key of the file as matched or as a mismatch. Where values are compared field by field, it also gives
+    /// the numbers of the file's keys that are live in the topic.
     fn compare_named(
         &mut self,
         expected: &ExpectedState,

@@ -16,7 +16,7 @@ const MOST_EXACT: usize = 1 << 12;
 
 pub(crate) struct Fingerprinter<'a> {
     budget: Budget,
-    /// With look-alikes: the fingerprint of each key's canonical form. Otherwise the index has them all.
+    /// Where look-alikes are wanted: the fingerprint of each key's canonical form. Otherwise the index's hashes serve.
     forms: Option<(Arc<Decoder<'a>>, Vec<u64>)>,
     /// The form of each record's key, once the keys have been spilled.
     spilled: Option<Sorter<Keyed<1>>>,
@@ -124,7 +124,7 @@ impl Repeated {
         Ok(repeated)
     }
 
-    /// Also true of a few others.
+    /// True for every repeated fingerprint, and also for some others once the filter is in use.
     #[inline]
     pub fn may_hold(&self, print: u64) -> bool {
         let (word, bit) = self.place_in_filter(print);

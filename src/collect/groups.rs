@@ -12,7 +12,7 @@ use crate::scan::{Budget, Collector, Reservation, ScannedRecord};
 const VALUE_PREFIX: usize = 8 << 10;
 /// What the allocator adds to each key and value.
 const ALLOCATION_BYTES: usize = 24;
-/// With the room that its list has to grow.
+/// The memory for one commit, with the spare room in the list that holds it.
 const BYTES_A_COMMIT: usize = size_of::<(i32, CommitValue)>() * 9 / 8;
 
 pub(crate) struct GroupRecords {

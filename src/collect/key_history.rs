@@ -10,7 +10,7 @@ use crate::keys::{KeyIndex, Latest, Relation, ValueKind};
 use crate::model::{FoundKey, KeyHistory, KeyRecord, Sightings, TxnState};
 use crate::scan::{Collector, ScannedRecord};
 
-/// For each replica. A key with more has its oldest records counted, and not listed.
+/// The most records that are listed for one replica. Any older ones are only counted.
 pub(crate) const MOST_LISTED: usize = 10_000;
 
 pub(crate) struct KeyRecords<'a> {
@@ -20,7 +20,7 @@ pub(crate) struct KeyRecords<'a> {
     value_bytes: usize,
     /// The offsets of the committed records of the id's own keys.
     own: RoaringTreemap,
-    /// The segments that hold those, in order.
+    /// The segments that hold the records of `own`, in order.
     segments: Vec<InSegment>,
     history: KeyHistory,
 }

@@ -10,9 +10,10 @@ use crate::keys::{KeyIndex, KeyMap, Latest, Match, Matcher, Relation, ShownKey, 
 use crate::model::{Absent, FoundKey, Sightings, Trace, TxnState, Undecoded};
 use crate::scan::{Collector, ScannedRecord};
 
-/// For one id and one relation in one replica. An id can have a million windows, or be the tenant in every key.
+/// The most keys that are kept for one id and one relation in one replica. An id can have a million windows, or be the
+/// tenant in every key.
 const MOST_KEYS_KEPT: usize = 16;
-/// With its place in a map, and what its key and matches allocate.
+/// The memory for one trace, with its entry in a map and what its key and matches allocate.
 const BYTES_A_TRACE: usize = 2 * size_of::<Trace>() + size_of::<FoundKey>() + 128;
 
 impl Trace {
@@ -189,7 +190,8 @@ impl Collector for ListedKeys<'_> {
     }
 }
 
-/// Those that decide an id's status, and that go last.
+/// Keeps at most [`MOST_KEYS_KEPT`] traces for each id and relation. It prefers the traces that decide the id's status,
+/// and among those the ones whose records the cleaner removes last.
 fn worst(mut traces: Vec<&Trace>) -> Vec<Trace> {
     traces.sort_unstable_by_key(|trace| {
         let live = trace.latest.filter(|latest| latest.is_live()).map(|latest| latest.offset);

@@ -1,4 +1,5 @@
-//! What a scan keeps besides its counts. Each file has one [`crate::scan::Collector`] and its output.
+//! What a scan keeps besides its counts: the implementations of [`crate::scan::Collector`], their outputs and their
+//! helpers.
 
 pub(crate) mod diff;
 pub(crate) mod digest;

@@ -11,7 +11,8 @@ use crate::scan::{Keyed, RunStore, ScannedRecord, Sorter};
 #[derive(Debug, Clone, Copy)]
 pub(super) struct ObservedKey {
     pub hash: KeyHash,
-    /// Where the key is more than its bytes say. Its first record decides that, and its latest all the rest.
+    /// What decoding the key has shown, if anything. It comes from the key's first record, and the fields below come
+    /// from its latest.
     pub identity: Option<Identity>,
     pub offset: Offset,
     pub value: Option<Fingerprint>,
@@ -34,7 +35,7 @@ pub(super) struct ObservedKeys {
 #[derive(Clone)]
 struct Spilled {
     records: Sorter<Keyed<4>>,
-    /// A record names one by its place here.
+    /// The distinct relations so far. A spilled record stores an index into this list.
     relations: Vec<Relation>,
 }
 
@@ -108,7 +109,7 @@ impl ObservedKeys {
     }
 }
 
-/// Of a spilled identity. The bits above hold its kind.
+/// The low bits of a spilled identity, which hold its number. The bits above hold its kind.
 const NUMBER_BITS: u32 = 40;
 
 impl Spilled {

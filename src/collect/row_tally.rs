@@ -8,7 +8,7 @@ use crate::model::{DifferingField, Mismatch, Mismatches, Place, RowFacts, SAMPLE
 pub(super) struct RowTally {
     pub facts: RowFacts,
     pub seen: SeenNames,
-    /// Keys that count as matched for the comparison of keys, and are not.
+    /// Keys that the comparison of keys counted as matched, but whose value is a delete event or cannot be decoded.
     pub not_matched: u64,
 }
 

@@ -17,7 +17,7 @@ const WHOLE_VALUE: &str = "the whole value";
 pub(super) struct RowState {
     pub is_delete_event: bool,
     pub is_undecoded: bool,
-    /// Each with whether the file has NULL there.
+    /// The names of the fields that differ, each with whether the file has NULL there.
     pub differing: Vec<(String, bool)>,
     /// Fields that hold Debezium's placeholder.
     pub unavailable: Vec<String>,
@@ -56,7 +56,8 @@ impl<'a> RowComparer<'a> {
         Self { expected, decoder, seen, last_failure: None, states: Vec::new(), numbers: HashMap::new() }
     }
 
-    /// Gives a place in [`Self::states`]. `line` is the key's number in the expected state.
+    /// Compares a value with the expected row, and gives the index of the result in [`Self::states`]. `line` is the
+    /// key's number in the expected state.
     pub(super) fn state(&mut self, value: &[u8], headers: &[u8], line: Option<usize>) -> u32 {
         let (mut state, differences) = self.compare(value, headers, line);
         state.differing = differences.into_iter().map(|one| (one.name, one.expected.is_none())).collect();
@@ -221,7 +222,8 @@ impl SeenNames {
     }
 }
 
-/// Whether a value surely is no delete event and has no placeholder. Most are, and they need not be taken apart.
+/// Whether a value is JSON that surely is no delete event and has no placeholder. Most values are such JSON, and with
+/// `--keys-only` they need not be decoded.
 fn is_ordinary_json(value: &[u8]) -> bool {
     let signs = [r#""d""#, "__deleted", UNAVAILABLE[0], UNAVAILABLE[1]];
     value.starts_with(b"{") && signs.iter().all(|sign| memchr::memmem::find(value, sign.as_bytes()).is_none())

@@ -14,7 +14,7 @@ use crate::prefetch::prefetch;
 use crate::scan::{Collector, Keyed, RunStore, ScannedRecord, Sorter, StoredKeys};
 use crate::{Millis, Offset};
 
-/// How many cache misses overlap.
+/// How many replacements are queued before they are applied, so that their cache misses overlap.
 const QUEUED: usize = 64;
 
 #[derive(Clone, Copy)]
@@ -45,7 +45,7 @@ pub(crate) struct VersionCollector<'a> {
     content: Option<Content<'a>>,
     /// For each key of the index.
     values: Vec<LatestValue>,
-    /// The same, where keys are decoded.
+    /// Where keys are decoded, for each key of the index: the id of what it holds, and whether decoding it failed.
     keys: Vec<(KeyId, bool)>,
     /// Replacements that wait for their entry to reach the cache.
     queued: Vec<(usize, LatestValue)>,
@@ -295,7 +295,7 @@ fn id(hash: KeyHash) -> KeyId {
 struct Content<'a> {
     decoder: Arc<Decoder<'a>>,
     canonical: Vec<u8>,
-    /// The last of a key, and of a value.
+    /// The last failure to decode a key, and the last failure to decode a value.
     failures: [Option<Undecodable>; 2],
 }
 

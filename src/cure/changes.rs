@@ -45,12 +45,13 @@ struct Held {
 pub(crate) struct Changes<'a> {
     run: Run<'a>,
     held: BTreeMap<String, Held>,
-    /// Each with its topic.
+    /// Pairs of a topic's name and a warning about that topic.
     pub warnings: Vec<(String, String)>,
 }
 
 impl<'a> Changes<'a> {
-    /// Runs `work`, and then puts back all that it changed, however it ended. Gives the warnings too.
+    /// Runs `work`, and then puts back every setting that it changed, even if `work` gave an error. A failure to put a
+    /// setting back replaces the result of `work`. Also gives the warnings.
     pub fn around<T>(
         run: Run<'a>,
         work: impl FnOnce(&mut Self) -> Result<T>,
@@ -83,7 +84,8 @@ impl<'a> Changes<'a> {
         Ok(())
     }
 
-    /// Takes the topic's lock. Topics are taken in the order of their names, so two runs never wait for each other.
+    /// Takes the topic's lock, and puts back any settings that a killed run left. Callers lock topics in the order of
+    /// their names, so two runs cannot deadlock.
     pub fn hold(&mut self, topic: &str) -> Result<()> {
         if self.held.contains_key(topic) {
             return Ok(());
@@ -195,7 +197,7 @@ impl<'a> Changes<'a> {
         Ok(())
     }
 
-    /// They stay in the record, since putting them back again does no harm.
+    /// Puts `settings` back before the run ends. They stay in the record, since putting them back again does no harm.
     pub(super) fn put_back_early(&mut self, topic: &str, settings: &[(&str, String)]) -> Result<()> {
         let Some(mut record) = self.held.get(topic).and_then(|held| held.record.clone()) else {
             return Ok(());
@@ -225,7 +227,8 @@ impl<'a> Changes<'a> {
         Ok(())
     }
 
-    /// Gives the names of the settings that are someone else's by now.
+    /// Writes the recorded originals to the topic, unless the topic was deleted or recreated. A setting that someone
+    /// else has changed meanwhile is left alone. Gives the names of those settings.
     fn write_originals(&self, record: &Record) -> SourceResult<Vec<String>> {
         let (source, topic) = (self.run.source, &record.topic);
         let id = match source.describe(std::slice::from_ref(topic)).swap_remove(0) {
@@ -236,7 +239,7 @@ impl<'a> Changes<'a> {
             return Ok(Vec::new());
         }
         let present = self.present(topic)?;
-        // One that looks unchanged is written too: this broker may not have heard of our change yet.
+        // A setting that looks unchanged is written too: the broker that answered may not have heard of our change.
         let (theirs, ours): (Vec<_>, Vec<_>) =
             record.settings.iter().partition(|one| one.is_overtaken(&present));
         let originals: Vec<_> =
@@ -265,7 +268,7 @@ impl<'a> Changes<'a> {
 }
 
 impl Changed {
-    /// Whether it is neither as it was nor as a run sets it.
+    /// Whether someone else has changed the setting: it has neither its original value nor a temporary one.
     fn is_overtaken(&self, present: &TopicSettings) -> bool {
         let now = own_value(present, &self.name);
         now != self.original && !now.is_some_and(|value| is_temporary(&self.name, &value))

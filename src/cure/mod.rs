@@ -1,4 +1,4 @@
-//! Carries out the plans of `diagnose::cure`. Every setting that it changes goes through [`Changes`], which puts it back.
+//! Carries out the plans of `diagnose::cure`. Every setting is changed through [`Changes`], which puts it back.
 
 mod changes;
 mod record;
@@ -16,7 +16,8 @@ use crate::{Millis, Offset, Result, scan, text};
 
 /// A changed setting reaches every broker's logs within about this.
 const SETTLING: Millis = 300;
-/// A follower's segment may have opened later than its leader's, and the brokers' clocks may differ from ours.
+/// How many markers a partition may get to close its segments. One may not be enough: a follower's segment may have
+/// opened later than its leader's, and the brokers' clocks may differ from ours.
 const MOST_MARKERS: usize = 10;
 const POLL: (Millis, Millis) = (200, 2_000);
 
@@ -97,8 +98,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Closes the segments, and waits until every witness has gone or the time is up. The settings that bring the pass
-    /// stay, for the caller to put back.
+    /// Closes the active segments, and waits until every witness has gone or the time is up. The settings of
+    /// [`Stage::SetToClean`] stay changed, for the caller to put back.
     pub fn compact(&self, tasks: &[Task<'_>], changes: &mut Changes<'_>) -> Result<()> {
         let written_by = self.source.now();
         for (facts, plan) in tasks.iter().filter(|(_, plan)| plan.has(Stage::Nudge)) {
@@ -112,7 +113,8 @@ impl Run<'_> {
         self.await_witnesses(tasks)
     }
 
-    /// `written_by` is a time after the plan's tombstones, which may have opened a segment.
+    /// Writes markers until the active segments are seen to be closed, or the markers or the time run out. `written_by`
+    /// is a time after the writing of the plan's tombstones, which may have opened a new segment.
     fn roll(&self, facts: &TopicFacts, plan: &TopicPlan, written_by: Millis) -> Result<()> {
         let (source, goals) = (self.source, || plan.goals.iter().filter(|goal| goal.needs_roll));
         let land = |partitions: BTreeSet<i32>| {
@@ -214,7 +216,7 @@ impl Run<'_> {
     }
 }
 
-/// After an election a broker refuses the old leader epoch.
+/// Gives each replica its present leader epoch, since after an election a broker refuses the old one.
 fn repin<T>(source: &dyn Source, facts: &TopicFacts, replicas: &mut [(Replica, T)]) {
     let Ok(topic) = nudge::describe(source, facts) else { return };
     for (replica, _) in replicas {

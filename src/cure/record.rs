@@ -14,7 +14,7 @@ const FORMAT: u32 = 1;
 pub(super) struct Record {
     format: u32,
     pub topic: String,
-    /// A topic that was recreated since has settings of its own.
+    /// Tells the topic from a later one of the same name, which must not get these settings.
     pub topic_id: Option<String>,
     pub settings: Vec<Changed>,
 }
@@ -28,7 +28,10 @@ pub(super) struct Changed {
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum RecordError {
-    #[error("cannot keep the record of settings in {}: {cause}\nGive --state-dir a directory that can be written.", path.display())]
+    #[error(
+        "cannot keep the record of settings in {}: {cause}\nGive --state-dir a directory that can be written.",
+        path.display()
+    )]
     Io { path: PathBuf, cause: io::Error },
     #[error(
         "{} is damaged, or from a newer cleanpoint\nIt holds a topic's own settings from a run that was killed. Put \
@@ -70,7 +73,7 @@ impl Place {
         self.path("json").exists()
     }
 
-    /// `None` while another run holds it.
+    /// Takes the topic's lock. Gives `None` while another run holds the lock.
     pub fn try_lock(&self) -> Result<Option<File>, RecordError> {
         let made = files::create_directory(&self.directory);
         made.and_then(|()| files::try_lock(&self.path("lock"))).map_err(|cause| self.error(cause))

@@ -72,7 +72,10 @@ impl NudgeReport {
 
     /// The partitions that are to get a marker, in order.
     pub fn due(&self) -> Vec<i32> {
-        let is_due = |action: &Action| matches!(action, Action::Planned(Plan::Roll { at, .. }) if *at <= self.planned_at);
+        let is_due = |action: &Action| match action {
+            Action::Planned(Plan::Roll { at, .. }) => *at <= self.planned_at,
+            _ => false,
+        };
         self.partitions.iter().filter(|(_, action)| is_due(action)).map(|(index, _)| *index).collect()
     }
 }

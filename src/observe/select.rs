@@ -49,7 +49,10 @@ pub(crate) enum SelectError {
         None => "Check its name, and that this is the right cluster.".to_owned(),
     })]
     UnknownTopic { name: String, nearest: Option<String> },
-    #[error("topic {topic} has no partition {partition}\nIt has {}; choose among those.", text::count(*count, "partition"))]
+    #[error(
+        "topic {topic} has no partition {partition}\nIt has {}; choose among those.",
+        text::count(*count, "partition")
+    )]
     UnknownPartition { topic: String, partition: i32, count: u64 },
     #[error(
         "this login sees no topic at all\nEither there is none, or the login lacks Describe on them. Grant Read and \

@@ -120,7 +120,13 @@ fn delete_records(action: &Action, before: &[(i32, Offset)]) -> String {
         };
         return Vec::from_iter(before.iter().map(trim)).join(" && ");
     }
-    let one = |(partition, offset): &(i32, Offset)| json!({"topic": topic, "partition": partition, "offset": offset});
+    let one = |(partition, offset): &(i32, Offset)| {
+        json!({
+            "topic": topic,
+            "partition": partition,
+            "offset": offset,
+        })
+    };
     let file = json!({"version": 1, "partitions": Vec::from_iter(before.iter().map(one))}).to_string();
     let tool = kafka_tool(action, "kafka-delete-records.sh", &["--offset-json-file", "/dev/stdin"]);
     format!("printf %s {} | {tool}", shell_word(&file))

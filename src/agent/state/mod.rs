@@ -26,9 +26,15 @@ const TOPIC: &str = "topic-";
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum StateError {
-    #[error("cannot keep the agent's state in {}: {cause}\nGive --state-dir a directory that this user can write.", path.display())]
+    #[error(
+        "cannot keep the agent's state in {}: {cause}\nGive --state-dir a directory that this user can write.",
+        path.display()
+    )]
     Io { path: PathBuf, cause: io::Error },
-    #[error("another agent is using {}\nStop that one, or give each agent and each shard a --state-dir of its own.", .0.display())]
+    #[error(
+        "another agent is using {}\nStop that one, or give each agent and each shard a --state-dir of its own.",
+        .0.display()
+    )]
     InUse(PathBuf),
     #[error(
         "{} holds no lost or resurrected key of topic {topic}\nGive the --state-dir of the agent that reports it, and the \
@@ -87,7 +93,7 @@ impl StateDir {
     }
 }
 
-/// Marks a topic's present losses as accepted, and gives them. The agent may be running, and takes the marks at its next round.
+/// Marks a topic's present losses as acknowledged, and gives them. A running agent sees the marks at its next round.
 pub(crate) fn acknowledge(state_dir: &Path, topic: &str) -> Result<Vec<Loss>, StateError> {
     let (root, mut all) = (state_dir.join("agent"), Vec::new());
     for cluster in clusters(&root) {

@@ -21,7 +21,7 @@ use crate::model::{Loss, NotChecked};
 use crate::scan::{Budget, Checkpoint, RunStore, SavedCheckpoint};
 
 const LEDGER: &str = "ledger.json";
-/// Every later version reads every earlier one.
+/// Every later version of cleanpoint must still read each earlier format of the ledger.
 const LEDGER_FORMAT: u32 = 1;
 /// It rises with any change to a checkpoint's fields, a run's bytes or the hash. An index of another format is rebuilt.
 const INDEX_FORMAT: u32 = 1;
@@ -46,7 +46,7 @@ struct Versioned {
 pub(in crate::agent) struct Index {
     pub checkpoint: Arc<Checkpoint>,
     pub doubts: Doubts,
-    /// That of its replica in the ledger.
+    /// The generation that the ledger had for this replica when the index was made.
     pub generation: u64,
 }
 
@@ -153,7 +153,7 @@ impl TopicState {
             postcard::to_stdvec(&((INDEX_FORMAT, KeyHash::seed()), body)).map_err(io::Error::other)?;
         bytes.extend(xxh3_64(&bytes).to_le_bytes());
         files::replace(&self.index_path(place), &bytes, false)?;
-        // The two may share runs, so the order matters.
+        // The old index and the new one may share runs, so the old one's runs are unmarked first.
         let old = self.indexes.insert(place, index.clone());
         old.iter().for_each(|old| mark_saved(old, false));
         mark_saved(&index, true);
@@ -188,7 +188,8 @@ impl TopicState {
         Ok(losses)
     }
 
-    /// Its name says all, so the agent need not be allowed to read it.
+    /// The path of the empty file that acknowledges a loss. Only its name matters, so the agent need not be allowed to
+    /// read it.
     fn mark(&self, loss: &Loss) -> PathBuf {
         self.directory.join(format!("{ACKNOWLEDGED}{}-{}", loss.number, loss.found_at))
     }

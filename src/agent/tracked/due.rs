@@ -15,7 +15,8 @@ use crate::scan::{Following, Job, RunStore, Stretch};
 use crate::source::{Metered, Source};
 use crate::{Millis, text};
 
-/// A comparison takes at most this small a share of the time, unless the pause would exceed the next.
+/// Comparisons start at least this many times the last one's duration apart, but that pause is never longer than
+/// [`MOST_INTERVALS_BETWEEN_COMPARISONS`] intervals.
 const PAUSE_PER_COMPARISON: Millis = 20;
 const MOST_INTERVALS_BETWEEN_COMPARISONS: Millis = 10;
 
@@ -33,7 +34,8 @@ pub(in crate::agent) enum Kind {
 pub(in crate::agent) struct Due {
     pub topic: String,
     pub kind: Kind,
-    /// With the bytes of each. Those that have waited longest come first, and then the smallest.
+    /// The replicas, each with the bytes that its read would fetch. Those that have waited longest come first, and then
+    /// the smallest.
     pub places: Vec<(Place, u64)>,
     /// `None` comes first: it has never been tried.
     pub waiting_since: Option<Millis>,

@@ -44,14 +44,15 @@ pub(super) struct TrackedTopic {
     ledger: Ledger,
     state: Option<TopicState>,
     expectation: Expectation,
-    /// From the last comparison of the whole topic, as is the next.
+    /// This field and `not_checked` come from the last comparison of the whole topic.
     keys: KeyFacts,
     not_checked: Vec<NotChecked>,
     comparison: Turn,
     was_compared: bool,
     /// Since when it holds something that has not been compared.
     changed_at: Option<Millis>,
-    /// When it last tried again what nothing shows the end of: a failed disk or registry, or an aborted value.
+    /// When the agent last retried the things whose end no look shows: a failed disk, a failed registry, and the wait
+    /// for an aborted value to go.
     rechecked_at: Option<Millis>,
 }
 
@@ -119,7 +120,7 @@ impl TrackedTopic {
         }
     }
 
-    fn left_open(&self, now: Millis) -> Vec<NotChecked> {
+    fn not_checked_now(&self, now: Millis) -> Vec<NotChecked> {
         let mut open =
             Vec::from_iter(observe::unread_followers(&self.subject, &self.config.check_of(self.name())));
         let has_waited = self.changed_at.is_some_and(|at| now - at >= text::millis(self.config.interval));
@@ -148,7 +149,7 @@ impl TrackedTopic {
             tracked.confirm(&self.ledger.partition(*partition).seen, context.now);
         }
         let mut facts = self.facts(brokers);
-        facts.not_checked.extend(self.left_open(context.now));
+        facts.not_checked.extend(self.not_checked_now(context.now));
         let commits = if self.has_horizons() { &self.commits[..] } else { &[] };
         let earlier_results = self.expectation.comparison.as_ref().map_or(&[][..], |last| &last.results);
         let mut report =

@@ -42,7 +42,7 @@ impl TrackedTopic {
         for (place, tracked) in &self.replicas {
             let own = self.ledger.replica(*place);
             own.timers = tracked.monitor.timers();
-            // In place of one with damage, the last sound one stays.
+            // A checkpoint with damage is not saved, so the last sound index stays on disk.
             indexes.extend(tracked.stable().map(|stable| {
                 let index = Index {
                     checkpoint: Arc::clone(stable),

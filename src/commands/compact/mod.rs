@@ -14,7 +14,8 @@ use crate::model::{Commit, Fenced, NotChecked, Removable, Replica, SelectedTopic
 use crate::observe::{self, CheckOptions, Selection};
 use crate::{Millis, Offset, Result};
 
-/// Where no witness shows that a pass has been, the pause between reads doubles up to this.
+/// Where no witness shows a pass, the topic is read again after a pause that doubles up to this. After a slow read, the
+/// pause is as long as that read, up to four times this.
 const LONGEST_PAUSE: Millis = 4_000;
 
 #[derive(Debug, Default)]
@@ -27,15 +28,15 @@ pub(crate) struct Compacted {
     pub executed: bool,
 }
 
-/// Of a topic's leaders.
+/// The bytes of one topic before and after the pass, summed over its partitions' leaders.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Sizes {
     pub before: u64,
     pub reclaimable: u64,
     pub after: Option<u64>,
-    /// Of the bytes from before, so that writes meanwhile do not count against it.
+    /// How many of the `before` bytes have gone. Writes during the run do not lower this figure.
     pub freed: Option<u64>,
-    /// Why it is not seen to be done.
+    /// Why the pass is not known to have finished.
     pub unfinished: Option<String>,
 }
 
@@ -85,7 +86,7 @@ pub(super) fn add_warnings(plans: &mut [TopicPlan], warnings: Vec<(String, Strin
     }
 }
 
-/// A plan can do without them, so a failure is only noted.
+/// Asks for the consumer groups' commits. A plan can do without them, so a failure is only noted.
 pub(super) fn commits(run: Run<'_>, topics: &[Topic]) -> (Vec<Commit>, Vec<NotChecked>) {
     match run.source.commits(topics) {
         Ok(answer) => (answer.commits, answer.not_checked),

@@ -54,7 +54,7 @@ pub(crate) fn diff(named: EnumMap<Side, NamedTopic<'_>>, options: MirrorOptions)
 /// Says which side an error is about.
 fn on(side: Side) -> impl Fn(Error) -> Error {
     move |error| match (side, error.kind()) {
-        // Its advice is worded for the source's flags.
+        // The error's advice names the source's flags, so the copy's flags are added.
         (Side::Copy, kind @ (ErrorKind::Connection | ErrorKind::Denied)) => {
             Error::new(kind, DiffError::ReachingCopy(error))
         }
@@ -62,7 +62,8 @@ fn on(side: Side) -> impl Fn(Error) -> Error {
     }
 }
 
-/// One cluster has many addresses, and test clusters often share an id, so it goes by the ids of cluster and topic.
+/// Whether both sides name one topic. A cluster has many addresses, and test clusters often share a cluster id, so
+/// where the addresses differ, both the cluster's id and the topic's id are compared.
 fn is_same_topic(source: &MirrorTopic<'_>, copy: &MirrorTopic<'_>) -> bool {
     let (ours, theirs) = (source.source.cluster(), copy.source.cluster());
     let is_same_place = match (&ours.origin, &theirs.origin) {

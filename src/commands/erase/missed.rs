@@ -23,7 +23,7 @@ struct Incomplete {
 
 crate::error::always_of_kind!(Incomplete, Connection);
 
-/// Gives those values, and their keys as a list of exact bytes if there are any.
+/// Finds the values that a delete missed. Also gives their keys, if there are any, as a list matched by exact bytes.
 pub(super) fn find(
     source: &dyn Source,
     selection: &Selection,

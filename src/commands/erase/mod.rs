@@ -28,14 +28,14 @@ pub(crate) struct Erased {
     pub is_asked_to_compact: bool,
     pub executed: bool,
     pub tombstones_written: u64,
-    /// Why it stopped, after it had begun to write.
+    /// The error that stopped the run after it had begun to write.
     pub failure: Option<String>,
     pub verified: Option<VerifyReport>,
 }
 
 pub(crate) struct Request<'a> {
     pub selection: &'a Selection,
-    /// It holds the list of ids.
+    /// The ids to erase are in its `absent` list.
     pub assertions: &'a Assertions,
     pub missed: Option<&'a MissedValues>,
     pub compacts: bool,

@@ -99,7 +99,7 @@ impl Report for Whereabouts {
         Some(&self.report.check)
     }
 
-    /// They are about whole topics, and not about the key.
+    /// Gives no finding, because those of `verify` are about whole topics, and not about this key.
     fn findings(&self) -> Vec<&Finding> {
         Vec::new()
     }

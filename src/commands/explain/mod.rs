@@ -20,18 +20,18 @@ use crate::source::Source;
 pub(crate) struct Explanation {
     pub key: Vec<u8>,
     pub status: KeyStatus,
-    /// What keeps it from being absent, worst first.
+    /// The places that keep the key from being absent, worst first.
     pub places: Vec<KeyPlace>,
     /// Says what it takes for the values to go, or for a doubt to be settled.
     pub remedy: Option<Finding>,
     /// By replica, then by offset.
     pub records: Vec<(Replica, KeyRecord)>,
     pub unlisted: u64,
-    /// Of the one topic, with the findings about this key in place of its own.
+    /// The diagnosis of the topic, with the findings about this key in place of the topic's own.
     pub check: Diagnosis,
 }
 
-/// For a list of one, and one topic.
+/// `assertion` must list exactly one key, and `selection` must name exactly one topic.
 pub(crate) fn explain(
     source: &dyn Source,
     selection: &Selection,

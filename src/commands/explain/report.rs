@@ -94,8 +94,10 @@ fn headline(explanation: &Explanation) -> String {
         (KeyStatus::Live, Some((Reason::NotDeleted, _))) => {
             "It has a current value, and no delete of it is readable.".to_owned()
         }
-        (KeyStatus::Live | KeyStatus::Pending, Some((Reason::Mentioned { .. }, cause))) => format!("It is still readable: {cause}.{outlook}"),
-(KeyStatus::Live, Some((_, cause))) => format!("It still has a current value: {cause}.{outlook}"),
+        (KeyStatus::Live | KeyStatus::Pending, Some((Reason::Mentioned { .. }, cause))) => {
+            format!("It is still readable: {cause}.{outlook}")
+        }
+        (KeyStatus::Live, Some((_, cause))) => format!("It still has a current value: {cause}.{outlook}"),
         (KeyStatus::Pending, Some((_, cause))) => {
             format!("It has no current value, but one is still readable: {cause}.{outlook}")
         }
@@ -105,9 +107,17 @@ fn headline(explanation: &Explanation) -> String {
         (KeyStatus::Unknown, Some((Reason::Lookalike(_), cause))) => {
             format!("These very bytes have no value, but {cause}.")
         }
-        (KeyStatus::Unknown, Some((Reason::PartOfKey { .. } | Reason::Undecoded(_), cause))) => format!("No key was found that is surely its own, but {cause}."),
-(KeyStatus::Absent, _) if !explanation.records.is_empty() => "No key is its own. Those below only have a part in common with it, in a topic that keeps such ids as whole keys.".to_owned(),
-(KeyStatus::Absent, _) => "No key holds it, or is like it. If you expected one, check --key-encoding.".to_owned(),
+        (KeyStatus::Unknown, Some((Reason::PartOfKey { .. } | Reason::Undecoded(_), cause))) => {
+            format!("No key was found that is surely its own, but {cause}.")
+        }
+        (KeyStatus::Absent, _) if !explanation.records.is_empty() => {
+            "No key is its own. Those below only have a part in common with it, in a topic that keeps such \
+             ids as whole keys."
+                .to_owned()
+        }
+        (KeyStatus::Absent, _) => {
+            "No key holds it, or is like it. If you expected one, check --key-encoding.".to_owned()
+        }
         _ => "No value was found, but not everything could be read.".to_owned(),
     }
 }
@@ -197,7 +207,7 @@ fn other_keys(explanation: &Explanation) -> String {
     }
 }
 
-/// What is left of each without their common start and end.
+/// Describes where two keys differ, by the bytes that remain once their common start and end are taken off.
 fn differing_bytes(ours: &[u8], theirs: &[u8]) -> String {
     let start = ours.iter().zip(theirs).take_while(|(a, b)| a == b).count();
     let (ours, theirs) = (&ours[start..], &theirs[start..]);

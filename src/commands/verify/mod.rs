@@ -34,7 +34,7 @@ pub(crate) struct VerifyOptions {
 pub(crate) struct VerifyReport {
     /// Of the last read.
     pub check: Diagnosis,
-    /// One for each of its topics.
+    /// One entry for each topic of `check`, in the same order.
     pub nudges: Vec<Nudges>,
     pub started_at: Millis,
     pub left_out: Vec<LeftOut>,
@@ -50,9 +50,9 @@ struct ListFailed(String);
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Nudges {
     pub markers: u64,
-    /// The harm that those may do.
+    /// The harm that the markers may do.
     pub risks: Risks,
-    /// Why it did not use up the wait.
+    /// Why `--nudge` stopped before the end of the wait.
     pub gave_up: Option<String>,
     pub fix: Vec<Fix>,
 }

@@ -22,9 +22,10 @@ const SLOWEST_POLL: Millis = 5_000;
 /// Where no look can show what is awaited, the pause between reads doubles up to this.
 const LONGEST_PAUSE: Millis = 30_000;
 
-/// Without a wait. What looks stuck is watched as `check` would, so that both give the same cause.
+/// Finishes a `verify` that has no wait. Replicas that look stuck are watched as `check` watches them, so that both
+/// commands give the same cause.
 pub(super) fn once<'a>(verifier: &Verifier<'a>, mut reads: Vec<TopicRead<'a>>) -> Vec<TopicRead<'a>> {
-    let awaited = reads.iter_mut().map(|read| (judge(verifier, read).awaited.removals, read));
+    let awaited = reads.iter_mut().map(|read| (assess(verifier, read).awaited.removals, read));
     let blocked: Vec<_> = awaited.filter(|(removals, _)| !removals.is_empty()).collect();
     let topics: Vec<_> = blocked.iter().map(|(_, read)| &read.facts).collect();
     let monitors = observe::watch_suspects(verifier.source, &topics, verifier.options, |_| true);
@@ -38,11 +39,12 @@ pub(super) fn once<'a>(verifier: &Verifier<'a>, mut reads: Vec<TopicRead<'a>>) -
     reads
 }
 
-fn judge(verifier: &Verifier<'_>, read: &TopicRead<'_>) -> AssertionReport {
+fn assess(verifier: &Verifier<'_>, read: &TopicRead<'_>) -> AssertionReport {
     diagnose::topic(&verifier.options.context(verifier.source), read.snapshot()).assertions
 }
 
-/// `took` is how long the first reads did.
+/// Waits until every topic has passed or cannot pass by waiting, or until `deadline`. `took` is how long the first
+/// reads took.
 pub(super) fn until<'a>(
     verifier: &Verifier<'a>,
     reads: Vec<TopicRead<'a>>,
@@ -124,7 +126,7 @@ impl Waiter<'_, '_> {
         let Self { verifier, deadline, nudging, .. } = *self;
         self.read_at = verifier.source.now();
         self.wake_at = None;
-        self.judged = judge(verifier, &self.read);
+        self.judged = assess(verifier, &self.read);
         self.monitor.read(&self.read.facts);
         self.monitor.diagnose(&verifier.options.context(verifier.source), &self.read.facts);
         self.follow_removals();

@@ -10,11 +10,10 @@ use crate::{Offset, text};
 pub(super) fn what_removes(topic: &TopicCase<'_>, reason: &Reason) -> String {
     let sentence = match reason {
         Reason::PartOfKey { .. } => "First say where the id is, with --key-field or --key-regex.",
-        Reason::Undecoded(undecoded) => {
-            undecoded.why.next_step().unwrap_or(
-                "Only the application that wrote them can tell. If the topic holds no such ids, as MirrorMaker 2's \
-                 heartbeats and offset syncs do not, leave it out with --exclude.")
-        }
+        Reason::Undecoded(undecoded) => undecoded.why.next_step().unwrap_or(
+            "Only the application that wrote them can tell. If the topic holds no such ids, as MirrorMaker 2's \
+             heartbeats and offset syncs do not, leave it out with --exclude.",
+        ),
         Reason::LeftoverFile { .. } => "The broker, when it deletes the file.",
         _ if let Some(special) = other_than_a_tombstone(topic, reason) => return special,
         Reason::Mentioned { stays: Some(reason), .. } => return what_removes(topic, reason),

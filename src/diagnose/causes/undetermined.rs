@@ -51,7 +51,9 @@ pub(super) fn finding(blocked: &BlockedRecords<'_>) -> Finding {
             "the librdkafka reader does not see segments, on which the cause depends.".to_owned(),
             Some(Fix::advice("Use a login that --reader wire has, or --data-dir.")),
         ),
-        Doubt::Software => ("this broker is neither Kafka nor Redpanda, and its rules are not known.".to_owned(), None),
+        Doubt::Software => {
+            ("this broker is neither Kafka nor Redpanda, and its rules are not known.".to_owned(), None)
+        }
     };
     let finding = blocked.note(Code::Undetermined, &because).clears(Clears::Unknown);
     match forecast::clears_in(blocked).filter(|_| doubt == Doubt::CleanerPoint) {

@@ -41,7 +41,7 @@ pub(crate) fn is_temporary(name: &str, value: &str) -> bool {
 #[derive(Debug, Clone)]
 pub(crate) struct Goal {
     pub replica: Replica,
-    /// Records that the pass removes. It may have none, where only another read shows that the pass has been.
+    /// The offsets of records that the pass removes. If there is none, only another read can show that the pass ran.
     pub witnesses: Vec<Offset>,
     pub needs_roll: bool,
     /// The active segment is empty, so it takes one marker to fill it and another to close it.
@@ -61,13 +61,13 @@ pub(super) struct Wanted<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reach {
     Offset(Offset),
-    /// Any pass will do, and it takes something dirty to bring one.
+    /// Any pass will do, but the cleaner makes one only when a closed segment is dirty.
     AnyPass,
     /// To records that have yet to be written.
     NewRecords,
 }
 
-/// For `compact`. With `first`, which is the read from before the changes, it gives only what is still to be done.
+/// Plans `compact` for one topic. Given `first`, the read from before the changes, it plans only what is still undone.
 pub(crate) fn of_topic(
     topic: &TopicCase<'_>,
     removable: &[Removable],
@@ -116,7 +116,7 @@ fn wanted<'a>(
     (has_other_work || !witnesses.is_empty()).then_some(Wanted { case, reach, witnesses })
 }
 
-/// The last that had expired by then.
+/// The offset of the first tombstone in the last group whose horizon had passed by `time`.
 fn expired_tombstone(facts: &ReplicaFacts, time: Millis) -> Option<Offset> {
     let group =
         facts.tombstones.iter().rfind(|group| group.horizon.is_some_and(|horizon| horizon <= time))?;
@@ -125,7 +125,8 @@ fn expired_tombstone(facts: &ReplicaFacts, time: Millis) -> Option<Offset> {
     facts.tombstone_offsets.select(before - u64::from(is_member)).map(|offset| offset as Offset)
 }
 
-/// Work that always leaves a trace. A few empty batches do not count, since the broker may have to keep them.
+/// Whether a pass would stamp tombstones, merge segments, or drop something other than superseded records. Another read
+/// can see such work. A few empty batches do not count, since the broker may have to keep them.
 fn has_work_without_witness(case: &ReplicaCase<'_>, facts: &ReplicaFacts) -> bool {
     let space = &facts.space;
     let empty_batches = space.empty_batches.saturating_sub(space.kept_headers) / HEADER_BYTES as u64;
@@ -172,7 +173,7 @@ impl Wanted<'_> {
     }
 
     /// When `min.compaction.lag.ms` lets the cleaner get that far.
-    fn of_age_at(&self) -> Option<Millis> {
+    fn lag_ends_at(&self) -> Option<Millis> {
         let lag = self.case.topic.config.min_lag.filter(|lag| *lag > 0)?;
         let segments = self.case.facts.segments[..=self.segment()?].iter();
         let is_new =
@@ -183,7 +184,7 @@ impl Wanted<'_> {
     }
 
     fn is_held_by_min_lag(&self, terms: Terms<'_>) -> bool {
-        self.of_age_at().is_some_and(|time| time > self.case.now().saturating_add(terms.patience / 2))
+        self.lag_ends_at().is_some_and(|time| time > self.case.now().saturating_add(terms.patience / 2))
     }
 
     fn risks(&self) -> Risks {
@@ -200,7 +201,8 @@ fn nudges(topic: &TopicCase<'_>) -> bool {
     topic.dialect != Dialect::Redpanda
 }
 
-/// The marker opens a new segment here, so it postpones the retention of no record that was there before.
+/// Whether a risk gets only a warning, and does not stop the plan. Retention is such a risk here: the marker opens a
+/// new segment, so it postpones the retention of no earlier record.
 fn is_only_stated(risk: &Risk) -> bool {
     risk.guard() == Guard::Warn || *risk == Risk::Retention
 }
@@ -249,7 +251,7 @@ fn of_replica(wanted: &Wanted<'_>, terms: Terms<'_>) -> Option<String> {
             "min.compaction.lag.ms promises consumers {} to see every record, and holds partition {partition} back \
              until {}. --force lifts it for this one pass.",
             text::span(case.topic.config.min_lag.unwrap_or(0)),
-            text::instant(wanted.of_age_at()?),
+            text::instant(wanted.lag_ends_at()?),
         ));
     }
     let mut risks = wanted.risks();
@@ -311,7 +313,7 @@ pub(super) fn add_steps(
         let why = "Lower min.cleanable.dirty.ratio until the pass is over.";
         plan.steps.push((Stage::SetToClean, set(why, RATIO, format!("{TEMPORARY_RATIO:e}"))));
     }
-    if terms.force && wanted.iter().any(|one| one.of_age_at().is_some_and(|time| time > one.case.now())) {
+    if terms.force && wanted.iter().any(|one| one.lag_ends_at().is_some_and(|time| time > one.case.now())) {
         let why = "Lift min.compaction.lag.ms until the pass is over.";
         plan.steps.push((Stage::SetToClean, set(why, MIN_LAG, TEMPORARY_MIN_LAG.to_string())));
     }
@@ -343,7 +345,8 @@ fn goal(wanted: &Wanted<'_>) -> Goal {
     }
 }
 
-/// Takes the highest offset that goes in each replica's partition.
+/// A warning that names the consumer groups which have yet to read records that the pass will remove. `highest` has an
+/// entry for each replica: its partition, and the highest offset that will be removed.
 pub(super) fn groups_behind(
     topic: &TopicCase<'_>,
     highest: impl Iterator<Item = (i32, Option<Offset>)>,

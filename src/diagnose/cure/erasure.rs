@@ -14,7 +14,7 @@ use crate::text;
 /// What a read has found of the listed ids.
 #[derive(Clone, Copy)]
 pub(crate) struct Listed<'a> {
-    /// For each replica.
+    /// The listed ids' own keys, in one list for each replica.
     pub own_keys: &'a [Vec<OwnKey>],
     /// What `verify --absent` makes of the same read.
     pub erasure: &'a Erasure,
@@ -53,7 +53,7 @@ pub(crate) fn plan(topic: &TopicCase<'_>, listed: Listed<'_>, terms: Terms<'_>) 
     if let Some(unread) = topic.facts.unread.first() {
         let why =
             format!("Partition {} cannot be read on every replica: {}.", unread.partition, unread.reason);
-        // A guard may rest on what is not seen.
+        // A reason to refuse the tombstones could lie in the part that was not read, so none is written.
         if plan.tombstones.is_empty() {
             plan.steps.push((Stage::LeaveAlone, Fix::advice(why)))
         } else {
@@ -83,7 +83,8 @@ fn what_removes(topic: &TopicCase<'_>, reason: &Reason, removed_by: &str) -> Str
     }
 }
 
-/// For each replica. With `--missed`, a key that is live at any other offset has been written since its delete.
+/// The keys to erase, in one sorted list for each replica. With `--missed`, a key is left out if it is live at an
+/// offset that no delete missed, since it has then been written again.
 fn erasable<'a>(
     topic: &TopicCase<'_>,
     replicas: &[ReplicaCase<'_>],

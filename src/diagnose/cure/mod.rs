@@ -39,7 +39,7 @@ pub(crate) struct TopicPlan {
     pub topic: String,
     pub steps: Vec<(Stage, Fix)>,
     pub tombstones: Vec<Tombstone>,
-    /// Of the tombstones, unless keys are hidden.
+    /// A sample of the tombstones' keys. It is empty where keys are hidden.
     pub keys: Vec<KeySample>,
     pub goals: Vec<Goal>,
     pub warnings: Vec<String>,
@@ -62,7 +62,7 @@ impl TopicPlan {
         self.steps.iter().any(|(own, _)| *own == stage)
     }
 
-    /// Whether it has nothing to do, and nothing to say but why.
+    /// Whether the plan has no warning, no refusal, and no step but those of [`Stage::LeaveAlone`].
     pub fn leaves_all_alone(&self) -> bool {
         self.steps.iter().all(|(stage, _)| *stage == Stage::LeaveAlone)
             && self.warnings.is_empty()

@@ -60,7 +60,8 @@ impl Replication {
             })
     }
 
-    /// As MirrorMaker 2 does. A few keys may have been mended by hand, through another partitioner.
+    /// Whether the mirror keeps each record's partition number, as MirrorMaker 2 does. Under 1% of the keys may lie
+    /// elsewhere, since a few may have been mended by hand, through another partitioner.
     fn keeps_partitions(&self) -> bool {
         let has_same_count = self.partitions[Side::Source] == self.partitions[Side::Copy];
         (has_same_count || self.in_same_partition >= ENOUGH_IN_SAME_PARTITION)

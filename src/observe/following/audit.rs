@@ -26,7 +26,7 @@ pub(crate) struct Circumstances {
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Audit {
-    /// The offsets of the values.
+    /// The offsets of the latest values that have gone with no explanation.
     pub lost: RoaringTreemap,
     pub resurrected: RoaringTreemap,
     /// The offsets of tombstones that came after the checkpoint, and deleted a value in it.
@@ -64,7 +64,7 @@ impl Audit {
         // Only a broker that was stopped can have lost the files at the start of a log that is only compacted.
         let start_is_explained = circumstances.may_have_deleted || !was_elected;
         let start = if start_is_explained { now.log_start() } else { before.log_start() };
-        // A new leader may not have these as decided yet.
+        // A new leader may still count these offsets as part of an open transaction.
         let undecided = now.position()..facts.bounds.high_watermark;
         let joined = StoredKeys::join(&[before.keys(), now.keys()], |entries| {
             let of = |index| entries.iter().find(|(own, _)| *own == index).map(|(_, entry)| entry.latest());

@@ -40,8 +40,8 @@ pub(crate) fn compare_keys(
     Ok(facts)
 }
 
-/// Adds the missed deletes that `facts` shows to `missed`, and drops those whose value has gone. Those that only `missed`
-/// still knows of are added to the facts.
+/// Merges the missed deletes of `facts` with the remembered ones in `missed`. `missed` gains the new ones and loses
+/// those whose value has gone, and `facts` gains those that only `missed` still knows of.
 pub(crate) fn recall_missed_deletes(
     source: &dyn Source,
     primaries: &[(&Replica, Option<&Checkpoint>)],
@@ -119,7 +119,7 @@ struct Examples<'a> {
     replicas: Vec<&'a Replica>,
     /// By partition, broker and offset.
     known: HashMap<(i32, i32, Offset), &'a [u8]>,
-    /// The same keys, for those that have been written again.
+    /// The keys of `known` by their hash, which still finds a key that has been written again at another offset.
     by_hash: HashMap<KeyHash, &'a [u8]>,
 }
 
@@ -135,7 +135,7 @@ impl<'a> Examples<'a> {
         Self { source, replicas, known, by_hash }
     }
 
-    /// Takes records of one key. `None` if they have just gone.
+    /// Adds the key's bytes to records that all have one key. Gives `None` if those bytes cannot be fetched.
     fn with_keys(&self, records: &[LatestRecord<KeyHash>]) -> Option<Vec<LatestRecord>> {
         let key_of = |at: &LatestRecord<KeyHash>| {
             let known =

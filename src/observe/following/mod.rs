@@ -1,7 +1,7 @@
 //! Reads for the agent: each leaves a checkpoint, and starts from one where it can.
 //!
-//! A *tail* reads on from a checkpoint. A *whole* read starts afresh, and `audit` then compares it with the checkpoint that
-//! it replaces. `keys` compares the checkpoints of a topic with each other.
+//! A *tail* reads on from a checkpoint. A *whole* read starts afresh, and `audit` then compares it with the checkpoint
+//! that it replaces. `keys` compares the checkpoints of a topic with each other.
 
 mod audit;
 mod keys;
@@ -33,7 +33,7 @@ pub(crate) struct Memory {
 }
 
 pub(crate) struct ReplicaRead {
-    /// With [`Job::following`].
+    /// The job, which must have [`Job::following`] set.
     pub job: Job,
     /// Where a tail starts, or what a whole read is compared with.
     pub checkpoint: Option<Arc<Checkpoint>>,
@@ -53,7 +53,7 @@ pub(crate) struct FollowedRead {
     pub disk_failure: Option<String>,
 }
 
-/// Keeps a collector with each checkpoint, so that it is shown each record once too.
+/// Keeps a collector with each checkpoint, so that a tail resumes the collector too, and shows it only new records.
 pub(crate) trait Keeper: Sync {
     type Kept: Collector + Clone;
 
@@ -95,9 +95,9 @@ pub(crate) fn read(
     budget: &Budget,
     keeper: &impl Keeper,
 ) -> Vec<Result<FollowedRead, ScanError>> {
-    let follower = Follower { source, budget, keeper };
+    let reader = Reader { source, budget, keeper };
     let (tails, wholes): (Vec<_>, Vec<_>) = reads.iter().partition(|read| read.is_tail());
-    let (mut tails, mut wholes) = (follower.follow(&tails).into_iter(), follower.wholes(&wholes).into_iter());
+    let (mut tails, mut wholes) = (reader.follow(&tails).into_iter(), reader.wholes(&wholes).into_iter());
     let results = reads.iter().filter_map(|read| if read.is_tail() { tails.next() } else { wholes.next() });
     let complete = |mut read: FollowedRead| {
         name_unseen_transactions(source, &mut read.facts);
@@ -113,13 +113,13 @@ pub(crate) fn show_samples(source: &dyn Source, topic: &mut TopicFacts, options:
     decoders::show_samples(&decoder, topic, false);
 }
 
-struct Follower<'a, K> {
+struct Reader<'a, K> {
     source: &'a dyn Source,
     budget: &'a Budget,
     keeper: &'a K,
 }
 
-impl<K: Keeper> Follower<'_, K> {
+impl<K: Keeper> Reader<'_, K> {
     fn wholes(&self, reads: &[&ReplicaRead]) -> Vec<Result<FollowedRead, ScanError>> {
         let mut results = self.follow(reads);
         for _ in 0..MOST_CATCH_UPS {
@@ -147,7 +147,8 @@ impl<K: Keeper> Follower<'_, K> {
         results
     }
 
-    /// For the replicas whose tails were followed meanwhile. Where it fails, the whole read stands.
+    /// Reads a tail after each whole read that replaces a checkpoint, since other tails may have got further meanwhile.
+    /// If that tail fails, the whole read's result stands.
     fn catch_up(&self, reads: &[&ReplicaRead], results: &mut [Result<FollowedRead, ScanError>]) {
         let followed = reads.iter().zip(results).filter(|(read, _)| read.checkpoint.is_some());
         let followed = followed.filter_map(|(read, result)| {

@@ -13,7 +13,7 @@ use crate::model::{Comparison, DifferingKey, KeyId, Replication, Side, Version};
 use crate::scan::{self, Reservation, RunStore};
 use crate::{Millis, Offset};
 
-/// Its entry in a map that is growing, and a version on each side.
+/// The memory for one followed key: its entry in a map that is growing, and a version on each side.
 const BYTES_A_FOLLOWED_KEY: usize = 3 * size_of::<(KeyId, Followed)>() + 2 * 64;
 
 pub(super) struct Differences {
@@ -147,7 +147,8 @@ impl Differences {
         if has_same_values && !self.followed.is_empty() { self.note_streaks(runs) } else { Ok(()) }
     }
 
-    /// Gives whether the key counts only as part of a streak.
+    /// Notes what a key with equal values shows of the copy's progress. Gives `true` if that evidence is too weak
+    /// alone, and counts only in [`Self::note_streaks`].
     #[inline]
     pub fn note_agreement(&mut self, latest: &EnumMap<Side, Vec<Version>>) -> bool {
         let ([source], [copy]) = (&latest[Side::Source][..], &latest[Side::Copy][..]) else { return false };

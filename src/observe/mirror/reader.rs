@@ -12,7 +12,7 @@ use crate::scan::{self, Job};
 use crate::source::Source;
 use crate::{Millis, Offset};
 
-/// For clocks that disagree.
+/// A tombstone is taken to expire this much sooner than `delete.retention.ms` says, since clocks may disagree.
 const RETENTION_SLACK: Millis = 250;
 
 pub(crate) struct MirrorTopic<'a> {
@@ -41,7 +41,7 @@ struct Position {
 pub(super) struct PartitionRead {
     pub facts: ReplicaFacts,
     pub versions: Versions,
-    /// It began at the log start again, so it replaces what was known of the partition.
+    /// The partition was read again from its log start, so this read replaces what was known of it.
     pub is_whole: bool,
 }
 
@@ -64,7 +64,7 @@ impl<'a> SideReader<'a> {
         self.scan(&self.jobs(), &BTreeMap::new(), |_| wanted)
     }
 
-    /// `wanted` is told whether it is for a partition that has to be read from its start.
+    /// Reads what is new in each partition. `wanted` gets `true` for a partition that is read again from its start.
     pub fn read_tails<'w>(
         &mut self,
         wanted: impl Fn(bool) -> Wanted<'w> + Sync,

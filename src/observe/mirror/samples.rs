@@ -11,13 +11,14 @@ use crate::keys::{self, ShownKey};
 use crate::model::{Comparison, SampledKey, Side, Version};
 use crate::{scan, text};
 
-/// Each costs a fetch of a whole batch.
+/// The most keys whose partition in the copy is looked up. Each key costs a fetch of a whole batch.
 const MOST_LOOKED_UP: usize = 200;
 const SAMPLED_PARTITIONS: usize = 8;
 /// Fewer keys could fit a partitioner by chance.
 const ENOUGH_KEYS: usize = 8;
 
-/// The copy's partitions have not all got equally far. For a key that the copy lacks, it then matters where it would go.
+/// Works out which partition of the copy each absent key belongs in. Replication can be further along in some
+/// partitions than in others, so that decides whether the key is missing or only behind.
 pub(super) fn look_up_partitions(readers: &EnumMap<Side, SideReader<'_>>, found: &mut Differences) {
     let (source, partitions) = (&readers[Side::Source], found.replication.partitions[Side::Copy] as usize);
     let keys = found.followed.values_mut().map(|followed| &mut followed.key);

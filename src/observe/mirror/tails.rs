@@ -17,7 +17,7 @@ use crate::{Millis, text};
 const POLL: Millis = 200;
 /// Enough for a healthy mirror, whose lag is well under a second.
 const DEFAULT_WAIT: Millis = 10_000;
-/// In the lists of one read of both sides, and in both maps of [`Recent`].
+/// The memory for one record: in the lists from reading both sides, and in both tables of [`Recent`].
 const BYTES_A_RECORD: usize = 512;
 const MOST_RECORDS: usize = 1 << 20;
 
@@ -30,7 +30,8 @@ struct Recent {
     records: HashMap<(KeyId, u64, Millis), Version>,
 }
 
-/// A side that could not be read in the end has that in its facts.
+/// Reads both tails until no key is left to wait for, or the wait ends. If the last read of a side failed, the reason
+/// is left in that side's `facts.unread`.
 pub(super) fn follow(
     readers: &mut EnumMap<Side, SideReader<'_>>,
     found: &mut Differences,
@@ -187,7 +188,8 @@ impl Differences {
 }
 
 impl Followed {
-    /// Records behind an open transaction are read more than once, so this one may be old.
+    /// Takes `record` as the key's latest on this side, unless it is no newer than the known one. That can happen
+    /// because records behind an open transaction are read more than once.
     fn update(&mut self, side: Side, record: &Version) {
         let latest = &mut self.key.latest[side];
         match latest.iter_mut().find(|known| (known.partition, known.form) == (record.partition, record.form))

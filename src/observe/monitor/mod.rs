@@ -26,7 +26,8 @@ use crate::{Millis, Offset};
 
 /// Even where the rules expect no pass, one look in this many makes a spot check.
 const RARELY: u32 = 30;
-/// The same where no closed segment is dirty. There, only a roll that appends nothing could bring a pass unseen.
+/// Where no closed segment is dirty, one look in this many makes a spot check. There, only a roll that appends nothing
+/// could bring a pass unseen.
 const HARDLY_EVER: u32 = 360;
 
 #[derive(Debug, Default)]
@@ -163,7 +164,8 @@ impl Monitor {
         self.wants_read = false;
     }
 
-    /// Follows each read of a caller whose next read may be of the tail alone. Takes the bounds of the look before it.
+    /// Call this after each read if the next read may be of the tail alone. `bounds_before_read` are the bounds from
+    /// the look before the read that has just ended.
     pub fn follow_tail(&mut self, bounds_before_read: Option<Bounds>) {
         (self.follows_tail, self.bounds_before_read) = (true, bounds_before_read);
     }
@@ -172,7 +174,8 @@ impl Monitor {
         self.is_hurried = true;
     }
 
-    /// Each goes on counting if the next read finds the same offset on the same broker. The time between does not count.
+    /// Restores saved timers. A timer goes on counting if the next read finds the same offset on the same broker. The
+    /// time since the timers were saved does not count.
     pub fn restore(&mut self, Timers { witness, transaction }: Timers) {
         let stay = |stayed: Stayed| Stay {
             of: Some((stayed.broker, stayed.offset)),
@@ -318,7 +321,8 @@ impl Monitor {
         let is_hurried = std::mem::take(&mut self.is_hurried);
         let unstamped = baseline.first_unstamped.map(|offset| SpotCheck::Tombstone { offset, horizon: None });
         match self.outlook {
-            // An earlier pass may only have stamped it. The log would then be cleaner than is known, and no pass due.
+            // An unseen pass may only have stamped the tombstone. The log would then be cleaner than the facts say, and
+            // no pass would be due.
             Outlook::PassDue if self.follows_tail && self.looks == 1 && unstamped.is_some() => {
                 return unstamped;
             }
@@ -405,7 +409,7 @@ impl Monitor {
 }
 
 impl Baseline {
-    /// Where a pass is known to have been since the read, it leaves nothing to check.
+    /// If a pass is known to have run since the read, the baseline has no witness and no tombstone to check.
     pub fn of(facts: &ReplicaFacts) -> Self {
         let tombstones = if facts.was_cleaned_since { &[] } else { &facts.tombstones[..] };
         let witness = facts.witness().filter(|_| !facts.was_cleaned_since);

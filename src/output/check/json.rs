@@ -55,7 +55,10 @@ fn topic(report: &TopicReport) -> impl Serialize {
     json!({"name": report.name, "id": id, "verdict": verdict, "complete": report.complete})
         .plus(counts(report.replicas.first().map(|_| report.counts)))
         .plus(json!({"cleanup_policy": report.config.policy, "delete_retention_ms": retention}))
-        .plus(json!({"owner": report.owner.map(|owner| owner.into_str()), "bytes": report.space().map(|space| space.total())}))
+        .plus(json!({
+            "owner": report.owner.map(|owner| owner.into_str()),
+            "bytes": report.space().map(|space| space.total()),
+        }))
         .plus(space(report.space(), report.rate()))
         .plus(List("top_keys", report.top_keys.iter().map(top_key)))
         .plus(List("partitions", partitions))

@@ -12,7 +12,11 @@ pub(crate) fn json(simulation: &Simulation<'_>) -> Value {
     let settings: Map<_, _> =
         config.names().filter_map(|name| Some((name.to_owned(), config.get(name)?.into()))).collect();
     let sizes = outcome.sizes.iter().zip(1..).map(|((least, most), span)| {
-        json!({"until_ms": outcome.simulated * span / outcome.sizes.len() as i64, "min_bytes": least, "max_bytes": most})
+        json!({
+            "until_ms": outcome.simulated * span / outcome.sizes.len() as i64,
+            "min_bytes": least,
+            "max_bytes": most,
+        })
     });
     json!({
         "topic": simulation.topic,

@@ -13,12 +13,13 @@ use crate::output::json::{self, BytesField, List, Object};
 
 pub(crate) fn fields(view: View<'_>) -> impl Serialize {
     let (report, topics) = (view.report, view.report.check.topics.iter());
+    let unread = report.unread_topics.iter().map(|(topic, error)| json!({"topic": topic, "error": error}));
     let run = json!({
         "version": env!("CARGO_PKG_VERSION"),
         "started_at": json::time(report.started_at),
         "result": report.outcome().into_str(),
         "left_out": Value::from_iter(report.left_out.iter().map(left_out)),
-    "unread_topics": Value::from_iter(report.unread_topics.iter().map(|(topic, error)| json!({"topic": topic, "error": error}))),
+        "unread_topics": Value::from_iter(unread),
     });
     let nudged = topics
         .clone()
@@ -69,7 +70,8 @@ fn erasure<'a>(view: View<'a>, absent: &'a Absent, erasure: &'a Erasure) -> impl
         "listed_keys": absent.list.len(),
         "require_absent": absent.require_absent,
         "counts": Value::from_iter(erasure.counts.iter().map(|(status, count)| (status.into_str(), *count))),
-"holdings": Value::from_iter(erasure.holdings.iter().map(holding)), });
+        "holdings": Value::from_iter(erasure.holdings.iter().map(holding)),
+    });
     list.plus(List("keys", erasure.keys.iter().map(key)))
 }
 
@@ -94,10 +96,14 @@ fn counts(Diff { matched, missing, unexpected, wrong, split, .. }: &Diff) -> Val
 pub(crate) fn place(place: &KeyPlace, shows_key: bool) -> Value {
     let KeyPlace { partition, broker, offset, reason, key } = place;
     json!({
-    "partition": partition, "broker": broker, "offset": offset,
-    "status": reason.status().into_str(), "cause": reason.code(), "message": reason.describe(),
-    "form": place.form(),
-    "found_key": key.as_ref().map(|key| &key.shown.text).filter(|shown| shows_key && !shown.is_empty()),
+        "partition": partition,
+        "broker": broker,
+        "offset": offset,
+        "status": reason.status().into_str(),
+        "cause": reason.code(),
+        "message": reason.describe(),
+        "form": place.form(),
+        "found_key": key.as_ref().map(|key| &key.shown.text).filter(|shown| shows_key && !shown.is_empty()),
     })
 }
 

@@ -11,7 +11,7 @@ const INDENT: usize = 11;
 const LABEL: usize = 12;
 
 impl TopicReport {
-    /// The worst of its listed ids.
+    /// The worst status that any listed id has in this topic.
     pub fn id_status(&self) -> KeyStatus {
         let counts = self.assertions.erasure.iter().flat_map(|erasure| erasure.counts);
         counts.filter_map(|(status, count)| (count > 0).then_some(status)).max().unwrap_or(KeyStatus::Unknown)

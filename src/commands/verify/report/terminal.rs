@@ -13,7 +13,7 @@ use crate::output::{check, findings};
 use crate::{keys, text};
 
 const INDENT: usize = 11;
-/// Of each cause, unless the report is verbose.
+/// How many keys are listed for each cause, unless the report is verbose.
 const KEYS_SHOWN: usize = 3;
 
 impl View<'_> {
@@ -47,7 +47,7 @@ impl View<'_> {
         let mut out = format!("{}  {}\n", badge(headline, true), paint(BOLD, "all topics"));
         out += &style::paragraph(9, &summary::headline(self.report, absent, &ids));
         out += &summary::rows(self.report, absent, !self.style.hash_keys);
-        // A pass has no rows, so what casts doubt on it is said here.
+        // A topic that passed may have no row above, so the findings that cast doubt on its result are shown here.
         let is_doubt = |finding: &&Finding| matches!(finding.code, Code::NoKeyMatched | Code::PartOfKey);
         let passed =
             self.report.check.topics.iter().filter(|topic| topic.assertions.outcome() == Outcome::Passed);
@@ -205,7 +205,7 @@ fn badge(outcome: Outcome, capitals: bool) -> String {
     style::badge(colour, &name)
 }
 
-/// For a test topic, whose fix is otherwise a setting, a nudge, a wait and an undo.
+/// Suggests `cleanpoint compact` where the fix would otherwise take a setting, a nudge, a wait and an undo.
 fn shortcut(topic: &TopicReport, findings: &[Finding]) -> String {
     let steps = || findings.iter().flat_map(|finding| &finding.fix).filter_map(Fix::operation);
     let takes_steps = steps().any(|step| matches!(step, Operation::Nudge { force: false }))
