@@ -189,7 +189,7 @@ impl TrackedReplica {
         }
     }
 
-    pub fn has_no_tail(&mut self) {
+    pub fn note_missing_tail(&mut self) {
         self.doubts.has_diverged = true;
         self.may_read_whole = self.monitor.is_reachable() && self.shorter_since.is_none();
     }

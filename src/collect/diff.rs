@@ -66,9 +66,9 @@ impl<'a> Comparer<'a> {
     }
 
     /// The key's number in the expected state.
-    fn line(&self, key: &ObservedKey) -> Option<usize> {
+    fn number_in_state(&self, key: &ObservedKey) -> Option<usize> {
         match key.identity {
-            Some(Identity::Expected(line)) => Some(line),
+            Some(Identity::Expected(number)) => Some(number),
             _ => self.expected.find(key.hash),
         }
     }
@@ -78,10 +78,10 @@ impl<'a> Comparer<'a> {
     #[inline]
     fn read_value(&mut self, key: &mut ObservedKey, value: &[u8], headers: &[u8]) {
         let rules = self.expected.rules;
-        let line = self.needs_line().then(|| self.line(key)).flatten();
-        let expected = line.map(|line| self.expected.write(line).value);
+        let number = self.needs_expected().then(|| self.number_in_state(key)).flatten();
+        let expected = number.map(|number| self.expected.write(number).value);
         if let Some(rows) = &mut self.rows {
-            let place = *key.row.insert(rows.state(value, headers, line));
+            let place = *key.row.insert(rows.state(value, headers, number));
             let state = &rows.states[place as usize];
             let agreeing = expected.flatten().filter(|_| state.differing.is_empty());
             key.value = (!state.is_delete_event).then_some(agreeing.unwrap_or(Fingerprint::OTHER));
@@ -98,7 +98,7 @@ impl<'a> Comparer<'a> {
     }
 
     /// Whether a value is read in the light of the expected one.
-    fn needs_line(&self) -> bool {
+    fn needs_expected(&self) -> bool {
         self.rows.is_some() || self.expected.rules.as_json
     }
 
@@ -113,7 +113,7 @@ impl<'a> Comparer<'a> {
 
     #[inline]
     fn judge(&self, state: &mut PartitionState, named: &mut Sorter<NamedKey>, key: ObservedKey) {
-        let (line, offset) = (self.line(&key), key.offset);
+        let (number, offset) = (self.number_in_state(&key), key.offset);
         match key.identity.filter(|_| key.value.is_some()) {
             Some(Identity::Like(like)) => state.doubt(like, offset),
             Some(Identity::Undecoded) if state.undecoded.is_none() => {
@@ -122,15 +122,15 @@ impl<'a> Comparer<'a> {
             }
             _ => {}
         }
-        match line {
-            Some(line) => named.push(NamedKey::new(self.expected, line, offset, key.value)),
+        match number {
+            Some(number) => named.push(NamedKey::new(self.expected, number, offset, key.value)),
             None if self.subset || key.value.is_none() => {}
             None => state.add_unlisted(key.hash, offset),
         }
-        let rows = self.rows.as_ref().filter(|_| line.is_some() || !self.subset);
+        let rows = self.rows.as_ref().filter(|_| number.is_some() || !self.subset);
         let Some((rows, row)) = rows.zip(key.row) else { return };
         let (row, tally) = (&rows.states[row as usize], &mut state.rows);
-        tally.add(self.expected, row, line, Place { partition: self.partition, offset });
+        tally.add(self.expected, row, number, Place { partition: self.partition, offset });
         if row.is_undecoded && tally.facts.undecoded == 1 {
             let undecoded = rows.last_failure.clone().map(|why| Undecoded { offset, why, is_value: true });
             tally.note_undecoded(self.partition, undecoded);
@@ -147,7 +147,7 @@ impl Collector for Comparer<'_> {
             return;
         }
         let identity = match self.keys.number_of(scanned) {
-            Some(number) => self.needs_line().then(|| self.keys.identity(number)).flatten(),
+            Some(number) => self.needs_expected().then(|| self.keys.identity(number)).flatten(),
             None => self.identifier.identify(scanned),
         };
         let record = scanned.record;

@@ -1,4 +1,4 @@
-//! Which line of an expected state a key belongs to, where its bytes are not those of any line.
+//! Which key of an expected state a topic's key stands for, where the two differ in their bytes.
 
 use std::sync::Arc;
 

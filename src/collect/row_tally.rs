@@ -13,18 +13,18 @@ pub(super) struct RowTally {
 }
 
 impl RowTally {
-    /// Takes a live key that the assertion speaks of. `line` is its number in the expected state.
-    pub fn add(&mut self, expected: &ExpectedState, state: &RowState, line: Option<usize>, place: Place) {
-        let is_expected = line.is_some_and(|line| expected.write(line).value.is_some());
+    /// Takes a live key that the assertion speaks of. `number` is its number in the expected state.
+    pub fn add(&mut self, expected: &ExpectedState, state: &RowState, number: Option<usize>, place: Place) {
+        let is_expected = number.is_some_and(|number| expected.write(number).value.is_some());
         let note = |kind: &mut Mismatches| {
             kind.count += 1;
             if kind.sample.len() < SAMPLE {
-                kind.sample.push(Mismatch { number: line, places: vec![place], ..Mismatch::default() });
+                kind.sample.push(Mismatch { number, places: vec![place], ..Mismatch::default() });
             }
         };
         if state.is_delete_event && !is_expected {
             note(&mut self.facts.delete_events);
-            self.not_matched += u64::from(line.is_some());
+            self.not_matched += u64::from(number.is_some());
         }
         if !state.unavailable.is_empty() {
             note(&mut self.facts.unavailable);
@@ -68,11 +68,11 @@ impl RowTally {
         self.not_matched += other.not_matched;
     }
 
-    /// `lines` are the keys of the file that are live in the topic.
-    pub fn finish(mut self, expected: &ExpectedState, lines: impl Iterator<Item = usize>) -> RowFacts {
+    /// `numbers` are the keys of the file that are live in the topic.
+    pub fn finish(mut self, expected: &ExpectedState, numbers: impl Iterator<Item = usize>) -> RowFacts {
         self.facts.unknown_name = self.seen.unknown(expected);
         let has_differing_columns = !self.facts.fields.is_empty() && !expected.reading.columns.is_empty();
-        for row in lines.take_while(|_| has_differing_columns).filter_map(|line| expected.row(line)) {
+        for row in numbers.take_while(|_| has_differing_columns).filter_map(|number| expected.row(number)) {
             for (name, _) in expected.cells(row).filter(|(_, cell)| cell.is_none()) {
                 self.facts.fields.get_mut(name).into_iter().for_each(|field| field.null_rows += 1);
             }

@@ -56,10 +56,10 @@ impl<'a> RowComparer<'a> {
         Self { expected, decoder, seen, last_failure: None, states: Vec::new(), numbers: HashMap::new() }
     }
 
-    /// Compares a value with the expected row, and gives the index of the result in [`Self::states`]. `line` is the
+    /// Compares a value with the expected row, and gives the index of the result in [`Self::states`]. `number` is the
     /// key's number in the expected state.
-    pub(super) fn state(&mut self, value: &[u8], headers: &[u8], line: Option<usize>) -> u32 {
-        let (mut state, differences) = self.compare(value, headers, line);
+    pub(super) fn state(&mut self, value: &[u8], headers: &[u8], number: Option<usize>) -> u32 {
+        let (mut state, differences) = self.compare(value, headers, number);
         state.differing = differences.into_iter().map(|one| (one.name, one.expected.is_none())).collect();
         *self.numbers.entry(state).or_insert_with_key(|state| {
             self.states.push(state.clone());
@@ -67,15 +67,15 @@ impl<'a> RowComparer<'a> {
         })
     }
 
-    pub fn differences(&mut self, value: &[u8], headers: &[u8], line: usize) -> Vec<FieldDifference> {
-        self.compare(value, headers, Some(line)).1
+    pub fn differences(&mut self, value: &[u8], headers: &[u8], number: usize) -> Vec<FieldDifference> {
+        self.compare(value, headers, Some(number)).1
     }
 
     fn compare(
         &mut self,
         value: &[u8],
         headers: &[u8],
-        line: Option<usize>,
+        number: Option<usize>,
     ) -> (RowState, Vec<FieldDifference>) {
         let (expected, mut state) = (self.expected, RowState::default());
         if expected.compared.keys_only && is_ordinary_json(value) {
@@ -110,7 +110,7 @@ impl<'a> RowComparer<'a> {
                 state.unavailable.push(path.first().copied().unwrap_or(WHOLE_VALUE).to_owned());
             }
         });
-        let differences = match line.and_then(|line| expected.row(line)) {
+        let differences = match number.and_then(|number| expected.row(number)) {
             None => Vec::new(),
             Some(wanted) if expected.reading.columns.is_empty() => self.against_value(row, wanted, path),
             Some(cells) => self.against_cells(row, cells),

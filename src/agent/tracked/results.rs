@@ -63,7 +63,7 @@ impl TrackedTopic {
         match result {
             Ok(done) => self.remember(place, read, done, now),
             Err(_) if turn.was_cut_short => tracked.read_postponed(is_tail),
-            Err(ScanError::Source(SourceError::OutOfRange)) if is_tail => tracked.has_no_tail(),
+            Err(ScanError::Source(SourceError::OutOfRange)) if is_tail => tracked.note_missing_tail(),
             // The next round finds the new leader.
             Err(ScanError::Source(SourceError::Moved)) if is_tail && !before.is_unfinished => {
                 tracked.monitor.doubt()
