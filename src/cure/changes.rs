@@ -45,6 +45,8 @@ struct Held {
 pub(crate) struct Changes<'a> {
     run: Run<'a>,
     held: BTreeMap<String, Held>,
+    /// The names and original values of the settings that have been put back.
+    pub restored: Vec<(String, Option<String>)>,
     /// Pairs of a topic's name and a warning about that topic.
     pub warnings: Vec<(String, String)>,
 }
@@ -56,7 +58,7 @@ impl<'a> Changes<'a> {
         run: Run<'a>,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> (Result<T>, Vec<(String, String)>) {
-        let mut changes = Self { run, held: BTreeMap::new(), warnings: Vec::new() };
+        let mut changes = Self { run, held: BTreeMap::new(), restored: Vec::new(), warnings: Vec::new() };
         let outcome = work(&mut changes);
         let topics: Vec<_> = changes.held.keys().cloned().collect();
         let restored = Vec::from_iter(topics.iter().map(|topic| changes.put_back(topic)));
@@ -67,12 +69,6 @@ impl<'a> Changes<'a> {
         let cluster = run.source.cluster();
         let address = if let Origin::Brokers { bootstrap, .. } = &cluster.origin { bootstrap } else { "" };
         Place::new(&run.options.state_dir, cluster.id.as_deref().unwrap_or(address), topic)
-    }
-
-    /// The settings that a killed run has left in the record, with their originals.
-    pub fn left_behind(run: Run<'_>, topic: &str) -> Result<Vec<(String, Option<String>)>> {
-        let settings = Self::place(run, topic).read()?.map_or(Vec::new(), |record| record.settings);
-        Ok(settings.into_iter().map(|changed| (changed.name, changed.original)).collect())
     }
 
     /// Puts back what a killed run left. Where that run is in fact still at work, it waits for it.
@@ -229,7 +225,7 @@ impl<'a> Changes<'a> {
 
     /// Writes the recorded originals to the topic, unless the topic was deleted or recreated. A setting that someone
     /// else has changed meanwhile is left alone. Gives the names of those settings.
-    fn write_originals(&self, record: &Record) -> SourceResult<Vec<String>> {
+    fn write_originals(&mut self, record: &Record) -> SourceResult<Vec<String>> {
         let (source, topic) = (self.run.source, &record.topic);
         let id = match source.describe(std::slice::from_ref(topic)).swap_remove(0) {
             Err(SourceError::UnknownTopic(_)) => return Ok(Vec::new()),
@@ -247,6 +243,7 @@ impl<'a> Changes<'a> {
         if !originals.is_empty() {
             source.admin()?.alter_topic(topic, &originals, false)?;
         }
+        self.restored.extend(originals);
         Ok(theirs.into_iter().map(|one| one.name.clone()).collect())
     }
 

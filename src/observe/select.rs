@@ -90,6 +90,13 @@ fn as_typed(pattern: &Regex) -> &str {
 }
 
 impl Selected {
+    /// With `--all-topics`, one topic that fails must not cost the result of all the others. Gives each with its error.
+    pub fn take_skippable(&mut self, selection: &Selection) -> Vec<(String, String)> {
+        let may_skip = selection.any_policy && !self.subjects.is_empty();
+        let skipped = self.failed.extract_if(.., |(name, _)| may_skip && !selection.topics.contains(name));
+        skipped.map(|(name, error)| (name, error.to_string())).collect()
+    }
+
     fn leave_out(&mut self, selection: &Selection, topic: &str, reason: WhyUnread) {
         if selection.includes(topic) || (selection.any_policy && selection.include.is_empty()) {
             self.left_out.push(LeftOut::Topic { topic: topic.to_owned(), reason });

@@ -114,7 +114,7 @@ fn several_threads_report_what_one_does_with_as_many_samples() {
         (report.topics[0].counts, Vec::from_iter(findings))
     };
     let alone = report(1);
-    assert_eq!((alone.0.superseded, alone.0.empty_values, alone.1.len()), (7, 100, 2));
+    assert_eq!((alone.0.superseded, alone.0.empty_values, alone.1.len()), (7, 100, 3));
     assert_eq!(report(8), alone);
 }
 

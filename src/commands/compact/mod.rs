@@ -211,7 +211,8 @@ pub(crate) fn restore(
         (Vec::new(), observe::select(run.source, selection, &check.assume)?.all_or_error()?.0);
     let (outcome, warnings) = Changes::around(run, |changes| {
         for SelectedTopic { topic, settings, .. } in &subjects {
-            let recorded = Changes::left_behind(run, &topic.name)?;
+            changes.remove_unrecorded(&topic.name, run.options.nudge.force)?;
+            let recorded = std::mem::take(&mut changes.restored);
             let is_unrecorded = |name: &String| recorded.iter().all(|(own, _)| own != name);
             let unrecorded = settings
                 .iter()
@@ -223,7 +224,6 @@ pub(crate) fn restore(
                 None => format!("{name} is the brokers' default again."),
             });
             lines.extend(recorded.chain(unrecorded).map(|line| (topic.name.clone(), line)));
-            changes.remove_unrecorded(&topic.name, run.options.nudge.force)?;
         }
         Ok(())
     });

@@ -238,6 +238,21 @@ fn a_temporary_value_is_never_taken_for_the_original() {
 }
 
 #[test]
+fn restore_names_only_the_settings_that_it_has_put_back() {
+    let scene = twice(&[("segment.ms", "777000"), ("min.cleanable.dirty.ratio", "1.009E-15")]);
+    std::fs::create_dir_all(scene.record_file().parent().unwrap()).unwrap();
+    std::fs::write(scene.record_file(), RECORD).unwrap();
+    let lines = scene.run(&|_| false, |run, check| restore(run, &Selection::of("t"), check)).unwrap();
+    assert_eq!(
+        Vec::from_iter(lines.iter().map(|(_, line)| line)),
+        [
+            "min.cleanable.dirty.ratio is the brokers' default again.",
+            "Someone else changed segment.ms meanwhile, so it is left as they set it."
+        ]
+    );
+}
+
+#[test]
 fn the_originals_of_a_deleted_topic_are_not_given_to_a_new_one_of_its_name() {
     let scene = twice(&[("segment.ms", "1009")]);
     std::fs::create_dir_all(scene.record_file().parent().unwrap()).unwrap();

@@ -73,14 +73,8 @@ pub(crate) fn erase(run: Run<'_>, request: &Request<'_>, check: &CheckOptions) -
             select()?.subjects.iter().try_for_each(|subject| changes.recover(&subject.topic.name))?;
         }
         let mut selected = select()?;
-        // As for `verify`, one topic that fails must not cost the result of all the others.
-        let is_skipped = |(name, _): &mut (String, _)| {
-            request.selection.any_policy && !request.selection.topics.contains(name)
-        };
-        let skipped = selected.failed.extract_if(.., is_skipped);
-        report
-            .not_checked
-            .extend(skipped.map(|(name, error)| NotChecked::new("records", error.to_string()).of(&name)));
+        let skipped = selected.take_skippable(request.selection).into_iter();
+        report.not_checked.extend(skipped.map(|(name, error)| NotChecked::new("records", error).of(&name)));
         let (subjects, _) = selected.all_or_error()?;
         let (commits, not_checked) =
             commits(run, &Vec::from_iter(subjects.iter().map(|one| one.topic.clone())));
@@ -102,7 +96,12 @@ pub(crate) fn erase(run: Run<'_>, request: &Request<'_>, check: &CheckOptions) -
         is_due.then(|| verify(run.source, request.selection, request.assertions, &options)).transpose()
     });
     match verified {
-        Ok(verified) => report.verified = verified,
+        Ok(mut verified) => {
+            verified
+                .iter_mut()
+                .for_each(|verified| verified.check.not_checked.extend_from_slice(&report.not_checked));
+            report.verified = verified;
+        }
         Err(error) if report.executed => report.failure = Some(error.to_string()),
         Err(error) => return Err(error),
     }

@@ -91,11 +91,7 @@ pub(crate) fn verify(
     let source = with_retired.as_deref().unwrap_or(source);
     let mut selected = observe::select(source, selection, &options.check.assume)?;
     let left_out = std::mem::take(&mut selected.left_out);
-    // One topic that fails must not cost the result of all the others.
-    let failed = selected.failed.extract_if(.., |(name, _)| {
-        selection.any_policy && !selection.topics.contains(name) && !selected.subjects.is_empty()
-    });
-    let unread_topics = failed.map(|(topic, error)| (topic, error.to_string())).collect();
+    let unread_topics = selected.take_skippable(selection);
     let (subjects, not_checked) = selected.all_or_error()?;
     let wait = options.wait.or(options.nudge.as_ref().map(|_| WAIT_WITH_NUDGE));
     let deadline = wait.map(|wait| started_at.saturating_add(wait));
