@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use crate::Offset;
 use crate::prefetch::prefetch;
 
-/// Small enough that the allocator reuses a block for the next index, rather than asking the system again.
-const BLOCK_ENTRIES: usize = 4096;
+/// The allocator reuses a block of this size for the next index. Under `--memory-limit` it returns anything above
+/// 128 KiB to the system, so an index that has been spilled leaves its room to the sorting.
+const BLOCK_ENTRIES: usize = 8192;
 const BUCKET_SLOTS: usize = 8;
 /// With between 3 and 6 keys a bucket, few overflow, and a key costs at most 39 bytes in all.
 const KEYS_A_BUCKET: usize = 6;

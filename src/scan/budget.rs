@@ -242,6 +242,11 @@ impl Footprint {
         KeyIndex::memory_for(self.keys) + self.other_bytes
     }
 
+    /// With 3% more keys. A large index's table doubles in one step, which has to be foreseen to be refused.
+    pub fn bytes_soon(self) -> usize {
+        Self { keys: self.keys + self.keys / 32, ..self }.bytes()
+    }
+
     pub fn times(self, factor: f64) -> Self {
         let scale = |amount| (amount as f64 * factor) as usize;
         Self { keys: scale(self.keys), other_bytes: scale(self.other_bytes) }

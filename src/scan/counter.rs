@@ -70,9 +70,12 @@ impl<C: Collector> Counter<C> {
                 && footprint.other_bytes > budget.room_to_read() / 2 / terms.counters;
             return if is_too_large { Err(over) } else { Ok(()) };
         }
-        let has_grown = footprint.keys > 0 && footprint.bytes() > self.memory.amount();
-        self.memory.resize(footprint.bytes());
-        if !has_grown || !budget.is_overdrawn() {
+        let needed = footprint.bytes_soon();
+        let has_grown = footprint.keys > 0 && needed > self.memory.amount();
+        self.memory.resize(needed);
+        // A replica's shares spill together. One that grew into the others' room would fill it just before spilling too.
+        let is_over_its_part = needed > budget.room_to_read() / terms.counters;
+        if !has_grown || !(is_over_its_part || budget.is_overdrawn()) {
             return Ok(());
         }
         if !(terms.has_all_keys && self.collector.allows_spilling() && budget.can_spill()) {

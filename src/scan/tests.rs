@@ -8,7 +8,7 @@ use crate::commands::export::export;
 use crate::commands::verify::{VerifyOptions, verify};
 use crate::diagnose::assertions::Outcome;
 use crate::input::expect::Assertions;
-use crate::keys::KeyList;
+use crate::keys::{KeyIndex, KeyList};
 use crate::model::Absent;
 use crate::observe::{CheckOptions, Selection, check};
 use crate::reference::{Broker, Config, NewRecord};
@@ -116,6 +116,50 @@ fn several_threads_report_what_one_does_with_as_many_samples() {
     let alone = report(1);
     assert_eq!((alone.0.superseded, alone.0.empty_values, alone.1.len()), (7, 100, 3));
     assert_eq!(report(8), alone);
+}
+
+/// Gives the size of each share's index when it was spilled.
+struct KeysAtSpill(Vec<usize>);
+
+impl Collector for KeysAtSpill {
+    type Output = Vec<usize>;
+
+    fn finish(&mut self, _: &KeyIndex) -> Vec<usize> {
+        self.0.clone()
+    }
+
+    fn allows_spilling(&self) -> bool {
+        true
+    }
+
+    fn spill(&mut self, index: &KeyIndex, _: &RunStore) {
+        self.0.push(index.len());
+    }
+
+    fn merge(whole: &mut Vec<usize>, share: Vec<usize>) {
+        whole.extend(share);
+    }
+}
+
+fn keys_at_spill(keys: i32, threads: usize, key_memory: usize) -> Vec<usize> {
+    let source = filled(1, 1, keys);
+    let topic = source.describe(&["t".into()]).remove(0).unwrap();
+    let job = Job::of_leader(topic.replica(&topic.partitions[0], 1));
+    let budget = Budget { threads, offsets_a_thread: 1, key_memory, ..Budget::default() };
+    scan(&source, &[job], &budget, |_| KeysAtSpill(Vec::new())).remove(0).unwrap().output
+}
+
+#[test]
+fn no_share_grows_into_the_room_of_one_that_has_spilled() {
+    let sizes = keys_at_spill(60_000, 2, KeyIndex::memory_for(36_000));
+    assert!(sizes.len() == 2 && sizes.iter().all(|keys| *keys < 24_000), "{sizes:?}");
+}
+
+#[test]
+fn a_large_index_spills_before_its_table_doubles_beyond_the_limit() {
+    const KEYS_BEFORE_DOUBLING: usize = 6 << 16;
+    let sizes = keys_at_spill(410_000, 1, KeyIndex::memory_for(KEYS_BEFORE_DOUBLING));
+    assert!(matches!(sizes[..], [370_000..=KEYS_BEFORE_DOUBLING]), "{sizes:?}");
 }
 
 #[test]

@@ -70,7 +70,7 @@ impl LimitArgs {
     }
 }
 
-/// Left alone, glibc keeps the large blocks that one share of the keys has freed, up to a third of a small limit.
+/// Left alone, glibc keeps the large blocks that a key index has freed, while the next step asks for others.
 #[allow(unsafe_code)]
 fn return_large_blocks() {
     #[cfg(target_env = "gnu")]
