@@ -151,7 +151,8 @@ fn keys_at_spill(keys: i32, threads: usize, key_memory: usize) -> Vec<usize> {
 
 #[test]
 fn no_share_grows_into_the_room_of_one_that_has_spilled() {
-    let sizes = keys_at_spill(60_000, 2, KeyIndex::memory_for(36_000));
+    // The memory runs out between one share's fifth check and the other's, so only the second finds it overdrawn.
+    let sizes = keys_at_spill(60_000, 2, KeyIndex::memory_for(39_000));
     assert!(sizes.len() == 2 && sizes.iter().all(|keys| *keys < 24_000), "{sizes:?}");
 }
 
