@@ -96,8 +96,12 @@ impl Admin {
         });
     }
 
+    /// rdkafka gives no error, only an empty list, when it has asked a broker that has not yet heard of a new topic.
     pub fn describe(&self, resource: ResourceSpecifier) -> Vec<ConfigEntry> {
-        block_on(self.0.describe_configs([&resource], &options())).unwrap().remove(0).unwrap().entries
+        eventually_some(PATIENCE, "a broker lists the settings", || {
+            let mut answers = block_on(self.0.describe_configs([&resource], &options())).unwrap();
+            Some(answers.remove(0).unwrap().entries).filter(|entries| !entries.is_empty())
+        })
     }
 
     /// By partition number. Empty for an unknown topic, and `None` without an answer.

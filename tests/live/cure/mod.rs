@@ -38,7 +38,8 @@ fn overrides(topic: &Topic) -> BTreeMap<String, Option<String>> {
 
 #[track_caller]
 fn has_overrides(topic: &Topic, expected: &BTreeMap<String, Option<String>>) {
-    eventually(PATIENCE, "every broker shows the original settings", || overrides(topic) == *expected);
+    let what = format!("the settings are {expected:?}, where they were {:?}", overrides(topic));
+    eventually(PATIENCE, &what, || overrides(topic) == *expected);
 }
 
 /// Whether a replica's log holds these bytes, by a plain search of its files.
